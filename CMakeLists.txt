@@ -1,0 +1,47 @@
+cmake_minimum_required(VERSION 3.22)
+
+file(STRINGS include/vesta/status.h version_lines REGEX "define VESTA_VERSION_")
+string(REGEX MATCHALL "[0-9]+" version_parts "${version_lines}")
+list(JOIN version_parts . version)
+project(Vesta VERSION ${version} LANGUAGES C CXX)
+
+option(VESTA_WITH_CUDA "Build the CUDA back end if a CUDA toolkit is found" ON)
+option(VESTA_BUILD_TOOL "Build the vesta tool" ON)
+option(VESTA_BUILD_TESTS "Build the tests (needs Criterion)" OFF)
+option(VESTA_BUILD_BENCHMARKS "Build the benchmarks" OFF)
+option(VESTA_WERROR "Treat warnings as errors" OFF)
+set(VESTA_SANITIZE "" CACHE STRING "Sanitizers for host code, such as address,undefined")
+
+include(GNUInstallDirs)
+include(cmake/Toolchain.cmake)
+include(cmake/Dependencies.cmake)
+
+# Everything but the CUDA back end and the one file that names the back ends. Tests link these
+# objects a second time, with the back end compiled for the emulator.
+vesta_glob(core_sources src/base/*.c src/runtime/*.c src/matrix/*.c src/symbolic/*.c src/solve/*.c
+           src/nonlinear/*.c cpu_ref/host/*.c cpu_ref/host/*.cpp)
+set(VESTA_BACKEND_LIST ${PROJECT_SOURCE_DIR}/src/runtime/backends.c)
+list(REMOVE_ITEM core_sources ${VESTA_BACKEND_LIST})
+add_library(vesta_core OBJECT ${core_sources})
+target_link_libraries(vesta_core PUBLIC vesta_internal vesta_host_libraries)
+
+vesta_glob(VESTA_GPU_SOURCES gpu/*.c gpu/kernels/*.cu)
+add_library(vesta_backends OBJECT ${VESTA_BACKEND_LIST})
+target_link_libraries(vesta_backends PUBLIC vesta_internal)
+if(VESTA_HAVE_CUDA)
+  target_sources(vesta_backends PRIVATE ${VESTA_GPU_SOURCES})
+  target_compile_definitions(vesta_backends PRIVATE VESTA_HAVE_CUDA)
+  target_include_directories(vesta_backends PRIVATE gpu gpu/ptx)
+  target_link_libraries(vesta_backends PUBLIC CUDA::cudart_static CUDA::cublas CUDA::cusolver
+                                              CUDA::cusparse ${CMAKE_DL_LIBS})
+endif()
+
+add_library(vesta SHARED)
+add_library(Vesta::vesta ALIAS vesta)
+target_link_libraries(vesta PRIVATE vesta_core vesta_backends)
+target_include_directories(vesta PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                                        $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+vesta_shared_library(vesta)
+
+install(DIRECTORY include/vesta TYPE INCLUDE)
+install(FILES LICENSE TYPE DOC)

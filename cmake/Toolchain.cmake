@@ -1,0 +1,71 @@
+# Languages, warnings and sanitizers, and helpers for declaring targets.
+
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CUDA_STANDARD 17)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+foreach(language C CXX CUDA)
+  set(CMAKE_${language}_VISIBILITY_PRESET hidden)
+endforeach()
+
+set(VESTA_HAVE_CUDA OFF)
+if(VESTA_WITH_CUDA)
+  include(CheckLanguage)
+  check_language(CUDA)
+  if(CMAKE_CUDA_COMPILER)
+    if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
+      # Later cards compile the PTX of the last entry when they load it.
+      set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 90 CACHE STRING "CUDA architectures")
+    endif()
+    enable_language(CUDA)
+    find_package(CUDAToolkit 12 QUIET)
+    if(TARGET CUDA::cublas AND TARGET CUDA::cusolver AND TARGET CUDA::cusparse)
+      set(VESTA_HAVE_CUDA ON)
+    endif()
+  endif()
+  if(NOT VESTA_HAVE_CUDA)
+    message(STATUS "No CUDA 12 or later with cuBLAS, cuSOLVER and cuSPARSE: building for the CPU")
+  endif()
+endif()
+
+# Linked by every target of this project, and by none of its users'.
+add_library(vesta_warnings INTERFACE)
+target_compile_options(vesta_warnings INTERFACE
+  "$<$<COMPILE_LANGUAGE:C,CXX>:-Wall;-Wextra;-Wshadow;-Wconversion;-Wno-sign-conversion;-Wvla>"
+  "$<$<COMPILE_LANGUAGE:C>:-Wstrict-prototypes>"
+  "$<$<COMPILE_LANGUAGE:CUDA>:--extended-lambda;-Xcompiler=-Wall,-Wextra>")
+if(VESTA_WERROR)
+  target_compile_options(vesta_warnings INTERFACE
+    "$<$<COMPILE_LANGUAGE:C,CXX>:-Werror>" "$<$<COMPILE_LANGUAGE:CUDA>:-Werror=all-warnings>")
+endif()
+if(VESTA_SANITIZE)
+  set(sanitize -fsanitize=${VESTA_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:${sanitize}>")
+  add_link_options(${sanitize})
+endif()
+
+# Linked by code that may see the library's private headers.
+add_library(vesta_internal INTERFACE)
+target_include_directories(vesta_internal INTERFACE ${PROJECT_SOURCE_DIR}/include
+                                                    ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(vesta_internal INTERFACE vesta_warnings)
+
+macro(vesta_glob variable)
+  file(GLOB ${variable} CONFIGURE_DEPENDS ${ARGN})
+endmacro()
+
+# Versions and installs a shared library that exports vesta_* and nothing else.
+function(vesta_shared_library target)
+  set(exports ${PROJECT_SOURCE_DIR}/cmake/exports.map)
+  set_target_properties(${target} PROPERTIES
+    VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR} LINK_DEPENDS ${exports}
+    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR} INSTALL_RPATH $ORIGIN
+    INSTALL_RPATH_USE_LINK_PATH ON)
+  target_link_options(${target} PRIVATE LINKER:--version-script=${exports})
+  install(TARGETS ${target})
+endfunction()

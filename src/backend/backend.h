@@ -1,0 +1,97 @@
+/*
+ * The first seam: what a back end provides. Pointers are to device memory unless a comment says
+ * otherwise, work is queued on the main stream, and arguments have been checked by the caller.
+ */
+#ifndef VESTA_BACKEND_BACKEND_H
+#define VESTA_BACKEND_BACKEND_H
+
+#include "base/arena.h"
+#include "vesta/context.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* A back end's own state is a struct that starts with this one. */
+typedef struct backend {
+    const struct runtime_operations *runtime;
+    const struct stream_operations *streams; /* NULL where device memory is host memory. */
+    const struct vector_operations *vectors;
+    const struct matrix_operations *matrices;
+    const struct schur_operations *schur;
+    const struct cholesky_operations *cholesky;
+    vesta_device_properties properties;
+    memory_ledger memory; /* Its `stream` is the main stream. */
+} backend;
+
+/* `lines` runs of `bytes` bytes, each run a pitch after the last. */
+typedef struct copy_shape {
+    int64_t bytes, lines, to_pitch, from_pitch;
+} copy_shape;
+
+typedef struct runtime_operations {
+    /* Waits for queued work first. */
+    void (*destroy)(backend *self);
+
+    /* Bracket every public call: select the device, and mark the phase for profilers. */
+    vesta_status (*enter)(backend *self, const char *phase, int *previous_device);
+    void (*leave)(backend *self, int previous_device);
+
+    vesta_status (*synchronize)(backend *self);
+    vesta_status (*trim)(backend *self);
+    vesta_status (*vendor_handle)(backend *self, vesta_vendor_library library, void **handle);
+
+    /* NULL when there is none. Releasing does not wait for queued work. */
+    void *(*allocate_pinned)(backend *self, int64_t bytes);
+    void (*release_pinned)(backend *self, void *block);
+
+    /* Between any two kinds of memory. Pageable memory is finished with on return. */
+    vesta_status (*copy)(backend *self, void *to, const void *from, copy_shape shape);
+    vesta_status (*zero)(backend *self, void *to, int64_t bytes);
+
+    /* Copies to any host memory, and waits for it and for all earlier work. */
+    vesta_status (*fetch)(backend *self, void *to, const void *from, int64_t bytes);
+} runtime_operations;
+
+typedef enum stream_role {
+    STREAM_MAIN,
+    STREAM_UPLOAD
+} stream_role;
+
+/* What the streamed buffer needs to overlap uploads with work. */
+typedef struct stream_operations {
+    bool (*is_pinned)(backend *self, const void *host);
+    vesta_status (*upload)(backend *self, stream_role stream, void *to, const void *host,
+                           int64_t bytes);
+    vesta_status (*create_event)(backend *self, void **event);
+    void (*destroy_event)(backend *self, void *event);
+    vesta_status (*record)(backend *self, stream_role stream, void *event);
+    /* An event that was never recorded counts as passed. */
+    vesta_status (*stream_wait)(backend *self, stream_role stream, void *event);
+    vesta_status (*host_wait)(backend *self, void *event);
+} stream_operations;
+
+static inline arena device_arena(backend *self)
+{
+    arena empty = {&self->memory, NULL, 0, false};
+    return empty;
+}
+
+static inline vesta_status backend_copy(backend *self, void *to, const void *from, int64_t bytes)
+{
+    const copy_shape shape = {bytes, 1, bytes, bytes};
+    return bytes == 0 ? VESTA_OK : self->runtime->copy(self, to, from, shape);
+}
+
+/*
+ * The back ends. `options` is complete and its thread count positive. They set every field of
+ * `backend`, with the caller's allocator if there is one, and on failure store NULL.
+ */
+vesta_status host_backend_create(const vesta_context_options *options, backend **created);
+vesta_status cuda_backend_create(const vesta_context_options *options, backend **created);
+vesta_status cuda_device_count(int32_t *count);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,68 @@
+/* The second seam: a Cholesky factorization, by a back end or by the reference. */
+#ifndef VESTA_BACKEND_FACTORIZATION_H
+#define VESTA_BACKEND_FACTORIZATION_H
+
+#include "backend/front_plan.h"
+#include "backend/matrices.h"
+#include "backend/vectors.h"
+#include "vesta/solver.h"
+
+/* An implementation's own state is a struct that starts with this one. The order is at least 1. */
+typedef struct factorization {
+    const struct factorization_operations *operations;
+    /* Dense only: where the caller writes the lower triangle, column-major. Set by reserve(). */
+    double *matrix;
+    int64_t leading;
+    int64_t nonzeros; /* in the factor, without padding */
+    double flops;
+} factorization;
+
+typedef struct factorization_operations {
+    /* Accepts a partly built factorization. */
+    void (*destroy)(factorization *self);
+
+    /* Takes the factor and its workspace from an arena, which may only be counting. */
+    vesta_status (*reserve)(factorization *self, arena *device);
+
+    /*
+     * Factors `self->matrix` in place (dense), or the pattern's `values` plus diag(shift) (sparse;
+     * `shift` may be NULL). Waits. A pivot is accepted only if it is positive and finite: the
+     * status is VESTA_OK either way, and `failed_column` (host memory) is the column, in the
+     * input's numbering, of the earliest pivot that was not, or else -1.
+     */
+    vesta_status (*factor)(factorization *self, const double *values, const double *shift,
+                           int64_t *failed_column);
+
+    /* Solves in place. Allocates only for more vectors than ever before. */
+    vesta_status (*solve)(factorization *self, vector_panel vectors);
+
+    /* Writes the logarithm of each diagonal entry of the factor, in any order. */
+    vesta_status (*log_pivots)(factorization *self, double *logarithms);
+} factorization_operations;
+
+/* On failure the result is NULL or partly built. */
+typedef struct cholesky_operations {
+    /* FP64. */
+    vesta_status (*create_dense)(backend *owner, int64_t order, factorization **created);
+
+    /*
+     * FP64 or FP32. The plan and the symmetric pattern that it was made for are in host memory,
+     * and outlive the result.
+     */
+    vesta_status (*create_sparse)(backend *owner, const block_pattern *pattern,
+                                  const front_plan *plan, vesta_precision precision,
+                                  factorization **created);
+
+    /* What plans for this back end should be tuned to. */
+    front_costs (*costs)(const backend *owner);
+} cholesky_operations;
+
+/* The reference works in host memory and FP64, and makes its own analysis of the pattern. */
+struct vesta_reference {
+    const char *version; /* Must be the library's own: this table is private to a release. */
+    vesta_status (*create_dense)(backend *owner, int64_t order, factorization **created);
+    vesta_status (*create_sparse)(backend *owner, const block_pattern *pattern,
+                                  factorization **created);
+};
+
+#endif

@@ -1,0 +1,62 @@
+/* Matrices as back ends see them, and their operators. Any dimension may be zero. */
+#ifndef VESTA_BACKEND_MATRICES_H
+#define VESTA_BACKEND_MATRICES_H
+
+#include "backend/backend.h"
+#include "vesta/matrix.h"
+
+typedef struct dense_matrix {
+    int64_t rows, columns, leading;
+    vesta_order order;
+    vesta_symmetry symmetry;
+    double *values;
+} dense_matrix;
+
+/*
+ * A validated block structure, with its arrays all in host or all in device memory. Cells are
+ * row-major, and unsorted within a row block. A symmetric pattern has no cell outside its triangle,
+ * and the other half of a diagonal cell must not be read. CSR and CSC are patterns of 1 x 1 blocks.
+ */
+typedef struct block_pattern {
+    int32_t row_blocks, column_blocks, cells;
+    int32_t rows, columns;
+    int32_t row_size, column_size; /* The size that all blocks share, or 0. */
+    vesta_symmetry symmetry;
+    int64_t value_count;
+    int32_t *row_starts;    /* [row_blocks + 1] first row of each block */
+    int32_t *column_starts; /* [column_blocks + 1] */
+    int32_t *row_cells;     /* [row_blocks + 1] first cell of each block */
+    int32_t *cell_columns;  /* [cells] */
+    int64_t *cell_offsets;  /* [cells] */
+} block_pattern;
+
+typedef struct block_matrix {
+    block_pattern pattern;
+    double *values;
+    struct column_index *index; /* Defined by each back end: the cells of each column block. */
+} block_matrix;
+
+/* Products are for general matrices. With b = 0, y is not read. */
+typedef struct matrix_operations {
+    /* Sets `matrix->index`, whose host and device parts the two arenas own. Reads no values. */
+    vesta_status (*index_columns)(backend *self, block_matrix *matrix, arena *host, arena *device);
+
+    /* y = a A x + b y, or the same with A'. Only the transposed product needs the index. */
+    vesta_status (*block_multiply)(backend *self, const block_matrix *matrix, bool transposed,
+                                   double a, const double *x, double b, double *y);
+    vesta_status (*dense_multiply)(backend *self, const dense_matrix *matrix, bool transposed,
+                                   double a, const double *x, double b, double *y);
+
+    /* The diagonal of a symmetric matrix, or of J'J for a general one (which needs the index). */
+    vesta_status (*block_diagonal)(backend *self, const block_matrix *matrix, double *diagonal);
+    vesta_status (*dense_diagonal)(backend *self, const dense_matrix *matrix, double *diagonal);
+
+    /*
+     * Writes the lower triangle of A + diag(shift), or J'J + diag(shift), to a column-major array.
+     * Where sources[j] is negative, row and column j are the identity's. Both may be NULL.
+     */
+    vesta_status (*dense_form)(backend *self, const dense_matrix *matrix, const double *shift,
+                               const int32_t *sources, double *target, int64_t leading);
+} matrix_operations;
+
+#endif

@@ -1,0 +1,71 @@
+/*
+ * Forming the matrix to factor from a block-sparse one, with some blocks eliminated first.
+ *
+ * H is J'J or A, plus the diagonal shift. With e the eliminated columns and f the kept ones,
+ *
+ *     L L' = H_ee  (block diagonal),     G = inverse(L) H_ef,     S = H_ff - G'G.
+ *
+ * With nothing eliminated S is H, so the normal equations are formed here too. Each sum has one
+ * owner and a fixed order.
+ */
+#ifndef VESTA_BACKEND_SCHUR_H
+#define VESTA_BACKEND_SCHUR_H
+
+#include "backend/matrices.h"
+
+/*
+ * The column blocks in solving order: the eliminated ones, then the kept ones, each in the matrix's
+ * order. Constant blocks have no position. No cell or row joins two eliminated blocks.
+ */
+typedef struct block_partition {
+    int32_t eliminated_blocks, kept_blocks;
+    int32_t eliminated_columns, kept_columns;
+    int32_t eliminated_size, kept_size; /* The size that all such blocks share, or 0. */
+    int32_t largest_eliminated, largest_kept;
+    int32_t *blocks;    /* [eliminated + kept] the column block at each position */
+    int32_t *starts;    /* [eliminated + kept + 1] first column of each position */
+    int32_t *positions; /* [column_blocks] the position of each block, or -1 */
+} block_partition;
+
+/* Defined by each back end. */
+typedef struct schur_complement schur_complement;
+
+typedef struct schur_operations {
+    /*
+     * Reads no values. The matrix has its column index. It and the partition, whose arrays are in
+     * host memory, outlive the result. On failure the result is NULL or partly built.
+     */
+    vesta_status (*create)(backend *owner, const block_matrix *matrix,
+                           const block_partition *partition, schur_complement **created);
+    void (*destroy)(schur_complement *self); /* Takes NULL. */
+
+    /*
+     * The lower triangle of S, in host memory from the arena: every diagonal cell is there, the
+     * cells of a row are sorted, and each cell follows the last among the values.
+     */
+    vesta_status (*pattern)(schur_complement *self, arena *host, block_pattern *pattern);
+
+    /* Takes all that the calls below need from an arena, which may only be counting. */
+    vesta_status (*reserve)(schur_complement *self, arena *device);
+
+    /*
+     * Writes all of the lower triangle of S: to a column-major array, or with `leading` 0 to the
+     * values of pattern(), which was called before. `shift` is in the matrix's order, or NULL.
+     */
+    vesta_status (*form)(schur_complement *self, const double *shift, double *target,
+                         int64_t leading);
+
+    /* Waits. The first column, in solving order, whose pivot in L was bad; else -1. */
+    vesta_status (*failed_column)(schur_complement *self, int64_t *column);
+
+    /* On one vector in solving order:  v_e = inverse(L) v_e,  then  v_f -= G' v_e. */
+    vesta_status (*reduce)(schur_complement *self, double *vector);
+
+    /* v_e = inverse(L') (v_e - G v_f) */
+    vesta_status (*recover)(schur_complement *self, double *vector);
+
+    /* Writes the logarithm of each diagonal entry of L: [eliminated_columns]. */
+    vesta_status (*log_pivots)(schur_complement *self, double *logarithms);
+} schur_operations;
+
+#endif

@@ -1,0 +1,65 @@
+/* Vector operations of a back end. Counts may be zero. */
+#ifndef VESTA_BACKEND_VECTORS_H
+#define VESTA_BACKEND_VECTORS_H
+
+#include "backend/backend.h"
+
+/* The result depends on the data and the count alone, not on the threads. NaN propagates. */
+typedef enum reduction {
+    REDUCE_SUM,          /* sum of x */
+    REDUCE_DOT,          /* sum of x y */
+    REDUCE_ABSOLUTE_SUM, /* sum of |x| */
+    REDUCE_ABSOLUTE_MAX, /* largest |x|; 0 for no entries */
+    REDUCE_SQUARES       /* sum of (scale x)^2 */
+} reduction;
+
+/* The squared damping of each column:  vector^2 + alpha * diagonal + beta. */
+typedef struct damping_terms {
+    const double *vector;   /* NULL for none */
+    const double *diagonal; /* NULL when alpha is 0 */
+    double alpha, beta;
+} damping_terms;
+
+/*
+ * Levenberg-Marquardt's damping vector, for squared column norms n. With the Jacobi scale
+ * s = 1 / (1 + sqrt(initial n)), or s = 1 without one, it is  sqrt(clamp(s^2 n) / radius) / s.
+ */
+typedef struct trust_region {
+    const double *norms;
+    const double *initial_norms; /* NULL for no scaling */
+    double lowest, highest, radius;
+} trust_region;
+
+/* `count` vectors side by side. */
+typedef struct vector_panel {
+    double *values;
+    int64_t leading;
+    int64_t count;
+} vector_panel;
+
+typedef struct vector_operations {
+    vesta_status (*fill)(backend *self, int64_t count, double value, double *x);
+
+    /* y = a diag(d) x + b y. A NULL d is the identity; with b = 0, y is not read. */
+    vesta_status (*combine)(backend *self, int64_t count, double a, const double *d,
+                            const double *x, double b, double *y);
+
+    /* The result stays in device memory. `y` and `scale` serve only the kinds that name them. */
+    vesta_status (*reduce)(backend *self, reduction kind, int64_t count, const double *x,
+                           const double *y, double scale, double *result);
+
+    /* to[i] = from[sources[i]], or 0 where the source is negative, for i < length in each vector.
+     */
+    vesta_status (*gather)(backend *self, int64_t length, const int32_t *sources, vector_panel from,
+                           vector_panel to);
+
+    vesta_status (*to_single)(backend *self, int64_t count, const double *from, float *to);
+    vesta_status (*to_double)(backend *self, int64_t count, const float *from, double *to);
+
+    /* `shift` may be `terms.vector`. */
+    vesta_status (*damping_shift)(backend *self, int64_t count, damping_terms terms, double *shift);
+    vesta_status (*trust_damping)(backend *self, int64_t count, trust_region region,
+                                  double *damping);
+} vector_operations;
+
+#endif

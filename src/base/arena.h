@@ -1,0 +1,53 @@
+/* Allocation. An arena owns arrays that end together, so clean-up is one call on every path. */
+#ifndef VESTA_BASE_ARENA_H
+#define VESTA_BASE_ARENA_H
+
+#include "base/error.h"
+#include "vesta/context.h"
+
+#include <stdbool.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* A context's account of device memory. */
+typedef struct memory_ledger {
+    vesta_allocator allocator;
+    void *stream;
+    int64_t budget; /* 0 for none */
+    int64_t bytes;
+    int64_t peak_bytes;
+    int64_t allocations;
+} memory_ledger;
+
+/* `{0}` is an arena of host memory, and `{.ledger = ...}` one of device memory. */
+typedef struct arena {
+    memory_ledger *ledger;
+    struct arena_block *blocks;
+    int64_t bytes;
+    bool counts_only; /* Adds up `bytes` and stores NULL: how memory is predicted. */
+} arena;
+
+/* Stores an uninitialized array in `*pointer`, which may have any pointer type. */
+VESTA_NODISCARD vesta_status arena_allocate(arena *self, int64_t count, size_t item_bytes,
+                                            void *pointer);
+
+#define ARENA_ARRAY(self, pointer, count)                                                          \
+    arena_allocate(self, count, sizeof *(pointer), (void *)&(pointer))
+
+/* Leaves the arena empty and usable. Queued work may still use the device memory. */
+void arena_release(arena *self);
+
+/* Stores a zeroed host object in `*pointer`, to be released with free(). */
+VESTA_NODISCARD vesta_status object_allocate(size_t bytes, void *pointer);
+
+#define OBJECT_NEW(pointer) object_allocate(sizeof *(pointer), (void *)&(pointer))
+
+/* Host memory aligned like device memory, to be released with free(). NULL when there is none. */
+void *host_allocate(int64_t bytes);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

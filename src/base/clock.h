@@ -1,0 +1,14 @@
+#ifndef VESTA_BASE_CLOCK_H
+#define VESTA_BASE_CLOCK_H
+
+#include <time.h>
+
+/* Seconds from an arbitrary start, never running backwards. */
+static inline double clock_seconds(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
+#endif
