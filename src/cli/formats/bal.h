@@ -1,0 +1,41 @@
+/* The text format of "Bundle Adjustment in the Large". */
+#ifndef VESTA_CLI_FORMATS_BAL_H
+#define VESTA_CLI_FORMATS_BAL_H
+
+#include "formats/text.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+enum {
+    BAL_CAMERA_SIZE = 9, /* Rotation vector, translation, focal length, two radial terms. */
+    BAL_POINT_SIZE = 3
+};
+
+typedef struct bal_problem {
+    int64_t cameras;
+    int64_t points;
+    int64_t observations;
+    int32_t *camera_of; /* [observations] */
+    int32_t *point_of;  /* [observations] */
+    double *pixels;     /* [2 * observations] */
+    double *parameters; /* [bal_parameter_count()] Every camera, then every point. */
+} bal_problem;
+
+static inline int64_t bal_parameter_count(const bal_problem *problem)
+{
+    return BAL_CAMERA_SIZE * problem->cameras + BAL_POINT_SIZE * problem->points;
+}
+
+/* On failure these leave `problem` empty, and failure_message() has the file, line and cause. */
+VESTA_NODISCARD vesta_status bal_read(const char *path, bal_problem *problem);
+VESTA_NODISCARD vesta_status bal_parse(text *input, bal_problem *problem);
+
+VESTA_NODISCARD vesta_status bal_write(const char *path, const bal_problem *problem);
+void bal_release(bal_problem *problem);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,22 @@
+/* Bundle adjustment with the camera of the BAL problems. */
+#ifndef VESTA_CLI_MODELS_BUNDLE_H
+#define VESTA_CLI_MODELS_BUNDLE_H
+
+#include "formats/bal.h"
+#include "models/model.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/*
+ * The column blocks are the cameras, then the points. Each observation is a row block with a
+ * point's cell and a camera's; among the values, all the points' cells come first.
+ */
+VESTA_NODISCARD vesta_status bundle_create(vesta_context *context, bal_problem *problem,
+                                           robust_loss loss, model **result);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

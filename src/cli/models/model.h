@@ -1,0 +1,41 @@
+/*
+ * A model turns arrays in host memory into a vesta_problem that is evaluated where the context
+ * computes. It borrows the arrays and the context. To solve in place:
+ *
+ *     vesta_minimize(model_problem(m), options, model_parameters(m), VESTA_MEMORY_HOST, summary);
+ *
+ * When a function of a model fails, failure_message() says why.
+ */
+#ifndef VESTA_CLI_MODELS_MODEL_H
+#define VESTA_CLI_MODELS_MODEL_H
+
+#include "models/loss.h"
+#include "support/failure.h"
+#include "vesta/minimize.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct model model;
+
+/* Its `jacobian`, `constant_blocks` and `parameter_count` are filled in. */
+const vesta_problem *model_problem(const model *self);
+
+/* The borrowed host array of parameters: a bal_problem's `parameters`, or a g2o_graph's `poses`. */
+double *model_parameters(const model *self);
+
+/*
+ * Evaluates at model_parameters() into the problem's Jacobian, and waits.
+ *
+ * @param residuals  Receives [rows] residuals in device memory, which the model owns.
+ * @param cost       May be NULL.
+ */
+VESTA_NODISCARD vesta_status model_evaluate(model *self, const double **residuals, double *cost);
+
+void model_destroy(model *self);
+
+#ifdef __cplusplus
+}
+#endif
+#endif
