@@ -1,0 +1,50 @@
+/* The CPU back end: what its files share. */
+#ifndef VESTA_HOST_HOST_H
+#define VESTA_HOST_HOST_H
+
+#include "backend/factorization.h"
+#include "backend/schur.h"
+#include "base/sizes.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+extern const vector_operations host_vector_operations;
+extern const matrix_operations host_matrix_operations;
+extern const schur_operations host_schur_operations;
+
+vesta_status host_create_dense(backend *owner, int64_t order, factorization **created);
+
+enum {
+    /* Touching this many numbers takes about as long as waking a team of threads. */
+    HOST_PARALLEL_FROM = 1 << 16,
+    /* Enough shares for each thread that uneven ones average out. */
+    HOST_SHARES_PER_THREAD = 8
+};
+
+/*
+ * The threads for a loop that touches `entries` numbers. One or all: GCC's runtime ends the threads
+ * that a smaller team leaves out, and has to start them again for the next full one.
+ */
+static inline int host_threads(const backend *self, int64_t entries)
+{
+    return entries < HOST_PARALLEL_FROM ? 1 : self->properties.threads;
+}
+
+static inline int host_shares(int threads)
+{
+    return threads == 1 ? 1 : threads * HOST_SHARES_PER_THREAD;
+}
+
+typedef struct index_range {
+    int32_t first, end;
+} index_range;
+
+/* One of `shares` runs of `count` lists, with about equally many items. `starts` is [count + 1]. */
+index_range host_share(const int32_t *starts, int32_t count, int share, int shares);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,150 @@
+/* The life of a Schur complement, and how its work is shared among threads. */
+#include "schur.h"
+
+#include <math.h>
+#include <omp.h>
+#include <stdlib.h>
+
+enum {
+    SLOTS_PER_LINE = 16,  /* Keeps two threads' slots off one cache line. */
+    PRODUCTS_PER_READ = 4 /* Forming S uses each value several times over. */
+};
+
+static vesta_status lay_out_factors(schur_complement *self)
+{
+    const block_partition *partition = self->partition;
+    VESTA_TRY(ARENA_ARRAY(&self->device, self->factor_offsets, partition->eliminated_blocks + 1));
+    self->factor_offsets[0] = 0;
+    for (int32_t block = 0; block < partition->eliminated_blocks; block++) {
+        const int64_t size = partition->starts[block + 1] - partition->starts[block];
+        self->factor_offsets[block + 1] = self->factor_offsets[block] + size * size;
+    }
+    return VESTA_OK;
+}
+
+static vesta_status create(backend *owner, const block_matrix *matrix,
+                           const block_partition *partition, schur_complement **created)
+{
+    VESTA_TRY(OBJECT_NEW(*created));
+    schur_complement *self = *created;
+    self->owner = owner;
+    self->matrix = matrix;
+    self->partition = partition;
+    self->device = device_arena(owner);
+    self->threads =
+        host_threads(owner, size_product(PRODUCTS_PER_READ, matrix->pattern.value_count));
+    self->slot_stride = round_up(partition->kept_blocks, SLOTS_PER_LINE);
+    self->failed_column = -1;
+    VESTA_TRY(lay_out_factors(self));
+    return host_schur_find_coupling(self);
+}
+
+static void destroy(schur_complement *self)
+{
+    if (!self)
+        return;
+    arena_release(&self->device);
+    arena_release(&self->host);
+    free(self);
+}
+
+static vesta_status reserve(schur_complement *self, arena *device)
+{
+    VESTA_TRY(ARENA_ARRAY(device, self->coupling.values, self->coupling.pattern.value_count));
+    VESTA_TRY(ARENA_ARRAY(device, self->factors,
+                          self->factor_offsets[self->partition->eliminated_blocks]));
+    return ARENA_ARRAY(device, self->slots, self->threads * self->slot_stride);
+}
+
+/* An even share of the kept blocks. The longest rows of the triangle are handed out first. */
+static index_range kept_share(const schur_complement *self, bool dense, int share, int shares)
+{
+    const int64_t count = self->partition->kept_blocks;
+    const int place = dense ? share : shares - 1 - share;
+    return (index_range){(int32_t)(count * place / shares),
+                         (int32_t)(count * (place + 1) / shares)};
+}
+
+static vesta_status form(schur_complement *self, const double *shift, double *target,
+                         int64_t leading)
+{
+    const block_pattern *coupling = &self->coupling.pattern;
+    const int shares = host_shares(self->threads);
+    /* Rows of S differ widely in cost, so they get finer shares. */
+    const int kept_shares = (int)smaller(coupling->column_blocks, (int64_t)4 * shares);
+    int64_t failed = INT64_MAX;
+#pragma omp parallel num_threads(self->threads) reduction(min : failed)
+    {
+        int32_t *slots = self->slots + omp_get_thread_num() * self->slot_stride;
+#pragma omp for schedule(dynamic)
+        for (int share = 0; share < shares; share++) {
+            const index_range blocks =
+                host_share(coupling->row_cells, coupling->row_blocks, share, shares);
+            failed = smaller(failed, host_schur_eliminate(self, blocks, shift, slots));
+        }
+#pragma omp for schedule(dynamic) nowait
+        for (int share = 0; share < kept_shares; share++)
+            host_schur_sum(self, kept_share(self, leading > 0, share, kept_shares), shift, target,
+                           leading, slots);
+    }
+    self->failed_column = failed == INT64_MAX ? -1 : failed;
+    return VESTA_OK;
+}
+
+static vesta_status failed_column(schur_complement *self, int64_t *column)
+{
+    *column = self->failed_column;
+    return VESTA_OK;
+}
+
+static void substitute(const schur_complement *self, bool transposed, double *vector)
+{
+    const int32_t count = self->partition->eliminated_blocks;
+    const int threads = host_threads(self->owner, self->factor_offsets[count]);
+#pragma omp parallel for num_threads(threads)
+    for (int share = 0; share < threads; share++)
+        host_schur_substitute(self, host_share(self->partition->starts, count, share, threads),
+                              transposed, vector);
+}
+
+static vesta_status reduce(schur_complement *self, double *vector)
+{
+    if (self->partition->eliminated_blocks == 0)
+        return VESTA_OK;
+    double *kept = vector + self->partition->eliminated_columns;
+    substitute(self, false, vector);
+    return host_block_multiply(self->owner, &self->coupling, true, -1, vector, 1, kept);
+}
+
+static vesta_status recover(schur_complement *self, double *vector)
+{
+    const double *kept = vector + self->partition->eliminated_columns;
+    VESTA_TRY(host_block_multiply(self->owner, &self->coupling, false, -1, kept, 1, vector));
+    substitute(self, true, vector);
+    return VESTA_OK;
+}
+
+static vesta_status log_pivots(schur_complement *self, double *logarithms)
+{
+    const int32_t *starts = self->partition->starts;
+#pragma omp parallel for num_threads(self->threads)
+    for (int32_t block = 0; block < self->partition->eliminated_blocks; block++) {
+        const int64_t size = starts[block + 1] - starts[block];
+        const double *factor = self->factors + self->factor_offsets[block];
+        for (int64_t i = 0; i < size; i++)
+            logarithms[starts[block] + i] = -log(factor[i * size + i]);
+    }
+    return VESTA_OK;
+}
+
+const schur_operations host_schur_operations = {
+    .create = create,
+    .destroy = destroy,
+    .pattern = host_schur_pattern,
+    .reserve = reserve,
+    .form = form,
+    .failed_column = failed_column,
+    .reduce = reduce,
+    .recover = recover,
+    .log_pivots = log_pivots,
+};

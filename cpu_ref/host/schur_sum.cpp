@@ -1,0 +1,161 @@
+/*
+ * Summing S = H_ff - G'G in place. In sparse form a kept block owns its row of the lower triangle.
+ * In dense form it owns its column, which is stored just as a row of the upper triangle would be.
+ */
+#include "cells.hpp"
+#include "schur.h"
+#include "symmetric_row.hpp"
+
+#include <algorithm>
+
+using namespace host;
+
+namespace
+{
+
+/* The height of a cell of J or G, and the size of a kept block. */
+using product_shapes =
+    shapes<shape<2, 9>, shape<3, 9>, shape<2, 6>, shape<3, 6>, shape<2, 3>, shape<9, 3>,
+           shape<6, 3>, shape<3, 3>, shape<6, 6>, shape<7, 7>, shape<1, 1>, shape<2, any>>;
+
+/* The cells of S that one kept block owns. */
+struct owned_row {
+    const schur_complement &self;
+    int32_t kept;
+    double *target;
+    int64_t leading; /* 0 for the sparse form */
+    int32_t *slots;
+
+    const int32_t *starts() const
+    {
+        return self.coupling.pattern.column_starts;
+    }
+
+    int64_t size() const
+    {
+        return starts()[kept + 1] - starts()[kept];
+    }
+
+    bool owns(int32_t other) const
+    {
+        return leading > 0 ? other >= kept : other >= 0 && other <= kept;
+    }
+
+    template <typename Size>
+    cell_place place(Size shared, int32_t other) const
+    {
+        if (leading > 0)
+            return {target + block_start(shared, starts(), kept) * leading +
+                        block_start(shared, starts(), other),
+                    leading};
+        if constexpr (is_fixed<Size>)
+            return {target + int64_t{slots[other]} * shared * shared, shared};
+        else
+            return {target + self.reduced.cell_offsets[slots[other]],
+                    block_size(shared, starts(), other)};
+    }
+
+    void clear() const
+    {
+        const int64_t start = starts()[kept];
+        if (leading > 0) {
+            for (int64_t i = start; i < start + size(); i++)
+                std::fill_n(target + i * leading + start, self.partition->kept_columns - start,
+                            0.0);
+            return;
+        }
+        const block_pattern &reduced = self.reduced;
+        const int32_t first = reduced.row_cells[kept];
+        const int32_t diagonal = reduced.row_cells[kept + 1] - 1;
+        for (int32_t cell = first; cell <= diagonal; cell++)
+            slots[reduced.cell_columns[cell]] = cell;
+        std::fill(target + reduced.cell_offsets[first],
+                  target + reduced.cell_offsets[diagonal] + size() * size(), 0.0);
+    }
+};
+
+/* Adds the row's part of sign M'M, where M is J or G. */
+struct gram_term {
+    const block_matrix &matrix;
+    int32_t column; /* The column block of M that the row stands for. */
+    double sign;
+    const int32_t *positions; /* For J. The columns of G are the kept blocks, and sorted. */
+
+    /* The cells in the same row of M that may pair with `own`. */
+    index_range partners(const owned_row &row, column_cell own) const
+    {
+        const int32_t *bounds = matrix.pattern.row_cells + own.row_block;
+        if (positions)
+            return {bounds[0], bounds[1]};
+        return row.leading > 0 ? index_range{own.cell, bounds[1]}
+                               : index_range{bounds[0], own.cell + 1};
+    }
+
+    template <typename Height, typename Size>
+    void add_to(const owned_row row, Height shared_height, Size shared_size) const
+    {
+        const block_pattern &pattern = matrix.pattern;
+        const column_cell *cells = matrix.index->cells;
+        const int32_t first_kept = row.self.partition->eliminated_blocks;
+        const bool diagonal_only = positions && !row.self.joins_kept;
+        const cell_place diagonal = row.place(shared_size, row.kept);
+        const auto size = block_size(shared_size, row.starts(), row.kept);
+        const int32_t end = matrix.index->starts[column + 1];
+        for (int32_t k = matrix.index->starts[column]; k < end; k++) {
+            const column_cell own = cells[k];
+            const auto height = block_size(shared_height, pattern.row_starts, own.row_block);
+            const double *a = matrix.values + own.offset;
+            if (is_fixed<Height> && end - k > prefetch_distance)
+                prefetch(matrix.values + cells[k + prefetch_distance].offset, height * size);
+            if (diagonal_only) {
+                add_product(height, size, size, sign, a, a, diagonal.values, diagonal.stride);
+                continue;
+            }
+            const index_range range = partners(row, own);
+            for (int32_t cell = range.first; cell < range.end; cell++) {
+                const int32_t block = pattern.cell_columns[cell];
+                const int32_t other = positions ? positions[block] - first_kept : block;
+                if (!row.owns(other))
+                    continue;
+                const cell_place to = row.place(shared_size, other);
+                add_product(height, size, block_size(shared_size, row.starts(), other), sign, a,
+                            matrix.values + pattern.cell_offsets[cell], to.values, to.stride);
+            }
+        }
+    }
+
+    void add_to(const owned_row &row) const
+    {
+        if (matrix.index->starts[column] < matrix.index->starts[column + 1])
+            product_shapes::run([&](auto height, auto size) { add_to(row, height, size); },
+                                matrix.pattern.row_size, row.self.partition->kept_size);
+    }
+};
+
+void sum_row(const owned_row &row, const double *shift)
+{
+    const block_matrix &matrix = *row.self.matrix;
+    const block_partition &partition = *row.self.partition;
+    const int32_t block = partition.blocks[partition.eliminated_blocks + row.kept];
+    row.clear();
+    if (matrix.pattern.symmetry == VESTA_GENERAL)
+        gram_term{matrix, block, 1, partition.positions}.add_to(row);
+    else
+        copy_symmetric_row(matrix, block, [&](int32_t other_block) {
+            const int32_t other = partition.positions[other_block] - partition.eliminated_blocks;
+            return row.owns(other) ? row.place(any, other) : cell_place{nullptr, 0};
+        });
+    const cell_place diagonal = row.place(any, row.kept);
+    for (int64_t i = 0; shift && i < row.size(); i++)
+        diagonal.values[i * diagonal.stride + i] += shift[matrix.pattern.column_starts[block] + i];
+    gram_term{row.self.coupling, row.kept, -1, nullptr}.add_to(row);
+}
+
+} // namespace
+
+void host_schur_sum(const schur_complement *self, index_range blocks, const double *shift,
+                    double *target, int64_t leading, int32_t *slots)
+{
+    for (int32_t kept = blocks.first; kept < blocks.end; kept++)
+        sum_row({*self, kept, target, leading, slots}, shift);
+}
