@@ -45,3 +45,8 @@ vesta_shared_library(vesta)
 
 install(DIRECTORY include/vesta TYPE INCLUDE)
 install(FILES LICENSE TYPE DOC)
+
+if(VESTA_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,54 @@
+find_path(CRITERION_INCLUDE_DIR criterion/criterion.h REQUIRED)
+find_library(CRITERION_LIBRARY criterion REQUIRED)
+add_library(vesta_criterion INTERFACE)
+target_include_directories(vesta_criterion SYSTEM INTERFACE ${CRITERION_INCLUDE_DIR})
+target_link_libraries(vesta_criterion INTERFACE ${CRITERION_LIBRARY})
+
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+
+# Registers a Criterion program with CTest. Further arguments are NAME=VALUE for its environment.
+function(vesta_add_suite name target)
+  add_test(NAME ${name} COMMAND ${PROJECT_SOURCE_DIR}/scripts/run-suite $<TARGET_FILE:${target}>)
+  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 ENVIRONMENT "${ARGN}")
+endfunction()
+
+add_subdirectory(emulator)
+
+add_executable(vesta_device_probe device_probe.c)
+target_link_libraries(vesta_device_probe PRIVATE vesta_core vesta_backends)
+
+vesta_glob(conformance_sources support/*.c conformance/*.c)
+function(vesta_conformance_program target)
+  add_executable(${target} ${conformance_sources})
+  target_include_directories(${target} PRIVATE . support)
+  target_link_libraries(${target} PRIVATE ${ARGN} vesta_internal vesta_criterion)
+  if(TARGET vesta_ref)
+    target_link_libraries(${target} PRIVATE vesta_ref)
+    target_compile_definitions(${target} PRIVATE VESTA_HAVE_REFERENCE)
+  endif()
+endfunction()
+
+if(conformance_sources)
+  vesta_conformance_program(vesta_tests vesta_core vesta_backends)
+  if(VESTA_HAVE_CUDA)
+    target_compile_definitions(vesta_tests PRIVATE VESTA_HAVE_CUDA)
+  endif()
+  add_dependencies(vesta_tests vesta_device_probe)
+  vesta_add_suite(conformance.cpu vesta_tests VESTA_TEST_BACKEND=cpu)
+  vesta_add_suite(conformance.cuda vesta_tests VESTA_TEST_BACKEND=cuda
+                  VESTA_TEST_PROBE=$<TARGET_FILE:vesta_device_probe>)
+
+  vesta_conformance_program(vesta_tests_emulated vesta_emulated)
+  vesta_add_suite(conformance.emulated vesta_tests_emulated VESTA_TEST_BACKEND=cuda)
+endif()
+
+vesta_glob(symbolic_sources symbolic/*.c)
+if(symbolic_sources)
+  add_executable(vesta_symbolic_tests ${symbolic_sources})
+  target_link_libraries(vesta_symbolic_tests PRIVATE vesta_core vesta_backends vesta_criterion)
+  vesta_add_suite(symbolic vesta_symbolic_tests)
+endif()
+
+if(VESTA_BUILD_TOOL AND EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/tool/CMakeLists.txt)
+  add_subdirectory(tool)
+endif()

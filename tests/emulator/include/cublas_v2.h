@@ -1,0 +1,50 @@
+/* Stands in for cuBLAS, with just the part that Vesta uses. Scalars are passed in host memory. */
+#ifndef VESTA_EMULATOR_CUBLAS_V2_H
+#define VESTA_EMULATOR_CUBLAS_V2_H
+
+#include <stdint.h>
+
+#include "cuda_runtime_api.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct cublasContext *cublasHandle_t;
+
+typedef enum {
+    CUBLAS_STATUS_SUCCESS = 0,
+    CUBLAS_STATUS_NOT_INITIALIZED = 1,
+    CUBLAS_STATUS_ALLOC_FAILED = 3,
+    CUBLAS_STATUS_INVALID_VALUE = 7,
+    CUBLAS_STATUS_EXECUTION_FAILED = 13
+} cublasStatus_t;
+
+typedef enum {
+    CUBLAS_FILL_MODE_LOWER = 0,
+    CUBLAS_FILL_MODE_UPPER = 1
+} cublasFillMode_t;
+
+typedef enum {
+    CUBLAS_OP_N = 0,
+    CUBLAS_OP_T = 1
+} cublasOperation_t;
+
+cublasStatus_t cublasCreate(cublasHandle_t *handle);
+cublasStatus_t cublasDestroy(cublasHandle_t handle);
+cublasStatus_t cublasSetStream(cublasHandle_t handle, cudaStream_t stream);
+const char *cublasGetStatusString(cublasStatus_t status);
+
+cublasStatus_t cublasDgemv_64(cublasHandle_t handle, cublasOperation_t operation, int64_t m,
+                              int64_t n, const double *alpha, const double *a, int64_t lda,
+                              const double *x, int64_t incx, const double *beta, double *y,
+                              int64_t incy);
+cublasStatus_t cublasDsyrk_64(cublasHandle_t handle, cublasFillMode_t triangle,
+                              cublasOperation_t operation, int64_t n, int64_t k,
+                              const double *alpha, const double *a, int64_t lda, const double *beta,
+                              double *c, int64_t ldc);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,69 @@
+/* Stands in for the CUDA runtime's C++ header. As nvcc does, the build gives it to every .cu file.
+ */
+#ifndef VESTA_EMULATOR_CUDA_RUNTIME_H
+#define VESTA_EMULATOR_CUDA_RUNTIME_H
+
+#include "cuda_runtime_api.h"
+
+#ifdef __cplusplus
+#include <functional>
+#include <utility>
+
+#include "emulator/device.h"
+
+struct cudaLaunchConfig_t {
+    dim3 gridDim, blockDim;
+    size_t dynamicSmemBytes;
+    cudaStream_t stream;
+    struct cudaLaunchAttribute *attrs;
+    unsigned numAttrs;
+};
+
+namespace emulator
+{
+using Work = std::function<void()>;
+
+/* Queues a grid in which every thread calls `thread`. */
+cudaError_t launch(const cudaLaunchConfig_t &config, const void *kernel, Work thread);
+
+/* Queues the host twin of a CUB algorithm, which takes `needed` bytes of workspace. */
+cudaError_t launch_twin(void *workspace, size_t &workspace_bytes, size_t needed,
+                        cudaStream_t stream, Work twin);
+} // namespace emulator
+
+template <typename... Parameters, typename... Arguments>
+cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t *config, void (*kernel)(Parameters...),
+                               Arguments &&...arguments)
+{
+    static_assert((sizeof(Parameters) + ... + 0) <= 4096, "CUDA 12.0 passes at most 4 KiB");
+    /* Arguments are converted and copied at the launch, not when the grid runs. */
+    return [&](Parameters... copies) {
+        return emulator::launch(*config, reinterpret_cast<const void *>(kernel),
+                                [=] { kernel(copies...); });
+    }(std::forward<Arguments>(arguments)...);
+}
+
+template <typename... Parameters>
+cudaError_t cudaFuncSetAttribute(void (*kernel)(Parameters...), cudaFuncAttribute attribute,
+                                 int value)
+{
+    return cudaFuncSetAttribute(reinterpret_cast<const void *>(kernel), attribute, value);
+}
+
+template <typename... Parameters>
+cudaError_t cudaFuncGetAttributes(cudaFuncAttributes *attributes, void (*kernel)(Parameters...))
+{
+    return cudaFuncGetAttributes(attributes, reinterpret_cast<const void *>(kernel));
+}
+
+template <typename... Parameters>
+cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks,
+                                                          void (*kernel)(Parameters...),
+                                                          int threads, size_t shared_bytes)
+{
+    return cudaOccupancyMaxActiveBlocksPerMultiprocessor(
+        blocks, reinterpret_cast<const void *>(kernel), threads, shared_bytes);
+}
+
+#endif
+#endif

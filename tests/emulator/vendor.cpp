@@ -1,0 +1,299 @@
+/* cuBLAS, cuSOLVER and cuSPARSE calls queue the host's BLAS and LAPACK on the handle's stream. */
+#include <cusolverDn.h>
+#include <cusparse.h>
+
+#include "internal.h"
+
+using namespace emulator;
+
+/* Fortran passes the length of each string after the other arguments. */
+extern "C" {
+void dgemv_(const char *, const int *, const int *, const double *, const double *, const int *,
+            const double *, const int *, const double *, double *, const int *, size_t);
+void dsyrk_(const char *, const char *, const int *, const int *, const double *, const double *,
+            const int *, const double *, double *, const int *, size_t, size_t);
+void dpotrf_(const char *, const int *, double *, const int *, int *, size_t);
+void spotrf_(const char *, const int *, float *, const int *, int *, size_t);
+void dpotrs_(const char *, const int *, const int *, const double *, const int *, double *,
+             const int *, int *, size_t);
+void spotrs_(const char *, const int *, const int *, const float *, const int *, float *,
+             const int *, int *, size_t);
+}
+
+namespace emulator
+{
+struct VendorHandle {
+    int device = current_device;
+    cudaStream_t stream = nullptr;
+};
+} // namespace emulator
+
+struct cublasContext : VendorHandle {
+};
+struct cusolverDnContext : VendorHandle {
+};
+struct cusolverDnParams : VendorHandle {
+};
+struct cusparseContext : VendorHandle {
+};
+
+namespace
+{
+template <typename Status>
+struct Library {
+    Status success, uninitialized, failed;
+
+    template <typename Handle>
+    Status create(Handle **handle) const
+    {
+        const Lock lock;
+        if (admit() != cudaSuccess)
+            return uninitialized;
+        *handle = new Handle;
+        ++counters.live_handles;
+        return success;
+    }
+
+    template <typename Handle>
+    Status destroy(Handle *handle) const
+    {
+        const Lock lock;
+        if (!handle)
+            return uninitialized;
+        delete handle;
+        --counters.live_handles;
+        return success;
+    }
+
+    template <typename Body>
+    Status call(const VendorHandle *handle, Body body) const
+    {
+        const Lock lock;
+        if (!handle)
+            return uninitialized;
+        if (handle->device != current_device)
+            fault("a handle of device %d is used on device %d", handle->device, current_device);
+        return admit() == cudaSuccess ? body() : failed;
+    }
+
+    Status set_stream(VendorHandle *handle, cudaStream_t stream) const
+    {
+        return call(handle, [&] {
+            handle->stream = stream;
+            return success;
+        });
+    }
+
+    Status queue(const VendorHandle *handle, Work work) const
+    {
+        ++counters.launches;
+        enqueue(handle->stream, std::move(work));
+        return success;
+    }
+};
+
+constexpr Library<cublasStatus_t> blas = {CUBLAS_STATUS_SUCCESS, CUBLAS_STATUS_NOT_INITIALIZED,
+                                          CUBLAS_STATUS_EXECUTION_FAILED};
+constexpr Library<cusolverStatus_t> solver = {
+    CUSOLVER_STATUS_SUCCESS, CUSOLVER_STATUS_NOT_INITIALIZED, CUSOLVER_STATUS_EXECUTION_FAILED};
+constexpr Library<cusparseStatus_t> sparse = {
+    CUSPARSE_STATUS_SUCCESS, CUSPARSE_STATUS_NOT_INITIALIZED, CUSPARSE_STATUS_EXECUTION_FAILED};
+
+/* Made up, and not zero, so that a caller who leaves out a workspace is caught. */
+constexpr size_t potrf_device_bytes = 1024;
+
+/* A column-major matrix, in the host BLAS's integers. */
+struct Shape {
+    int rows, columns, leading;
+    bool valid;
+};
+
+Shape check_matrix(const void *first, int64_t rows, int64_t columns, int64_t leading,
+                   size_t entry_bytes = sizeof(double))
+{
+    if (max(max(rows, columns), leading) > INT32_MAX)
+        fault("a matrix is too large for the host's BLAS");
+    const bool valid = rows >= 0 && columns >= 0 && leading >= max(rows, 1);
+    if (valid && rows > 0 && columns > 0)
+        require_device_memory(first, ((columns - 1) * leading + rows) * entry_bytes, "a matrix");
+    return {static_cast<int>(rows), static_cast<int>(columns), static_cast<int>(leading), valid};
+}
+
+size_t size_of(cudaDataType type)
+{
+    return type == CUDA_R_64F ? sizeof(double) : sizeof(float);
+}
+
+const char *letter(cublasFillMode_t triangle)
+{
+    return triangle == CUBLAS_FILL_MODE_LOWER ? "L" : "U";
+}
+
+const char *letter(cublasOperation_t operation)
+{
+    return operation == CUBLAS_OP_N ? "N" : "T";
+}
+} // namespace
+
+cublasStatus_t cublasCreate(cublasHandle_t *handle)
+{
+    return blas.create(handle);
+}
+
+cublasStatus_t cublasDestroy(cublasHandle_t handle)
+{
+    return blas.destroy(handle);
+}
+
+cublasStatus_t cublasSetStream(cublasHandle_t handle, cudaStream_t stream)
+{
+    return blas.set_stream(handle, stream);
+}
+
+const char *cublasGetStatusString(cublasStatus_t status)
+{
+    if (status == CUBLAS_STATUS_SUCCESS)
+        return "success";
+    return status == CUBLAS_STATUS_INVALID_VALUE ? "invalid argument" : "the call failed";
+}
+
+cublasStatus_t cublasDgemv_64(cublasHandle_t handle, cublasOperation_t operation, int64_t m,
+                              int64_t n, const double *alpha, const double *a, int64_t lda,
+                              const double *x, int64_t incx, const double *beta, double *y,
+                              int64_t incy)
+{
+    return blas.call(handle, [&] {
+        const bool plain = operation == CUBLAS_OP_N;
+        const Shape matrix = check_matrix(a, m, n, lda);
+        const Shape in = check_matrix(x, 1, plain ? n : m, incx);
+        const Shape out = check_matrix(y, 1, plain ? m : n, incy);
+        if (!matrix.valid || !in.valid || !out.valid)
+            return CUBLAS_STATUS_INVALID_VALUE;
+        return blas.queue(handle, [=, scale = *alpha, keep = *beta] {
+            dgemv_(letter(operation), &matrix.rows, &matrix.columns, &scale, a, &matrix.leading, x,
+                   &in.leading, &keep, y, &out.leading, 1);
+        });
+    });
+}
+
+cublasStatus_t cublasDsyrk_64(cublasHandle_t handle, cublasFillMode_t triangle,
+                              cublasOperation_t operation, int64_t n, int64_t k,
+                              const double *alpha, const double *a, int64_t lda, const double *beta,
+                              double *c, int64_t ldc)
+{
+    return blas.call(handle, [&] {
+        const bool plain = operation == CUBLAS_OP_N;
+        const Shape in = check_matrix(a, plain ? n : k, plain ? k : n, lda);
+        const Shape out = check_matrix(c, n, n, ldc);
+        if (!in.valid || !out.valid)
+            return CUBLAS_STATUS_INVALID_VALUE;
+        return blas.queue(handle, [=, scale = *alpha, keep = *beta] {
+            dsyrk_(letter(triangle), letter(operation), &out.rows, plain ? &in.columns : &in.rows,
+                   &scale, a, &in.leading, &keep, c, &out.leading, 1, 1);
+        });
+    });
+}
+
+cusolverStatus_t cusolverDnCreate(cusolverDnHandle_t *handle)
+{
+    return solver.create(handle);
+}
+
+cusolverStatus_t cusolverDnDestroy(cusolverDnHandle_t handle)
+{
+    return solver.destroy(handle);
+}
+
+cusolverStatus_t cusolverDnSetStream(cusolverDnHandle_t handle, cudaStream_t stream)
+{
+    return solver.set_stream(handle, stream);
+}
+
+cusolverStatus_t cusolverDnCreateParams(cusolverDnParams_t *parameters)
+{
+    return solver.create(parameters);
+}
+
+cusolverStatus_t cusolverDnDestroyParams(cusolverDnParams_t parameters)
+{
+    return solver.destroy(parameters);
+}
+
+cusolverStatus_t cusolverDnXpotrf_bufferSize(cusolverDnHandle_t handle,
+                                             cusolverDnParams_t /*parameters*/,
+                                             cublasFillMode_t /*triangle*/, int64_t n,
+                                             cudaDataType type, const void * /*a*/, int64_t lda,
+                                             cudaDataType compute_type, size_t *device_bytes,
+                                             size_t *host_bytes)
+{
+    return solver.call(handle, [&] {
+        if (n < 0 || lda < max(n, 1) || type != compute_type)
+            return CUSOLVER_STATUS_INVALID_VALUE;
+        *device_bytes = potrf_device_bytes;
+        *host_bytes = 0;
+        return CUSOLVER_STATUS_SUCCESS;
+    });
+}
+
+cusolverStatus_t cusolverDnXpotrf(cusolverDnHandle_t handle, cusolverDnParams_t /*parameters*/,
+                                  cublasFillMode_t triangle, int64_t n, cudaDataType type, void *a,
+                                  int64_t lda, cudaDataType compute_type, void *device_workspace,
+                                  size_t device_bytes, void * /*host_workspace*/,
+                                  size_t /*host_bytes*/, int *info)
+{
+    return solver.call(handle, [&] {
+        const Shape matrix = check_matrix(a, n, n, lda, size_of(type));
+        if (!matrix.valid || type != compute_type || device_bytes < potrf_device_bytes)
+            return CUSOLVER_STATUS_INVALID_VALUE;
+        require_device_memory(device_workspace, device_bytes, "cuSOLVER's workspace");
+        require_device_memory(info, sizeof *info, "cuSOLVER's info");
+        return solver.queue(handle, [=] {
+            memset(device_workspace, poison, device_bytes);
+            if (type == CUDA_R_64F)
+                dpotrf_(letter(triangle), &matrix.rows, static_cast<double *>(a), &matrix.leading,
+                        info, 1);
+            else
+                spotrf_(letter(triangle), &matrix.rows, static_cast<float *>(a), &matrix.leading,
+                        info, 1);
+        });
+    });
+}
+
+cusolverStatus_t cusolverDnXpotrs(cusolverDnHandle_t handle, cusolverDnParams_t /*parameters*/,
+                                  cublasFillMode_t triangle, int64_t n, int64_t columns,
+                                  cudaDataType type, const void *a, int64_t lda,
+                                  cudaDataType b_type, void *b, int64_t ldb, int *info)
+{
+    return solver.call(handle, [&] {
+        const Shape factor = check_matrix(a, n, n, lda, size_of(type));
+        const Shape sides = check_matrix(b, n, columns, ldb, size_of(b_type));
+        if (!factor.valid || !sides.valid || type != b_type)
+            return CUSOLVER_STATUS_INVALID_VALUE;
+        require_device_memory(info, sizeof *info, "cuSOLVER's info");
+        return solver.queue(handle, [=] {
+            if (type == CUDA_R_64F)
+                dpotrs_(letter(triangle), &sides.rows, &sides.columns,
+                        static_cast<const double *>(a), &factor.leading, static_cast<double *>(b),
+                        &sides.leading, info, 1);
+            else
+                spotrs_(letter(triangle), &sides.rows, &sides.columns,
+                        static_cast<const float *>(a), &factor.leading, static_cast<float *>(b),
+                        &sides.leading, info, 1);
+        });
+    });
+}
+
+cusparseStatus_t cusparseCreate(cusparseHandle_t *handle)
+{
+    return sparse.create(handle);
+}
+
+cusparseStatus_t cusparseDestroy(cusparseHandle_t handle)
+{
+    return sparse.destroy(handle);
+}
+
+cusparseStatus_t cusparseSetStream(cusparseHandle_t handle, cudaStream_t stream)
+{
+    return sparse.set_stream(handle, stream);
+}
