@@ -43,6 +43,10 @@ target_include_directories(vesta PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/
                                         $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 vesta_shared_library(vesta)
 
+if(TARGET vesta_cholmod)
+  add_subdirectory(cpu_ref/suitesparse)
+endif()
+
 install(DIRECTORY include/vesta TYPE INCLUDE)
 install(FILES LICENSE TYPE DOC)
 

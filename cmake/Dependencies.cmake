@@ -6,3 +6,14 @@ find_package(LAPACK REQUIRED)
 add_library(vesta_host_libraries INTERFACE)
 target_link_libraries(vesta_host_libraries INTERFACE OpenMP::OpenMP_C OpenMP::OpenMP_CXX
                                                      LAPACK::LAPACK m)
+
+# For the reference and the benchmarks only. SuiteSparse 5 has no CMake package, so look for files.
+find_path(CHOLMOD_INCLUDE_DIR cholmod.h PATH_SUFFIXES suitesparse)
+find_library(CHOLMOD_LIBRARY cholmod)
+if(CHOLMOD_INCLUDE_DIR AND CHOLMOD_LIBRARY)
+  add_library(vesta_cholmod INTERFACE)
+  target_include_directories(vesta_cholmod SYSTEM INTERFACE ${CHOLMOD_INCLUDE_DIR})
+  target_link_libraries(vesta_cholmod INTERFACE ${CHOLMOD_LIBRARY})
+else()
+  message(STATUS "No CHOLMOD: building without libvesta_ref")
+endif()

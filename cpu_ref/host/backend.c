@@ -1,5 +1,6 @@
 /* The CPU back end's runtime. Device memory is host memory, and all work is done on return. */
 #include "host.h"
+#include "services.h"
 
 #include <omp.h>
 #include <stdio.h>
@@ -177,8 +178,11 @@ vesta_status host_backend_create(const vesta_context_options *options, backend *
     static const cholesky_operations cholesky = {.create_dense = host_create_dense};
     static const vesta_allocator heap = {allocate_block, release_block, NULL};
 
-    VESTA_TRY(OBJECT_NEW(*created));
-    backend *self = *created;
+    host_backend *host = NULL;
+    *created = NULL;
+    VESTA_TRY(OBJECT_NEW(host));
+    host->services = (host_services){error_describe, object_allocate, arena_allocate};
+    backend *self = *created = &host->base;
     self->runtime = &runtime;
     self->vectors = &host_vector_operations;
     self->matrices = &host_matrix_operations;

@@ -1,0 +1,27 @@
+/*
+ * What the CPU back end lends to libvesta_ref, which cannot link to libvesta's hidden functions.
+ * With these, the reference's failures reach vesta_error_message() and its arrays the ledger.
+ */
+#ifndef VESTA_HOST_SERVICES_H
+#define VESTA_HOST_SERVICES_H
+
+#include "backend/backend.h"
+
+typedef struct host_services {
+    __attribute__((format(printf, 1, 2))) void (*error_describe)(const char *format, ...);
+    vesta_status (*object_allocate)(size_t bytes, void *pointer);
+    vesta_status (*arena_allocate)(arena *self, int64_t count, size_t item_bytes, void *pointer);
+} host_services;
+
+typedef struct host_backend {
+    backend base;
+    host_services services;
+} host_backend;
+
+/* `owner` must be the CPU back end. */
+static inline const host_services *services_of(const backend *owner)
+{
+    return &((const host_backend *)owner)->services;
+}
+
+#endif
