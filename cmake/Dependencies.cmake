@@ -17,3 +17,9 @@ if(CHOLMOD_INCLUDE_DIR AND CHOLMOD_LIBRARY)
 else()
   message(STATUS "No CHOLMOD: building without libvesta_ref")
 endif()
+
+# Minimum degree. CAMD is BSD-licensed, unlike some of SuiteSparse; version 5 has no CMake package.
+find_path(VESTA_CAMD_INCLUDE_DIR camd.h PATH_SUFFIXES suitesparse REQUIRED)
+find_library(VESTA_CAMD_LIBRARY camd REQUIRED)
+target_include_directories(vesta_host_libraries SYSTEM INTERFACE ${VESTA_CAMD_INCLUDE_DIR})
+target_link_libraries(vesta_host_libraries INTERFACE ${VESTA_CAMD_LIBRARY})

@@ -1,0 +1,32 @@
+#include "symbolic/keys.h"
+
+#include <stdlib.h>
+
+enum {
+    INSERTION_UP_TO = 24 /* Most lists are a few children of a front: too short for qsort(). */
+};
+
+static int compare_keys(const void *a, const void *b)
+{
+    const int64_t left = *(const int64_t *)a;
+    const int64_t right = *(const int64_t *)b;
+    return (left > right) - (left < right);
+}
+
+void sort_keys(int64_t *keys, int32_t count)
+{
+    int32_t sorted = 1;
+    while (sorted < count && keys[sorted - 1] <= keys[sorted])
+        sorted++;
+    if (sorted < count && count > INSERTION_UP_TO) {
+        qsort(keys, (size_t)count, sizeof *keys, compare_keys);
+        return;
+    }
+    for (; sorted < count; sorted++) {
+        const int64_t key = keys[sorted];
+        int32_t place = sorted;
+        for (; place > 0 && keys[place - 1] > key; place--)
+            keys[place] = keys[place - 1];
+        keys[place] = key;
+    }
+}
