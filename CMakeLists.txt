@@ -24,6 +24,12 @@ set(VESTA_BACKEND_LIST ${PROJECT_SOURCE_DIR}/src/runtime/backends.c)
 list(REMOVE_ITEM core_sources ${VESTA_BACKEND_LIST})
 add_library(vesta_core OBJECT ${core_sources})
 target_link_libraries(vesta_core PUBLIC vesta_internal vesta_host_libraries)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64|amd64")
+  # Called only where the processor has these instructions.
+  set_property(SOURCE cpu_ref/host/front_kernels_avx2.cpp PROPERTY COMPILE_OPTIONS -mavx2 -mfma)
+  set_property(SOURCE cpu_ref/host/front_kernels_avx512.cpp PROPERTY COMPILE_OPTIONS
+               -mavx512f -mavx512vl -mfma)
+endif()
 
 vesta_glob(VESTA_GPU_SOURCES gpu/*.c gpu/kernels/*.cu)
 add_library(vesta_backends OBJECT ${VESTA_BACKEND_LIST})

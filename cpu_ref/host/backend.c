@@ -175,7 +175,11 @@ vesta_status host_backend_create(const vesta_context_options *options, backend *
         .zero = zero,
         .fetch = backend_copy,
     };
-    static const cholesky_operations cholesky = {.create_dense = host_create_dense};
+    static const cholesky_operations cholesky = {
+        .create_dense = host_create_dense,
+        .create_sparse = host_create_sparse,
+        .costs = host_front_costs,
+    };
     static const vesta_allocator heap = {allocate_block, release_block, NULL};
 
     host_backend *host = NULL;

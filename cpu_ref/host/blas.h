@@ -13,6 +13,15 @@ extern "C" {
 void dsyrk_(const char *triangle, const char *transpose, const int *n, const int *k,
             const double *alpha, const double *a, const int *lda, const double *beta, double *c,
             const int *ldc, size_t, size_t);
+void ssyrk_(const char *triangle, const char *transpose, const int *n, const int *k,
+            const float *alpha, const float *a, const int *lda, const float *beta, float *c,
+            const int *ldc, size_t, size_t);
+void dgemm_(const char *transpose_a, const char *transpose_b, const int *m, const int *n,
+            const int *k, const double *alpha, const double *a, const int *lda, const double *b,
+            const int *ldb, const double *beta, double *c, const int *ldc, size_t, size_t);
+void sgemm_(const char *transpose_a, const char *transpose_b, const int *m, const int *n,
+            const int *k, const float *alpha, const float *a, const int *lda, const float *b,
+            const int *ldb, const float *beta, float *c, const int *ldc, size_t, size_t);
 void dpotrf_(const char *triangle, const int *n, double *a, const int *lda, int *info, size_t);
 void dpotrs_(const char *triangle, const int *n, const int *count, const double *a, const int *lda,
              double *b, const int *ldb, int *info, size_t);

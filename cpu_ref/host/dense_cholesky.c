@@ -1,18 +1,20 @@
-/* Dense Cholesky by LAPACK. */
+/* Dense Cholesky: a single front with no boundary. */
 #include "blas.h"
-#include "host.h"
+#include "panel.h"
 
 #include <limits.h>
-#include <math.h>
 #include <stdlib.h>
 
 enum {
-    THREADED_FROM = 256 /* Below this order LAPACK's threads cost more than they gain. */
+    THREADED_FROM = 3 * SMALL_TILE, /* A smaller matrix has too few tiles to share. */
+    CACHE_LINE = 8,                 /* entries */
+    LAPACK_FROM_VECTORS = 8         /* For fewer, packing the factor costs more than solving. */
 };
 
 typedef struct dense_factor {
     factorization base;
-    int order;
+    const front_kernels *kernels;
+    front whole;
     int threads;
 } dense_factor;
 
@@ -24,8 +26,8 @@ static void destroy(factorization *base)
 static vesta_status reserve(factorization *base, arena *device)
 {
     const dense_factor *self = (dense_factor *)base;
-    base->leading = self->order;
-    return ARENA_ARRAY(device, base->matrix, base->leading * self->order);
+    base->leading = self->whole.leading;
+    return ARENA_ARRAY(device, base->matrix, base->leading * self->whole.rows);
 }
 
 static vesta_status factor(factorization *base, const double *values, const double *shift,
@@ -34,32 +36,28 @@ static vesta_status factor(factorization *base, const double *values, const doub
     (void)values;
     (void)shift;
     const dense_factor *self = (dense_factor *)base;
-    int info = 0;
-    const blas_threads before = blas_limit(self->threads);
-    dpotrf_("L", &self->order, base->matrix, &self->order, &info, 1);
+    const blas_threads before = blas_limit(1);
+#pragma omp parallel num_threads(self->threads)
+#pragma omp single
+    *failed_column = factor_panel(self->kernels, &self->whole, base->matrix, self->threads);
     blas_restore(before);
-
-    /* LAPACK may pass over a pivot that is not finite. */
-    *failed_column = info > 0 ? info - 1 : -1;
-    for (int64_t j = (info > 0 ? info - 1 : self->order) - 1; j >= 0; j--) {
-        const double pivot = base->matrix[j * base->leading + j];
-        if (!(pivot > 0 && isfinite(pivot)))
-            *failed_column = j;
-    }
     return VESTA_OK;
 }
 
 static vesta_status solve(factorization *base, vector_panel vectors)
 {
     const dense_factor *self = (dense_factor *)base;
-    if (vectors.count > INT_MAX || vectors.leading > INT_MAX)
-        return VESTA_FAIL(VESTA_TOO_LARGE, "the right-hand sides are more than LAPACK can take");
+    if (vectors.count < LAPACK_FROM_VECTORS || larger(vectors.count, vectors.leading) > INT_MAX) {
+        self->kernels->forward(&self->whole, base->matrix, vectors);
+        self->kernels->backward(&self->whole, base->matrix, vectors);
+        return VESTA_OK;
+    }
     const int count = (int)vectors.count;
-    const int leading = (int)larger(vectors.leading, self->order);
+    const int leading = (int)vectors.leading;
     int info = 0;
-    const blas_threads before = blas_limit(count > 1 ? self->threads : 1);
-    dpotrs_("L", &self->order, &count, base->matrix, &self->order, vectors.values, &leading, &info,
-            1);
+    const blas_threads before = blas_limit(self->threads);
+    dpotrs_("L", &self->whole.rows, &count, base->matrix, &self->whole.leading, vectors.values,
+            &leading, &info, 1);
     blas_restore(before);
     return VESTA_OK;
 }
@@ -67,8 +65,7 @@ static vesta_status solve(factorization *base, vector_panel vectors)
 static vesta_status log_pivots(factorization *base, double *logarithms)
 {
     const dense_factor *self = (dense_factor *)base;
-    for (int64_t j = 0; j < self->order; j++)
-        logarithms[j] = log(base->matrix[j * base->leading + j]);
+    self->kernels->log_pivots(&self->whole, base->matrix, logarithms);
     return VESTA_OK;
 }
 
@@ -76,6 +73,8 @@ vesta_status host_create_dense(backend *owner, int64_t order, factorization **cr
 {
     static const factorization_operations operations = {destroy, reserve, factor, solve,
                                                         log_pivots};
+    /* An odd number of cache lines spreads a row over all the sets of a cache. */
+    const int64_t leading = (divide_up(order, CACHE_LINE) | 1) * CACHE_LINE;
     dense_factor *self = NULL;
     *created = NULL;
     VESTA_TRY(OBJECT_NEW(self));
@@ -83,7 +82,11 @@ vesta_status host_create_dense(backend *owner, int64_t order, factorization **cr
     self->base.operations = &operations;
     self->base.nonzeros = order * (order + 1) / 2;
     self->base.flops = n * (n + 1) * (2 * n + 1) / 6;
-    self->order = (int)order;
+    self->kernels = choose_front_kernels(VESTA_PRECISION_DOUBLE);
+    self->whole = (front){.pivots = (int32_t)order,
+                          .rows = (int32_t)order,
+                          .leading = (int32_t)smaller(leading, INT32_MAX),
+                          .parent = -1};
     self->threads = order < THREADED_FROM ? 1 : owner->properties.threads;
     *created = &self->base;
     return VESTA_OK;

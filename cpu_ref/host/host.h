@@ -15,6 +15,10 @@ extern const matrix_operations host_matrix_operations;
 extern const schur_operations host_schur_operations;
 
 vesta_status host_create_dense(backend *owner, int64_t order, factorization **created);
+vesta_status host_create_sparse(backend *owner, const block_pattern *pattern,
+                                const front_plan *plan, vesta_precision precision,
+                                factorization **created);
+front_costs host_front_costs(const backend *owner);
 
 enum {
     /* Touching this many numbers takes about as long as waking a team of threads. */
@@ -35,6 +39,16 @@ static inline int host_threads(const backend *self, int64_t entries)
 static inline int host_shares(int threads)
 {
     return threads == 1 ? 1 : threads * HOST_SHARES_PER_THREAD;
+}
+
+/* The middle step of a counting sort: replaces each count by the sum of those before it. */
+static inline void counts_to_starts(int32_t *counts, int32_t length)
+{
+    for (int32_t i = 0, total = 0; i < length; i++) {
+        const int32_t count = counts[i];
+        counts[i] = total;
+        total += count;
+    }
 }
 
 typedef struct index_range {

@@ -24,11 +24,7 @@ vesta_status host_index_columns(backend *self, block_matrix *matrix, arena *host
     memset(index->starts, 0, ((size_t)pattern->column_blocks + 1) * sizeof *cursors);
     for (int32_t cell = 0; cell < pattern->cells; cell++)
         cursors[pattern->cell_columns[cell]]++;
-    for (int32_t column = 0, total = 0; column < pattern->column_blocks; column++) {
-        const int32_t count = cursors[column];
-        cursors[column] = total;
-        total += count;
-    }
+    counts_to_starts(cursors, pattern->column_blocks);
     for (int32_t row = 0; row < pattern->row_blocks; row++)
         for (int32_t cell = pattern->row_cells[row]; cell < pattern->row_cells[row + 1]; cell++)
             index->cells[cursors[pattern->cell_columns[cell]]++] =

@@ -1,0 +1,146 @@
+/* The life of a sparse factorization. */
+#include "sparse_cholesky.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    MOST_VECTORS =
+        16 /* In one pass: enough to hide reading the factor, with a bounded workspace. */
+};
+
+static void destroy(factorization *base)
+{
+    sparse_factor *self = (sparse_factor *)base;
+    arena_release(&self->more_memory);
+    arena_release(&self->device);
+    free(self);
+}
+
+static int64_t front_rows(const sparse_factor *self)
+{
+    return self->vector_starts[self->plan->front_count];
+}
+
+static vesta_status reserve(factorization *base, arena *device)
+{
+    sparse_factor *self = (sparse_factor *)base;
+    const size_t bytes = (size_t)self->kernels->entry_bytes;
+    const int64_t stacks = size_product(self->schedule.threads, self->stack_entries);
+    VESTA_TRY(arena_allocate(device, self->plan->factor_entries, bytes, (void *)&self->factor));
+    VESTA_TRY(arena_allocate(device, size_sum(self->shared_entries, stacks), bytes,
+                             (void *)&self->updates));
+    return ARENA_ARRAY(device, self->one_vector, front_rows(self));
+}
+
+static vesta_status factor(factorization *base, const double *values, const double *shift,
+                           int64_t *failed_column)
+{
+    const sparse_factor *self = (sparse_factor *)base;
+    const int32_t step = factor_fronts(self, values, shift);
+    *failed_column = step < 0 ? -1 : self->plan->order[step];
+    return VESTA_OK;
+}
+
+static vesta_status make_room(sparse_factor *self, int64_t count)
+{
+    if (count <= larger(self->more_vectors.count, 1))
+        return VESTA_OK;
+    arena_release(&self->more_memory);
+    self->more_vectors.count = 0;
+    VESTA_TRY(ARENA_ARRAY(&self->more_memory, self->more_vectors.values, front_rows(self) * count));
+    self->more_vectors.count = count;
+    return VESTA_OK;
+}
+
+static vesta_status solve(factorization *base, vector_panel vectors)
+{
+    sparse_factor *self = (sparse_factor *)base;
+    VESTA_TRY(make_room(self, smaller(vectors.count, MOST_VECTORS)));
+    for (int64_t first = 0; first < vectors.count; first += MOST_VECTORS) {
+        const vector_panel pass = {vectors.values + first * vectors.leading, vectors.leading,
+                                   smaller(vectors.count - first, MOST_VECTORS)};
+        solve_fronts(self, pass, pass.count == 1 ? self->one_vector : self->more_vectors.values);
+    }
+    return VESTA_OK;
+}
+
+static vesta_status log_pivots(factorization *base, double *logarithms)
+{
+    const sparse_factor *self = (sparse_factor *)base;
+#pragma omp parallel for num_threads(self->schedule.threads)
+    for (int32_t index = 0; index < self->plan->front_count; index++)
+        self->kernels->log_pivots(&self->plan->fronts[index], self->factor, logarithms);
+    return VESTA_OK;
+}
+
+/* A cell belongs to the earlier of its two blocks' fronts. */
+static int32_t front_of_cell(const block_pattern *pattern, const int32_t *front_of_column,
+                             int32_t row, int32_t cell)
+{
+    return (int32_t)smaller(front_of_column[pattern->row_starts[row]],
+                            front_of_column[pattern->row_starts[pattern->cell_columns[cell]]]);
+}
+
+/* A counting sort, so that each panel takes in its cells while it is in cache. */
+static void sort_cells(sparse_factor *self, int32_t *front_of_column)
+{
+    const block_pattern *pattern = self->pattern;
+    const front_plan *plan = self->plan;
+    for (int32_t index = 0; index < plan->front_count; index++)
+        for (int32_t j = 0; j < plan->fronts[index].pivots; j++)
+            front_of_column[plan->order[plan->fronts[index].first_pivot + j]] = index;
+
+    int32_t *cursors = self->cell_starts + 1;
+    memset(self->cell_starts, 0, ((size_t)plan->front_count + 1) * sizeof *cursors);
+    for (int32_t row = 0; row < pattern->row_blocks; row++)
+        for (int32_t cell = pattern->row_cells[row]; cell < pattern->row_cells[row + 1]; cell++)
+            cursors[front_of_cell(pattern, front_of_column, row, cell)]++;
+    counts_to_starts(cursors, plan->front_count);
+    for (int32_t row = 0; row < pattern->row_blocks; row++)
+        for (int32_t cell = pattern->row_cells[row]; cell < pattern->row_cells[row + 1]; cell++)
+            self->cells[cursors[front_of_cell(pattern, front_of_column, row, cell)]++] =
+                (front_cell){row, cell};
+}
+
+static vesta_status index_fronts(sparse_factor *self)
+{
+    const front_plan *plan = self->plan;
+    VESTA_TRY(ARENA_ARRAY(&self->device, self->vector_starts, plan->front_count + 1));
+    self->vector_starts[0] = 0;
+    for (int32_t index = 0; index < plan->front_count; index++)
+        self->vector_starts[index + 1] = self->vector_starts[index] + plan->fronts[index].rows;
+
+    VESTA_TRY(ARENA_ARRAY(&self->device, self->cell_starts, plan->front_count + 1));
+    VESTA_TRY(ARENA_ARRAY(&self->device, self->cells, self->pattern->cells));
+    arena scratch = {0};
+    int32_t *front_of_column = NULL;
+    VESTA_TRY(ARENA_ARRAY(&scratch, front_of_column, plan->columns));
+    sort_cells(self, front_of_column);
+    arena_release(&scratch);
+    return VESTA_OK;
+}
+
+vesta_status host_create_sparse(backend *owner, const block_pattern *pattern,
+                                const front_plan *plan, vesta_precision precision,
+                                factorization **created)
+{
+    static const factorization_operations operations = {destroy, reserve, factor, solve,
+                                                        log_pivots};
+    sparse_factor *self = NULL;
+    *created = NULL;
+    VESTA_TRY(OBJECT_NEW(self));
+    *created = &self->base;
+    self->base.operations = &operations;
+    self->base.nonzeros = plan->nonzeros;
+    self->base.flops = plan->flops;
+    self->pattern = pattern;
+    self->plan = plan;
+    self->kernels = choose_front_kernels(precision);
+    self->device = device_arena(owner);
+    self->more_memory = device_arena(owner);
+    VESTA_TRY(
+        front_schedule_create(plan, owner->properties.threads, &self->device, &self->schedule));
+    VESTA_TRY(index_fronts(self));
+    return place_updates(self);
+}

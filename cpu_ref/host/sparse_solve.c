@@ -1,0 +1,80 @@
+/*
+ * The two sweeps of a solve. Each front has its own copy of its rows, which children add to on the
+ * way up and read on the way down, so no two threads write the same entry.
+ */
+#include "sparse_cholesky.h"
+
+#include <string.h>
+
+typedef struct solve_run {
+    const sparse_factor *owner;
+    vector_panel vectors;
+    double *work;
+} solve_run;
+
+static vector_panel rows_of(const solve_run *run, int32_t index)
+{
+    const int64_t count = run->vectors.count;
+    return (vector_panel){run->work + run->owner->vector_starts[index] * count,
+                          run->owner->plan->fronts[index].rows, count};
+}
+
+static double *column_of(vector_panel panel, int64_t vector)
+{
+    return panel.values + vector * panel.leading;
+}
+
+static void sweep_forward(void *data, int32_t index, int thread)
+{
+    (void)thread;
+    const solve_run *run = data;
+    const front_plan *plan = run->owner->plan;
+    const front *current = &plan->fronts[index];
+    const int32_t *columns = plan->order + current->first_pivot;
+    const vector_panel own = rows_of(run, index);
+    for (int64_t vector = 0; vector < own.count; vector++) {
+        double *to = column_of(own, vector);
+        const double *given = column_of(run->vectors, vector);
+        for (int32_t i = 0; i < current->pivots; i++)
+            to[i] = given[columns[i]];
+        memset(to + current->pivots, 0, (size_t)(current->rows - current->pivots) * sizeof *to);
+        for (int32_t k = 0; k < current->child_count; k++) {
+            const int32_t child_index = plan->children[current->first_child + k];
+            const front *child = &plan->fronts[child_index];
+            const int32_t *map = plan->parent_rows + child->boundary;
+            const double *from = column_of(rows_of(run, child_index), vector) + child->pivots;
+            for (int32_t i = 0; i < child->rows - child->pivots; i++)
+                to[map[i]] += from[i];
+        }
+    }
+    run->owner->kernels->forward(current, run->owner->factor, own);
+}
+
+static void sweep_backward(void *data, int32_t index, int thread)
+{
+    (void)thread;
+    const solve_run *run = data;
+    const front_plan *plan = run->owner->plan;
+    const front *current = &plan->fronts[index];
+    const int32_t *map = plan->parent_rows + current->boundary;
+    const vector_panel own = rows_of(run, index);
+    for (int64_t vector = 0; current->parent >= 0 && vector < own.count; vector++) {
+        const double *from = column_of(rows_of(run, current->parent), vector);
+        double *to = column_of(own, vector) + current->pivots;
+        for (int32_t i = 0; i < current->rows - current->pivots; i++)
+            to[i] = from[map[i]];
+    }
+    run->owner->kernels->backward(current, run->owner->factor, own);
+    const int32_t *columns = plan->order + current->first_pivot;
+    for (int64_t vector = 0; vector < own.count; vector++)
+        for (int32_t i = 0; i < current->pivots; i++)
+            column_of(run->vectors, vector)[columns[i]] = column_of(own, vector)[i];
+}
+
+void solve_fronts(const sparse_factor *self, vector_panel vectors, double *work)
+{
+    solve_run run = {.owner = self, .vectors = vectors};
+    run.work = work;
+    walk_up(&self->schedule, sweep_forward, &run);
+    walk_down(&self->schedule, sweep_backward, &run);
+}
