@@ -3,8 +3,12 @@
 #define VESTA_BASE_SIZES_H
 
 #include <inttypes.h>
+#include <stddef.h>
 
 #define COUNT_OF(array) ((int64_t)(sizeof(array) / sizeof *(array)))
+
+/* The entry of a table of names, or NULL outside it. */
+#define NAME_IN(names, value) ((value) >= 0 && (value) < COUNT_OF(names) ? (names)[value] : NULL)
 
 /* The most blocks, cells, rows or columns. One below INT32_MAX, so that `count + 1` fits too. */
 #define MAX_INDEX (INT32_MAX - 1)
@@ -44,6 +48,25 @@ static inline int64_t size_sum(int64_t a, int64_t b)
 static inline int64_t strided_length(int64_t length, int64_t lines, int64_t leading)
 {
     return length == 0 || lines == 0 ? 0 : size_sum(size_product(lines - 1, leading), length);
+}
+
+/* The last i below `count` with starts[i] <= value, in an ascending array. */
+static inline int32_t interval_of(const int32_t *starts, int32_t count, int64_t value)
+{
+    int32_t low = 0;
+    while (count - low > 1) {
+        const int32_t middle = low + (count - low) / 2;
+        if (starts[middle] <= value)
+            low = middle;
+        else
+            count = middle;
+    }
+    return low;
+}
+
+static inline int32_t block_size(const int32_t *starts, int32_t block)
+{
+    return starts[block + 1] - starts[block];
 }
 
 static inline int64_t bytes_of_doubles(int64_t count)

@@ -1,0 +1,224 @@
+/* Making and destroying matrices, and setting their values. */
+#include "matrix/matrix.h"
+
+#include "base/sizes.h"
+#include "base/versioned.h"
+#include "matrix/pattern.h"
+
+#include <stdlib.h>
+
+void vesta_dense_layout_init(vesta_dense_layout *layout, size_t size)
+{
+    versioned_init(layout, size, NULL, 0);
+}
+
+void vesta_block_layout_init(vesta_block_layout *layout, size_t size)
+{
+    versioned_init(layout, size, NULL, 0);
+}
+
+void vesta_compressed_layout_init(vesta_compressed_layout *layout, size_t size)
+{
+    const vesta_compressed_layout defaults = {
+        .start_bits = 32, .index_bits = 32, .order = VESTA_ROW_MAJOR};
+    versioned_init(layout, size, &defaults, sizeof defaults);
+}
+
+static vesta_status check_creation(const vesta_context *context, const void *layout,
+                                   vesta_matrix **matrix)
+{
+    VESTA_REQUIRE(matrix, "the place to store the matrix is NULL");
+    *matrix = NULL;
+    VESTA_REQUIRE(context, "the context of a matrix is NULL");
+    VESTA_REQUIRE(layout, "the layout of a matrix is NULL");
+    return VESTA_OK;
+}
+
+static vesta_status matrix_new(vesta_context *context, vesta_matrix **matrix)
+{
+    VESTA_TRY(OBJECT_NEW(*matrix));
+    (*matrix)->context = context;
+    (*matrix)->structure = (*matrix)->own_values = device_arena(context->device);
+    return VESTA_OK;
+}
+
+static vesta_status check_dense(const vesta_dense_layout *layout)
+{
+    VESTA_TRY(check_order(layout->order));
+    VESTA_REQUIRE(layout->rows >= 0, "the number of rows, %" PRId64 ", is negative", layout->rows);
+    VESTA_TRY(check_count(layout->columns, "columns"));
+    return check_symmetry(layout->symmetry, layout->rows, layout->columns);
+}
+
+vesta_status vesta_matrix_create_dense(vesta_context *context, const vesta_dense_layout *layout,
+                                       vesta_matrix **matrix)
+{
+    VESTA_TRY(check_creation(context, layout, matrix));
+    VESTA_IMPORT(vesta_dense_layout, shape, layout);
+    VESTA_TRY(check_dense(&shape));
+    const bool by_column = shape.order == VESTA_COLUMN_MAJOR;
+    const int64_t length = by_column ? shape.rows : shape.columns;
+    const int64_t lines = by_column ? shape.columns : shape.rows;
+    VESTA_REQUIRE(shape.leading == 0 || shape.leading >= length,
+                  "the leading dimension, %" PRId64 ", is less than the %" PRId64 " %s",
+                  shape.leading, length, by_column ? "rows" : "columns");
+    const int64_t leading = shape.leading > 0 ? shape.leading : larger(length, 1);
+    const int64_t value_count = strided_length(length, lines, leading);
+    VESTA_TRY(check_value_count(value_count));
+
+    VESTA_TRY(matrix_new(context, matrix));
+    vesta_matrix *self = *matrix;
+    self->rows = shape.rows;
+    self->columns = shape.columns;
+    self->value_count = value_count;
+    self->symmetry = shape.symmetry;
+    self->is_dense = true;
+    self->dense =
+        (dense_matrix){shape.rows, shape.columns, leading, shape.order, shape.symmetry, NULL};
+    return VESTA_OK;
+}
+
+static vesta_status mirror_pattern(vesta_matrix *self)
+{
+    block_pattern *copy = &self->blocks.pattern;
+    *copy = self->pattern;
+    arena *device = &self->structure;
+    VESTA_TRY(CONTEXT_MIRROR(self->context, device, copy->row_starts, copy->row_blocks + 1));
+    VESTA_TRY(CONTEXT_MIRROR(self->context, device, copy->column_starts, copy->column_blocks + 1));
+    VESTA_TRY(CONTEXT_MIRROR(self->context, device, copy->row_cells, copy->row_blocks + 1));
+    VESTA_TRY(CONTEXT_MIRROR(self->context, device, copy->cell_columns, copy->cells));
+    return CONTEXT_MIRROR(self->context, device, copy->cell_offsets, copy->cells);
+}
+
+static vesta_status adopt_pattern(vesta_matrix *self)
+{
+    self->rows = self->pattern.rows;
+    self->columns = self->pattern.columns;
+    self->value_count = self->pattern.value_count;
+    self->symmetry = self->pattern.symmetry;
+    RETURN_IN_CONTEXT(self->context, mirror_pattern(self));
+}
+
+/* `imported` is the outcome of filling the matrix's host pattern. */
+static vesta_status finish_sparse(vesta_status imported, vesta_matrix **matrix)
+{
+    const vesta_status status = imported == VESTA_OK ? adopt_pattern(*matrix) : imported;
+    if (status != VESTA_OK) {
+        vesta_matrix_destroy(*matrix);
+        *matrix = NULL;
+    }
+    return status;
+}
+
+vesta_status vesta_matrix_create_block_sparse(vesta_context *context,
+                                              const vesta_block_layout *layout,
+                                              vesta_matrix **matrix)
+{
+    VESTA_TRY(check_creation(context, layout, matrix));
+    VESTA_IMPORT(vesta_block_layout, shape, layout);
+    VESTA_TRY(matrix_new(context, matrix));
+    vesta_matrix *self = *matrix;
+    return finish_sparse(
+        pattern_from_blocks(&shape, context_threads(context), &self->host, &self->pattern), matrix);
+}
+
+vesta_status vesta_matrix_create_compressed(vesta_context *context,
+                                            const vesta_compressed_layout *layout,
+                                            vesta_matrix **matrix)
+{
+    VESTA_TRY(check_creation(context, layout, matrix));
+    VESTA_IMPORT(vesta_compressed_layout, shape, layout);
+    VESTA_TRY(matrix_new(context, matrix));
+    vesta_matrix *self = *matrix;
+    self->mirrored = shape.order == VESTA_COLUMN_MAJOR && shape.symmetry != VESTA_GENERAL;
+    return finish_sparse(
+        pattern_from_compressed(&shape, context_threads(context), &self->host, &self->pattern),
+        matrix);
+}
+
+void vesta_matrix_destroy(vesta_matrix *matrix)
+{
+    if (!matrix)
+        return;
+    context_release(matrix->context, &matrix->own_values);
+    context_release(matrix->context, &matrix->structure);
+    arena_release(&matrix->host);
+    free(matrix);
+}
+
+int64_t vesta_matrix_rows(const vesta_matrix *matrix)
+{
+    return matrix ? matrix->rows : 0;
+}
+
+int64_t vesta_matrix_columns(const vesta_matrix *matrix)
+{
+    return matrix ? matrix->columns : 0;
+}
+
+int64_t vesta_matrix_value_count(const vesta_matrix *matrix)
+{
+    return matrix ? matrix->value_count : 0;
+}
+
+static void use_values(vesta_matrix *self, double *values)
+{
+    self->values = self->dense.values = self->blocks.values = values;
+}
+
+vesta_status matrix_reserve_values(vesta_matrix *self)
+{
+    double *values = self->values;
+    if (!values)
+        VESTA_TRY(ARENA_ARRAY(&self->own_values, values, self->value_count));
+    use_values(self, values);
+    return VESTA_OK;
+}
+
+static vesta_status set_values(vesta_matrix *self, const double *values, vesta_memory memory)
+{
+    VESTA_TRY(matrix_reserve_values(self));
+    self->revision++;
+    return context_write(self->context, self->values, values, memory,
+                         bytes_of_doubles(self->value_count));
+}
+
+vesta_status vesta_matrix_set_values(vesta_matrix *matrix, const double *values,
+                                     vesta_memory memory)
+{
+    VESTA_REQUIRE_POINTER(matrix);
+    if (matrix->value_count > 0)
+        VESTA_REQUIRE_POINTER(values);
+    VESTA_TRY(check_memory(memory));
+    RETURN_IN_CONTEXT(matrix->context, set_values(matrix, values, memory));
+}
+
+static vesta_status lend_values(vesta_matrix *self, double **values)
+{
+    backend *device = self->context->device;
+    if (!self->values) {
+        VESTA_TRY(matrix_reserve_values(self));
+        VESTA_TRY(device->runtime->zero(device, self->values, bytes_of_doubles(self->value_count)));
+    }
+    *values = self->values;
+    return VESTA_OK;
+}
+
+vesta_status vesta_matrix_values(vesta_matrix *matrix, double **values)
+{
+    VESTA_REQUIRE_POINTER(matrix);
+    VESTA_REQUIRE_POINTER(values);
+    *values = NULL;
+    RETURN_IN_CONTEXT(matrix->context, lend_values(matrix, values));
+}
+
+vesta_status vesta_matrix_wrap_values(vesta_matrix *matrix, double *values)
+{
+    VESTA_REQUIRE_POINTER(matrix);
+    VESTA_REQUIRE_POINTER(values);
+    if (values != matrix->values)
+        context_release(matrix->context, &matrix->own_values);
+    use_values(matrix, values);
+    matrix->revision++;
+    return VESTA_OK;
+}

@@ -1,0 +1,53 @@
+/* A matrix as the rest of the library sees it. */
+#ifndef VESTA_MATRIX_MATRIX_H
+#define VESTA_MATRIX_MATRIX_H
+
+#include "backend/matrices.h"
+#include "runtime/context.h"
+
+struct vesta_matrix {
+    vesta_context *context;
+    int64_t rows, columns, value_count;
+    vesta_symmetry symmetry;
+    bool is_dense;
+    dense_matrix dense;
+    block_matrix blocks;   /* on the device */
+    block_pattern pattern; /* the same structure on the host */
+    bool mirrored;         /* Symmetric CSC, held as the CSR of the other triangle. */
+    double *values;        /* NULL until some are set */
+    uint64_t revision;     /* Counts the times that values were set. */
+    arena host, structure, own_values;
+};
+
+static inline int64_t matrix_column_blocks(const vesta_matrix *self)
+{
+    return self->is_dense ? self->columns : self->pattern.column_blocks;
+}
+
+static inline int64_t matrix_block_start(const vesta_matrix *self, int64_t block)
+{
+    return self->is_dense ? block : self->pattern.column_starts[block];
+}
+
+int64_t matrix_block_of(const vesta_matrix *self, int64_t column);
+
+/* Builds the back end's column index, once. */
+VESTA_NODISCARD vesta_status matrix_index_columns(vesta_matrix *self);
+
+/* Makes sure that there is a value array, without initializing it. */
+VESTA_NODISCARD vesta_status matrix_reserve_values(vesta_matrix *self);
+
+/* As in matrix_operations, for either kind of matrix. */
+VESTA_NODISCARD vesta_status matrix_multiply(const vesta_matrix *self, bool transposed, double a,
+                                             const double *x, double b, double *y);
+VESTA_NODISCARD vesta_status matrix_diagonal(const vesta_matrix *self, double *diagonal);
+
+/* A device array with j for each free column j and -1 for each constant one: a mask to gather by.
+ */
+VESTA_NODISCARD vesta_status matrix_free_columns(const vesta_matrix *self, const uint8_t *constant,
+                                                 arena *host, arena *device, int32_t **sources);
+
+/* VESTA_NOT_FINITE, naming the first such entry, if there is one. Slow: for explaining failures. */
+VESTA_NODISCARD vesta_status matrix_check_finite(const vesta_matrix *self);
+
+#endif

@@ -1,0 +1,28 @@
+/* Calls a problem's callbacks on device arrays, through host copies if the callbacks need them. */
+#ifndef VESTA_NONLINEAR_EVALUATOR_H
+#define VESTA_NONLINEAR_EVALUATOR_H
+
+#include "matrix/matrix.h"
+#include "vesta/minimize.h"
+
+typedef struct evaluator {
+    const vesta_problem *problem; /* with its parameter_count settled */
+    double *residuals;            /* [rows] of the last evaluation */
+    double *costs;                /* [cost_terms] */
+    bool through_host;
+    struct {
+        double *parameters, *moved, *step, *residuals, *jacobian, *costs;
+    } host;
+} evaluator;
+
+VESTA_NODISCARD vesta_status evaluator_init(evaluator *self, const vesta_problem *problem,
+                                            arena *host, arena *device);
+
+/* Queues the evaluation, which leaves the cost in device memory and perhaps a new Jacobian. */
+VESTA_NODISCARD vesta_status evaluator_evaluate(evaluator *self, const double *parameters,
+                                                bool with_jacobian, double *cost);
+
+VESTA_NODISCARD vesta_status evaluator_plus(evaluator *self, const double *parameters,
+                                            const double *step, double *moved);
+
+#endif

@@ -1,0 +1,150 @@
+/*
+ * The Jacobian is never scaled. Scaling the columns changes a damped step only through the limits
+ * on the damping, so the scale goes into those, and saves a pass over the Jacobian.
+ */
+#include "nonlinear/linearization.h"
+
+#include "base/sizes.h"
+#include "base/versioned.h"
+
+#include <math.h>
+
+/* Limits on a scaled column's squared norm, so that an empty column is damped too. As in Ceres. */
+static const double lowest_diagonal = 1e-6;
+static const double highest_diagonal = 1e32;
+
+static vesta_status create_solver(linearization *self, const vesta_problem *problem,
+                                  const vesta_solver_options *options)
+{
+    VESTA_IMPORT(vesta_solver_options, settings, options);
+    VESTA_REQUIRE(!settings.constant_blocks,
+                  "name the constant_blocks in the problem, not in the solver's options");
+    settings.constant_blocks = problem->constant_blocks;
+    return vesta_solver_analyze(self->jacobian, &settings, &self->solver);
+}
+
+vesta_status linearization_init(linearization *self, const vesta_problem *problem,
+                                const vesta_minimize_options *options)
+{
+    self->jacobian = problem->jacobian;
+    self->device = self->jacobian->context->device;
+    self->memory = device_arena(self->device);
+    VESTA_TRY(create_solver(self, problem, options->solver));
+    VESTA_TRY(evaluator_init(&self->evaluator, problem, &self->host, &self->memory));
+
+    const int64_t columns = self->jacobian->columns;
+    VESTA_TRY(ARENA_ARRAY(&self->memory, self->parameters, problem->parameter_count));
+    VESTA_TRY(ARENA_ARRAY(&self->memory, self->trial, problem->parameter_count));
+    VESTA_TRY(ARENA_ARRAY(&self->memory, self->descent, columns));
+    VESTA_TRY(ARENA_ARRAY(&self->memory, self->norms, columns));
+    VESTA_TRY(ARENA_ARRAY(&self->memory, self->damping, columns));
+    VESTA_TRY(ARENA_ARRAY(&self->memory, self->step, columns));
+    if (options->jacobi_scaling)
+        VESTA_TRY(ARENA_ARRAY(&self->memory, self->initial_norms, columns));
+    if (problem->constant_blocks)
+        VESTA_TRY(matrix_free_columns(self->jacobian, problem->constant_blocks, &self->host,
+                                      &self->memory, &self->free_columns));
+    VESTA_TRY(ARENA_ARRAY(&self->memory, self->point, 1));
+    return ARENA_ARRAY(&self->memory, self->outcome, 1);
+}
+
+void linearization_release(linearization *self)
+{
+    vesta_solver_destroy(self->solver);
+    arena_release(&self->memory);
+    arena_release(&self->host);
+}
+
+static vesta_status reduce(const linearization *self, reduction kind, int64_t count,
+                           const double *x, double *result)
+{
+    return self->device->vectors->reduce(self->device, kind, count, x, NULL, 1, result);
+}
+
+static vesta_status check_point(const linearization *self, const point_numbers *numbers)
+{
+    if (!isfinite(numbers->cost))
+        return VESTA_FAIL(VESTA_NOT_FINITE, "the cost is %s",
+                          isnan(numbers->cost) ? "NaN" : "infinite");
+    if (isfinite(numbers->gradient_norm) && isfinite(numbers->largest_column))
+        return VESTA_OK;
+    const vesta_status status = matrix_check_finite(self->jacobian);
+    if (status != VESTA_OK)
+        return VESTA_FAIL(status, "the Jacobian is not usable: %s", vesta_error_message());
+    return VESTA_FAIL(VESTA_NOT_FINITE, "a residual is not finite, or the Jacobian overflows");
+}
+
+vesta_status linearization_update(linearization *self, point_numbers *numbers)
+{
+    backend *device = self->device;
+    const int64_t columns = self->jacobian->columns;
+    point_numbers *point = self->point;
+    VESTA_TRY(evaluator_evaluate(&self->evaluator, self->parameters, true, &point->cost));
+    VESTA_TRY(
+        matrix_multiply(self->jacobian, true, -1, self->evaluator.residuals, 0, self->descent));
+    VESTA_TRY(matrix_diagonal(self->jacobian, self->norms));
+    if (self->initial_norms && !self->started)
+        VESTA_TRY(
+            backend_copy(device, self->initial_norms, self->norms, bytes_of_doubles(columns)));
+    self->started = true;
+
+    const double *gradient = self->descent;
+    if (self->free_columns) {
+        VESTA_TRY(device->vectors->gather(device, columns, self->free_columns,
+                                          (vector_panel){self->descent, columns, 1},
+                                          (vector_panel){self->step, columns, 1}));
+        gradient = self->step;
+    }
+    VESTA_TRY(reduce(self, REDUCE_ABSOLUTE_MAX, columns, gradient, &point->gradient_norm));
+    VESTA_TRY(reduce(self, REDUCE_ABSOLUTE_MAX, columns, self->norms, &point->largest_column));
+    VESTA_TRY(reduce(self, REDUCE_SQUARES, self->evaluator.problem->parameter_count,
+                     self->parameters, &point->parameter_squares));
+    VESTA_TRY(device->runtime->fetch(device, numbers, point, sizeof *numbers));
+    return check_point(self, numbers);
+}
+
+vesta_status linearization_factor(linearization *self, double radius)
+{
+    const trust_region region = {self->norms, self->initial_norms, lowest_diagonal,
+                                 highest_diagonal, radius};
+    VESTA_TRY(self->device->vectors->trust_damping(self->device, self->jacobian->columns, region,
+                                                   self->damping));
+    vesta_damping damping;
+    vesta_damping_init(&damping, sizeof damping);
+    damping.vector = self->damping;
+    damping.memory = VESTA_MEMORY_DEVICE;
+    return vesta_solver_factor(self->solver, &damping);
+}
+
+vesta_status linearization_solve(linearization *self)
+{
+    vesta_solve_options sides;
+    vesta_solve_options_init(&sides, sizeof sides);
+    sides.b_memory = sides.x_memory = VESTA_MEMORY_DEVICE;
+    sides.right_side = VESTA_RIGHT_SIDE_NORMAL;
+    return vesta_solver_solve(self->solver, self->descent, self->step, &sides);
+}
+
+vesta_status linearization_try_step(linearization *self, trial_numbers *numbers)
+{
+    backend *device = self->device;
+    const vesta_matrix *jacobian = self->jacobian;
+    trial_numbers *outcome = self->outcome;
+    /* The gradient has all that is needed from the residuals, so their array is free. */
+    double *product = self->evaluator.residuals;
+    VESTA_TRY(matrix_multiply(jacobian, false, 1, self->step, 0, product));
+    VESTA_TRY(reduce(self, REDUCE_SQUARES, jacobian->rows, product, &outcome->curvature));
+    VESTA_TRY(reduce(self, REDUCE_SQUARES, jacobian->columns, self->step, &outcome->step_squares));
+    VESTA_TRY(device->vectors->reduce(device, REDUCE_DOT, jacobian->columns, self->step,
+                                      self->descent, 1, &outcome->slope));
+    VESTA_TRY(evaluator_plus(&self->evaluator, self->parameters, self->step, self->trial));
+    VESTA_TRY(evaluator_evaluate(&self->evaluator, self->trial, false, &outcome->cost));
+    return device->runtime->fetch(device, numbers, outcome, sizeof *numbers);
+}
+
+void linearization_accept(linearization *self)
+{
+    double *previous = self->parameters;
+    self->parameters = self->trial;
+    self->trial = previous;
+}

@@ -1,0 +1,285 @@
+/* Levenberg-Marquardt: the decisions. The vectors are in linearization.c. */
+#include "base/clock.h"
+#include "base/sizes.h"
+#include "base/versioned.h"
+#include "nonlinear/linearization.h"
+
+#include <math.h>
+
+/* A step is taken if it achieves this share of the predicted fall in cost. */
+static const double least_quality = 1e-3;
+/* Outside these, the damping is lost in rounding, or the step is. */
+static const double largest_radius = 1e16;
+static const double smallest_radius = 1e-32;
+
+typedef struct minimizer {
+    const vesta_minimize_options *options;
+    linearization linear;
+    point_numbers point;
+    vesta_progress progress;
+    vesta_minimize_summary summary;
+    double shrink; /* What the radius is divided by at the next rejection. */
+    bool stopped;
+    double start, lap_start;
+} minimizer;
+
+void vesta_problem_init(vesta_problem *problem, size_t size)
+{
+    versioned_init(problem, size, NULL, 0);
+}
+
+void vesta_minimize_options_init(vesta_minimize_options *options, size_t size)
+{
+    const vesta_minimize_options defaults = {.max_iterations = 100,
+                                             .jacobi_scaling = 1,
+                                             .function_tolerance = 1e-6,
+                                             .gradient_tolerance = 1e-10,
+                                             .parameter_tolerance = 1e-8,
+                                             .initial_radius = 1e4};
+    versioned_init(options, size, &defaults, sizeof defaults);
+}
+
+void vesta_minimize_summary_init(vesta_minimize_summary *summary, size_t size)
+{
+    versioned_init(summary, size, NULL, 0);
+}
+
+const char *vesta_stop_reason_name(vesta_stop_reason reason)
+{
+    static const char *const names[] = {
+        "failure",        "function-tolerance", "gradient-tolerance", "parameter-tolerance",
+        "max-iterations", "max-seconds",        "cancelled"};
+    return NAME_IN(names, reason);
+}
+
+/* Charges the time since the last lap to a phase. Every phase ends by waiting for the device. */
+static vesta_status lap(minimizer *self, double *phase_seconds, vesta_status status)
+{
+    const double now = clock_seconds();
+    *phase_seconds += now - self->lap_start;
+    self->lap_start = now;
+    return status;
+}
+
+/* The first rule to apply is the one reported. */
+static void stop_if(minimizer *self, bool applies, vesta_stop_reason reason)
+{
+    if (applies && !self->stopped) {
+        self->stopped = true;
+        self->summary.reason = reason;
+    }
+}
+
+static vesta_status linearize(minimizer *self)
+{
+    const vesta_status status = lap(self, &self->summary.jacobian_seconds,
+                                    linearization_update(&self->linear, &self->point));
+    if (status != VESTA_OK)
+        return VESTA_FAIL(status, "at iteration %d, %s", self->summary.iterations,
+                          vesta_error_message());
+    self->summary.final_cost = self->point.cost;
+    return VESTA_OK;
+}
+
+static vesta_status propose_step(minimizer *self, trial_numbers *trial)
+{
+    vesta_minimize_summary *summary = &self->summary;
+    const vesta_status status = lap(self, &summary->factor_seconds,
+                                    linearization_factor(&self->linear, self->progress.radius));
+    summary->failed_factorizations += status == VESTA_NOT_POSITIVE_DEFINITE;
+    VESTA_TRY(status);
+    VESTA_TRY(lap(self, &summary->solve_seconds, linearization_solve(&self->linear)));
+    VESTA_TRY(lap(self, &summary->cost_seconds, linearization_try_step(&self->linear, trial)));
+    return isfinite(trial->cost) ? VESTA_OK
+                                 : VESTA_FAIL(VESTA_NOT_FINITE, "the trial cost is not finite");
+}
+
+/* Nielsen's rule: smooth growth after a good step, and ever faster shrinking after bad ones. */
+static void resize_region(minimizer *self)
+{
+    vesta_progress *progress = &self->progress;
+    if (progress->accepted) {
+        const double excess = 2 * progress->step_quality - 1;
+        progress->radius /= fmax(1.0 / 3, 1 - excess * excess * excess);
+        progress->radius = fmin(progress->radius, largest_radius);
+        self->shrink = 2;
+    } else {
+        progress->radius /= self->shrink;
+        self->shrink *= 2;
+    }
+}
+
+static void judge_step(minimizer *self, const trial_numbers *trial)
+{
+    const vesta_minimize_options *options = self->options;
+    vesta_progress *progress = &self->progress;
+    const double predicted = trial->slope - trial->curvature / 2;
+    const double achieved = self->point.cost - trial->cost;
+    progress->step_norm = sqrt(trial->step_squares);
+    progress->step_quality = predicted > 0 ? achieved / predicted : 0;
+    progress->accepted = progress->step_quality > least_quality;
+
+    /* A rejected step can land on an equal cost far from the minimum, so the model must agree. */
+    const double negligible = options->function_tolerance * fabs(self->point.cost);
+    stop_if(self,
+            fabs(achieved) <= negligible && (progress->accepted || fabs(predicted) <= negligible),
+            VESTA_STOP_FUNCTION_TOLERANCE);
+    const double tolerance = options->parameter_tolerance;
+    stop_if(self,
+            progress->step_norm <= tolerance * (sqrt(self->point.parameter_squares) + tolerance),
+            VESTA_STOP_PARAMETER_TOLERANCE);
+}
+
+static vesta_status iterate(minimizer *self)
+{
+    vesta_progress *progress = &self->progress;
+    progress->iteration = ++self->summary.iterations;
+    progress->accepted = 0;
+    progress->step_norm = progress->step_quality = 0;
+
+    trial_numbers trial = {0};
+    const vesta_status status = propose_step(self, &trial);
+    if (status == VESTA_OK)
+        judge_step(self, &trial);
+    else if (status != VESTA_NOT_POSITIVE_DEFINITE && status != VESTA_NOT_FINITE)
+        return status;
+    resize_region(self);
+
+    if (progress->accepted) {
+        linearization_accept(&self->linear);
+        self->summary.accepted_steps++;
+        self->summary.final_cost = trial.cost;
+        return linearize(self);
+    }
+    if (progress->radius < smallest_radius && status != VESTA_OK)
+        return VESTA_FAIL(VESTA_NOT_CONVERGED, "no damping gives a usable step: %s",
+                          vesta_error_message());
+    stop_if(self, progress->radius < smallest_radius, VESTA_STOP_PARAMETER_TOLERANCE);
+    return VESTA_OK;
+}
+
+static vesta_status finish_iteration(minimizer *self)
+{
+    const vesta_minimize_options *options = self->options;
+    vesta_progress *progress = &self->progress;
+    progress->cost = self->point.cost;
+    progress->gradient_norm = self->point.gradient_norm;
+    progress->seconds = clock_seconds() - self->start;
+    if (options->progress && options->progress(options->progress_user, progress) != 0)
+        return VESTA_FAIL(VESTA_CANCELLED, "cancelled after iteration %d", progress->iteration);
+    self->lap_start = clock_seconds();
+    stop_if(self, progress->gradient_norm <= options->gradient_tolerance,
+            VESTA_STOP_GRADIENT_TOLERANCE);
+    stop_if(self, progress->iteration >= options->max_iterations, VESTA_STOP_MAX_ITERATIONS);
+    stop_if(self, options->max_seconds > 0 && progress->seconds >= options->max_seconds,
+            VESTA_STOP_MAX_SECONDS);
+    return VESTA_OK;
+}
+
+static vesta_status descend(minimizer *self)
+{
+    VESTA_TRY(linearize(self));
+    self->summary.initial_cost = self->point.cost;
+    VESTA_TRY(finish_iteration(self));
+    while (!self->stopped) {
+        VESTA_TRY(iterate(self));
+        VESTA_TRY(finish_iteration(self));
+    }
+    return VESTA_OK;
+}
+
+static vesta_status minimize(minimizer *self, const vesta_problem *problem, double *parameters,
+                             vesta_memory memory)
+{
+    vesta_context *context = problem->jacobian->context;
+    backend *device = context->device;
+    const int64_t bytes = bytes_of_doubles(problem->parameter_count);
+    VESTA_TRY(linearization_init(&self->linear, problem, self->options));
+    vesta_solver_report report;
+    vesta_solver_report_init(&report, sizeof report);
+    VESTA_TRY(vesta_solver_get_report(self->linear.solver, &report));
+    self->summary.method = report.method;
+    self->summary.precision = report.precision;
+    VESTA_TRY(lap(self, &self->summary.analyze_seconds,
+                  context_write(context, self->linear.parameters, parameters, memory, bytes)));
+
+    vesta_status status = descend(self);
+    if (self->summary.accepted_steps > 0)
+        status =
+            first_failure(backend_copy(device, parameters, self->linear.parameters, bytes), status);
+    return first_failure(device->runtime->synchronize(device), status);
+}
+
+static vesta_status minimize_in_context(minimizer *self, const vesta_problem *problem,
+                                        double *parameters, vesta_memory memory)
+{
+    vesta_context *context = problem->jacobian->context;
+    const context_scope scope = context_enter(context, "vesta_minimize");
+    VESTA_TRY(scope.status);
+    const vesta_status status = minimize(self, problem, parameters, memory);
+    linearization_release(&self->linear);
+    context_leave(context, scope);
+    return status;
+}
+
+/* Settles a parameter_count of 0. */
+static vesta_status check_problem(vesta_problem *problem)
+{
+    VESTA_REQUIRE(problem->jacobian, "the problem has no jacobian");
+    VESTA_REQUIRE(problem->evaluate, "the problem has no evaluate callback");
+    VESTA_REQUIRE(problem->jacobian->symmetry == VESTA_GENERAL,
+                  "the Jacobian must be a general matrix, not a symmetric one");
+    VESTA_REQUIRE(problem->parameter_count >= 0 && problem->cost_terms >= 0,
+                  "the problem's parameter_count or cost_terms is negative");
+    VESTA_REQUIRE(problem->reserved == 0, "the problem's reserved field is not zero");
+    const int64_t columns = problem->jacobian->columns;
+    if (problem->parameter_count == 0)
+        problem->parameter_count = columns;
+    VESTA_REQUIRE(problem->plus || problem->parameter_count == columns,
+                  "%" PRId64 " parameters for %" PRId64 " columns need a plus callback",
+                  problem->parameter_count, columns);
+    return check_memory(problem->memory);
+}
+
+static vesta_status check_options(const vesta_minimize_options *options)
+{
+    VESTA_REQUIRE(options->max_iterations >= 0, "max_iterations is negative");
+    VESTA_REQUIRE(options->max_seconds >= 0, "max_seconds is negative or NaN");
+    VESTA_REQUIRE(options->function_tolerance >= 0, "function_tolerance is negative or NaN");
+    VESTA_REQUIRE(options->gradient_tolerance >= 0, "gradient_tolerance is negative or NaN");
+    VESTA_REQUIRE(options->parameter_tolerance >= 0, "parameter_tolerance is negative or NaN");
+    VESTA_REQUIRE(options->initial_radius > 0 && isfinite(options->initial_radius),
+                  "initial_radius must be positive and finite");
+    return VESTA_OK;
+}
+
+vesta_status vesta_minimize(const vesta_problem *problem, const vesta_minimize_options *options,
+                            double *parameters, vesta_memory memory,
+                            vesta_minimize_summary *summary)
+{
+    VESTA_REQUIRE_POINTER(problem);
+    VESTA_IMPORT(vesta_problem, task, problem);
+    VESTA_IMPORT(vesta_minimize_options, settings, options);
+    VESTA_TRY(check_problem(&task));
+    VESTA_TRY(check_options(&settings));
+    VESTA_TRY(check_memory(memory));
+    if (task.parameter_count > 0)
+        VESTA_REQUIRE_POINTER(parameters);
+
+    minimizer self = {
+        .options = &settings,
+        .progress = {sizeof(vesta_progress), .accepted = 1, .radius = settings.initial_radius},
+        .summary = {.initial_cost = NAN, .final_cost = NAN},
+        .shrink = 2};
+    /* A summary that was never initialized is refused before the work, not after. */
+    if (summary)
+        VESTA_TRY(VESTA_EXPORT(vesta_minimize_summary, &self.summary, summary));
+    self.start = self.lap_start = clock_seconds();
+    const vesta_status status = minimize_in_context(&self, &task, parameters, memory);
+    if (status != VESTA_OK)
+        self.summary.reason = status == VESTA_CANCELLED ? VESTA_STOP_CANCELLED : VESTA_STOP_FAILURE;
+    self.summary.total_seconds = clock_seconds() - self.start;
+    if (summary)
+        VESTA_TRY(VESTA_EXPORT(vesta_minimize_summary, &self.summary, summary));
+    return status;
+}

@@ -1,0 +1,78 @@
+/* The context as the rest of the library sees it. */
+#ifndef VESTA_RUNTIME_CONTEXT_H
+#define VESTA_RUNTIME_CONTEXT_H
+
+#include "backend/backend.h"
+#include "backend/vectors.h"
+#include "runtime/staging.h"
+
+struct vesta_context {
+    backend *device;
+    arena memory;
+    double *scalar; /* Device memory for the result of a reduction. */
+    staging staging;
+    int64_t pinned_bytes;
+};
+
+typedef struct context_scope {
+    vesta_status status;
+    int previous_device;
+} context_scope;
+
+/* Destructors go on even if entering failed, since they have host memory to free. */
+context_scope context_enter(vesta_context *context, const char *phase);
+void context_leave(vesta_context *context, context_scope scope);
+
+/* The body of a public function: makes `call` on the context's device and returns its status. */
+#define RETURN_IN_CONTEXT(context, call)                                                           \
+    do {                                                                                           \
+        vesta_context *entered = (context);                                                        \
+        const context_scope scope = context_enter(entered, __func__);                              \
+        const vesta_status outcome = scope.status == VESTA_OK ? (call) : scope.status;             \
+        context_leave(entered, scope);                                                             \
+        return outcome;                                                                            \
+    } while (0)
+
+/* Releases an arena of device memory from a destructor. */
+void context_release(vesta_context *context, arena *memory);
+
+static inline bool context_shares_host_memory(const vesta_context *context)
+{
+    return context->device->streams == NULL;
+}
+
+static inline int context_threads(const vesta_context *context)
+{
+    return context->device->properties.threads;
+}
+
+VESTA_NODISCARD vesta_status check_memory(vesta_memory memory);
+
+/* NULL when there is none. */
+void *context_allocate_pinned(vesta_context *context, int64_t bytes);
+void context_release_pinned(vesta_context *context, void *block, int64_t bytes);
+
+/* Queues a copy to device memory by the fastest route. */
+VESTA_NODISCARD vesta_status context_write(vesta_context *context, void *to, const void *from,
+                                           vesta_memory memory, int64_t bytes);
+
+/*
+ * Replaces `*pointer`, a host array that outlives the arena, with the same data in device memory.
+ * Where the two are one memory, nothing is copied.
+ */
+VESTA_NODISCARD vesta_status context_mirror(vesta_context *context, arena *device, int64_t count,
+                                            size_t item_bytes, void *pointer);
+
+#define CONTEXT_MIRROR(context, device, pointer, count)                                            \
+    context_mirror(context, device, count, sizeof *(pointer), (void *)&(pointer))
+
+/* Reduces device vectors to a number in host memory. Waits. */
+VESTA_NODISCARD vesta_status context_reduce(vesta_context *context, reduction kind, int64_t count,
+                                            const double *x, const double *y, double scale,
+                                            double *result);
+
+/* Whether every entry of a device vector is finite. Waits. */
+VESTA_NODISCARD vesta_status context_all_finite(vesta_context *context, int64_t count,
+                                                const double *x, bool *finite);
+
+#endif

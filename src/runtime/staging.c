@@ -1,0 +1,54 @@
+#include "runtime/staging.h"
+
+#include "base/sizes.h"
+#include "runtime/context.h"
+
+#include <string.h>
+
+enum {
+    PIECE_BYTES = 512 << 10 /* What one thread copies in about 0.1 ms. */
+};
+
+static void parallel_copy(char *to, const char *from, int64_t bytes, int threads)
+{
+    const int64_t pieces = divide_up(bytes, PIECE_BYTES);
+#pragma omp parallel for num_threads((int)larger(1, smaller(threads, pieces)))
+    for (int64_t piece = 0; piece < pieces; piece++) {
+        const int64_t start = piece * PIECE_BYTES;
+        memcpy(to + start, from + start, (size_t)smaller(PIECE_BYTES, bytes - start));
+    }
+}
+
+static int64_t ring_bytes(const staging *self)
+{
+    return size_product(STAGING_SLOTS, self->chunk_bytes);
+}
+
+vesta_status staging_upload(vesta_context *context, staging *self, stream_role stream, void *to,
+                            const void *from, int64_t bytes)
+{
+    backend *device = context->device;
+    const stream_operations *streams = device->streams;
+    if (!self->pinned && !self->refused) {
+        self->pinned = context_allocate_pinned(context, ring_bytes(self));
+        self->refused = !self->pinned;
+    }
+    if (self->refused)
+        return streams->upload(device, stream, to, from, bytes);
+
+    char *slot = self->pinned + self->next * self->chunk_bytes;
+    void **sent = &self->sent[self->next];
+    VESTA_TRY(*sent ? streams->host_wait(device, *sent) : streams->create_event(device, sent));
+    parallel_copy(slot, from, bytes, context_threads(context));
+    self->next = (self->next + 1) % STAGING_SLOTS;
+    VESTA_TRY(streams->upload(device, stream, to, slot, bytes));
+    return streams->record(device, stream, *sent);
+}
+
+void staging_release(vesta_context *context, staging *self)
+{
+    context_release_pinned(context, self->pinned, ring_bytes(self));
+    for (int slot = 0; slot < STAGING_SLOTS; slot++)
+        if (self->sent[slot])
+            context->device->streams->destroy_event(context->device, self->sent[slot]);
+}

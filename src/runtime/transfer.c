@@ -1,0 +1,82 @@
+/* Moving data between the host and a context's device. */
+#include "base/sizes.h"
+#include "runtime/context.h"
+
+#include <math.h>
+#include <string.h>
+
+enum {
+    STAGE_FROM_BYTES = 2 << 20 /* Below this, the driver's own staging is as quick as ours. */
+};
+
+vesta_status check_memory(vesta_memory memory)
+{
+    VESTA_REQUIRE(memory == VESTA_MEMORY_HOST || memory == VESTA_MEMORY_DEVICE,
+                  "%d is neither VESTA_MEMORY_HOST nor VESTA_MEMORY_DEVICE", memory);
+    return VESTA_OK;
+}
+
+void *context_allocate_pinned(vesta_context *context, int64_t bytes)
+{
+    void *block = context->device->runtime->allocate_pinned(context->device, larger(bytes, 1));
+    if (block)
+        context->pinned_bytes += bytes;
+    return block;
+}
+
+void context_release_pinned(vesta_context *context, void *block, int64_t bytes)
+{
+    if (!block)
+        return;
+    /* If waiting fails the device is lost, and no copy can still be using the block. */
+    (void)context->device->runtime->synchronize(context->device);
+    context->device->runtime->release_pinned(context->device, block);
+    context->pinned_bytes -= bytes;
+}
+
+vesta_status context_write(vesta_context *context, void *to, const void *from, vesta_memory memory,
+                           int64_t bytes)
+{
+    backend *device = context->device;
+    if (to == from)
+        return VESTA_OK;
+    if (memory == VESTA_MEMORY_DEVICE || context_shares_host_memory(context) ||
+        bytes < STAGE_FROM_BYTES || device->streams->is_pinned(device, from))
+        return backend_copy(device, to, from, bytes);
+
+    const int64_t chunk = context->staging.chunk_bytes;
+    for (int64_t done = 0; done < bytes; done += chunk)
+        VESTA_TRY(staging_upload(context, &context->staging, STREAM_MAIN, (char *)to + done,
+                                 (const char *)from + done, smaller(chunk, bytes - done)));
+    return VESTA_OK;
+}
+
+vesta_status context_mirror(vesta_context *context, arena *device, int64_t count, size_t item_bytes,
+                            void *pointer)
+{
+    if (context_shares_host_memory(context))
+        return VESTA_OK;
+    void *host = NULL;
+    void *copy = NULL;
+    memcpy(&host, pointer, sizeof host);
+    VESTA_TRY(arena_allocate(device, count, item_bytes, &copy));
+    memcpy(pointer, &copy, sizeof copy);
+    return context_write(context, copy, host, VESTA_MEMORY_HOST, count * (int64_t)item_bytes);
+}
+
+vesta_status context_reduce(vesta_context *context, reduction kind, int64_t count, const double *x,
+                            const double *y, double scale, double *result)
+{
+    backend *device = context->device;
+    VESTA_TRY(device->vectors->reduce(device, kind, count, x, y, scale, context->scalar));
+    return device->runtime->fetch(device, result, context->scalar, sizeof *result);
+}
+
+vesta_status context_all_finite(vesta_context *context, int64_t count, const double *x,
+                                bool *finite)
+{
+    double largest = 0;
+    VESTA_TRY(context_reduce(context, REDUCE_ABSOLUTE_MAX, count, x, NULL, 1, &largest));
+    *finite = isfinite(largest);
+    return VESTA_OK;
+}

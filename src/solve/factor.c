@@ -1,0 +1,187 @@
+/* Damping, forming and factoring, and explaining a failure. */
+#include "base/clock.h"
+#include "base/sizes.h"
+#include "base/versioned.h"
+#include "solve/solver.h"
+
+#include <math.h>
+
+void vesta_damping_init(vesta_damping *damping, size_t size)
+{
+    versioned_init(damping, size, NULL, 0);
+}
+
+static vesta_status check_coefficient(double value, const char *name)
+{
+    if (!isfinite(value))
+        return VESTA_FAIL(VESTA_NOT_FINITE, "the damping's %s is not finite", name);
+    VESTA_REQUIRE(value >= 0, "the damping's %s is negative", name);
+    return VESTA_OK;
+}
+
+static vesta_status reserve_once(vesta_solver *self)
+{
+    if (!self->reserved) {
+        const vesta_status status = solver_reserve(self, &self->numeric);
+        if (status != VESTA_OK) {
+            arena_release(&self->numeric);
+            return VESTA_FAIL(status, "%s needs %" PRId64 " bytes: %s",
+                              vesta_method_name(self->report.method),
+                              self->report.predicted_peak_bytes, vesta_error_message());
+        }
+        self->reserved = true;
+    }
+    return solver_hold_vectors(self, 1);
+}
+
+/* Stores NULL for no damping. */
+static vesta_status square_damping(vesta_solver *self, const vesta_damping *damping,
+                                   const double **shift)
+{
+    *shift = NULL;
+    if (!damping->vector && damping->alpha == 0 && damping->beta == 0)
+        return VESTA_OK;
+    const int64_t columns = self->matrix->columns;
+    damping_terms terms = {damping->vector, NULL, damping->alpha, damping->beta};
+    if (damping->vector && damping->memory == VESTA_MEMORY_HOST) {
+        VESTA_TRY(context_write(self->matrix->context, self->shift, damping->vector,
+                                VESTA_MEMORY_HOST, bytes_of_doubles(columns)));
+        terms.vector = self->shift;
+    }
+    if (damping->alpha != 0) {
+        VESTA_TRY(matrix_diagonal(self->matrix, self->given));
+        terms.diagonal = self->given;
+    }
+    *shift = self->shift;
+    return self->device->vectors->damping_shift(self->device, columns, terms, self->shift);
+}
+
+static vesta_status form(vesta_solver *self, const double *shift)
+{
+    backend *device = self->device;
+    const bool dense = self->factor && !self->sparse;
+    double *target = dense ? self->factor->matrix : self->reduced_values;
+    const int64_t leading = dense ? self->factor->leading : 0;
+    if (self->schur)
+        return device->schur->form(self->schur, shift, target, leading);
+    if (dense)
+        return device->matrices->dense_form(device, &self->matrix->dense, shift, self->to_solving,
+                                            target, leading);
+    return VESTA_OK;
+}
+
+/* Stores the earliest column, in solving order, whose pivot was bad; else -1. */
+static vesta_status form_and_factor(vesta_solver *self, const double *shift, int64_t *failed)
+{
+    VESTA_TRY(form(self, shift));
+    int64_t kept = -1;
+    if (self->factor)
+        VESTA_TRY(self->factor->operations->factor(
+            self->factor, self->schur ? self->reduced_values : self->matrix->values,
+            self->schur ? NULL : shift, &kept));
+    *failed = -1;
+    if (self->partition.eliminated_blocks > 0)
+        VESTA_TRY(self->device->schur->failed_column(self->schur, failed));
+    if (*failed < 0 && kept >= 0)
+        *failed = self->partition.eliminated_columns + kept;
+    return VESTA_OK;
+}
+
+static int64_t column_of(const vesta_solver *self, int64_t solving_column)
+{
+    const block_partition *partition = &self->partition;
+    if (self->matrix->is_dense)
+        return solving_column;
+    const int32_t position = interval_of(
+        partition->starts, partition->eliminated_blocks + partition->kept_blocks, solving_column);
+    return matrix_block_start(self->matrix, partition->blocks[position]) + solving_column -
+           partition->starts[position];
+}
+
+/* Input that is not finite always spoils some pivot, so it is only looked for after a failure. */
+static vesta_status explain_failure(vesta_solver *self, const double *shift, int64_t solving_column)
+{
+    const int64_t column = column_of(self, solving_column);
+    const int64_t block = matrix_block_of(self->matrix, column);
+    self->report.failed_column = column;
+    self->report.failed_block = block;
+    VESTA_TRY(matrix_check_finite(self->matrix));
+    double damping = 0;
+    if (shift)
+        VESTA_TRY(
+            self->device->runtime->fetch(self->device, &damping, shift + column, sizeof damping));
+    if (!isfinite(damping))
+        return VESTA_FAIL(VESTA_NOT_FINITE,
+                          "the damping of column %" PRId64 " is NaN, or its square is infinite",
+                          column);
+    return VESTA_FAIL(VESTA_NOT_POSITIVE_DEFINITE,
+                      "%s not positive definite at column %" PRId64 ", in block %" PRId64,
+                      self->matrix->symmetry == VESTA_GENERAL ? "the normal equations are"
+                                                              : "the matrix is",
+                      column, block);
+}
+
+static vesta_status factor(vesta_solver *self, const vesta_damping *damping)
+{
+    const double start = clock_seconds();
+    self->factored = false;
+    self->report.failed_column = self->report.failed_block = -1;
+    VESTA_TRY(reserve_once(self));
+    const double *shift = NULL;
+    int64_t failed = -1;
+    VESTA_TRY(square_damping(self, damping, &shift));
+    VESTA_TRY(form_and_factor(self, shift, &failed));
+    self->report.factor_seconds = clock_seconds() - start;
+    if (failed >= 0)
+        return explain_failure(self, shift, failed);
+    self->factored = true;
+    self->revision = self->matrix->revision;
+    return VESTA_OK;
+}
+
+vesta_status vesta_solver_factor(vesta_solver *solver, const vesta_damping *damping)
+{
+    VESTA_REQUIRE_POINTER(solver);
+    VESTA_IMPORT(vesta_damping, terms, damping);
+    VESTA_TRY(check_coefficient(terms.alpha, "alpha"));
+    VESTA_TRY(check_coefficient(terms.beta, "beta"));
+    VESTA_TRY(check_memory(terms.memory));
+    VESTA_REQUIRE(terms.reserved == 0, "the damping's reserved field is not zero");
+    if (!solver->matrix->values && solver->matrix->value_count > 0)
+        return VESTA_FAIL(VESTA_INVALID_STATE,
+                          "the matrix has no values: call vesta_matrix_set_values first");
+    RETURN_IN_CONTEXT(solver->matrix->context, factor(solver, &terms));
+}
+
+vesta_status solver_check_factored(const vesta_solver *self)
+{
+    if (!self->factored)
+        return VESTA_FAIL(VESTA_INVALID_STATE,
+                          "there is no factor: vesta_solver_factor must succeed first");
+    if (self->revision != self->matrix->revision)
+        return VESTA_FAIL(VESTA_INVALID_STATE,
+                          "the matrix has new values: call vesta_solver_factor again");
+    return VESTA_OK;
+}
+
+static vesta_status log_determinant(vesta_solver *self, double *result)
+{
+    VESTA_TRY(solver_hold_vectors(self, 1));
+    if (self->partition.eliminated_blocks > 0)
+        VESTA_TRY(self->device->schur->log_pivots(self->schur, self->ordered));
+    if (self->factor)
+        VESTA_TRY(self->factor->operations->log_pivots(
+            self->factor, self->ordered + self->partition.eliminated_columns));
+    VESTA_TRY(context_reduce(self->matrix->context, REDUCE_SUM, solving_columns(self),
+                             self->ordered, NULL, 1, result));
+    *result *= 2;
+    return VESTA_OK;
+}
+
+vesta_status vesta_solver_log_determinant(vesta_solver *solver, double *result)
+{
+    VESTA_REQUIRE_POINTER(solver);
+    VESTA_REQUIRE_POINTER(result);
+    VESTA_TRY(solver_check_factored(solver));
+    RETURN_IN_CONTEXT(solver->matrix->context, log_determinant(solver, result));
+}

@@ -1,0 +1,125 @@
+/* Solving with a factor. */
+#include "base/clock.h"
+#include "base/sizes.h"
+#include "base/versioned.h"
+#include "solve/solver.h"
+
+void vesta_solve_options_init(vesta_solve_options *options, size_t size)
+{
+    const vesta_solve_options defaults = {.count = 1};
+    versioned_init(options, size, &defaults, sizeof defaults);
+}
+
+static bool takes_residuals(const vesta_solver *self, const vesta_solve_options *options)
+{
+    return self->matrix->symmetry == VESTA_GENERAL &&
+           options->right_side == VESTA_RIGHT_SIDE_RESIDUAL;
+}
+
+/* Replaces a leading dimension of 0 by the length. */
+static vesta_status check_side(const char *name, const double *data, int64_t length, int64_t count,
+                               vesta_memory memory, int64_t *leading)
+{
+    VESTA_REQUIRE(data || length == 0 || count == 0, "%s is NULL", name);
+    VESTA_REQUIRE(*leading == 0 || *leading >= length,
+                  "%s_leading, %" PRId64 ", is less than the %" PRId64 " entries of each column",
+                  name, *leading, length);
+    if (*leading == 0)
+        *leading = length;
+    if (bytes_of_doubles(size_product(*leading, count)) == INT64_MAX)
+        return VESTA_FAIL(VESTA_TOO_LARGE, "%s is larger than any memory", name);
+    return check_memory(memory);
+}
+
+static vesta_status copy_columns(backend *device, int64_t length, int64_t count, double *to,
+                                 int64_t to_leading, const double *from, int64_t from_leading)
+{
+    const copy_shape shape = {bytes_of_doubles(length), count, bytes_of_doubles(to_leading),
+                              bytes_of_doubles(from_leading)};
+    return device->runtime->copy(device, to, from, shape);
+}
+
+/* Leaves the right-hand sides of the normal equations, or of the symmetric system, in `given`. */
+static vesta_status load_right_sides(vesta_solver *self, const double *b,
+                                     const vesta_solve_options *options)
+{
+    const vesta_matrix *matrix = self->matrix;
+    if (!takes_residuals(self, options))
+        return copy_columns(self->device, matrix->columns, options->count, self->given,
+                            matrix->columns, b, options->b_leading);
+    for (int64_t k = 0; k < options->count; k++) {
+        const double *residual = b ? b + k * options->b_leading : NULL;
+        if (options->b_memory == VESTA_MEMORY_HOST && self->residual) {
+            VESTA_TRY(context_write(matrix->context, self->residual, residual, VESTA_MEMORY_HOST,
+                                    bytes_of_doubles(matrix->rows)));
+            residual = self->residual;
+        }
+        VESTA_TRY(matrix_multiply(matrix, true, 1, residual, 0, self->given + k * matrix->columns));
+    }
+    return VESTA_OK;
+}
+
+static vesta_status substitute(vesta_solver *self, vector_panel ordered)
+{
+    const int64_t eliminated = self->partition.eliminated_columns;
+    for (int64_t k = 0; eliminated > 0 && k < ordered.count; k++)
+        VESTA_TRY(self->device->schur->reduce(self->schur, ordered.values + k * ordered.leading));
+    if (self->factor)
+        VESTA_TRY(self->factor->operations->solve(
+            self->factor,
+            (vector_panel){ordered.values + eliminated, ordered.leading, ordered.count}));
+    for (int64_t k = 0; eliminated > 0 && k < ordered.count; k++)
+        VESTA_TRY(self->device->schur->recover(self->schur, ordered.values + k * ordered.leading));
+    return VESTA_OK;
+}
+
+static vesta_status solve(vesta_solver *self, const double *b, double *x,
+                          const vesta_solve_options *options)
+{
+    const double start = clock_seconds();
+    backend *device = self->device;
+    const int64_t columns = self->matrix->columns;
+    VESTA_TRY(solver_hold_vectors(self, options->count));
+    const vector_panel given = {self->given, columns, options->count};
+    const vector_panel ordered = {self->ordered, solving_columns(self), options->count};
+
+    VESTA_TRY(load_right_sides(self, b, options));
+    if (self->to_solving)
+        VESTA_TRY(
+            device->vectors->gather(device, ordered.leading, self->to_solving, given, ordered));
+    VESTA_TRY(substitute(self, ordered));
+    if (self->from_solving)
+        VESTA_TRY(device->vectors->gather(device, columns, self->from_solving, ordered, given));
+    VESTA_TRY(
+        copy_columns(device, columns, given.count, x, options->x_leading, given.values, columns));
+
+    bool finite = false;
+    VESTA_TRY(
+        context_all_finite(self->matrix->context, columns * given.count, given.values, &finite));
+    self->report.solve_seconds = clock_seconds() - start;
+    if (!finite)
+        return VESTA_FAIL(VESTA_NOT_FINITE,
+                          "the right-hand side has NaN or an infinity, or the solution overflows");
+    return VESTA_OK;
+}
+
+vesta_status vesta_solver_solve(vesta_solver *solver, const double *b, double *x,
+                                const vesta_solve_options *options)
+{
+    VESTA_REQUIRE_POINTER(solver);
+    VESTA_IMPORT(vesta_solve_options, sides, options);
+    VESTA_REQUIRE(sides.count >= 0, "the count of right-hand sides, %" PRId64 ", is negative",
+                  sides.count);
+    VESTA_REQUIRE(sides.right_side == VESTA_RIGHT_SIDE_RESIDUAL ||
+                      sides.right_side == VESTA_RIGHT_SIDE_NORMAL,
+                  "%d is not a kind of right-hand side", sides.right_side);
+    VESTA_REQUIRE(sides.reserved == 0, "the solve options' reserved field is not zero");
+    const vesta_matrix *matrix = solver->matrix;
+    const int64_t b_length = takes_residuals(solver, &sides) ? matrix->rows : matrix->columns;
+    VESTA_TRY(check_side("b", b, b_length, sides.count, sides.b_memory, &sides.b_leading));
+    VESTA_TRY(check_side("x", x, matrix->columns, sides.count, sides.x_memory, &sides.x_leading));
+    VESTA_TRY(solver_check_factored(solver));
+    if (sides.count == 0 || matrix->columns == 0)
+        return VESTA_OK;
+    RETURN_IN_CONTEXT(matrix->context, solve(solver, b, x, &sides));
+}

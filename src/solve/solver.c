@@ -1,0 +1,142 @@
+/* A solver's life and memory. */
+#include "solve/solver.h"
+
+#include "base/clock.h"
+#include "base/sizes.h"
+#include "base/versioned.h"
+
+#include <stdlib.h>
+
+void vesta_solver_options_init(vesta_solver_options *options, size_t size)
+{
+    versioned_init(options, size, NULL, 0);
+}
+
+void vesta_solver_report_init(vesta_solver_report *report, size_t size)
+{
+    versioned_init(report, size, NULL, 0);
+}
+
+const char *vesta_method_name(vesta_method method)
+{
+    static const char *const names[] = {
+        "auto",        "dense-cholesky", "sparse-cholesky", "dense-qr", "sparse-qr",
+        "dense-schur", "sparse-schur",   "iterative-schur", "cgnr",     "cg"};
+    return NAME_IN(names, method);
+}
+
+const char *vesta_precision_name(vesta_precision precision)
+{
+    static const char *const names[] = {"auto", "double", "single", "mixed", "extra"};
+    return NAME_IN(names, precision);
+}
+
+const char *vesta_ordering_name(vesta_ordering ordering)
+{
+    static const char *const names[] = {"auto", "nested-dissection", "minimum-degree", "natural"};
+    return NAME_IN(names, ordering);
+}
+
+vesta_status solver_reserve(vesta_solver *self, arena *device)
+{
+    VESTA_TRY(ARENA_ARRAY(device, self->shift, self->matrix->columns));
+    if (self->matrix->symmetry == VESTA_GENERAL &&
+        !context_shares_host_memory(self->matrix->context))
+        VESTA_TRY(ARENA_ARRAY(device, self->residual, self->matrix->rows));
+    if (self->schur)
+        VESTA_TRY(self->device->schur->reserve(self->schur, device));
+    if (self->schur && self->sparse)
+        VESTA_TRY(ARENA_ARRAY(device, self->reduced_values, self->reduced.value_count));
+    return self->factor ? self->factor->operations->reserve(self->factor, device) : VESTA_OK;
+}
+
+vesta_status solver_reserve_vectors(vesta_solver *self, int64_t count, arena *device)
+{
+    VESTA_TRY(ARENA_ARRAY(device, self->given, size_product(self->matrix->columns, count)));
+    self->ordered = self->given;
+    if (!self->to_solving)
+        return VESTA_OK;
+    return ARENA_ARRAY(device, self->ordered, size_product(solving_columns(self), count));
+}
+
+vesta_status solver_hold_vectors(vesta_solver *self, int64_t count)
+{
+    if (count <= self->capacity)
+        return VESTA_OK;
+    arena_release(&self->vectors);
+    self->capacity = 0;
+    VESTA_TRY(solver_reserve_vectors(self, count, &self->vectors));
+    self->capacity = count;
+    return VESTA_OK;
+}
+
+/* The peak is the analysis's own, or what it leaves behind plus the storage still to come. */
+static vesta_status analyze_and_predict(vesta_solver *self, const vesta_solver_options *options)
+{
+    memory_ledger *ledger = &self->device->memory;
+    const memory_ledger before = *ledger;
+    ledger->peak_bytes = ledger->bytes;
+    const vesta_status status = solver_analyze(self, options);
+    const int64_t analysis_peak = ledger->peak_bytes;
+    ledger->peak_bytes = larger(analysis_peak, before.peak_bytes);
+    VESTA_TRY(status);
+
+    arena to_come = {.ledger = ledger, .counts_only = true};
+    VESTA_TRY(solver_reserve(self, &to_come));
+    VESTA_TRY(solver_reserve_vectors(self, 1, &to_come));
+    self->report.predicted_peak_bytes =
+        larger(analysis_peak, ledger->bytes + to_come.bytes) - before.bytes;
+    return self->device->runtime->synchronize(self->device);
+}
+
+static vesta_status solver_init(vesta_solver *self, vesta_matrix *matrix,
+                                const vesta_solver_options *options)
+{
+    self->matrix = matrix;
+    self->device = matrix->context->device;
+    self->structure = self->numeric = self->vectors = device_arena(self->device);
+    self->report.failed_column = self->report.failed_block = -1;
+    RETURN_IN_CONTEXT(matrix->context, analyze_and_predict(self, options));
+}
+
+vesta_status vesta_solver_analyze(vesta_matrix *matrix, const vesta_solver_options *options,
+                                  vesta_solver **solver)
+{
+    VESTA_REQUIRE_POINTER(solver);
+    *solver = NULL;
+    VESTA_REQUIRE_POINTER(matrix);
+    VESTA_IMPORT(vesta_solver_options, settings, options);
+    const double start = clock_seconds();
+    vesta_solver *self = NULL;
+    VESTA_TRY(OBJECT_NEW(self));
+    const vesta_status status = solver_init(self, matrix, &settings);
+    self->report.analyze_seconds = clock_seconds() - start;
+    if (status == VESTA_OK)
+        *solver = self;
+    else
+        vesta_solver_destroy(self);
+    return status;
+}
+
+void vesta_solver_destroy(vesta_solver *solver)
+{
+    if (!solver)
+        return;
+    const context_scope scope = context_enter(solver->matrix->context, __func__);
+    if (solver->factor)
+        solver->factor->operations->destroy(solver->factor);
+    solver->device->schur->destroy(solver->schur);
+    arena_release(&solver->vectors);
+    arena_release(&solver->numeric);
+    arena_release(&solver->structure);
+    arena_release(&solver->host);
+    context_leave(solver->matrix->context, scope);
+    free(solver);
+}
+
+vesta_status vesta_solver_get_report(const vesta_solver *solver, vesta_solver_report *report)
+{
+    VESTA_REQUIRE_POINTER(solver);
+    VESTA_REQUIRE_POINTER(report);
+    return VESTA_EXPORT(vesta_solver_report, &solver->report, report);
+}
