@@ -4,6 +4,15 @@
 
 #include "backend/backend.h"
 
+#include <math.h>
+
+/* A formula that the host and the device share. */
+#ifdef __CUDACC__
+#define SHARED_FORMULA static inline __host__ __device__
+#else
+#define SHARED_FORMULA static inline
+#endif
+
 /* The result depends on the data and the count alone, not on the threads. NaN propagates. */
 typedef enum reduction {
     REDUCE_SUM,          /* sum of x */
@@ -20,6 +29,12 @@ typedef struct damping_terms {
     double alpha, beta;
 } damping_terms;
 
+SHARED_FORMULA double squared_damping(const damping_terms *terms, int64_t i)
+{
+    const double square = terms->vector ? terms->vector[i] * terms->vector[i] : 0;
+    return square + (terms->diagonal ? terms->alpha * terms->diagonal[i] : 0) + terms->beta;
+}
+
 /*
  * Levenberg-Marquardt's damping vector, for squared column norms n. With the Jacobi scale
  * s = 1 / (1 + sqrt(initial n)), or s = 1 without one, it is  sqrt(clamp(s^2 n) / radius) / s.
@@ -29,6 +44,13 @@ typedef struct trust_region {
     const double *initial_norms; /* NULL for no scaling */
     double lowest, highest, radius;
 } trust_region;
+
+SHARED_FORMULA double region_damping(const trust_region *region, int64_t i)
+{
+    const double unscale = region->initial_norms ? 1 + sqrt(region->initial_norms[i]) : 1;
+    const double scaled = region->norms[i] / (unscale * unscale);
+    return sqrt(fmin(fmax(scaled, region->lowest), region->highest) / region->radius) * unscale;
+}
 
 /* `count` vectors side by side. */
 typedef struct vector_panel {

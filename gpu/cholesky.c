@@ -1,0 +1,27 @@
+#include "cholesky.h"
+
+#include "device.h"
+
+static vesta_status create_sparse(backend *owner, const block_pattern *pattern,
+                                  const front_plan *plan, vesta_precision precision,
+                                  factorization **created)
+{
+    (void)owner;
+    (void)pattern;
+    (void)plan;
+    (void)precision;
+    *created = NULL;
+    return VESTA_FAIL(VESTA_UNSUPPORTED, "the CUDA back end has no sparse factorization");
+}
+
+static front_costs costs(const backend *owner)
+{
+    (void)owner;
+    return (front_costs){.chain_front_seconds = 6e-6,
+                         .chain_pivot_seconds = 2.5e-7,
+                         .front_seconds = 2.5e-8,
+                         .entry_seconds = 1.5e-11,
+                         .flop_seconds = 5e-14};
+}
+
+const cholesky_operations cuda_cholesky = {cuda_dense_cholesky_create, create_sparse, costs};

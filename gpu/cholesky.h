@@ -1,0 +1,9 @@
+/* The CUDA back end's factorizations; see cholesky_operations. */
+#ifndef VESTA_GPU_CHOLESKY_H
+#define VESTA_GPU_CHOLESKY_H
+
+#include "backend/factorization.h"
+
+vesta_status cuda_dense_cholesky_create(backend *owner, int64_t order, factorization **created);
+
+#endif

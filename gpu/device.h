@@ -1,0 +1,54 @@
+/* The CUDA back end's state, shared by its host code and its kernels' launchers. */
+#ifndef VESTA_GPU_DEVICE_H
+#define VESTA_GPU_DEVICE_H
+
+#include "backend/backend.h"
+
+#include <cuda_runtime_api.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+enum {
+    REDUCTION_CHUNKS = 1024, /* Enough to fill a card. Fixed, so that sums do not depend on it. */
+    MAILBOX_BYTES = 256
+};
+
+typedef struct reduction_scratch {
+    double partials[REDUCTION_CHUNKS];
+    unsigned finished_blocks; /* Zero between reductions. */
+} reduction_scratch;
+
+typedef struct cuda_backend {
+    backend base;
+    cudaStream_t main, upload;
+    bool owns_main;
+    cudaMemPool_t pool; /* NULL with the caller's allocator, or on a device without pools. */
+    void *handles[VESTA_VENDOR_CUSPARSE + 1];
+    void *mailbox; /* Pinned, so that fetching a few numbers skips the driver's staging. */
+    arena memory;
+    reduction_scratch *reduction;
+} cuda_backend;
+
+static inline cuda_backend *cuda_of(backend *self)
+{
+    return (cuda_backend *)self;
+}
+
+/* The status for a runtime call's result, with a message that names the call. */
+vesta_status cuda_check(cudaError_t error, const char *call);
+
+#define CUDA_CALL(function, ...) cuda_check(function(__VA_ARGS__), #function)
+#define CUDA_TRY(function, ...) VESTA_TRY(cuda_check(function(__VA_ARGS__), #function))
+
+extern const struct stream_operations cuda_streams;
+extern const struct vector_operations cuda_vectors;
+extern const struct matrix_operations cuda_matrices;
+extern const struct schur_operations cuda_schur;
+extern const struct cholesky_operations cuda_cholesky;
+
+#ifdef __cplusplus
+}
+#endif
+#endif

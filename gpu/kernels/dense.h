@@ -1,0 +1,31 @@
+/* The parts of dense algebra that cuBLAS and cuSOLVER leave to us. Targets are column-major. */
+#ifndef VESTA_GPU_KERNELS_DENSE_H
+#define VESTA_GPU_KERNELS_DENSE_H
+
+#include "backend/matrices.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+vesta_status dense_diagonal(backend *self, const dense_matrix *matrix, double *diagonal);
+
+/* Copies a symmetric matrix's triangle to the target's lower one. */
+vesta_status dense_copy_triangle(backend *self, const dense_matrix *matrix, double *target,
+                                 int64_t leading);
+
+/* Adds the shift and clears constant columns, as dense_form describes. */
+vesta_status dense_damp(backend *self, int64_t order, const double *shift, const int32_t *sources,
+                        double *target, int64_t leading);
+
+/* Replaces potrf's `info` by the first column whose pivot is bad, or by -1. */
+vesta_status dense_find_bad_pivot(backend *self, int64_t order, const double *factor,
+                                  int64_t leading, int *info);
+
+vesta_status dense_log_pivots(backend *self, int64_t order, const double *factor, int64_t leading,
+                              double *logarithms);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,111 @@
+/* Launching kernels, and the few device helpers that all of them share. */
+#ifndef VESTA_GPU_KERNELS_LAUNCH_CUH
+#define VESTA_GPU_KERNELS_LAUNCH_CUH
+
+#include "base/sizes.h"
+#include "device.h"
+
+#include <cuda_runtime.h>
+
+constexpr int WARP = 32;
+constexpr unsigned ALL_LANES = 0xffffffffU;
+constexpr int BLOCK_THREADS = 256; /* Fills a multiprocessor evenly on every supported card. */
+
+__device__ inline int64_t global_thread()
+{
+    return static_cast<int64_t>(blockIdx.x) * blockDim.x + threadIdx.x;
+}
+
+__device__ inline int64_t grid_threads()
+{
+    return static_cast<int64_t>(gridDim.x) * blockDim.x;
+}
+
+struct launch_shape {
+    int64_t blocks; /* Cut to the device's limit, so every kernel loops over its work. */
+    int threads = BLOCK_THREADS;
+    size_t shared_bytes = 0;
+};
+
+template <typename... Parameters, typename... Arguments>
+vesta_status launch(backend *device, launch_shape shape, void (*kernel)(Parameters...),
+                    Arguments... arguments)
+{
+    if (shape.blocks == 0)
+        return VESTA_OK;
+    cudaLaunchConfig_t config = {};
+    config.gridDim =
+        dim3(static_cast<unsigned>(smaller(shape.blocks, device->properties.max_grid_blocks)));
+    config.blockDim = dim3(static_cast<unsigned>(shape.threads));
+    config.dynamicSmemBytes = shape.shared_bytes;
+    config.stream = cuda_of(device)->main;
+    return CUDA_CALL(cudaLaunchKernelEx, &config, kernel, arguments...);
+}
+
+inline launch_shape for_threads(int64_t count)
+{
+    return {divide_up(count, BLOCK_THREADS)};
+}
+
+template <typename Body>
+__global__ void for_each_kernel(int64_t count, Body body)
+{
+    for (int64_t i = global_thread(); i < count; i += grid_threads())
+        body(i);
+}
+
+/* Calls body(i) for each i below `count`, in parallel. */
+template <typename Body>
+vesta_status for_each(backend *device, int64_t count, Body body)
+{
+    return launch(device, for_threads(count), for_each_kernel<Body>, count, body);
+}
+
+/* Neighbouring threads share an item: which one this thread has, and its place among them. */
+struct item_lane {
+    int64_t item;
+    int lane;
+};
+
+__device__ inline item_lane split_thread(int64_t thread, int lanes)
+{
+    /* A 64-bit division costs several times as much. */
+    const int64_t item = thread <= UINT32_MAX
+                             ? static_cast<uint32_t>(thread) / static_cast<uint32_t>(lanes)
+                             : thread / lanes;
+    return {item, static_cast<int>(thread - item * lanes)};
+}
+
+/* The last i below `count` with starts[i] <= value, in an ascending array. */
+template <typename Index>
+__device__ inline int64_t find_interval(const Index *starts, int64_t count, int64_t value)
+{
+    int64_t low = 0;
+    while (count - low > 1) {
+        const int64_t middle = low + (count - low) / 2;
+        if (starts[middle] <= value)
+            low = middle;
+        else
+            count = middle;
+    }
+    return low;
+}
+
+__device__ inline int size_of(const int32_t *starts, int64_t block)
+{
+    return starts[block + 1] - starts[block];
+}
+
+/* y = a sum + b y, without reading y when b is 0. */
+__device__ inline void accumulate(double a, double sum, double b, double *y)
+{
+    *y = b == 0 ? a * sum : a * sum + b * *y;
+}
+
+template <typename T>
+__device__ inline bool is_good_pivot(T pivot)
+{
+    return pivot > 0 && isfinite(pivot);
+}
+
+#endif

@@ -1,0 +1,122 @@
+/* The Schur complement on the device: elimination gives L and G, and assembly gives S. */
+#include "base/sizes.h"
+#include "kernels/assembly.h"
+#include "kernels/blocks.h"
+#include "transfers.h"
+
+#include <limits.h>
+#include <stdlib.h>
+
+struct schur_complement {
+    backend *device;
+    const block_matrix *matrix;
+    arena host, structure;
+    elimination_plan elimination;
+    assembly_plan assembly;
+};
+
+static vesta_status upload_partition(schur_complement *self, const block_partition *partition)
+{
+    block_partition *copy = &self->elimination.partition;
+    const int64_t placed = (int64_t)partition->eliminated_blocks + partition->kept_blocks;
+    *copy = *partition;
+    VESTA_TRY(COPY_ARRAY(self->device, &self->structure, copy->blocks, placed));
+    VESTA_TRY(COPY_ARRAY(self->device, &self->structure, copy->starts, placed + 1));
+    return COPY_ARRAY(self->device, &self->structure, copy->positions,
+                      self->matrix->pattern.column_blocks);
+}
+
+static vesta_status create(backend *owner, const block_matrix *matrix,
+                           const block_partition *partition, schur_complement **created)
+{
+    VESTA_TRY(OBJECT_NEW(*created));
+    schur_complement *self = *created;
+    self->device = owner;
+    self->matrix = matrix;
+    self->structure = device_arena(owner);
+    VESTA_TRY(upload_partition(self, partition));
+    VESTA_TRY(
+        elimination_analyze(owner, matrix, &self->host, &self->structure, &self->elimination));
+    return assembly_analyze(owner, matrix, &self->elimination, &self->structure, &self->assembly);
+}
+
+static void destroy(schur_complement *self)
+{
+    if (!self)
+        return;
+    arena_release(&self->structure);
+    arena_release(&self->host);
+    free(self);
+}
+
+static vesta_status pattern(schur_complement *self, arena *host, block_pattern *result)
+{
+    *result = self->assembly.pattern;
+    VESTA_TRY(COPY_ARRAY(self->device, host, result->row_starts, result->row_blocks + 1));
+    result->column_starts = result->row_starts;
+    VESTA_TRY(COPY_ARRAY(self->device, host, result->row_cells, result->row_blocks + 1));
+    VESTA_TRY(COPY_ARRAY(self->device, host, result->cell_columns, result->cells));
+    return COPY_ARRAY(self->device, host, result->cell_offsets, result->cells);
+}
+
+static vesta_status reserve(schur_complement *self, arena *device)
+{
+    elimination_plan *elimination = &self->elimination;
+    VESTA_TRY(ARENA_ARRAY(device, elimination->factors, elimination->factor_entries));
+    VESTA_TRY(
+        ARENA_ARRAY(device, elimination->links.values, elimination->links.pattern.value_count));
+    VESTA_TRY(ARENA_ARRAY(device, elimination->failed, 1));
+    return ARENA_ARRAY(device, self->assembly.partials, self->assembly.partial_entries);
+}
+
+static vesta_status form(schur_complement *self, const double *shift, double *target,
+                         int64_t leading)
+{
+    const block_partition *partition = &self->elimination.partition;
+    if (partition->eliminated_blocks > 0)
+        VESTA_TRY(eliminate(self->device, self->matrix, &self->elimination, shift));
+    if (partition->kept_blocks == 0)
+        return VESTA_OK;
+    VESTA_TRY(self->device->runtime->zero(self->device, target,
+                                          bytes_of_doubles(leading * partition->kept_columns)));
+    return assemble(self->device, self->matrix, &self->elimination, &self->assembly, shift, target,
+                    leading);
+}
+
+static vesta_status failed_column(schur_complement *self, int64_t *column)
+{
+    unsigned failed = UINT_MAX;
+    VESTA_TRY(self->device->runtime->fetch(self->device, &failed, self->elimination.failed,
+                                           sizeof failed));
+    *column = failed == UINT_MAX ? -1 : (int64_t)failed;
+    return VESTA_OK;
+}
+
+static vesta_status reduce(schur_complement *self, double *vector)
+{
+    double *kept = vector + self->elimination.partition.eliminated_columns;
+    VESTA_TRY(elimination_solve(self->device, &self->elimination, false, vector));
+    return block_multiply(self->device, &self->elimination.links, true, -1, vector, 1, kept);
+}
+
+static vesta_status recover(schur_complement *self, double *vector)
+{
+    const double *kept = vector + self->elimination.partition.eliminated_columns;
+    VESTA_TRY(block_multiply(self->device, &self->elimination.links, false, -1, kept, 1, vector));
+    return elimination_solve(self->device, &self->elimination, true, vector);
+}
+
+static vesta_status log_pivots(schur_complement *self, double *logarithms)
+{
+    return elimination_log_pivots(self->device, &self->elimination, logarithms);
+}
+
+const schur_operations cuda_schur = {.create = create,
+                                     .destroy = destroy,
+                                     .pattern = pattern,
+                                     .reserve = reserve,
+                                     .form = form,
+                                     .failed_column = failed_column,
+                                     .reduce = reduce,
+                                     .recover = recover,
+                                     .log_pivots = log_pivots};

@@ -1,0 +1,72 @@
+#include "device.h"
+
+static bool is_pinned(backend *self, const void *host)
+{
+    (void)self;
+    struct cudaPointerAttributes attributes;
+    if (cudaPointerGetAttributes(&attributes, host) == cudaSuccess)
+        return attributes.type != cudaMemoryTypeUnregistered;
+    (void)cudaGetLastError();
+    return false;
+}
+
+/* Most contexts never upload in the background, so that stream is made on first use. */
+static vesta_status stream_for(backend *self, stream_role role, cudaStream_t *stream)
+{
+    cuda_backend *device = cuda_of(self);
+    if (role == STREAM_UPLOAD && !device->upload)
+        CUDA_TRY(cudaStreamCreateWithFlags, &device->upload, cudaStreamNonBlocking);
+    *stream = role == STREAM_UPLOAD ? device->upload : device->main;
+    return VESTA_OK;
+}
+
+static vesta_status upload(backend *self, stream_role role, void *to, const void *host,
+                           int64_t bytes)
+{
+    cudaStream_t stream = NULL;
+    VESTA_TRY(stream_for(self, role, &stream));
+    return CUDA_CALL(cudaMemcpyAsync, to, host, (size_t)bytes, cudaMemcpyDefault, stream);
+}
+
+static vesta_status create_event(backend *self, void **event)
+{
+    (void)self;
+    cudaEvent_t created = NULL;
+    CUDA_TRY(cudaEventCreateWithFlags, &created, cudaEventDisableTiming);
+    *event = created;
+    return VESTA_OK;
+}
+
+static void destroy_event(backend *self, void *event)
+{
+    (void)self;
+    (void)cudaEventDestroy(event);
+}
+
+static vesta_status record(backend *self, stream_role role, void *event)
+{
+    cudaStream_t stream = NULL;
+    VESTA_TRY(stream_for(self, role, &stream));
+    return CUDA_CALL(cudaEventRecord, event, stream);
+}
+
+static vesta_status stream_wait(backend *self, stream_role role, void *event)
+{
+    cudaStream_t stream = NULL;
+    VESTA_TRY(stream_for(self, role, &stream));
+    return CUDA_CALL(cudaStreamWaitEvent, stream, event, 0);
+}
+
+static vesta_status host_wait(backend *self, void *event)
+{
+    (void)self;
+    return CUDA_CALL(cudaEventSynchronize, event);
+}
+
+const stream_operations cuda_streams = {.is_pinned = is_pinned,
+                                        .upload = upload,
+                                        .create_event = create_event,
+                                        .destroy_event = destroy_event,
+                                        .record = record,
+                                        .stream_wait = stream_wait,
+                                        .host_wait = host_wait};

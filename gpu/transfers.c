@@ -1,0 +1,117 @@
+#include "transfers.h"
+
+#include <string.h>
+
+/* A refused allocation is reported through NULL, and must not linger as the last CUDA error. */
+static void *granted(cudaError_t error, void *block)
+{
+    if (error == cudaSuccess)
+        return block;
+    (void)cudaGetLastError();
+    return NULL;
+}
+
+static void *allocate_device(void *pool, int64_t bytes, void *stream)
+{
+    void *block = NULL;
+    const cudaError_t error = pool ? cudaMallocFromPoolAsync(&block, (size_t)bytes, pool, stream)
+                                   : cudaMalloc(&block, (size_t)bytes);
+    return granted(error, block);
+}
+
+static void release_device(void *pool, void *block, int64_t bytes, void *stream)
+{
+    (void)bytes;
+    (void)(pool ? cudaFreeAsync(block, stream) : cudaFree(block));
+}
+
+static vesta_status create_pool(cuda_backend *self, int64_t budget)
+{
+    const int device = self->base.properties.device;
+    int supported = 0;
+    CUDA_TRY(cudaDeviceGetAttribute, &supported, cudaDevAttrMemoryPoolsSupported, device);
+    if (!supported)
+        return VESTA_OK;
+    const struct cudaMemPoolProps properties = {
+        .allocType = cudaMemAllocationTypePinned,
+        .location = {.type = cudaMemLocationTypeDevice, .id = device}};
+    CUDA_TRY(cudaMemPoolCreate, &self->pool, &properties);
+    /* By default a pool returns its free memory to the driver at every synchronization. */
+    uint64_t kept_bytes = budget > 0 ? (uint64_t)budget : UINT64_MAX;
+    return CUDA_CALL(cudaMemPoolSetAttribute, self->pool, cudaMemPoolAttrReleaseThreshold,
+                     &kept_bytes);
+}
+
+vesta_status cuda_create_allocator(cuda_backend *self, const vesta_context_options *options)
+{
+    if (options->allocator) {
+        self->base.memory.allocator = *options->allocator;
+        return VESTA_OK;
+    }
+    VESTA_TRY(create_pool(self, options->memory_budget));
+    self->base.memory.allocator = (vesta_allocator){allocate_device, release_device, self->pool};
+    return VESTA_OK;
+}
+
+void *cuda_allocate_pinned(backend *self, int64_t bytes)
+{
+    (void)self;
+    void *block = NULL;
+    const cudaError_t error = cudaHostAlloc(&block, (size_t)bytes, cudaHostAllocDefault);
+    return granted(error, block);
+}
+
+void cuda_release_pinned(backend *self, void *block)
+{
+    (void)self;
+    (void)cudaFreeHost(block);
+}
+
+vesta_status cuda_copy(backend *self, void *to, const void *from, copy_shape shape)
+{
+    cudaStream_t stream = cuda_of(self)->main;
+    if (shape.bytes == 0)
+        return VESTA_OK;
+    if (shape.to_pitch == shape.bytes && shape.from_pitch == shape.bytes)
+        return CUDA_CALL(cudaMemcpyAsync, to, from, (size_t)(shape.bytes * shape.lines),
+                         cudaMemcpyDefault, stream);
+    if (shape.to_pitch <= INT32_MAX && shape.from_pitch <= INT32_MAX)
+        return CUDA_CALL(cudaMemcpy2DAsync, to, (size_t)shape.to_pitch, from,
+                         (size_t)shape.from_pitch, (size_t)shape.bytes, (size_t)shape.lines,
+                         cudaMemcpyDefault, stream);
+    /* Past the largest pitch that CUDA takes. */
+    for (int64_t line = 0; line < shape.lines; line++)
+        CUDA_TRY(cudaMemcpyAsync, (char *)to + line * shape.to_pitch,
+                 (const char *)from + line * shape.from_pitch, (size_t)shape.bytes,
+                 cudaMemcpyDefault, stream);
+    return VESTA_OK;
+}
+
+vesta_status cuda_zero(backend *self, void *to, int64_t bytes)
+{
+    return bytes == 0 ? VESTA_OK
+                      : CUDA_CALL(cudaMemsetAsync, to, 0, (size_t)bytes, cuda_of(self)->main);
+}
+
+vesta_status cuda_fetch(backend *self, void *to, const void *from, int64_t bytes)
+{
+    cuda_backend *device = cuda_of(self);
+    const bool small = device->mailbox && bytes > 0 && bytes <= MAILBOX_BYTES;
+    VESTA_TRY(backend_copy(self, small ? device->mailbox : to, from, bytes));
+    CUDA_TRY(cudaStreamSynchronize, device->main);
+    if (small)
+        memcpy(to, device->mailbox, (size_t)bytes);
+    return VESTA_OK;
+}
+
+vesta_status cuda_copy_array(backend *self, arena *memory, int64_t count, size_t item_bytes,
+                             void *pointer)
+{
+    void *original = NULL;
+    void *copy = NULL;
+    memcpy(&original, pointer, sizeof original);
+    VESTA_TRY(arena_allocate(memory, count, item_bytes, &copy));
+    memcpy(pointer, &copy, sizeof copy);
+    /* Host arenas are pageable, so the copy is finished with them on return. */
+    return backend_copy(self, copy, original, count * (int64_t)item_bytes);
+}
