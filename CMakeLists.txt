@@ -55,6 +55,7 @@ endif()
 
 install(DIRECTORY include/vesta TYPE INCLUDE)
 install(FILES LICENSE TYPE DOC)
+include(cmake/Package.cmake)
 
 if(VESTA_BUILD_TESTS)
   enable_testing()

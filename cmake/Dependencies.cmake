@@ -1,6 +1,8 @@
 # What the library links on the host.
 
 find_package(OpenMP REQUIRED COMPONENTS C CXX)
+# Debian can hold several builds of OpenBLAS, and defaults to one whose own threads fight OpenMP's.
+list(APPEND CMAKE_LIBRARY_PATH /usr/lib/${CMAKE_LIBRARY_ARCHITECTURE}/openblas-openmp)
 find_package(LAPACK REQUIRED)
 
 add_library(vesta_host_libraries INTERFACE)

@@ -49,6 +49,11 @@ if(symbolic_sources)
   vesta_add_suite(symbolic vesta_symbolic_tests)
 endif()
 
+# These build programs of their own, which a sanitized library would refuse to run in.
+if(NOT VESTA_SANITIZE)
+  add_subdirectory(contract)
+endif()
+
 if(VESTA_BUILD_TOOL AND EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/tool/CMakeLists.txt)
   add_subdirectory(tool)
 endif()
