@@ -1,0 +1,71 @@
+#!/usr/bin/env bash
+set -euo pipefail
+cd "$(dirname "$0")"
+source scripts/packages.sh
+
+usage() {
+    cat <<'END'
+Usage: ./build.sh [demo | test] [-DOPTION=VALUE...]
+
+Installs missing packages and builds into build/, with CUDA if a toolkit is found.
+  demo   then solves a generated bundle-adjustment problem
+  test   then runs the tests
+Options go to CMake. Kernels are compiled for this machine's card, unless CUDAARCHS names others.
+END
+}
+
+# The newest architecture that nvcc knows and the first card can run, or an H100's without a card.
+cuda_architecture() {
+    local nvcc card
+    nvcc=$(command -v "${CUDACXX:-nvcc}" || command -v /usr/local/cuda/bin/nvcc) || return 0
+    card=$(nvidia-smi --id=0 --query-gpu=compute_cap --format=csv,noheader 2>/dev/null) || card=9.0
+    "$nvcc" --list-gpu-arch | sed 's/compute_//' | sort -n |
+        awk -v card="${card/./}" '$1 + 0 <= card + 0 { best = $1 } END { print best }'
+}
+
+# The first Python that has numpy and scipy. apt gives them only to the system's.
+scientific_python() {
+    local python
+    for python in python3 /usr/bin/python3; do
+        "$python" -c 'import numpy, scipy' 2>/dev/null && command -v "$python" && return
+    done
+    return 1
+}
+
+action=build
+case ${1:-} in
+demo | test) action=$1 && shift ;;
+-h | --help) usage && exit ;;
+"" | -D*) ;;
+*) usage >&2 && exit 2 ;;
+esac
+
+packages=(g++ cmake ninja-build libopenblas-openmp-dev libsuitesparse-dev zlib1g-dev libbz2-dev
+    libfast-float-dev)
+options=(-DVESTA_BUILD_TESTS=OFF)
+if [[ $action == test ]]; then
+    packages+=(libcriterion-dev python3)
+    options=(-DVESTA_BUILD_TESTS=ON)
+elif [[ $action == demo ]] && ! scientific_python >/dev/null; then
+    packages+=(python3-numpy python3-scipy)
+fi
+install_packages "${packages[@]}"
+
+CUDAARCHS=${CUDAARCHS:-$(cuda_architecture)}
+if [[ -n $CUDAARCHS ]]; then export CUDAARCHS; else unset CUDAARCHS; fi
+CMAKE_GENERATOR=${CMAKE_GENERATOR:-Ninja} cmake -S . -B build "${options[@]}" "$@"
+cmake --build build
+
+case $action in
+build)
+    echo "Built build/vesta. Try: build/vesta info"
+    ;;
+demo)
+    problem=$("$(scientific_python)" bench/make_problem.py demo build/problems)
+    echo "build/vesta optimize $problem"
+    build/vesta optimize "$problem"
+    ;;
+test)
+    scripts/run-tests build
+    ;;
+esac
