@@ -6,8 +6,9 @@
 #include <string.h>
 
 enum {
-    CHAIN_DEGREE = 2,    /* Eliminating such a vertex only contracts an edge. */
+    CHAIN_DEGREE = 3,    /* Eliminating such a vertex adds no more edges than it removes. */
     SATELLITE_RATIO = 4, /* Minimum degree too would start with one so far below its neighbors. */
+    HUB_DEGREE = 32,     /* Neighbors with shorter lists than this do not slow an ordering down. */
     WORTHWHILE_SHARE =
         16,            /* A round copies the graph, so it must remove one vertex in this many. */
     DENSE_FACTOR = 10, /* AMD's rule: a dense row has this many times sqrt(n) entries... */
@@ -33,7 +34,7 @@ static bool can_leave(const peeling *self, int32_t vertex)
     const bool on_chain = self->chains && degree <= CHAIN_DEGREE;
     for (int64_t edge = current->starts[vertex]; edge < current->starts[vertex + 1]; edge++) {
         const int32_t other = current->neighbors[edge];
-        if (!on_chain && graph_degree(current, other) < SATELLITE_RATIO * degree)
+        if (!on_chain && graph_degree(current, other) < SATELLITE_RATIO * degree + HUB_DEGREE)
             return false;
         if (other < vertex && self->places[other] < 0)
             return false;

@@ -12,7 +12,8 @@ typedef struct graph_core {
 
 /*
  * Writes vertices of low degree to the start of `order` and dense ones to its end. With `chains`,
- * paths are halved again and again: a little more fill for a shallow tree. `groups` may be NULL.
+ * paths and trees are halved again and again, which keeps their elimination tree shallow. `groups`
+ * may be NULL.
  */
 VESTA_NODISCARD vesta_status peel_graph(const graph *whole, const int32_t *groups, bool chains,
                                         arena *memory, int32_t *order, graph_core *core);
