@@ -9,7 +9,7 @@ namespace
 
 struct avx2 {
     static constexpr int tile_columns = 4; /* 3 x 4 sums and their operands fill 16 registers. */
-    static constexpr int64_t blas_from = 1 << 20;
+    static constexpr int64_t blas_from = 1 << 23;
 
     template <typename T>
     struct simd;

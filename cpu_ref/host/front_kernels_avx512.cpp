@@ -9,7 +9,7 @@ namespace
 
 struct avx512 {
     static constexpr int tile_columns = 8; /* 3 x 8 sums and their operands fit 32 registers. */
-    static constexpr int64_t blas_from = 1 << 22;
+    static constexpr int64_t blas_from = 1 << 23;
 
     template <typename T>
     struct simd;
