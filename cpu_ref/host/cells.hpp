@@ -128,17 +128,5 @@ HOST_INLINE void add_product(Depth depth, Height height, Width width, double sig
     });
 }
 
-/* Starts loading numbers that a walk down a column will soon reach. */
-HOST_INLINE void prefetch(const double *values, int64_t count)
-{
-    constexpr int64_t cache_line = 8;
-    for (int64_t i = 0; i < count; i += cache_line)
-        __builtin_prefetch(values + i);
-    __builtin_prefetch(values + count - 1);
-}
-
-/* How many cells ahead: enough to cover a miss to memory. */
-constexpr int32_t prefetch_distance = 8;
-
 } // namespace host
 #endif

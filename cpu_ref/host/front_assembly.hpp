@@ -70,12 +70,20 @@ void add_update(const tile_sum *sum)
 }
 
 template <typename Unit, typename T>
-void add_cells(const sparse_input *input, const front_cell *cells, int32_t count, void *factor)
+void add_cells(const sparse_input *input, const front_cell *cells, index_range range, void *factor)
 {
     const block_pattern &pattern = *input->pattern;
     const bool lower = pattern.symmetry == VESTA_SYMMETRIC_LOWER;
     const auto add_all = [&](auto shared) {
-        for (int32_t k = 0; k < count; k++) {
+        for (int32_t k = range.first; k < range.end; k++) {
+            if (pattern.cells - k > 2 * prefetch_distance) {
+                const int32_t later = cells[k + 2 * prefetch_distance].cell;
+                __builtin_prefetch(pattern.cell_offsets + later);
+                __builtin_prefetch(pattern.cell_columns + later);
+                __builtin_prefetch(input->plan->cell_targets + later);
+                prefetch(input->values + pattern.cell_offsets[cells[k + prefetch_distance].cell],
+                         larger(shared * shared, 1));
+            }
             const int32_t row = cells[k].row_block;
             const int32_t column = pattern.cell_columns[cells[k].cell];
             const auto height = block_size(shared, pattern.row_starts, row);

@@ -59,7 +59,8 @@ typedef struct front_kernels {
     int32_t (*factor_columns)(tile_view panel, index_range rows, index_range columns);
 
     void (*add_update)(const tile_sum *sum);
-    void (*add_cells)(const sparse_input *input, const front_cell *cells, int32_t count,
+    /* `cells` lists every cell of the input, in the order in which they will be wanted. */
+    void (*add_cells)(const sparse_input *input, const front_cell *cells, index_range range,
                       void *factor);
     void (*add_shift)(const sparse_input *input, const front *self, void *factor);
 

@@ -5,7 +5,7 @@
 
 /* Of one core. */
 static const double front_seconds = 2.5e-7;
-static const double entry_seconds = 5e-10;
+static const double entry_seconds = 1e-9;
 static const double flop_seconds = 2.5e-11;
 
 /* A factorization this short is over before a team of threads is awake. */

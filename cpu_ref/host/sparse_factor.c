@@ -105,8 +105,7 @@ static void assemble_cells(void *data, int64_t task)
 {
     const front_work *work = data;
     const index_range cells = tile_range(cells_of(work), ASSEMBLY_CELLS, task);
-    work->owner->kernels->add_cells(work->input, work->owner->cells + cells.first,
-                                    cells.end - cells.first, work->owner->factor);
+    work->owner->kernels->add_cells(work->input, work->owner->cells, cells, work->owner->factor);
 }
 
 static void assemble_panel(front_work *work, int threads)

@@ -119,5 +119,17 @@ HOST_INLINE void for_each_piece(Size width, const Visit &visit)
     }
 }
 
+/* Starts loading numbers that a walk through scattered cells will soon reach. */
+HOST_INLINE void prefetch(const double *values, int64_t count)
+{
+    constexpr int64_t cache_line = 8;
+    for (int64_t i = 0; i < count; i += cache_line)
+        __builtin_prefetch(values + i);
+    __builtin_prefetch(values + count - 1);
+}
+
+/* How many cells ahead: enough to cover a miss to memory. */
+constexpr int32_t prefetch_distance = 8;
+
 } // namespace host
 #endif
