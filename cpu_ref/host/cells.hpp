@@ -95,8 +95,8 @@ struct packed {
 };
 
 /* c += sign a'b, where a is depth x height, b is depth x width, and c's rows are `stride` apart. */
-template <typename Depth, typename Height, typename Width>
-HOST_INLINE void add_product(Depth depth, Height height, Width width, double sign, const double *a,
+template <typename Depth, typename Height, typename Width, typename Sign>
+HOST_INLINE void add_product(Depth depth, Height height, Width width, Sign sign, const double *a,
                              const double *b, double *c, int64_t stride)
 {
     for_each_piece(width, [&](int first, auto piece) {
@@ -104,16 +104,14 @@ HOST_INLINE void add_product(Depth depth, Height height, Width width, double sig
         if constexpr (is_fixed<Depth>) {
             row held[Depth::value];
 #pragma GCC unroll 9
-            for (int64_t k = 0; k < Depth::value; k++) {
+            for (int64_t k = 0; k < Depth::value; k++)
                 held[k].load(b + k * width + first);
-                held[k].scale(sign);
-            }
             for (int64_t i = 0; i < height; i++) {
                 row sum;
                 sum.load(c + i * stride + first);
 #pragma GCC unroll 9
                 for (int64_t k = 0; k < Depth::value; k++)
-                    sum.add(a[k * height + i], held[k]);
+                    sum.add(sign * a[k * height + i], held[k]);
                 sum.store(c + i * stride + first);
             }
         } else {

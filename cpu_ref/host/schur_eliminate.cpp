@@ -122,12 +122,12 @@ struct eliminated_row {
         const block_pattern &pattern = self.matrix->pattern;
         const auto height = block_size(shared_height, pattern.row_starts, own.row_block);
         const double *e = self.matrix->values + own.offset;
-        add_product(height, size, size, 1, e, e, square(), size);
+        add_product(height, size, size, fixed<1>{}, e, e, square(), size);
         const int32_t end = pattern.row_cells[own.row_block + 1];
         for (int32_t cell = pattern.row_cells[own.row_block]; cell < end; cell++) {
             const int32_t kept = kept_index(pattern.cell_columns[cell]);
             if (kept >= 0)
-                add_product(height, size, width_of(kept), 1, e,
+                add_product(height, size, width_of(kept), fixed<1>{}, e,
                             self.matrix->values + pattern.cell_offsets[cell],
                             values_of(slots[kept]), width_of(kept));
         }

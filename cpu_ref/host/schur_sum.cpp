@@ -14,9 +14,10 @@ namespace
 {
 
 /* The height of a cell of J or G, and the size of a kept block. */
-using product_shapes =
-    shapes<shape<2, 9>, shape<3, 9>, shape<2, 6>, shape<3, 6>, shape<2, 3>, shape<9, 3>,
-           shape<6, 3>, shape<3, 3>, shape<6, 6>, shape<7, 7>, shape<1, 1>, shape<2, any>>;
+using jacobian_shapes = shapes<shape<2, 9>, shape<2, 6>, shape<2, 3>, shape<2, any>, shape<3, 3>,
+                               shape<6, 6>, shape<7, 7>, shape<1, 1>>;
+using coupling_shapes = shapes<shape<3, 9>, shape<3, 6>, shape<3, 3>, shape<3, any>, shape<9, 3>,
+                               shape<6, 3>, shape<6, 6>, shape<1, 1>>;
 
 /* The cells of S that one kept block owns. */
 struct owned_row {
@@ -74,63 +75,82 @@ struct owned_row {
     }
 };
 
-/* Adds the row's part of sign M'M, where M is J or G. */
-struct gram_term {
-    const block_matrix &matrix;
-    int32_t column; /* The column block of M that the row stands for. */
-    double sign;
-    const int32_t *positions; /* For J. The columns of G are the kept blocks, and sorted. */
-
-    /* The cells in the same row of M that may pair with `own`. */
-    index_range partners(const owned_row &row, column_cell own) const
-    {
-        const int32_t *bounds = matrix.pattern.row_cells + own.row_block;
-        if (positions)
-            return {bounds[0], bounds[1]};
-        return row.leading > 0 ? index_range{own.cell, bounds[1]}
-                               : index_range{bounds[0], own.cell + 1};
-    }
-
-    template <typename Height, typename Size>
-    void add_to(const owned_row row, Height shared_height, Size shared_size) const
-    {
-        const block_pattern &pattern = matrix.pattern;
-        const column_cell *cells = matrix.index->cells;
-        const int32_t first_kept = row.self.partition->eliminated_blocks;
-        const bool diagonal_only = positions && !row.self.joins_kept;
-        const cell_place diagonal = row.place(shared_size, row.kept);
-        const auto size = block_size(shared_size, row.starts(), row.kept);
-        const int32_t end = matrix.index->starts[column + 1];
-        for (int32_t k = matrix.index->starts[column]; k < end; k++) {
-            const column_cell own = cells[k];
-            const auto height = block_size(shared_height, pattern.row_starts, own.row_block);
-            const double *a = matrix.values + own.offset;
-            if (is_fixed<Height> && end - k > prefetch_distance)
-                prefetch(matrix.values + cells[k + prefetch_distance].offset, height * size);
-            if (diagonal_only) {
-                add_product(height, size, size, sign, a, a, diagonal.values, diagonal.stride);
+/* Adds the row's part of J'J. Its cells in J are those of one column block. */
+template <typename Height, typename Size>
+void add_jacobian(const owned_row row, int32_t block, Height shared_height, Size shared_size)
+{
+    const block_matrix matrix = *row.self.matrix;
+    const block_pattern &pattern = matrix.pattern;
+    const block_partition &partition = *row.self.partition;
+    const column_cell *cells = matrix.index->cells;
+    const auto size = block_size(shared_size, row.starts(), row.kept);
+    const cell_place diagonal = row.place(shared_size, row.kept);
+    const int32_t end = matrix.index->starts[block + 1];
+    for (int32_t k = matrix.index->starts[block]; k < end; k++) {
+        const column_cell own = cells[k];
+        const auto height = block_size(shared_height, pattern.row_starts, own.row_block);
+        const double *a = matrix.values + own.offset;
+        if (is_fixed<Height> && end - k > prefetch_distance)
+            prefetch(matrix.values + cells[k + prefetch_distance].offset, int64_t{height} * size);
+        add_product(height, size, size, fixed<1>{}, a, a, diagonal.values, diagonal.stride);
+        if (!row.self.joins_kept)
+            continue;
+        const int32_t *bounds = pattern.row_cells + own.row_block;
+        for (int32_t cell = bounds[0]; cell < bounds[1]; cell++) {
+            const int32_t other =
+                partition.positions[pattern.cell_columns[cell]] - partition.eliminated_blocks;
+            if (other == row.kept || !row.owns(other))
                 continue;
-            }
-            const index_range range = partners(row, own);
-            for (int32_t cell = range.first; cell < range.end; cell++) {
-                const int32_t block = pattern.cell_columns[cell];
-                const int32_t other = positions ? positions[block] - first_kept : block;
-                if (!row.owns(other))
-                    continue;
-                const cell_place to = row.place(shared_size, other);
-                add_product(height, size, block_size(shared_size, row.starts(), other), sign, a,
-                            matrix.values + pattern.cell_offsets[cell], to.values, to.stride);
-            }
+            const cell_place to = row.place(shared_size, other);
+            add_product(height, size, block_size(shared_size, row.starts(), other), fixed<1>{}, a,
+                        matrix.values + pattern.cell_offsets[cell], to.values, to.stride);
         }
     }
+}
 
-    void add_to(const owned_row &row) const
-    {
-        if (matrix.index->starts[column] < matrix.index->starts[column + 1])
-            product_shapes::run([&](auto height, auto size) { add_to(row, height, size); },
-                                matrix.pattern.row_size, row.self.partition->kept_size);
+/* Subtracts the row's part of G'G. */
+template <typename Height, typename Size>
+void subtract_coupling(const owned_row row, Height shared_height, Size shared_size)
+{
+    const block_matrix coupling = row.self.coupling;
+    const block_pattern &pattern = coupling.pattern;
+    const column_cell *cells = coupling.index->cells;
+    const auto size = block_size(shared_size, row.starts(), row.kept);
+    const int32_t end = coupling.index->starts[row.kept + 1];
+
+    /* The rows of G are sorted, so the cells to pair with lie on one side of the row's own. */
+    const auto partners = [&](column_cell own) {
+        const int32_t *bounds = pattern.row_cells + own.row_block;
+        return row.leading > 0 ? index_range{own.cell, bounds[1]}
+                               : index_range{bounds[0], own.cell + 1};
+    };
+    const auto values_of = [&](int32_t cell) {
+        if constexpr (is_fixed<Height> && is_fixed<Size>)
+            return coupling.values + int64_t{cell} * shared_height * shared_size;
+        else
+            return coupling.values + pattern.cell_offsets[cell];
+    };
+    for (int32_t k = coupling.index->starts[row.kept]; k < end; k++) {
+        const column_cell own = cells[k];
+        const auto height = block_size(shared_height, pattern.row_starts, own.row_block);
+        index_range ahead = {0, 0};
+        if (end - k > 2 * prefetch_distance) {
+            __builtin_prefetch(pattern.row_cells + cells[k + 2 * prefetch_distance].row_block);
+            ahead = partners(cells[k + 4]);
+            __builtin_prefetch(pattern.cell_columns + ahead.first);
+            if constexpr (is_fixed<Height>)
+                prefetch(values_of(ahead.first),
+                         int64_t{smaller(ahead.end - ahead.first, 8)} * height * size);
+        }
+        const index_range range = partners(own);
+        for (int32_t cell = range.first; cell < range.end; cell++) {
+            const int32_t other = pattern.cell_columns[cell];
+            const cell_place to = row.place(shared_size, other);
+            add_product(height, size, block_size(shared_size, row.starts(), other), fixed<-1>{},
+                        coupling.values + own.offset, values_of(cell), to.values, to.stride);
+        }
     }
-};
+}
 
 void sum_row(const owned_row &row, const double *shift)
 {
@@ -139,7 +159,9 @@ void sum_row(const owned_row &row, const double *shift)
     const int32_t block = partition.blocks[partition.eliminated_blocks + row.kept];
     row.clear();
     if (matrix.pattern.symmetry == VESTA_GENERAL)
-        gram_term{matrix, block, 1, partition.positions}.add_to(row);
+        jacobian_shapes::run(
+            [&](auto height, auto size) { add_jacobian(row, block, height, size); },
+            matrix.pattern.row_size, partition.kept_size);
     else
         copy_symmetric_row(matrix, block, [&](int32_t other_block) {
             const int32_t other = partition.positions[other_block] - partition.eliminated_blocks;
@@ -148,7 +170,9 @@ void sum_row(const owned_row &row, const double *shift)
     const cell_place diagonal = row.place(any, row.kept);
     for (int64_t i = 0; shift && i < row.size(); i++)
         diagonal.values[i * diagonal.stride + i] += shift[matrix.pattern.column_starts[block] + i];
-    gram_term{row.self.coupling, row.kept, -1, nullptr}.add_to(row);
+    if (partition.eliminated_blocks > 0)
+        coupling_shapes::run([&](auto height, auto size) { subtract_coupling(row, height, size); },
+                             partition.eliminated_size, partition.kept_size);
 }
 
 } // namespace
