@@ -122,7 +122,7 @@ struct patch {
             }
     }
 
-    __device__ void add_term(const assembly_job &job, int2 term, bool diagonal)
+    __device__ void add_term(const assembly_job &job, index_pair term, bool diagonal)
     {
         if (term.y < 0)
             return;
@@ -143,7 +143,7 @@ __device__ static void sum_segment(const assembly_job &job, int64_t segment, int
     const int64_t part = segment - plan.first_segments[cell.index];
     const int64_t cell_first = plan.first_terms[cell.index];
     const int64_t cell_terms = plan.first_terms[cell.index + 1] - cell_first;
-    const int2 *terms = plan.terms + cell_first + part * plan.segment_terms;
+    const index_pair *terms = plan.terms + cell_first + part * plan.segment_terms;
     const int64_t rest = cell_terms - part * plan.segment_terms;
     const int64_t count = rest < plan.segment_terms ? rest : plan.segment_terms;
     const int down = (cell.rows + PATCH - 1) / PATCH;
@@ -152,9 +152,9 @@ __device__ static void sum_segment(const assembly_job &job, int64_t segment, int
     for (int64_t index = lane; index < static_cast<int64_t>(down) * across; index += lanes) {
         const auto [left, top] = split_thread(index, down);
         patch<Size> own = {top, static_cast<int>(left), down, across, cell.rows, cell.columns, {}};
-        int2 next = terms[0];
+        index_pair next = terms[0];
         for (int64_t k = 1; k <= count; k++) {
-            const int2 term = next;
+            const index_pair term = next;
             if (k < count) /* Its load overlaps this term's. */
                 next = terms[k];
             own.add_term(job, term, cell.row == cell.column);

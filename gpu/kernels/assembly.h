@@ -5,9 +5,8 @@
 #ifndef VESTA_GPU_KERNELS_ASSEMBLY_H
 #define VESTA_GPU_KERNELS_ASSEMBLY_H
 
+#include "kernels/blocks.h"
 #include "kernels/elimination.h"
-
-#include <cuda_runtime_api.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -29,7 +28,7 @@ typedef struct assembly_plan {
     block_pattern pattern; /* of S */
     int32_t *cell_rows;    /* [cells] */
     int64_t *first_terms;  /* [cells + 1] */
-    int2 *terms;
+    index_pair *terms;
     int64_t segment_terms, segments;
     int64_t *first_segments; /* [cells + 1] */
     int32_t *segment_cells;  /* [segments] */

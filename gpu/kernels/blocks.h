@@ -8,6 +8,10 @@
 extern "C" {
 #endif
 
+typedef struct __attribute__((aligned(8))) index_pair {
+    int32_t x, y;
+} index_pair;
+
 /* A cell as its column block sees it: all that a product needs, in one load. */
 typedef struct __attribute__((aligned(16))) column_cell {
     int64_t offset;

@@ -13,11 +13,11 @@ static vesta_status sort_cells(backend *self, block_pattern pattern, arena *devi
     VESTA_TRY(keyed_pairs_create(&scratch, pattern.cells, &list));
     VESTA_TRY(for_each(self, pattern.cells, [=] __device__(int64_t cell) {
         list.keys[cell] = pattern.cell_columns[cell];
-        list.pairs[cell] = make_int2(static_cast<int>(cell), built.cell_rows[cell]);
+        list.pairs[cell] = pair_of(static_cast<int>(cell), built.cell_rows[cell]);
     }));
     VESTA_TRY(sort_by_key(self, pattern.column_blocks, list));
     VESTA_TRY(for_each(self, pattern.cells, [=] __device__(int64_t i) {
-        const int2 cell = list.pairs[i];
+        const index_pair cell = list.pairs[i];
         built.cells[i] = {pattern.cell_offsets[cell.x], pattern.row_starts[cell.y],
                           size_of(pattern.row_starts, cell.y)};
     }));

@@ -11,7 +11,7 @@ struct link_finder {
     const int32_t *eliminated_cells; /* general only: each row's eliminated cell, or -1 */
 
     /* The row and column of G; the row is -1 if the cell adds nothing. */
-    __device__ int2 link_of(int64_t cell) const
+    __device__ index_pair link_of(int64_t cell) const
     {
         const int32_t row = cell_rows[cell];
         const int own = partition.positions[pattern.cell_columns[cell]];
@@ -23,7 +23,7 @@ struct link_finder {
         const int eliminated = min(own, other);
         const int kept = max(own, other) - partition.eliminated_blocks;
         const bool joins = eliminated >= 0 && eliminated < partition.eliminated_blocks && kept >= 0;
-        return make_int2(joins ? eliminated : -1, kept);
+        return pair_of(joins ? eliminated : -1, kept);
     }
 
     __device__ link_source source_of(int64_t cell) const
@@ -65,11 +65,11 @@ static vesta_status list_sources(backend *self, link_finder finder, arena *scrat
     VESTA_TRY(keyed_pairs_create(scratch, places.total, list));
     const keyed_pairs sources = *list;
     VESTA_TRY(for_each(self, finder.pattern.cells, [=] __device__(int64_t cell) {
-        const int2 link = finder.link_of(cell);
+        const index_pair link = finder.link_of(cell);
         if (link.x < 0)
             return;
         sources.keys[places.starts[cell]] = link.x * columns + link.y;
-        sources.pairs[places.starts[cell]] = make_int2(static_cast<int>(cell), link.y);
+        sources.pairs[places.starts[cell]] = pair_of(static_cast<int>(cell), link.y);
     }));
     return sort_by_key(self, finder.partition.eliminated_blocks * columns, sources);
 }

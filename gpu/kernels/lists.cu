@@ -51,7 +51,7 @@ vesta_status sort_by_key(backend *device, uint64_t key_limit, keyed_pairs list)
     keyed_pairs spare;
     VESTA_TRY(keyed_pairs_create(&scratch, list.count, &spare));
     cub::DoubleBuffer<uint64_t> keys(list.keys, spare.keys);
-    cub::DoubleBuffer<int2> pairs(list.pairs, spare.pairs);
+    cub::DoubleBuffer<index_pair> pairs(list.pairs, spare.pairs);
     VESTA_TRY(with_workspace(device, "cub::DeviceRadixSort", [&](void *workspace, size_t &bytes) {
         return cub::DeviceRadixSort::SortPairs(workspace, bytes, keys, pairs, list.count, 0, bits,
                                                cuda_of(device)->main);

@@ -2,6 +2,7 @@
 #ifndef VESTA_GPU_KERNELS_LISTS_CUH
 #define VESTA_GPU_KERNELS_LISTS_CUH
 
+#include "kernels/blocks.h"
 #include "kernels/launch.cuh"
 
 /* Device memory that ends with the scope. */
@@ -42,11 +43,16 @@ vesta_status lay_out(backend *device, arena *memory, int64_t count, item_starts 
 vesta_status list_owners(backend *device, arena *memory, int64_t items, item_starts layout,
                          int32_t **owners);
 
+__device__ inline index_pair pair_of(int32_t x, int32_t y)
+{
+    return {x, y};
+}
+
 /* Pairs of indices, sorted by other pairs. The key of (row, column) is row * columns + column. */
 struct keyed_pairs {
     int64_t count;
     uint64_t *keys;
-    int2 *pairs;
+    index_pair *pairs;
 };
 
 vesta_status keyed_pairs_create(arena *memory, int64_t count, keyed_pairs *list);

@@ -31,14 +31,14 @@ struct term_finder {
         if (pattern.symmetry != VESTA_GENERAL) {
             const int other = kept(row);
             if (other >= 0)
-                visit(max(own, other), min(own, other), make_int2(cell, own > other));
+                visit(max(own, other), min(own, other), pair_of(cell, own > other));
             return;
         }
         for (int32_t partner = pattern.row_cells[row]; partner < pattern.row_cells[row + 1];
              partner++) {
             const int other = kept(pattern.cell_columns[partner]);
             if (other >= 0 && other <= own)
-                visit(own, other, make_int2(positions ? cell : ~cell, partner));
+                visit(own, other, pair_of(positions ? cell : ~cell, partner));
         }
     }
 };
@@ -53,7 +53,7 @@ struct term_sources {
     {
         const int64_t cell = item - kept_blocks;
         if (cell < 0)
-            visit(static_cast<int>(item), static_cast<int>(item), make_int2(0, -1));
+            visit(static_cast<int>(item), static_cast<int>(item), pair_of(0, -1));
         else if (cell < matrix.pattern.cells)
             matrix.for_terms(static_cast<int32_t>(cell), visit);
         else
@@ -71,7 +71,7 @@ static vesta_status list_terms(backend *self, term_sources sources, arena *scrat
     item_starts places;
     VESTA_TRY(lay_out(self, &counts, items, &places, [=] __device__(int64_t item) {
         int64_t count = 0;
-        sources.for_terms(item, [&](int, int, int2) { count++; });
+        sources.for_terms(item, [&](int, int, index_pair) { count++; });
         return count;
     }));
     list->count = places.total;
@@ -81,7 +81,7 @@ static vesta_status list_terms(backend *self, term_sources sources, arena *scrat
     const uint64_t columns = sources.kept_blocks;
     VESTA_TRY(for_each(self, items, [=] __device__(int64_t item) {
         int64_t place = places.starts[item];
-        sources.for_terms(item, [&](int row, int column, int2 term) {
+        sources.for_terms(item, [&](int row, int column, index_pair term) {
             terms.keys[place] = row * columns + column;
             terms.pairs[place++] = term;
         });
