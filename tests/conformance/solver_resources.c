@@ -1,0 +1,108 @@
+/* Memory is predicted, allocated once and given back; results repeat. */
+#include "harness.h"
+#include "methods.h"
+#include "shapes.h"
+
+static const bundle_recipe BUNDLE = {"2x3x9",
+                                     .points = 60,
+                                     .cameras = 9,
+                                     .row_size = {2, 2},
+                                     .point_size = {3, 3},
+                                     .camera_size = {9, 9},
+                                     .track = {2, 6}};
+
+static int64_t allocations(const vesta_context *context)
+{
+    int64_t count = memory_usage(context).device_allocations;
+#ifdef VESTA_EMULATED
+    const emulator_counters counters = emulator_read_counters();
+    count += counters.device_allocations + counters.pinned_allocations;
+#else
+    count += memory_usage(context).pinned_bytes;
+#endif
+    return count;
+}
+
+/* The first round uses the fewest features and the second the most. */
+static void check_memory(vesta_context *context, const sample *matrix, matrix_form form,
+                         vesta_solver_options options)
+{
+    vesta_damping damping = random_damping(matrix->columns);
+    const double *vector = damping.vector;
+    const double *b = random_vector(matrix->rows);
+    const double *device_b = device_copy(context, matrix->rows, b);
+    double *device_x = device_copy(context, matrix->columns, vector);
+    const int64_t idle = memory_usage(context).device_bytes;
+    fixture opened = {matrix, options, sample_matrix(context, matrix, form), NULL};
+    describe_case("%s as %s; %s", matrix->name, form_name(form), vesta_method_name(options.method));
+    const int64_t with_matrix = memory_usage(context).device_bytes;
+    vesta_context_reset_peak_memory(context);
+    CHECK_OK(vesta_solver_analyze(opened.matrix, &options, &opened.solver));
+    const int64_t predicted = fixture_report(&opened).predicted_peak_bytes;
+
+    DECLARE(vesta_solve_options, on_device);
+    on_device.b_memory = on_device.x_memory = VESTA_MEMORY_DEVICE;
+    damping.vector = NULL;
+    damping.beta = 1;
+    CHECK_OK(vesta_solver_factor(opened.solver, &damping));
+    CHECK_OK(vesta_solver_solve(opened.solver, device_b, device_x, &on_device));
+    const int64_t after_first = allocations(context);
+
+    if (form == FORM_BLOCKS)
+        CHECK_OK(vesta_matrix_set_values(opened.matrix, matrix->values, VESTA_MEMORY_HOST));
+    damping.vector = vector;
+    damping.alpha = 1;
+    CHECK_OK(vesta_solver_factor(opened.solver, &damping));
+    fixture_solve(&opened, b);
+    double logarithm = 0;
+    CHECK_OK(vesta_solver_log_determinant(opened.solver, &logarithm));
+    CHECK(allocations(context) == after_first);
+    const int64_t peak = memory_usage(context).peak_device_bytes - with_matrix;
+    CHECK_THAT(peak <= predicted, "%ld bytes were predicted and %ld used", (long)predicted,
+               (long)peak);
+    fixture_close(&opened);
+    CHECK(memory_usage(context).device_bytes == idle);
+}
+
+Test(solver, predicts_its_memory_and_allocates_only_once)
+{
+    vesta_context *context = test_context();
+    FOR_EACH_METHOD (method) {
+        const vesta_solver_options options = method_options(method);
+        check_memory(context, bundle_sample(&BUNDLE), FORM_BLOCKS, options);
+        check_memory(context, mixed_sample(VESTA_GENERAL), FORM_BLOCKS, options);
+        check_memory(context, mixed_sample(VESTA_SYMMETRIC_LOWER), FORM_BLOCKS, options);
+        check_memory(context, mixed_sample(VESTA_SYMMETRIC_UPPER), FORM_CSR, options);
+        if (takes_dense_layouts(method))
+            check_memory(context, dense_sample(90, 40), FORM_PADDED_COLUMNS, options);
+    }
+    finish_context(context);
+}
+
+Test(solver, gives_the_same_bits_in_every_context_and_stream_order)
+{
+    const sample *samples[] = {bundle_sample(&BUNDLE), mixed_sample(VESTA_GENERAL),
+                               mixed_sample(VESTA_SYMMETRIC_LOWER)};
+    vesta_context *first_context = test_context();
+    vesta_context *other_context = test_context();
+    FOR_EACH_METHOD (method)
+        for (int i = 0; i < LENGTH(samples); i++) {
+            const vesta_damping damping = random_damping(samples[i]->columns);
+            const double *b = random_vector(samples[i]->rows);
+            const vesta_solver_options options = method_options(method);
+            fixture first = fixture_open(first_context, samples[i], FORM_BLOCKS, options);
+            CHECK_OK(vesta_solver_factor(first.solver, &damping));
+            const double *x = fixture_solve(&first, b);
+            CHECK_OK(vesta_solver_factor(first.solver, &damping));
+            CHECK(same_bits(samples[i]->columns, x, fixture_solve(&first, b)));
+            for (int schedule = 0; select_stream_schedule(schedule); schedule++) {
+                fixture other = fixture_open(other_context, samples[i], FORM_BLOCKS, options);
+                CHECK_OK(vesta_solver_factor(other.solver, &damping));
+                CHECK(same_bits(samples[i]->columns, x, fixture_solve(&other, b)));
+                fixture_close(&other);
+            }
+            fixture_close(&first);
+        }
+    finish_context(first_context);
+    finish_context(other_context);
+}

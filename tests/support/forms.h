@@ -1,0 +1,27 @@
+/* Gives a sample to the library in each of the layouts that it accepts. */
+#ifndef VESTA_TESTS_FORMS_H
+#define VESTA_TESTS_FORMS_H
+
+#include "sample.h"
+
+/* Compressed entries are unsorted if the sample is scattered. Dense padding is NaN. */
+typedef enum matrix_form {
+    FORM_BLOCKS,
+    FORM_CSR,
+    FORM_CSC,
+    FORM_CSR_64,
+    FORM_CSC_64_BIT_STARTS,
+    FORM_DENSE_COLUMNS,
+    FORM_DENSE_ROWS,
+    FORM_PADDED_COLUMNS,
+    FORM_PADDED_ROWS,
+    FORMS
+} matrix_form;
+
+const char *form_name(matrix_form form);
+vesta_block_layout sample_layout(const sample *self);
+
+/* The matrix holds the sample's values. */
+vesta_matrix *sample_matrix(vesta_context *context, const sample *self, matrix_form form);
+
+#endif

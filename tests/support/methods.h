@@ -1,0 +1,56 @@
+/* The methods under test, and the checks that every one of them must pass. */
+#ifndef VESTA_TESTS_METHODS_H
+#define VESTA_TESTS_METHODS_H
+
+#include "forms.h"
+#include "oracle.h"
+
+typedef struct method_case {
+    vesta_method method; /* AUTO ends the table. */
+    vesta_precision precision;
+} method_case;
+
+const method_case *method_cases(void);
+
+#define FOR_EACH_METHOD(name)                                                                      \
+    for (const method_case *name = method_cases(); (name)->method != VESTA_METHOD_AUTO; (name)++)
+
+bool is_schur(const method_case *method);
+bool is_sparse(const method_case *method);
+bool takes_dense_layouts(const method_case *method);
+vesta_solver_options method_options(const method_case *method);
+
+/* A sample, and the library's matrix and solver for it. */
+typedef struct fixture {
+    const sample *sample;
+    vesta_solver_options options;
+    vesta_matrix *matrix;
+    vesta_solver *solver;
+} fixture;
+
+/* Also describes the case. */
+fixture fixture_open(vesta_context *context, const sample *matrix, matrix_form form,
+                     vesta_solver_options options);
+void fixture_close(fixture *self);
+vesta_solver_report fixture_report(const fixture *self);
+
+/* Solves for one residual vector in host memory. */
+double *fixture_solve(const fixture *self, const double *b);
+
+/* The largest difference from the true solution that the fixture's precision excuses. */
+double fixture_tolerance(const fixture *self);
+
+void check_solution(const fixture *self, const oracle *truth, const double *b,
+                    vesta_right_side side, const double *x);
+
+/* Checks a solve for a random residual, and the log-determinant, with the current factor. */
+void check_factor(const fixture *self, const oracle *truth);
+
+/* Opens, factors, checks and closes. `truth` was made with `damping` and the options' constants. */
+void check_method(vesta_context *context, const oracle *truth, const vesta_damping *damping,
+                  matrix_form form, vesta_solver_options options);
+
+/* A vector in host memory with entries from 0.5 to 1.5 in size and of either sign. */
+vesta_damping random_damping(int64_t columns);
+
+#endif
