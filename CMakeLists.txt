@@ -53,6 +53,10 @@ if(TARGET vesta_cholmod)
   add_subdirectory(cpu_ref/suitesparse)
 endif()
 
+if(VESTA_BUILD_TOOL)
+  add_subdirectory(src/cli)
+endif()
+
 install(DIRECTORY include/vesta TYPE INCLUDE)
 install(FILES LICENSE TYPE DOC)
 include(cmake/Package.cmake)

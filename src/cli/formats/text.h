@@ -40,6 +40,9 @@ bool text_seek_field(text *self);
 /* Moves to the next field of this line; false if it has no more. */
 bool text_seek_field_in_line(text *self);
 
+/* Moves to the end of this line. */
+void text_skip_line(text *self);
+
 /* Takes the characters up to the next blank, comment signs included; none at the end of a line. */
 text_field text_take_field(text *self);
 

@@ -19,6 +19,9 @@ extern "C" {
 
 typedef struct model model;
 
+/* Pays what the first evaluation on a CUDA context otherwise would, to load the kernels. */
+VESTA_NODISCARD vesta_status model_load_kernels(vesta_context *context);
+
 /* Its `jacobian`, `constant_blocks` and `parameter_count` are filled in. */
 const vesta_problem *model_problem(const model *self);
 

@@ -5,10 +5,17 @@
 /* Always inlined, so that the small arrays these functions pass each other stay in registers. */
 #ifdef __CUDACC__
 #define HOST_DEVICE static __host__ __device__ __forceinline__
-#define UNROLLED _Pragma("unroll")
 #else
 #define HOST_DEVICE static inline __attribute__((always_inline))
+#endif
+
+/* For a short loop whose index must become a constant. */
+#ifdef __CUDA_ARCH__
+#define UNROLLED _Pragma("unroll")
+#elif defined(__CUDACC__) || defined(__clang__)
 #define UNROLLED
+#else
+#define UNROLLED _Pragma("GCC unroll 6")
 #endif
 
 #endif

@@ -1,0 +1,41 @@
+# The vesta tool, a client of the public headers only.
+find_package(ZLIB REQUIRED)
+find_package(BZip2 REQUIRED)
+find_path(FAST_FLOAT_INCLUDE_DIR fast_float/fast_float.h REQUIRED)
+option(VESTA_TOOL_WITH_REFERENCE "Link the tool with libvesta_ref, and so with GPL code" ON)
+
+# The formats and models without their kernels, and the commands. Tests link both a second time,
+# with the kernels and the library compiled for the emulator.
+vesta_glob(problem_sources support/*.c support/*.cpp formats/*.c models/*.c)
+list(FILTER problem_sources EXCLUDE REGEX "/no_kernels\\.c$")
+add_library(vesta_problem_objects OBJECT ${problem_sources})
+target_include_directories(vesta_problem_objects PUBLIC . ${PROJECT_SOURCE_DIR}/include)
+target_include_directories(vesta_problem_objects SYSTEM PRIVATE ${FAST_FLOAT_INCLUDE_DIR})
+target_link_libraries(vesta_problem_objects PUBLIC vesta_warnings ZLIB::ZLIB BZip2::BZip2
+                      OpenMP::OpenMP_C LAPACK::LAPACK m)
+
+vesta_glob(command_sources *.c)
+add_library(vesta_command_objects OBJECT ${command_sources})
+target_link_libraries(vesta_command_objects PUBLIC vesta_problem_objects)
+if(TARGET vesta_ref AND VESTA_TOOL_WITH_REFERENCE)
+  target_link_libraries(vesta_command_objects PUBLIC vesta_ref)
+  target_compile_definitions(vesta_command_objects PRIVATE VESTA_HAVE_REFERENCE)
+endif()
+
+# What the benchmarks and tests link to read a problem and evaluate it.
+add_library(vesta_problems STATIC)
+target_link_libraries(vesta_problems PUBLIC vesta_problem_objects vesta)
+if(VESTA_HAVE_CUDA)
+  target_sources(vesta_problems PRIVATE models/kernels.cu)
+  target_link_libraries(vesta_problems PRIVATE CUDA::cudart_static)
+else()
+  target_sources(vesta_problems PRIVATE models/no_kernels.c)
+endif()
+
+add_executable(vesta_tool)
+target_link_libraries(vesta_tool PRIVATE vesta_command_objects vesta_problems)
+file(RELATIVE_PATH libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+set_target_properties(vesta_tool PROPERTIES
+  OUTPUT_NAME vesta RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
+  INSTALL_RPATH $ORIGIN/${libraries} INSTALL_RPATH_USE_LINK_PATH ON)
+install(TARGETS vesta_tool)

@@ -1,0 +1,24 @@
+/* Judges a solution from the file's own entries, in extended precision and without the library. */
+#ifndef VESTA_CLI_ACCURACY_H
+#define VESTA_CLI_ACCURACY_H
+
+#include "formats/matrix_market.h"
+
+/*
+ * With r = b - A x, the normwise backward error of a symmetric system is
+ *
+ *     |r| / (|A| |x| + |b|)
+ *
+ * in the infinity norm. For least squares it is bounded both by that and by |A'r| / (|A| |r|), in
+ * the Euclidean and Frobenius norms, and the smaller bound is given.
+ */
+typedef struct accuracy {
+    double backward_error; /* The worst over the right-hand sides. */
+    double residual_norm;  /* Euclidean, over all of them. */
+} accuracy;
+
+/* `b` is dense, and `x` has a column for each of its columns. */
+VESTA_NODISCARD vesta_status accuracy_measure(const market_matrix *a, const market_matrix *b,
+                                              const double *x, accuracy *result);
+
+#endif

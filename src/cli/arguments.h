@@ -1,0 +1,38 @@
+#ifndef VESTA_CLI_ARGUMENTS_H
+#define VESTA_CLI_ARGUMENTS_H
+
+#include <stdbool.h>
+
+#include "models/loss.h"
+#include "vesta/solver.h"
+
+typedef enum command_kind {
+    COMMAND_INFO,
+    COMMAND_OPTIMIZE,
+    COMMAND_SOLVE,
+    COMMAND_HELP,
+    COMMAND_VERSION
+} command_kind;
+
+typedef struct arguments {
+    command_kind command;
+    const char *inputs[2]; /* NULL where not given, as is `output`. */
+    const char *output;
+    vesta_backend backend;
+    bool suitesparse; /* Then `backend` is the CPU. */
+    vesta_method method;
+    vesta_precision precision;
+    int64_t threads;      /* 0 for the library's choice. */
+    int64_t memory_limit; /* 0 for none. */
+    int64_t iterations;   /* -1 for the library's choice. */
+    robust_loss loss;
+    bool json;
+    bool quiet;
+} arguments;
+
+extern const char ARGUMENTS_HELP[];
+
+/* `json` is right after a failure too, so that the failure can be reported in that form. */
+VESTA_NODISCARD vesta_status arguments_parse(int count, char **words, arguments *self);
+
+#endif

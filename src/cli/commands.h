@@ -1,0 +1,11 @@
+/* Each prints its report. After a failure, failure_message() says why. */
+#ifndef VESTA_CLI_COMMANDS_H
+#define VESTA_CLI_COMMANDS_H
+
+#include "arguments.h"
+
+VESTA_NODISCARD vesta_status command_info(const arguments *asked);
+VESTA_NODISCARD vesta_status command_optimize(const arguments *asked);
+VESTA_NODISCARD vesta_status command_solve(const arguments *asked);
+
+#endif

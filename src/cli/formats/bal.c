@@ -1,0 +1,134 @@
+#include "formats/bal.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "formats/output.h"
+#include "support/host_memory.h"
+
+static vesta_status parse_header(text *input, bal_problem *problem)
+{
+    (void)text_seek_field(input);
+    RETURN_ON_FAILURE(
+        text_integer(input, "the number of cameras", 1, TEXT_MAX_COUNT, &problem->cameras));
+    RETURN_ON_FAILURE(
+        text_integer(input, "the number of points", 1, TEXT_MAX_COUNT, &problem->points));
+    RETURN_ON_FAILURE(text_integer(input, "the number of observations", 1, TEXT_MAX_COUNT / 2,
+                                   &problem->observations));
+    RETURN_ON_FAILURE(text_end_line(input, "the numbers of cameras, points and observations"));
+    if (!text_has_room(input, 4 * problem->observations + bal_parameter_count(problem)))
+        return TEXT_FAILURE(input,
+                            "the file is too short for %" PRId64 " cameras, %" PRId64
+                            " points and %" PRId64 " observations",
+                            problem->cameras, problem->points, problem->observations);
+    if (bal_parameter_count(problem) > TEXT_MAX_COUNT)
+        return TEXT_FAILURE(input, "the cameras and points have more than %d parameters",
+                            TEXT_MAX_COUNT);
+    return VESTA_OK;
+}
+
+static vesta_status parse_observation(text *input, bal_problem *problem, int64_t i)
+{
+    int64_t camera = 0;
+    int64_t point = 0;
+    RETURN_ON_FAILURE(text_integer(input, "a camera index", 0, problem->cameras - 1, &camera));
+    RETURN_ON_FAILURE(text_integer(input, "a point index", 0, problem->points - 1, &point));
+    problem->camera_of[i] = (int32_t)camera;
+    problem->point_of[i] = (int32_t)point;
+    RETURN_ON_FAILURE(text_numbers(input, "a pixel coordinate", 2, problem->pixels + 2 * i));
+    return text_end_line(input, "two pixel coordinates");
+}
+
+static vesta_status parse_observations(text *input, bal_problem *problem)
+{
+    for (int64_t i = 0; i < problem->observations; i++) {
+        (void)text_seek_field(input);
+        const vesta_status status = parse_observation(input, problem, i);
+        if (status != VESTA_OK)
+            return FAILURE(status, "%s (observation %" PRId64 " of %" PRId64 ")", failure_message(),
+                           i + 1, problem->observations);
+    }
+    return VESTA_OK;
+}
+
+/* Published files have one parameter on a line, and others a whole camera or point. */
+static vesta_status parse_parameters(text *input, bal_problem *problem)
+{
+    const int64_t count = bal_parameter_count(problem);
+    for (int64_t i = 0; i < count; i++) {
+        if (!text_seek_field(input))
+            return TEXT_FAILURE(input,
+                                "the file ends after %" PRId64 " of the %" PRId64
+                                " parameters that its header announces",
+                                i, count);
+        const bool camera = i < BAL_CAMERA_SIZE * problem->cameras;
+        RETURN_ON_FAILURE(text_number(input, camera ? "a camera parameter" : "a point coordinate",
+                                      &problem->parameters[i]));
+    }
+    if (text_seek_field(input))
+        return TEXT_FAILURE(input,
+                            "the file goes on after the %" PRId64 " observations, %" PRId64
+                            " cameras and %" PRId64 " points that its header announces",
+                            problem->observations, problem->cameras, problem->points);
+    return VESTA_OK;
+}
+
+static vesta_status parse(text *input, bal_problem *problem)
+{
+    RETURN_ON_FAILURE(parse_header(input, problem));
+    RETURN_ON_FAILURE(HOST_ALLOCATE(problem->camera_of, problem->observations));
+    RETURN_ON_FAILURE(HOST_ALLOCATE(problem->point_of, problem->observations));
+    RETURN_ON_FAILURE(HOST_ALLOCATE(problem->pixels, 2 * problem->observations));
+    RETURN_ON_FAILURE(HOST_ALLOCATE(problem->parameters, bal_parameter_count(problem)));
+    RETURN_ON_FAILURE(parse_observations(input, problem));
+    return parse_parameters(input, problem);
+}
+
+vesta_status bal_parse(text *input, bal_problem *problem)
+{
+    *problem = (bal_problem){0};
+    const vesta_status status = parse(input, problem);
+    if (status != VESTA_OK)
+        bal_release(problem);
+    return status;
+}
+
+vesta_status bal_read(const char *path, bal_problem *problem)
+{
+    *problem = (bal_problem){0};
+    text input;
+    RETURN_ON_FAILURE(text_load(path, &input));
+    const vesta_status status = bal_parse(&input, problem);
+    text_release(&input);
+    return status;
+}
+
+vesta_status bal_write(const char *path, const bal_problem *problem)
+{
+    output *file = NULL;
+    RETURN_ON_FAILURE(output_open(path, &file));
+    output_integer(file, problem->cameras);
+    output_integer(file, problem->points);
+    output_integer(file, problem->observations);
+    output_end_line(file);
+    for (int64_t i = 0; i < problem->observations; i++) {
+        output_integer(file, problem->camera_of[i]);
+        output_integer(file, problem->point_of[i]);
+        output_numbers(file, 2, problem->pixels + 2 * i);
+        output_end_line(file);
+    }
+    for (int64_t i = 0; i < bal_parameter_count(problem); i++) {
+        output_numbers(file, 1, &problem->parameters[i]);
+        output_end_line(file);
+    }
+    return output_finish(file);
+}
+
+void bal_release(bal_problem *problem)
+{
+    free(problem->camera_of);
+    free(problem->point_of);
+    free(problem->pixels);
+    free(problem->parameters);
+    *problem = (bal_problem){0};
+}

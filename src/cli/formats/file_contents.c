@@ -1,0 +1,160 @@
+#include "formats/file_contents.h"
+
+#include <bzlib.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#include "support/host_memory.h"
+
+enum {
+    FIRST_CAPACITY = 1 << 16,
+    LARGEST_TRANSFER = 1 << 30,  /* read(), zlib and libbz2 all count in 32 bits. */
+    GZIP_WINDOW = MAX_WBITS + 16 /* zlib's way to ask for a gzip header. */
+};
+
+static unsigned one_transfer(int64_t bytes)
+{
+    return (unsigned)(bytes < LARGEST_TRANSFER ? bytes : LARGEST_TRANSFER);
+}
+
+static unsigned free_room(const file_contents *self)
+{
+    return one_transfer(self->capacity - self->size - 1);
+}
+
+static vesta_status make_room(file_contents *self)
+{
+    if (self->size + 1 < self->capacity)
+        return VESTA_OK;
+    const int64_t capacity = self->capacity + self->capacity / 2 + FIRST_CAPACITY;
+    char *bytes = realloc(self->bytes, (size_t)capacity);
+    if (!bytes)
+        return FAILURE(VESTA_OUT_OF_HOST_MEMORY, "not enough host memory to read the file");
+    self->bytes = bytes;
+    self->capacity = capacity;
+    return VESTA_OK;
+}
+
+static vesta_status read_to_end(int file, file_contents *self)
+{
+    struct stat facts;
+    if (fstat(file, &facts) == 0 && S_ISREG(facts.st_mode)) {
+        /* One byte for the NUL, and one for the read that finds the end. */
+        RETURN_ON_FAILURE(HOST_ALLOCATE(self->bytes, facts.st_size + 2));
+        self->capacity = facts.st_size + 2;
+    }
+    for (;;) {
+        RETURN_ON_FAILURE(make_room(self));
+        const ssize_t count = read(file, self->bytes + self->size, free_room(self));
+        if (count == 0)
+            return VESTA_OK;
+        if (count > 0)
+            self->size += count;
+        else if (errno != EINTR)
+            return FAILURE(VESTA_INVALID_ARGUMENT, "%s", strerror(errno));
+    }
+}
+
+static vesta_status damaged(const char *format)
+{
+    return FAILURE(VESTA_INVALID_ARGUMENT, "the %s data is damaged or cut short", format);
+}
+
+static vesta_status no_memory_to_unpack(void)
+{
+    return FAILURE(VESTA_OUT_OF_HOST_MEMORY, "not enough host memory to decompress the file");
+}
+
+/* Appends the stream that starts `*used` bytes into `packed`, and moves `*used` past it. */
+typedef vesta_status (*unpacker)(const file_contents *packed, int64_t *used, file_contents *plain);
+
+static vesta_status unpack_gzip(const file_contents *packed, int64_t *used, file_contents *plain)
+{
+    z_stream stream = {0};
+    int result = inflateInit2(&stream, GZIP_WINDOW);
+    while (result == Z_OK) {
+        if (make_room(plain) != VESTA_OK) {
+            result = Z_MEM_ERROR;
+            break;
+        }
+        stream.next_in = (Bytef *)packed->bytes + *used;
+        stream.avail_in = one_transfer(packed->size - *used);
+        stream.next_out = (Bytef *)plain->bytes + plain->size;
+        stream.avail_out = free_room(plain);
+        result = inflate(&stream, Z_NO_FLUSH);
+        *used = (char *)stream.next_in - packed->bytes;
+        plain->size = (char *)stream.next_out - plain->bytes;
+    }
+    (void)inflateEnd(&stream);
+    if (result == Z_STREAM_END)
+        return VESTA_OK;
+    return result == Z_MEM_ERROR ? no_memory_to_unpack() : damaged("gzip");
+}
+
+static vesta_status unpack_bzip2(const file_contents *packed, int64_t *used, file_contents *plain)
+{
+    bz_stream stream = {0};
+    int result = BZ2_bzDecompressInit(&stream, 0, 0);
+    while (result == BZ_OK) {
+        if (make_room(plain) != VESTA_OK) {
+            result = BZ_MEM_ERROR;
+            break;
+        }
+        stream.next_in = packed->bytes + *used;
+        stream.avail_in = one_transfer(packed->size - *used);
+        stream.next_out = plain->bytes + plain->size;
+        stream.avail_out = free_room(plain);
+        result = BZ2_bzDecompress(&stream);
+        *used = stream.next_in - packed->bytes;
+        plain->size = stream.next_out - plain->bytes;
+        if (result == BZ_OK && *used == packed->size && stream.avail_out > 0)
+            result = BZ_UNEXPECTED_EOF;
+    }
+    (void)BZ2_bzDecompressEnd(&stream);
+    if (result == BZ_STREAM_END)
+        return VESTA_OK;
+    return result == BZ_MEM_ERROR ? no_memory_to_unpack() : damaged("bzip2");
+}
+
+/* Parallel compressors write many streams, one after the other. */
+static vesta_status unpack(unpacker unpack_stream, file_contents *self)
+{
+    const file_contents packed = *self;
+    *self = (file_contents){0};
+    vesta_status status = VESTA_OK;
+    for (int64_t used = 0; used < packed.size && status == VESTA_OK;)
+        status = unpack_stream(&packed, &used, self);
+    free(packed.bytes);
+    return status;
+}
+
+static bool starts_with(const file_contents *self, const char *magic)
+{
+    const size_t length = strlen(magic);
+    return self->size >= (int64_t)length && memcmp(self->bytes, magic, length) == 0;
+}
+
+vesta_status file_contents_load(const char *path, file_contents *contents)
+{
+    *contents = (file_contents){0};
+    const bool standard_input = strcmp(path, "-") == 0;
+    const int file = standard_input ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return FAILURE(VESTA_INVALID_ARGUMENT, "%s", strerror(errno));
+    const vesta_status status = read_to_end(file, contents);
+    if (!standard_input)
+        (void)close(file);
+    RETURN_ON_FAILURE(status);
+
+    if (starts_with(contents, "\x1f\x8b"))
+        return unpack(unpack_gzip, contents);
+    if (starts_with(contents, "BZh"))
+        return unpack(unpack_bzip2, contents);
+    return VESTA_OK;
+}

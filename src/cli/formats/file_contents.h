@@ -1,0 +1,18 @@
+#ifndef VESTA_CLI_FORMATS_FILE_CONTENTS_H
+#define VESTA_CLI_FORMATS_FILE_CONTENTS_H
+
+#include "support/failure.h"
+
+typedef struct file_contents {
+    char *bytes;
+    int64_t size;
+    int64_t capacity; /* More than `size`, which leaves room for a NUL. */
+} file_contents;
+
+/*
+ * Reads a whole file, or standard input for "-", and undoes gzip or bzip2, which are known by
+ * content. The caller frees `bytes`, after a failure too.
+ */
+VESTA_NODISCARD vesta_status file_contents_load(const char *path, file_contents *contents);
+
+#endif

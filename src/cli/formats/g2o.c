@@ -1,0 +1,274 @@
+/*
+ * Records come in any order, so the text is walked three times: to count them, to collect the
+ * vertex ids, and to read the numbers. That way each fault is found at its own line.
+ */
+#include "formats/g2o.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "formats/output.h"
+#include "formats/pose_chain.h"
+#include "support/host_memory.h"
+#include "support/poses.h"
+
+typedef enum record_kind {
+    RECORD_VERTEX,
+    RECORD_EDGE,
+    RECORD_FIX
+} record_kind;
+
+typedef struct record_type {
+    const char *tag;
+    record_kind kind;
+    int32_t dimension; /* 0 fits both. */
+} record_type;
+
+static const record_type RECORD_TYPES[] = {{"EDGE_SE3:QUAT", RECORD_EDGE, 3},
+                                           {"EDGE_SE2", RECORD_EDGE, 2},
+                                           {"VERTEX_SE3:QUAT", RECORD_VERTEX, 3},
+                                           {"VERTEX_SE2", RECORD_VERTEX, 2},
+                                           {"FIX", RECORD_FIX, 0},
+                                           {NULL, RECORD_FIX, 0}};
+
+typedef struct graph_reader {
+    text *input;
+    const char *start;
+    g2o_graph *graph;
+    int64_t vertex_records;
+    int64_t edge_records;
+    uint8_t *has_pose; /* [vertices] */
+} graph_reader;
+
+typedef vesta_status (*record_visitor)(graph_reader *self, const record_type *type);
+
+static vesta_status visit_records(graph_reader *self, record_visitor visit)
+{
+    self->input->cursor = self->start;
+    while (text_seek_field(self->input)) {
+        const text_field tag = text_take_field(self->input);
+        const record_type *type = RECORD_TYPES;
+        while (type->tag && !text_field_is(tag, type->tag))
+            type++;
+        if (!type->tag)
+            return TEXT_FAILURE(self->input,
+                                "unknown record '%s'; the known ones are VERTEX_SE2, EDGE_SE2, "
+                                "VERTEX_SE3:QUAT, EDGE_SE3:QUAT and FIX",
+                                text_quote(tag).characters);
+        RETURN_ON_FAILURE(visit(self, type));
+        text_skip_line(self->input);
+    }
+    return VESTA_OK;
+}
+
+static vesta_status count_record(graph_reader *self, const record_type *type)
+{
+    if (self->graph->dimension == 0)
+        self->graph->dimension = type->dimension;
+    if (type->dimension != 0 && type->dimension != self->graph->dimension)
+        return TEXT_FAILURE(self->input, "%s in a graph whose earlier records are %d-D", type->tag,
+                            self->graph->dimension);
+    self->vertex_records += type->kind == RECORD_VERTEX;
+    self->edge_records += type->kind == RECORD_EDGE;
+    const int most = TEXT_MAX_COUNT / g2o_step_size(self->graph);
+    if (self->vertex_records > most || self->edge_records > most)
+        return TEXT_FAILURE(self->input, "more than %d vertices or edges", most);
+    return VESTA_OK;
+}
+
+static vesta_status parse_id(graph_reader *self, int64_t *id)
+{
+    return text_integer(self->input, "a vertex id", -INT64_MAX, INT64_MAX, id);
+}
+
+static vesta_status collect_ids(graph_reader *self, const record_type *type)
+{
+    int count = type->kind == RECORD_VERTEX;
+    if (self->vertex_records == 0 && type->kind == RECORD_EDGE)
+        count = 2;
+    for (int i = 0; i < count; i++)
+        RETURN_ON_FAILURE(parse_id(self, &self->graph->ids[self->graph->vertices++]));
+    return VESTA_OK;
+}
+
+static int compare_ids(const void *left, const void *right)
+{
+    const int64_t a = *(const int64_t *)left;
+    const int64_t b = *(const int64_t *)right;
+    return (a > b) - (a < b);
+}
+
+static void sort_distinct_ids(g2o_graph *graph)
+{
+    qsort(graph->ids, (size_t)graph->vertices, sizeof *graph->ids, compare_ids);
+    int64_t kept = 0;
+    for (int64_t i = 0; i < graph->vertices; i++) {
+        if (kept == 0 || graph->ids[i] != graph->ids[kept - 1])
+            graph->ids[kept++] = graph->ids[i];
+    }
+    graph->vertices = kept;
+}
+
+/* Reads an id, and finds its place among the ids. */
+static vesta_status parse_vertex_place(graph_reader *self, const record_type *type, int32_t *place)
+{
+    const g2o_graph *graph = self->graph;
+    int64_t id = 0;
+    RETURN_ON_FAILURE(parse_id(self, &id));
+    const bool numbered_from_zero = id >= 0 && id < graph->vertices && graph->ids[id] == id;
+    const int64_t *found = numbered_from_zero ? &graph->ids[id]
+                                              : bsearch(&id, graph->ids, (size_t)graph->vertices,
+                                                        sizeof id, compare_ids);
+    if (!found)
+        return TEXT_FAILURE(self->input, "%s names vertex %" PRId64 ", which is missing", type->tag,
+                            id);
+    *place = (int32_t)(found - graph->ids);
+    return VESTA_OK;
+}
+
+static vesta_status parse_pose(graph_reader *self, double *pose)
+{
+    RETURN_ON_FAILURE(
+        text_numbers(self->input, "a number of the pose", g2o_pose_size(self->graph), pose));
+    if (self->graph->dimension == 2)
+        return VESTA_OK;
+    double *quaternion = pose + 3;
+    if (!isnormal(dot3(quaternion, quaternion) + quaternion[3] * quaternion[3]))
+        return TEXT_FAILURE(self->input, "the quaternion is zero, or too far from unit length");
+    quaternion_normalize(quaternion);
+    return VESTA_OK;
+}
+
+static vesta_status parse_vertex(graph_reader *self, const record_type *type)
+{
+    g2o_graph *graph = self->graph;
+    int32_t place = 0;
+    RETURN_ON_FAILURE(parse_vertex_place(self, type, &place));
+    if (self->has_pose[place])
+        return TEXT_FAILURE(self->input, "vertex %" PRId64 " is defined twice", graph->ids[place]);
+    self->has_pose[place] = 1;
+    RETURN_ON_FAILURE(parse_pose(self, graph->poses + (int64_t)place * g2o_pose_size(graph)));
+    return text_end_line(self->input, "the pose");
+}
+
+static vesta_status parse_edge(graph_reader *self, const record_type *type)
+{
+    g2o_graph *graph = self->graph;
+    const int64_t edge = graph->edges++;
+    int32_t *ends = graph->ends + 2 * edge;
+    RETURN_ON_FAILURE(parse_vertex_place(self, type, &ends[0]));
+    RETURN_ON_FAILURE(parse_vertex_place(self, type, &ends[1]));
+    if (ends[0] == ends[1])
+        return TEXT_FAILURE(self->input, "the edge joins vertex %" PRId64 " to itself",
+                            graph->ids[ends[0]]);
+    RETURN_ON_FAILURE(parse_pose(self, graph->measurements + edge * g2o_pose_size(graph)));
+    const int32_t size = g2o_information_size(graph);
+    RETURN_ON_FAILURE(text_numbers(self->input, "an entry of the information matrix", size,
+                                   graph->information + edge * size));
+    return text_end_line(self->input, "the upper triangle of the information matrix");
+}
+
+static vesta_status parse_record(graph_reader *self, const record_type *type)
+{
+    if (type->kind == RECORD_VERTEX)
+        return parse_vertex(self, type);
+    if (type->kind == RECORD_EDGE)
+        return parse_edge(self, type);
+    do {
+        int32_t place = 0;
+        RETURN_ON_FAILURE(parse_vertex_place(self, type, &place));
+        self->graph->fixed[place] = 1;
+    } while (text_seek_field_in_line(self->input));
+    return VESTA_OK;
+}
+
+static vesta_status parse(graph_reader *self)
+{
+    g2o_graph *graph = self->graph;
+    RETURN_ON_FAILURE(visit_records(self, count_record));
+    const int64_t edges = self->edge_records;
+    if (edges == 0)
+        return TEXT_FAILURE(self->input, "the graph has no edges");
+
+    const bool chained = self->vertex_records == 0;
+    RETURN_ON_FAILURE(HOST_ALLOCATE(graph->ids, chained ? 2 * edges : self->vertex_records));
+    RETURN_ON_FAILURE(visit_records(self, collect_ids));
+    sort_distinct_ids(graph);
+
+    RETURN_ON_FAILURE(HOST_ALLOCATE_ZEROS(self->has_pose, graph->vertices));
+    RETURN_ON_FAILURE(HOST_ALLOCATE_ZEROS(graph->fixed, graph->vertices));
+    RETURN_ON_FAILURE(HOST_ALLOCATE(graph->poses, graph->vertices * g2o_pose_size(graph)));
+    RETURN_ON_FAILURE(HOST_ALLOCATE(graph->ends, 2 * edges));
+    RETURN_ON_FAILURE(HOST_ALLOCATE(graph->measurements, edges * g2o_pose_size(graph)));
+    RETURN_ON_FAILURE(HOST_ALLOCATE(graph->information, edges * g2o_information_size(graph)));
+    RETURN_ON_FAILURE(visit_records(self, parse_record));
+    return chained ? pose_chain_place_vertices(graph) : VESTA_OK;
+}
+
+vesta_status g2o_parse(text *input, g2o_graph *graph)
+{
+    *graph = (g2o_graph){0};
+    graph_reader reader = {.input = input, .start = input->cursor, .graph = graph};
+    const vesta_status status = parse(&reader);
+    free(reader.has_pose);
+    if (status != VESTA_OK)
+        g2o_release(graph);
+    return status;
+}
+
+vesta_status g2o_read(const char *path, g2o_graph *graph)
+{
+    *graph = (g2o_graph){0};
+    text input;
+    RETURN_ON_FAILURE(text_load(path, &input));
+    const vesta_status status = g2o_parse(&input, graph);
+    text_release(&input);
+    return status;
+}
+
+static void write_tag(output *file, record_kind kind, int32_t dimension)
+{
+    const record_type *type = RECORD_TYPES;
+    while (type->kind != kind || type->dimension != dimension)
+        type++;
+    output_word(file, type->tag);
+}
+
+vesta_status g2o_write(const char *path, const g2o_graph *graph)
+{
+    const int32_t pose_size = g2o_pose_size(graph);
+    const int32_t information_size = g2o_information_size(graph);
+    output *file = NULL;
+    RETURN_ON_FAILURE(output_open(path, &file));
+    for (int64_t vertex = 0; vertex < graph->vertices; vertex++) {
+        write_tag(file, RECORD_VERTEX, graph->dimension);
+        output_integer(file, graph->ids[vertex]);
+        output_numbers(file, pose_size, graph->poses + vertex * pose_size);
+        output_end_line(file);
+        if (graph->fixed[vertex]) {
+            write_tag(file, RECORD_FIX, 0);
+            output_integer(file, graph->ids[vertex]);
+            output_end_line(file);
+        }
+    }
+    for (int64_t edge = 0; edge < graph->edges; edge++) {
+        write_tag(file, RECORD_EDGE, graph->dimension);
+        output_integer(file, graph->ids[graph->ends[2 * edge]]);
+        output_integer(file, graph->ids[graph->ends[2 * edge + 1]]);
+        output_numbers(file, pose_size, graph->measurements + edge * pose_size);
+        output_numbers(file, information_size, graph->information + edge * information_size);
+        output_end_line(file);
+    }
+    return output_finish(file);
+}
+
+void g2o_release(g2o_graph *graph)
+{
+    free(graph->ids);
+    free(graph->poses);
+    free(graph->fixed);
+    free(graph->ends);
+    free(graph->measurements);
+    free(graph->information);
+    *graph = (g2o_graph){0};
+}

@@ -1,0 +1,286 @@
+#include "formats/matrix_market.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "formats/output.h"
+#include "formats/text.h"
+#include "formats/triplets.h"
+#include "support/host_memory.h"
+
+/* Empty rows and columns cost memory but no text, so a tiny file could ask for any amount. */
+enum {
+    MOST_EMPTY_LINES = 1 << 22
+};
+
+typedef struct market_reader {
+    text input;
+    bool vector;
+    bool coordinate;
+    bool pattern;
+    int mirror; /* An entry times this is its transposed twin; 0 if the file lists both. */
+    int side;   /* The triangle that a mirrored file has used: 1 lower, -1 upper, 0 none yet. */
+    int64_t wanted_rows; /* Of right-hand sides, which are made dense; -1 for a matrix. */
+    int64_t listed;      /* How many entries the file lists. */
+    triplet *triplets;
+} market_reader;
+
+typedef struct keyword {
+    const char *word;
+    int meaning;
+} keyword;
+
+static vesta_status parse_keyword(text *input, const char *expected, const keyword *known,
+                                  int *meaning)
+{
+    const text_field field = text_take_field(input);
+    for (; known->word; known++) {
+        if (text_field_is(field, known->word)) {
+            *meaning = known->meaning;
+            return VESTA_OK;
+        }
+    }
+    if (text_field_is(field, "complex"))
+        return TEXT_FAILURE(input, "the data is complex, and Vesta solves real systems only");
+    return TEXT_FAILURE(input, "expected %s in the banner, but found '%s'", expected,
+                        text_quote(field).characters);
+}
+
+/* The banner looks like a comment, and may come after real ones. */
+static vesta_status find_banner(text *input)
+{
+    for (;;) {
+        const text_field field = text_take_field(input);
+        if (text_field_is(field, "%%MatrixMarket") || text_field_is(field, "%MatrixMarket"))
+            return VESTA_OK;
+        input->cursor = field.start;
+        if (text_seek_field_in_line(input) || input->cursor == input->end)
+            return TEXT_FAILURE(input, "expected a banner such as "
+                                       "'%%%%MatrixMarket matrix coordinate real general'");
+        input->cursor++;
+    }
+}
+
+static vesta_status parse_banner(market_reader *self)
+{
+    static const keyword objects[] = {{"matrix", 0}, {"vector", 1}, {NULL, 0}};
+    static const keyword formats[] = {{"array", 0}, {"coordinate", 1}, {"coord", 1}, {NULL, 0}};
+    static const keyword fields[] = {{"real", 0},    {"double", 0},
+                                     {"integer", 0}, {"unsigned-integer", 0},
+                                     {"pattern", 1}, {NULL, 0}};
+    static const keyword symmetries[] = {
+        {"general", 0}, {"symmetric", 1}, {"hermitian", 1}, {"skew-symmetric", -1}, {NULL, 0}};
+    text *input = &self->input;
+    int vector = 0;
+    int coordinate = 0;
+    int pattern = 0;
+    RETURN_ON_FAILURE(find_banner(input));
+    RETURN_ON_FAILURE(parse_keyword(input, "matrix or vector", objects, &vector));
+    RETURN_ON_FAILURE(parse_keyword(input, "coordinate or array", formats, &coordinate));
+    RETURN_ON_FAILURE(parse_keyword(input, "real, integer or pattern", fields, &pattern));
+    RETURN_ON_FAILURE(
+        parse_keyword(input, "general, symmetric or skew-symmetric", symmetries, &self->mirror));
+    if (pattern && !coordinate)
+        return TEXT_FAILURE(input, "an array has no pattern form");
+    self->vector = vector;
+    self->coordinate = coordinate;
+    self->pattern = pattern;
+    return text_end_line(input, "the banner");
+}
+
+static vesta_status check_size(const market_reader *self, int64_t rows, int64_t columns)
+{
+    const text *input = &self->input;
+    if (self->mirror != 0 && rows != columns)
+        return TEXT_FAILURE(input,
+                            "a symmetric matrix is square, but this is %" PRId64 " x %" PRId64,
+                            rows, columns);
+    if (self->wanted_rows >= 0 && rows != self->wanted_rows)
+        return TEXT_FAILURE(input,
+                            "the right-hand side has %" PRId64 " rows, but the matrix has %" PRId64,
+                            rows, self->wanted_rows);
+    /* The first test keeps the product of the second from overflowing. */
+    if (!text_has_room(input, self->listed) ||
+        (self->coordinate && !text_has_room(input, self->listed * (self->vector ? 1 : 2))))
+        return TEXT_FAILURE(input, "the file is too short for %" PRId64 " entries", self->listed);
+    const int64_t longest = self->wanted_rows < 0 && rows > columns ? rows : columns;
+    if (longest > MOST_EMPTY_LINES + 2 * self->listed)
+        return TEXT_FAILURE(input,
+                            "%" PRId64 " x %" PRId64 " with %" PRId64
+                            " entries leaves more than %d rows or columns empty",
+                            rows, columns, self->listed, MOST_EMPTY_LINES);
+    return VESTA_OK;
+}
+
+static vesta_status parse_size(market_reader *self, market_matrix *matrix)
+{
+    text *input = &self->input;
+    (void)text_seek_field(input);
+    RETURN_ON_FAILURE(text_integer(input, "the number of rows", 0, TEXT_MAX_COUNT, &matrix->rows));
+    matrix->columns = 1;
+    if (!self->vector)
+        RETURN_ON_FAILURE(
+            text_integer(input, "the number of columns", 0, TEXT_MAX_COUNT, &matrix->columns));
+    if (self->coordinate)
+        RETURN_ON_FAILURE(
+            text_integer(input, "the number of entries", 0, TEXT_MAX_COUNT, &self->listed));
+    else if (self->mirror != 0)
+        self->listed = matrix->rows * (matrix->rows + self->mirror) / 2;
+    else
+        self->listed = matrix->rows * matrix->columns;
+    RETURN_ON_FAILURE(text_end_line(input, "the size"));
+    return check_size(self, matrix->rows, matrix->columns);
+}
+
+static vesta_status seek_entry(market_reader *self, int64_t done)
+{
+    if (text_seek_field(&self->input))
+        return VESTA_OK;
+    return TEXT_FAILURE(&self->input,
+                        "the file ends after %" PRId64 " of the %" PRId64
+                        " entries that its header announces",
+                        done, self->listed);
+}
+
+static vesta_status make_dense(market_matrix *matrix)
+{
+    matrix->entries = matrix->rows * matrix->columns;
+    return HOST_ALLOCATE_ZEROS(matrix->values, matrix->entries);
+}
+
+/* One value a line: a file that shows the matrix row by row would otherwise be read transposed. */
+static vesta_status parse_array(market_reader *self, market_matrix *matrix)
+{
+    RETURN_ON_FAILURE(make_dense(matrix));
+    const int64_t rows = matrix->rows;
+    int64_t done = 0;
+    for (int64_t column = 0; column < matrix->columns; column++) {
+        for (int64_t row = self->mirror == 0 ? 0 : column + (self->mirror < 0); row < rows; row++) {
+            double *value = &matrix->values[row + column * rows];
+            RETURN_ON_FAILURE(seek_entry(self, done++));
+            RETURN_ON_FAILURE(text_number(&self->input, "a value", value));
+            RETURN_ON_FAILURE(text_end_line(&self->input, "one value"));
+            if (self->mirror != 0)
+                matrix->values[column + row * rows] = self->mirror * *value;
+        }
+    }
+    return VESTA_OK;
+}
+
+/* Were both triangles allowed, nothing would tell whether twins are to be summed. */
+static vesta_status check_triangle(market_reader *self, triplet entry)
+{
+    const int side = (entry.row > entry.column) - (entry.row < entry.column);
+    if (side == 0 && self->mirror < 0 && entry.value != 0)
+        return TEXT_FAILURE(&self->input, "the diagonal of a skew-symmetric matrix must be zero");
+    if (side * self->side < 0)
+        return TEXT_FAILURE(&self->input, "there are entries on both sides of the diagonal; "
+                                          "list one triangle, or write 'general' in the banner");
+    if (side != 0)
+        self->side = side;
+    return VESTA_OK;
+}
+
+static vesta_status parse_triplet(market_reader *self, const market_matrix *matrix, triplet *entry)
+{
+    text *input = &self->input;
+    int64_t row = 1;
+    int64_t column = 1;
+    double value = 1;
+    RETURN_ON_FAILURE(text_integer(input, "a row index", 1, matrix->rows, &row));
+    if (!self->vector)
+        RETURN_ON_FAILURE(text_integer(input, "a column index", 1, matrix->columns, &column));
+    if (!self->pattern)
+        RETURN_ON_FAILURE(text_number(input, "a value", &value));
+    RETURN_ON_FAILURE(text_end_line(input, self->pattern ? "the indices" : "the value"));
+    *entry = (triplet){(int32_t)(row - 1), (int32_t)(column - 1), value};
+    return self->mirror != 0 ? check_triangle(self, *entry) : VESTA_OK;
+}
+
+static vesta_status parse_coordinates(market_reader *self, market_matrix *matrix)
+{
+    const bool dense = self->wanted_rows >= 0;
+    const bool both_triangles = self->mirror < 0 || (self->mirror > 0 && dense);
+    RETURN_ON_FAILURE(HOST_ALLOCATE(self->triplets, self->listed * (both_triangles ? 2 : 1)));
+    int64_t count = 0;
+    for (int64_t done = 0; done < self->listed; done++) {
+        triplet entry;
+        RETURN_ON_FAILURE(seek_entry(self, done));
+        RETURN_ON_FAILURE(parse_triplet(self, matrix, &entry));
+        const triplet twin = {entry.column, entry.row, self->mirror * entry.value};
+        const bool fold = self->mirror > 0 && !dense && entry.row < entry.column;
+        self->triplets[count++] = fold ? twin : entry;
+        if (both_triangles && entry.row != entry.column)
+            self->triplets[count++] = twin;
+    }
+    if (!dense)
+        return triplets_compress(self->triplets, count, matrix);
+    RETURN_ON_FAILURE(make_dense(matrix));
+    for (const triplet *entry = self->triplets; entry < self->triplets + count; entry++)
+        matrix->values[entry->row + entry->column * matrix->rows] += entry->value;
+    return VESTA_OK;
+}
+
+static vesta_status parse(market_reader *self, market_matrix *matrix)
+{
+    RETURN_ON_FAILURE(parse_banner(self));
+    RETURN_ON_FAILURE(parse_size(self, matrix));
+    RETURN_ON_FAILURE(self->coordinate ? parse_coordinates(self, matrix)
+                                       : parse_array(self, matrix));
+    if (text_seek_field(&self->input))
+        return TEXT_FAILURE(&self->input,
+                            "the file goes on after the %" PRId64
+                            " entries that its header announces",
+                            self->listed);
+    matrix->symmetric = self->mirror > 0;
+    market_matrix_recognize_symmetry(matrix);
+    return VESTA_OK;
+}
+
+static vesta_status read_file(const char *path, int64_t wanted_rows, market_matrix *matrix)
+{
+    *matrix = (market_matrix){0};
+    market_reader reader = {.wanted_rows = wanted_rows};
+    RETURN_ON_FAILURE(text_load(path, &reader.input));
+    const vesta_status status = parse(&reader, matrix);
+    text_release(&reader.input);
+    free(reader.triplets);
+    if (status != VESTA_OK)
+        matrix_market_release(matrix);
+    return status;
+}
+
+vesta_status matrix_market_read(const char *path, market_matrix *matrix)
+{
+    return read_file(path, -1, matrix);
+}
+
+vesta_status matrix_market_read_dense(const char *path, int64_t rows, market_matrix *matrix)
+{
+    return read_file(path, rows, matrix);
+}
+
+vesta_status matrix_market_write(const char *path, int64_t rows, int64_t columns,
+                                 const double *values)
+{
+    output *file = NULL;
+    RETURN_ON_FAILURE(output_open(path, &file));
+    output_word(file, "%%MatrixMarket matrix array real general");
+    output_end_line(file);
+    output_integer(file, rows);
+    output_integer(file, columns);
+    output_end_line(file);
+    for (int64_t i = 0; i < rows * columns; i++) {
+        output_numbers(file, 1, &values[i]);
+        output_end_line(file);
+    }
+    return output_finish(file);
+}
+
+void matrix_market_release(market_matrix *matrix)
+{
+    free(matrix->row_starts);
+    free(matrix->column_indices);
+    free(matrix->values);
+    *matrix = (market_matrix){0};
+}

@@ -1,0 +1,223 @@
+#include "formats/output.h"
+
+#include <bzlib.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#include "support/host_memory.h"
+#include "support/numbers.h"
+
+enum {
+    BUFFER_BYTES = 1 << 18,
+    NAME_ATTEMPTS = 100, /* A killed run with the same process id may have left a name taken. */
+    BZIP2_BLOCK = 9      /* What the bzip2 program uses. */
+};
+
+struct output {
+    const char *path;
+    char target[PATH_MAX];    /* `path` with its links followed, so that they survive. */
+    char temporary[PATH_MAX]; /* Empty when writing directly. */
+    FILE *file;
+    gzFile gzip;
+    BZFILE *bzip2;
+    int error; /* The errno of the first failure. */
+    bool line_started;
+    size_t used;
+    char buffer[BUFFER_BYTES];
+};
+
+/* Returns `succeeded`. */
+static bool check(output *self, bool succeeded)
+{
+    if (!succeeded && self->error == 0)
+        self->error = errno != 0 ? errno : EIO;
+    return succeeded;
+}
+
+static vesta_status cannot_write(const char *path, int error)
+{
+    return FAILURE(FAILURE_CANNOT_WRITE, "cannot write %s: %s",
+                   strcmp(path, "-") == 0 ? "standard output" : path, strerror(error));
+}
+
+static bool is_stream(const char *path)
+{
+    struct stat facts;
+    return strcmp(path, "-") == 0 ||
+           (stat(path, &facts) == 0 && !S_ISREG(facts.st_mode) && !S_ISDIR(facts.st_mode));
+}
+
+static bool ends_with(const char *path, const char *suffix)
+{
+    const char *dot = strrchr(path, '.');
+    return dot && strcmp(dot, suffix) == 0;
+}
+
+/* In the target's directory, since a rename cannot cross file systems. */
+static void create_temporary(output *self)
+{
+    const char *slash = strrchr(self->target, '/');
+    const int directory = slash ? (int)(slash + 1 - self->target) : 0;
+    errno = EEXIST;
+    for (int attempt = 0; attempt < NAME_ATTEMPTS && !self->file && errno == EEXIST; attempt++) {
+        if (snprintf(self->temporary, sizeof self->temporary, "%.*s.vesta-%ld-%d", directory,
+                     self->target, (long)getpid(), attempt) < PATH_MAX)
+            self->file = fopen(self->temporary, "wx");
+        else
+            errno = ENAMETOOLONG;
+    }
+    if (!check(self, self->file))
+        self->temporary[0] = '\0';
+}
+
+static void open_replacement(output *self)
+{
+    struct stat old;
+    if (stat(self->path, &old) != 0) {
+        if (check(self, errno == ENOENT && self->path[0] != '\0')) {
+            (void)snprintf(self->target, sizeof self->target, "%s", self->path);
+            create_temporary(self);
+        }
+    } else if (S_ISDIR(old.st_mode)) {
+        self->error = EISDIR;
+    } else if (check(self, access(self->path, W_OK) == 0 && realpath(self->path, self->target))) {
+        create_temporary(self);
+        if (self->file) /* Not every file system has permissions to keep. */
+            (void)fchmod(fileno(self->file), old.st_mode & (S_IRWXU | S_IRWXG | S_IRWXO));
+    }
+}
+
+static void start_compression(output *self)
+{
+    int result = BZ_OK;
+    if (ends_with(self->path, ".gz"))
+        check(self, (self->gzip = gzdopen(dup(fileno(self->file)), "wb")));
+    else if (ends_with(self->path, ".bz2"))
+        check(self, (self->bzip2 = BZ2_bzWriteOpen(&result, self->file, BZIP2_BLOCK, 0, 0)));
+}
+
+static void flush(output *self)
+{
+    const size_t bytes = self->used;
+    self->used = 0;
+    if (self->error != 0 || bytes == 0)
+        return;
+    if (self->gzip) {
+        check(self, gzwrite(self->gzip, self->buffer, (unsigned)bytes) > 0);
+    } else if (self->bzip2) {
+        int result = BZ_OK;
+        BZ2_bzWrite(&result, self->bzip2, self->buffer, (int)bytes);
+        check(self, result == BZ_OK);
+    } else {
+        check(self, fwrite(self->buffer, 1, bytes, self->file) == bytes);
+    }
+}
+
+static void close_file(output *self)
+{
+    if (self->gzip)
+        check(self, gzclose(self->gzip) == Z_OK);
+    if (self->bzip2) {
+        int result = BZ_OK;
+        BZ2_bzWriteClose(&result, self->bzip2, self->error != 0, NULL, NULL);
+        check(self, result == BZ_OK);
+    }
+    check(self, fflush(self->file) == 0);
+    if (self->temporary[0] != '\0')
+        check(self, fsync(fileno(self->file)) == 0);
+    if (self->file != stdout)
+        check(self, fclose(self->file) == 0);
+}
+
+static vesta_status destroy(output *self, bool keep)
+{
+    if (self->file)
+        close_file(self);
+    if (self->temporary[0] != '\0' &&
+        !(keep && self->error == 0 && check(self, rename(self->temporary, self->target) == 0)))
+        (void)unlink(self->temporary);
+    const vesta_status status = self->error == 0 ? VESTA_OK : cannot_write(self->path, self->error);
+    free(self);
+    return status;
+}
+
+vesta_status output_open(const char *path, output **result)
+{
+    output *self = *result = NULL;
+    RETURN_ON_FAILURE(HOST_ALLOCATE_ZEROS(self, 1));
+    self->path = path;
+    if (is_stream(path))
+        check(self, (self->file = strcmp(path, "-") == 0 ? stdout : fopen(path, "w")));
+    else
+        open_replacement(self);
+    if (self->error == 0)
+        start_compression(self);
+    if (self->error != 0)
+        return destroy(self, false);
+    *result = self;
+    return VESTA_OK;
+}
+
+vesta_status output_check(const char *path)
+{
+    /* Opening and closing a pipe would end it for its reader. */
+    if (is_stream(path))
+        return strcmp(path, "-") == 0 || access(path, W_OK) == 0 ? VESTA_OK
+                                                                 : cannot_write(path, errno);
+    output *trial = NULL;
+    const vesta_status status = output_open(path, &trial);
+    return trial ? destroy(trial, false) : status;
+}
+
+vesta_status output_finish(output *self)
+{
+    flush(self);
+    return destroy(self, true);
+}
+
+/* Returns room for a field of up to `bytes` bytes. */
+static char *start_field(output *self, size_t bytes)
+{
+    if (self->used + bytes + 1 > BUFFER_BYTES)
+        flush(self);
+    if (self->line_started)
+        self->buffer[self->used++] = ' ';
+    self->line_started = true;
+    return self->buffer + self->used;
+}
+
+void output_word(output *self, const char *word)
+{
+    const size_t length = strlen(word);
+    memcpy(start_field(self, length + 1), word, length + 1);
+    self->used += length;
+}
+
+void output_integer(output *self, int64_t value)
+{
+    char *field = start_field(self, NUMBER_BYTES);
+    self->used += (size_t)snprintf(field, NUMBER_BYTES, "%" PRId64, value);
+}
+
+void output_numbers(output *self, int64_t count, const double *values)
+{
+    for (int64_t i = 0; i < count; i++) {
+        char *field = start_field(self, NUMBER_BYTES);
+        self->used += (size_t)(number_format(values[i], field) - field);
+    }
+}
+
+void output_end_line(output *self)
+{
+    self->line_started = false;
+    output_word(self, "\n");
+    self->line_started = false;
+}

@@ -1,0 +1,27 @@
+/*
+ * Writes a text file that appears whole or not at all: under a temporary name, which replaces the
+ * real one once everything is on the disk. A name that ends in .gz or .bz2 is compressed. Devices,
+ * pipes and "-", which is standard output, are written directly.
+ */
+#ifndef VESTA_CLI_FORMATS_OUTPUT_H
+#define VESTA_CLI_FORMATS_OUTPUT_H
+
+#include "support/failure.h"
+
+typedef struct output output;
+
+/* Finds out whether `path` could be written, and leaves everything as it was. */
+VESTA_NODISCARD vesta_status output_check(const char *path);
+
+VESTA_NODISCARD vesta_status output_open(const char *path, output **result);
+
+/* These add fields to the line, with blanks between them. output_finish() reports any failure. */
+void output_word(output *self, const char *word);
+void output_integer(output *self, int64_t value);
+void output_numbers(output *self, int64_t count, const double *values);
+void output_end_line(output *self);
+
+/* Puts the file in place, and destroys `self`. After a failure any old file is as it was. */
+VESTA_NODISCARD vesta_status output_finish(output *self);
+
+#endif

@@ -1,0 +1,13 @@
+#ifndef VESTA_CLI_FORMATS_POSE_CHAIN_H
+#define VESTA_CLI_FORMATS_POSE_CHAIN_H
+
+#include "formats/g2o.h"
+
+/*
+ * Fills the poses of a graph that came without any. The first vertex of each component is at the
+ * origin, and the others follow from the measurements along a spanning tree. The tree prefers edges
+ * between neighbouring ids, which are odometry, and does not depend on the order of the edges.
+ */
+VESTA_NODISCARD vesta_status pose_chain_place_vertices(g2o_graph *graph);
+
+#endif

@@ -1,0 +1,274 @@
+#include "formats/text.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "formats/file_contents.h"
+#include "support/numbers.h"
+
+enum {
+    LONGEST_RESPELLED_NUMBER = 128,
+    LONGEST_EXCERPT = 40, /* At four characters a byte, this fits a text_excerpt. */
+    LONGEST_CAUSE = 512
+};
+
+/* Up to here every whole number is a double. */
+static const double LARGEST_EXACT_INTEGER = 9007199254740992.0;
+
+static bool ends_line(char c)
+{
+    return c == '\n' || c == '\r' || c == '\0';
+}
+
+/* Control characters count as blanks: tabs, form feeds, and the Ctrl-Z that ends a DOS file. */
+static bool ends_field(char c)
+{
+    return (unsigned char)c <= ' ';
+}
+
+/* Windows PowerShell redirects output as UTF-16. Only comments can hold more than ASCII. */
+static void narrow_utf16(file_contents *contents)
+{
+    const unsigned char *wide = (unsigned char *)contents->bytes;
+    const int high = wide[0] == 0xff;
+    const int64_t count = contents->size / 2 - 1;
+    for (int64_t i = 0; i < count; i++) {
+        const unsigned char *unit = wide + 2 * (i + 1);
+        contents->bytes[i] =
+            (char)(unit[high] == 0 && unit[1 - high] < 0x80 ? unit[1 - high] : '?');
+    }
+    contents->size = count;
+}
+
+vesta_status text_load(const char *path, text *self)
+{
+    *self = (text){.name = strcmp(path, "-") == 0 ? "standard input" : path};
+    file_contents contents;
+    const vesta_status status = file_contents_load(path, &contents);
+    if (status != VESTA_OK) {
+        free(contents.bytes);
+        return FAILURE(status, "%s: %s", self->name, failure_message());
+    }
+    char *bytes = contents.bytes;
+    if (contents.size >= 2 && (!memcmp(bytes, "\xff\xfe", 2) || !memcmp(bytes, "\xfe\xff", 2)))
+        narrow_utf16(&contents);
+    if (contents.size >= 3 && !memcmp(bytes, "\xef\xbb\xbf", 3))
+        memset(bytes, ' ', 3);
+    if (memchr(bytes, '\0', (size_t)contents.size)) {
+        free(bytes);
+        return FAILURE(VESTA_INVALID_ARGUMENT,
+                       "%s: holds NUL bytes, so it is not text, nor text in gzip or bzip2 form",
+                       self->name);
+    }
+    bytes[contents.size] = '\0';
+    self->cursor = self->begin = bytes;
+    self->end = bytes + contents.size;
+    return VESTA_OK;
+}
+
+void text_release(text *self)
+{
+    free(self->begin);
+    *self = (text){0};
+}
+
+void text_skip_line(text *self)
+{
+    self->cursor += strcspn(self->cursor, "\r\n");
+}
+
+static const char *skip_blanks(const char *at)
+{
+    while (ends_field(*at) && !ends_line(*at))
+        at++;
+    return at;
+}
+
+bool text_seek_field_in_line(text *self)
+{
+    self->cursor = skip_blanks(self->cursor);
+    if (*self->cursor == '#' || *self->cursor == '%')
+        text_skip_line(self);
+    return !ends_line(*self->cursor);
+}
+
+bool text_seek_field(text *self)
+{
+    while (!text_seek_field_in_line(self)) {
+        if (self->cursor == self->end)
+            return false;
+        self->cursor++;
+    }
+    return true;
+}
+
+text_field text_take_field(text *self)
+{
+    const char *start = skip_blanks(self->cursor);
+    const char *end = start;
+    while (!ends_field(*end))
+        end++;
+    self->cursor = end;
+    return (text_field){start, end - start};
+}
+
+/* Unlike tolower(), the same in every locale. */
+static int lower_case(char c)
+{
+    return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c;
+}
+
+bool text_field_is(text_field field, const char *word)
+{
+    for (int64_t i = 0; i < field.length; i++) {
+        if (lower_case(field.start[i]) != lower_case(word[i]))
+            return false;
+    }
+    return word[field.length] == '\0';
+}
+
+/* Also takes a leading plus, and Fortran's D in place of E. */
+static bool parse_any_spelling(text_field field, double *value)
+{
+    if (field.length > 1 && field.start[0] == '+' && field.start[1] != '-')
+        field = (text_field){field.start + 1, field.length - 1};
+    char respelled[LONGEST_RESPELLED_NUMBER] = "";
+    if (field.length <= LONGEST_RESPELLED_NUMBER) {
+        for (int64_t i = 0; i < field.length; i++)
+            respelled[i] = (char)(lower_case(field.start[i]) == 'd' ? 'e' : field.start[i]);
+        field.start = respelled;
+    }
+    const char *end = field.start + field.length;
+    return number_parse(field.start, end, value) == end;
+}
+
+static vesta_status refuse_field(const text *self, const char *what, text_field field)
+{
+    const char *advice = "";
+    if (memchr(field.start, ',', (size_t)field.length))
+        advice = "; write decimals with a point, not a comma, and part fields with blanks";
+    return TEXT_FAILURE(self, "expected %s, but found '%s'%s", what, text_quote(field).characters,
+                        advice);
+}
+
+static vesta_status require_field(text *self, const char *what)
+{
+    if (text_seek_field_in_line(self))
+        return VESTA_OK;
+    return TEXT_FAILURE(self, "expected %s, but the %s ends", what,
+                        self->cursor == self->end ? "file" : "line");
+}
+
+vesta_status text_number(text *self, const char *what, double *value)
+{
+    RETURN_ON_FAILURE(require_field(self, what));
+    const char *end = number_parse(self->cursor, self->end, value);
+    if (ends_field(*end) && isfinite(*value)) {
+        self->cursor = end;
+        return VESTA_OK;
+    }
+    const text_field field = text_take_field(self);
+    if (!parse_any_spelling(field, value))
+        return refuse_field(self, what, field);
+    if (!isfinite(*value))
+        return TEXT_FAILURE(self, "%s must be finite, but is '%s'", what,
+                            text_quote(field).characters);
+    return VESTA_OK;
+}
+
+vesta_status text_numbers(text *self, const char *what, int64_t count, double *values)
+{
+    for (int64_t i = 0; i < count; i++)
+        RETURN_ON_FAILURE(text_number(self, what, &values[i]));
+    return VESTA_OK;
+}
+
+/* Returns the end of the digits, or `start` if there are none or they overflow. */
+static const char *parse_digits(const char *start, int64_t *value)
+{
+    const char *digits = start + (*start == '-' || *start == '+');
+    const char *at = digits;
+    int64_t magnitude = 0;
+    for (; *at >= '0' && *at <= '9'; at++) {
+        if (__builtin_mul_overflow(magnitude, 10, &magnitude) ||
+            __builtin_add_overflow(magnitude, *at - '0', &magnitude))
+            return start;
+    }
+    *value = *start == '-' ? -magnitude : magnitude;
+    return at == digits ? start : at;
+}
+
+vesta_status text_integer(text *self, const char *what, int64_t least, int64_t most, int64_t *value)
+{
+    RETURN_ON_FAILURE(require_field(self, what));
+    const char *end = parse_digits(self->cursor, value);
+    text_field field = {self->cursor, end - self->cursor};
+    bool fits = true;
+    if (ends_field(*end)) {
+        self->cursor = end;
+    } else {
+        /* NumPy and MATLAB save an index as 3.0 or 3.000e+00. */
+        double number = 0;
+        field = text_take_field(self);
+        if (!parse_any_spelling(field, &number) || number != floor(number))
+            return refuse_field(self, what, field);
+        fits = fabs(number) < LARGEST_EXACT_INTEGER;
+        *value = fits ? (int64_t)number : 0;
+    }
+    if (!fits || *value < least || *value > most)
+        return TEXT_FAILURE(self, "%s must be from %" PRId64 " to %" PRId64 ", but is %s", what,
+                            least, most, text_quote(field).characters);
+    return VESTA_OK;
+}
+
+vesta_status text_end_line(text *self, const char *what)
+{
+    if (!text_seek_field_in_line(self))
+        return VESTA_OK;
+    const text_field field = text_take_field(self);
+    return TEXT_FAILURE(self, "expected the line to end after %s, but found '%s'", what,
+                        text_quote(field).characters);
+}
+
+bool text_has_room(const text *self, int64_t fields)
+{
+    return fields <= (self->end - self->cursor + 1) / 2;
+}
+
+int64_t text_line(const text *self)
+{
+    int64_t line = 1;
+    for (const char *at = self->begin; at < self->cursor; at++) {
+        /* A final line break starts no new line. */
+        if (at + 1 < self->end && (*at == '\n' || (*at == '\r' && at[1] != '\n')))
+            line++;
+    }
+    return line;
+}
+
+void text_describe(const text *self, const char *format, ...)
+{
+    char cause[LONGEST_CAUSE];
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(cause, sizeof cause, format, arguments);
+    va_end(arguments);
+    failure_describe("%s:%" PRId64 ": %s", self->name, text_line(self), cause);
+}
+
+text_excerpt text_quote(text_field field)
+{
+    text_excerpt excerpt = {{0}};
+    char *to = excerpt.characters;
+    for (int64_t i = 0; i < field.length && i < LONGEST_EXCERPT; i++) {
+        const unsigned char c = (unsigned char)field.start[i];
+        to += snprintf(to, sizeof "\\xff", c >= ' ' && c <= '~' ? "%c" : "\\x%02x", c);
+    }
+    if (field.length > LONGEST_EXCERPT)
+        memcpy(to, "...", sizeof "...");
+    return excerpt;
+}

@@ -1,0 +1,177 @@
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "commands.h"
+#include "job.h"
+#include "suitesparse.h"
+#include "support/host_memory.h"
+
+enum {
+    REASON_BYTES = 512,
+    KIB = 1024
+};
+
+typedef struct backend_entry {
+    const char *name;
+    bool available;
+    char reason[REASON_BYTES]; /* Why not. */
+} backend_entry;
+
+enum {
+    ENTRY_CUDA,
+    ENTRY_CPU,
+    ENTRY_SUITESPARSE,
+    ENTRY_COUNT
+};
+
+typedef struct inventory {
+    backend_entry backends[ENTRY_COUNT];
+    vesta_device_properties *devices; /* The usable CUDA devices, then the CPU. */
+    int32_t device_count;
+} inventory;
+
+static void give_reason(backend_entry *entry, const char *reason)
+{
+    (void)snprintf(entry->reason, sizeof entry->reason, "%s", reason);
+}
+
+/* The CPU has the ordinal -1. */
+static void probe(inventory *self, const arguments *asked, int32_t ordinal)
+{
+    backend_entry *entry = &self->backends[ordinal < 0 ? ENTRY_CPU : ENTRY_CUDA];
+    vesta_context_options options;
+    vesta_context_options_init(&options, sizeof options);
+    options.backend = ordinal < 0 ? VESTA_BACKEND_CPU : VESTA_BACKEND_CUDA;
+    options.device = ordinal;
+    options.threads = asked->threads;
+    vesta_device_properties *device = &self->devices[self->device_count];
+    vesta_device_properties_init(device, sizeof *device);
+    vesta_context *context = NULL;
+    if (vesta_context_create(&options, &context) == VESTA_OK &&
+        vesta_context_properties(context, device) == VESTA_OK) {
+        entry->available = true;
+        self->device_count++;
+    } else {
+        give_reason(entry, vesta_error_message());
+    }
+    vesta_context_destroy(context);
+}
+
+static vesta_status take_inventory(inventory *self, const arguments *asked)
+{
+    int32_t cards = 0;
+    if (vesta_device_count(&cards) != VESTA_OK)
+        give_reason(&self->backends[ENTRY_CUDA], vesta_error_message());
+    RETURN_ON_FAILURE(HOST_ALLOCATE(self->devices, cards + 1));
+    for (int32_t ordinal = 0; ordinal < cards; ordinal++)
+        probe(self, asked, ordinal);
+    probe(self, asked, -1);
+    self->backends[ENTRY_SUITESPARSE].available = suitesparse_reference() != NULL;
+    give_reason(&self->backends[ENTRY_SUITESPARSE], "this program was built without SuiteSparse");
+    return VESTA_OK;
+}
+
+/* The back end that the other commands would use with these arguments. */
+static const backend_entry *chosen_backend(const inventory *self, const arguments *asked)
+{
+    if (asked->suitesparse)
+        return &self->backends[ENTRY_SUITESPARSE];
+    const bool cuda = asked->backend == VESTA_BACKEND_AUTO ? self->backends[ENTRY_CUDA].available
+                                                           : asked->backend == VESTA_BACKEND_CUDA;
+    return &self->backends[cuda ? ENTRY_CUDA : ENTRY_CPU];
+}
+
+static void print_device(const vesta_device_properties *device)
+{
+    const double gibibytes = (double)device->memory_bytes / KIB / KIB / KIB;
+    if (device->backend == VESTA_BACKEND_CPU) {
+        printf("\ncpu: %s\n", device->name);
+        printf("  threads                   %d\n", device->threads);
+        if (device->memory_bytes > 0)
+            printf("  memory                    %.1f GiB\n", gibibytes);
+        return;
+    }
+    printf("\ncuda device %d: %s\n", device->device, device->name);
+    printf("  compute capability        %d.%d\n", device->compute_major, device->compute_minor);
+    printf("  multiprocessors           %d, of %d threads\n", device->multiprocessors,
+           device->threads_per_multiprocessor);
+    printf("  memory                    %.1f GiB\n", gibibytes);
+    printf("  L2 cache                  %" PRId64 " KiB\n", device->cache_bytes / KIB);
+    printf("  shared memory             %" PRId64 " KiB a block, %" PRId64
+           " KiB a multiprocessor\n",
+           device->shared_bytes_per_block / KIB, device->shared_bytes_per_multiprocessor / KIB);
+}
+
+static void print_inventory(const inventory *self, const backend_entry *chosen)
+{
+    printf("vesta %s\n\nback ends:\n", vesta_version());
+    for (const backend_entry *entry = self->backends; entry < self->backends + ENTRY_COUNT;
+         entry++) {
+        if (entry->available)
+            printf("  %-12s available%s\n", entry->name, entry == chosen ? ", selected" : "");
+        else
+            printf("  %-12s not available: %s\n", entry->name, entry->reason);
+    }
+    for (int32_t i = 0; i < self->device_count; i++)
+        print_device(&self->devices[i]);
+}
+
+static void write_device(json_writer *json, const vesta_device_properties *device)
+{
+    json_open(json, NULL, '{');
+    json_string(json, "backend", vesta_backend_name(device->backend));
+    json_integer(json, "device", device->device);
+    json_string(json, "name", device->name);
+    json_integer(json, "compute_major", device->compute_major);
+    json_integer(json, "compute_minor", device->compute_minor);
+    json_integer(json, "multiprocessors", device->multiprocessors);
+    json_integer(json, "threads_per_multiprocessor", device->threads_per_multiprocessor);
+    json_integer(json, "max_grid_blocks", device->max_grid_blocks);
+    json_integer(json, "threads", device->threads);
+    json_integer(json, "memory_bytes", device->memory_bytes);
+    json_integer(json, "cache_bytes", device->cache_bytes);
+    json_integer(json, "shared_bytes_per_block", device->shared_bytes_per_block);
+    json_integer(json, "shared_bytes_per_multiprocessor", device->shared_bytes_per_multiprocessor);
+    json_close(json, '}');
+}
+
+static void write_inventory(const inventory *self, const job *work, vesta_status status)
+{
+    json_writer json = {0};
+    job_open_json(work, status, &json);
+    json_string(&json, "version", vesta_version());
+    json_open(&json, "backends", '[');
+    for (const backend_entry *entry = self->backends; entry < self->backends + ENTRY_COUNT;
+         entry++) {
+        json_open(&json, NULL, '{');
+        json_string(&json, "name", entry->name);
+        json_boolean(&json, "available", entry->available);
+        json_string(&json, "reason", entry->available ? NULL : entry->reason);
+        json_close(&json, '}');
+    }
+    json_close(&json, ']');
+    json_open(&json, "devices", '[');
+    for (int32_t i = 0; i < self->device_count; i++)
+        write_device(&json, &self->devices[i]);
+    json_close(&json, ']');
+    json_close(&json, '}');
+}
+
+vesta_status command_info(const arguments *asked)
+{
+    job work = job_begin(asked);
+    inventory self = {.backends = {{.name = "cuda"}, {.name = "cpu"}, {.name = "suitesparse"}}};
+    vesta_status status = take_inventory(&self, asked);
+    work.seconds.startup = job_clock() - work.began;
+    const backend_entry *chosen = chosen_backend(&self, asked);
+    if (status == VESTA_OK && !chosen->available)
+        status = FAILURE(VESTA_NO_DEVICE, "%s", chosen->reason);
+    work.backend = status == VESTA_OK ? chosen->name : NULL;
+    if (asked->json)
+        write_inventory(&self, &work, status);
+    else
+        print_inventory(&self, chosen);
+    free(self.devices);
+    return status;
+}

@@ -1,0 +1,38 @@
+#include "interrupt.h"
+
+#include <signal.h>
+#include <stdatomic.h>
+#include <stddef.h>
+#include <unistd.h>
+
+/* Atomic, because the handler may run on any thread. */
+static atomic_bool deferred;
+static atomic_bool requested;
+
+static void on_interrupt(int number)
+{
+    (void)number;
+    if (!deferred)
+        _exit(EXIT_INTERRUPTED);
+    requested = true;
+}
+
+void interrupt_install(void)
+{
+    struct sigaction action = {.sa_handler = on_interrupt, .sa_flags = SA_RESTART};
+    sigemptyset(&action.sa_mask);
+    sigaction(SIGINT, &action, NULL);
+    action.sa_handler = SIG_IGN;
+    sigaction(SIGPIPE, &action, NULL);
+    sigaction(SIGXFSZ, &action, NULL);
+}
+
+void interrupt_defer(void)
+{
+    deferred = true;
+}
+
+bool interrupt_requested(void)
+{
+    return requested;
+}

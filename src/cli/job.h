@@ -1,0 +1,44 @@
+/* What `optimize` and `solve` share: the context, the clock, and how they report. */
+#ifndef VESTA_CLI_JOB_H
+#define VESTA_CLI_JOB_H
+
+#include "arguments.h"
+#include "json.h"
+#include "support/failure.h"
+
+typedef struct job {
+    const arguments *asked;
+    vesta_context *context;
+    vesta_solver_options solver_options;
+    const char *backend;       /* NULL until known. */
+    vesta_method method;       /* AUTO until known. */
+    vesta_precision precision; /* AUTO until known. */
+    double began;
+    struct {
+        double read, startup, analyze, factor, solve;
+    } seconds;
+} job;
+
+/* Seconds from an arbitrary start. */
+double job_clock(void);
+
+job job_begin(const arguments *asked);
+
+/* Checks the output path, so that no work is lost to it. */
+VESTA_NODISCARD vesta_status job_check_output(const job *self);
+
+/* Makes the context, and pays the costs that come once in a process. */
+VESTA_NODISCARD vesta_status job_start_backend(job *self);
+
+/* Prints to standard error, unless quiet. */
+__attribute__((format(printf, 2, 3))) void job_progress(const job *self, const char *format, ...);
+
+/* Prints the result for people, unless quiet or JSON was asked for. */
+__attribute__((format(printf, 2, 3))) void job_summary(const job *self, const char *format, ...);
+
+/* Opens the JSON object, and writes the fields that every report has. */
+void job_open_json(const job *self, vesta_status status, json_writer *json);
+
+void job_end(job *self);
+
+#endif

@@ -1,0 +1,57 @@
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "commands.h"
+#include "interrupt.h"
+#include "job.h"
+
+static vesta_status refuse_arguments(const arguments *asked, vesta_status status)
+{
+    if (asked->json) {
+        const job nothing_done = job_begin(asked);
+        json_writer json = {0};
+        job_open_json(&nothing_done, status, &json);
+        json_close(&json, '}');
+    }
+    return status;
+}
+
+static vesta_status dispatch(const arguments *asked)
+{
+    switch (asked->command) {
+    case COMMAND_INFO:
+        return command_info(asked);
+    case COMMAND_OPTIMIZE:
+        return command_optimize(asked);
+    case COMMAND_SOLVE:
+        return command_solve(asked);
+    case COMMAND_VERSION:
+        printf("vesta %s\n", vesta_version());
+        return VESTA_OK;
+    default:
+        printf("%s", ARGUMENTS_HELP);
+        return VESTA_OK;
+    }
+}
+
+/* The hundreds digit of a status is its kind, and the exit statuses are numbered alike. */
+static int exit_status(vesta_status status)
+{
+    if (status == VESTA_CANCELLED)
+        return EXIT_INTERRUPTED;
+    return (status < VESTA_CANCELLED ? status : VESTA_DEVICE_ERROR) / 100;
+}
+
+int main(int count, char **words)
+{
+    interrupt_install();
+    arguments asked;
+    vesta_status status = arguments_parse(count, words, &asked);
+    status = status == VESTA_OK ? dispatch(&asked) : refuse_arguments(&asked, status);
+    if ((fflush(stdout) != 0 || ferror(stdout)) && status == VESTA_OK)
+        status = FAILURE(FAILURE_CANNOT_WRITE, "cannot write standard output: %s", strerror(errno));
+    if (status != VESTA_OK)
+        (void)fprintf(stderr, "vesta: %s\n", failure_message());
+    return exit_status(status);
+}

@@ -1,0 +1,140 @@
+/*
+ * One thread owns each camera, observation, edge or vertex. Storing the Jacobian is most of the
+ * work, and a thread's cells lie far from its neighbour's, so a block gathers its cells in shared
+ * memory and then stores them as one run.
+ */
+#include "models/kernels.h"
+
+#include <cuda_runtime.h>
+
+namespace
+{
+
+constexpr int BLOCK_THREADS = 128;
+
+/* The cells of this many spatial edges fit the shared memory that every block may have. */
+constexpr int EDGE_THREADS = 64;
+
+__device__ int64_t block_start()
+{
+    return static_cast<int64_t>(blockIdx.x) * blockDim.x;
+}
+
+__device__ int64_t grid_threads()
+{
+    return static_cast<int64_t>(gridDim.x) * blockDim.x;
+}
+
+/* `Width` numbers for each thread. The odd pitch spreads the threads over the banks. */
+template <int Threads, int Width>
+struct cell_tile {
+    double cells[Threads][Width | 1];
+
+    /* Stores the items from `first` on, of `count` in all. */
+    __device__ void store(int64_t first, int64_t count, double *values) const
+    {
+        const int items = count - first < Threads ? static_cast<int>(count - first) : Threads;
+        for (int k = static_cast<int>(threadIdx.x); k < items * Width; k += Threads)
+            values[first * Width + k] = cells[k / Width][k % Width];
+    }
+};
+
+__global__ void prepare_cameras(int64_t count, const double *cameras, camera_frame *frames)
+{
+    for (int64_t i = block_start() + threadIdx.x; i < count; i += grid_threads())
+        camera_prepare(cameras + BAL_CAMERA_SIZE * i, &frames[i]);
+}
+
+__global__ void __launch_bounds__(BLOCK_THREADS)
+    evaluate_observations(bundle_data data, vesta_evaluation at)
+{
+    __shared__ cell_tile<BLOCK_THREADS, POINT_CELL> points;
+    __shared__ cell_tile<BLOCK_THREADS, CAMERA_CELL> cameras;
+    const int64_t count = data.observations;
+    for (int64_t first = block_start(); first < count; first += grid_threads()) {
+        if (first + threadIdx.x < count)
+            observation_evaluate(&data, &at, first + threadIdx.x, points.cells[threadIdx.x],
+                                 cameras.cells[threadIdx.x]);
+        if (at.jacobian) {
+            __syncthreads();
+            points.store(first, count, at.jacobian);
+            cameras.store(first, count, at.jacobian + POINT_CELL * count);
+            __syncthreads();
+        }
+    }
+}
+
+template <int N>
+__global__ void __launch_bounds__(EDGE_THREADS) evaluate_edges(graph_data data, vesta_evaluation at)
+{
+    __shared__ cell_tile<EDGE_THREADS, 2 * N * N> tile;
+    for (int64_t first = block_start(); first < data.edges; first += grid_threads()) {
+        if (first + threadIdx.x < data.edges)
+            edge_evaluate(N, &data, &at, first + threadIdx.x, tile.cells[threadIdx.x]);
+        if (at.jacobian) {
+            __syncthreads();
+            tile.store(first, data.edges, at.jacobian);
+            __syncthreads();
+        }
+    }
+}
+
+template <int N>
+__global__ void move_vertices(int64_t count, const double *poses, const double *steps,
+                              double *results)
+{
+    for (int64_t v = block_start() + threadIdx.x; v < count; v += grid_threads())
+        vertex_move(N, v, poses, steps, results);
+}
+
+template <typename... Parameters, typename... Arguments>
+vesta_status launch(launch_site site, int64_t count, int threads, void (*kernel)(Parameters...),
+                    Arguments... arguments)
+{
+    const int64_t blocks = count > 0 ? (count + threads - 1) / threads : 1;
+    cudaLaunchConfig_t config = {};
+    config.gridDim.x =
+        static_cast<unsigned>(blocks < site.max_grid_blocks ? blocks : site.max_grid_blocks);
+    config.blockDim.x = static_cast<unsigned>(threads);
+    config.gridDim.y = config.gridDim.z = config.blockDim.y = config.blockDim.z = 1;
+    config.stream = static_cast<cudaStream_t>(site.stream);
+    const cudaError_t error = cudaLaunchKernelEx(&config, kernel, arguments...);
+    if (error != cudaSuccess)
+        return FAILURE(VESTA_DEVICE_ERROR, "cudaLaunchKernelEx failed for a model's kernel: %s",
+                       cudaGetErrorString(error));
+    return VESTA_OK;
+}
+
+} // namespace
+
+vesta_status kernels_load(launch_site site)
+{
+    const bundle_data no_observations = {};
+    const vesta_evaluation nowhere = {};
+    return kernels_evaluate_bundle(site, &no_observations, &nowhere);
+}
+
+vesta_status kernels_evaluate_bundle(launch_site site, const bundle_data *data,
+                                     const vesta_evaluation *at)
+{
+    RETURN_ON_FAILURE(launch(site, data->cameras, BLOCK_THREADS, prepare_cameras, data->cameras,
+                             at->parameters, data->frames));
+    return launch(site, data->observations, BLOCK_THREADS, evaluate_observations, *data, *at);
+}
+
+vesta_status kernels_evaluate_graph(launch_site site, const graph_data *data,
+                                    const vesta_evaluation *at)
+{
+    auto *kernel =
+        data->step_size == PLANAR_STEP ? evaluate_edges<PLANAR_STEP> : evaluate_edges<SPATIAL_STEP>;
+    return launch(site, data->edges, EDGE_THREADS, kernel, *data, *at);
+}
+
+vesta_status kernels_move_vertices(launch_site site, const graph_data *data, const double *poses,
+                                   const double *steps, double *results)
+{
+    auto *kernel =
+        data->step_size == PLANAR_STEP ? move_vertices<PLANAR_STEP> : move_vertices<SPATIAL_STEP>;
+    return launch(site, data->vertices, BLOCK_THREADS, kernel, data->vertices, poses, steps,
+                  results);
+}

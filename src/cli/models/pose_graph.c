@@ -1,0 +1,160 @@
+#include "models/pose_graph.h"
+
+#include <stdlib.h>
+
+#include "models/information.h"
+#include "models/model_base.h"
+#include "support/disjoint_sets.h"
+#include "support/host_memory.h"
+
+typedef struct pose_graph {
+    model base;
+    graph_data data;
+    double *roots;     /* In host memory. */
+    uint8_t *constant; /* [vertices] */
+    int64_t clamped_edges;
+} pose_graph;
+
+static vesta_status evaluate(void *user, const vesta_evaluation *at)
+{
+    const pose_graph *self = user;
+    const graph_data *data = &self->data;
+    if (self->base.on_device)
+        return kernels_evaluate_graph(model_launch_site(&self->base, at->stream), data, at);
+    const int64_t n = data->step_size;
+#pragma omp parallel for schedule(static) num_threads(model_threads(&self->base, data->edges))
+    for (int64_t e = 0; e < data->edges; e++) {
+        double *cells = at->jacobian ? at->jacobian + 2 * n * n * e : NULL;
+        if (n == PLANAR_STEP)
+            edge_evaluate(PLANAR_STEP, data, at, e, cells);
+        else
+            edge_evaluate(SPATIAL_STEP, data, at, e, cells);
+    }
+    return VESTA_OK;
+}
+
+static vesta_status plus(void *user, const double *poses, const double *steps, double *results,
+                         void *stream)
+{
+    const pose_graph *self = user;
+    const graph_data *data = &self->data;
+    if (self->base.on_device)
+        return kernels_move_vertices(model_launch_site(&self->base, stream), data, poses, steps,
+                                     results);
+#pragma omp parallel for schedule(static) num_threads(model_threads(&self->base, data->vertices))
+    for (int64_t v = 0; v < data->vertices; v++)
+        vertex_move(data->step_size, v, poses, steps, results);
+    return VESTA_OK;
+}
+
+static void release(model *base)
+{
+    pose_graph *self = (pose_graph *)base;
+    free(self->roots);
+    free(self->constant);
+}
+
+static vesta_status take_roots(pose_graph *self, const g2o_graph *graph)
+{
+    const int n = g2o_step_size(graph);
+    const int64_t size = g2o_information_size(graph);
+    RETURN_ON_FAILURE(HOST_ALLOCATE(self->roots, graph->edges * size));
+    int64_t clamped = 0;
+#pragma omp parallel for schedule(static) num_threads(model_threads(&self->base, graph->edges)) reduction(+ : clamped)
+    for (int64_t e = 0; e < graph->edges; e++)
+        clamped += !information_root(n, graph->information + e * size, self->roots + e * size);
+    self->clamped_edges = clamped;
+
+    /* On one thread, since not every LAPACK can be called from several. */
+    for (int64_t e = 0; clamped > 0 && e < graph->edges; e++) {
+        const double *information = graph->information + e * size;
+        if (!information_root(n, information, self->roots + e * size))
+            RETURN_ON_FAILURE(information_clamped_root(n, information, self->roots + e * size));
+    }
+    return VESTA_OK;
+}
+
+/* A component with no constant vertex could move as a whole at no cost. */
+static vesta_status fix_gauges(pose_graph *self, const g2o_graph *graph)
+{
+    int32_t *components = NULL;
+    RETURN_ON_FAILURE(HOST_ALLOCATE(self->constant, graph->vertices));
+    RETURN_ON_FAILURE(HOST_ALLOCATE(components, graph->vertices));
+    for (int32_t v = 0; v < graph->vertices; v++)
+        components[v] = v;
+    for (int64_t e = 0; e < graph->edges; e++)
+        (void)sets_join(components, graph->ends[2 * e], graph->ends[2 * e + 1]);
+    for (int32_t v = 0; v < graph->vertices; v++) {
+        const int32_t first = set_first(components, v);
+        self->constant[v] = graph->fixed[v] || v == first;
+        if (graph->fixed[v] && !graph->fixed[first])
+            self->constant[first] = 0;
+    }
+    free(components);
+    return VESTA_OK;
+}
+
+static vesta_status create_jacobian(model *self, const g2o_graph *graph)
+{
+    int32_t *sizes = NULL;
+    RETURN_ON_FAILURE(HOST_ALLOCATE(sizes, graph->vertices));
+    for (int64_t v = 0; v < graph->vertices; v++)
+        sizes[v] = g2o_step_size(graph);
+    vesta_block_layout layout;
+    vesta_block_layout_init(&layout, sizeof layout);
+    layout.row_blocks = graph->edges;
+    layout.column_blocks = graph->vertices;
+    layout.column_block_sizes = sizes;
+    layout.cell_columns = graph->ends;
+    const vesta_status status = model_create_jacobian(self, layout, g2o_step_size(graph));
+    free(sizes);
+    return status;
+}
+
+static vesta_status pose_graph_init(pose_graph *self, vesta_context *context, g2o_graph *graph,
+                                    robust_loss loss)
+{
+    model *base = &self->base;
+    const int64_t edges = graph->edges;
+    base->release = release;
+    RETURN_ON_FAILURE(
+        model_init(base, context, graph->poses, graph->vertices * g2o_pose_size(graph)));
+    RETURN_ON_FAILURE(take_roots(self, graph));
+    RETURN_ON_FAILURE(fix_gauges(self, graph));
+    base->problem.evaluate = evaluate;
+    base->problem.plus = plus;
+    base->problem.constant_blocks = self->constant;
+    base->problem.cost_terms = loss.kind == LOSS_NONE ? 0 : edges;
+
+    const void *ends = NULL;
+    const void *measurements = NULL;
+    const void *roots = NULL;
+    const int64_t number_for_each = edges * (int64_t)sizeof(double);
+    RETURN_ON_FAILURE(model_share(base, graph->ends, 2 * edges * (int64_t)sizeof(int32_t), &ends));
+    RETURN_ON_FAILURE(model_share(base, graph->measurements, g2o_pose_size(graph) * number_for_each,
+                                  &measurements));
+    RETURN_ON_FAILURE(
+        model_share(base, self->roots, g2o_information_size(graph) * number_for_each, &roots));
+    self->data =
+        (graph_data){g2o_step_size(graph), graph->vertices, edges, ends, measurements, roots, loss};
+    return create_jacobian(base, graph);
+}
+
+vesta_status pose_graph_create(vesta_context *context, g2o_graph *graph, robust_loss loss,
+                               model **result)
+{
+    *result = NULL;
+    pose_graph *self = NULL;
+    RETURN_ON_FAILURE(HOST_ALLOCATE_ZEROS(self, 1));
+    const vesta_status status = pose_graph_init(self, context, graph, loss);
+    if (status == VESTA_OK)
+        *result = &self->base;
+    else
+        model_destroy(&self->base);
+    return status;
+}
+
+int64_t pose_graph_clamped_edges(const model *self)
+{
+    return ((const pose_graph *)self)->clamped_edges;
+}

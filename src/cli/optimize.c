@@ -1,0 +1,195 @@
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "commands.h"
+#include "interrupt.h"
+#include "job.h"
+#include "models/bundle.h"
+#include "models/pose_graph.h"
+
+typedef struct trace_entry {
+    double cost;
+    double seconds;
+} trace_entry;
+
+typedef struct optimization {
+    job work;
+    bool is_bundle;
+    bal_problem bundle;
+    g2o_graph graph;
+    model *model;
+    double solve_began; /* Before the model's set-up. */
+    vesta_minimize_summary summary;
+    trace_entry *trace;
+    int64_t steps;
+    int64_t trace_capacity;
+    bool trace_lost;
+    bool evaluated; /* Whether the summary has costs. */
+} optimization;
+
+/* A BAL file starts with a number, and a g2o file with a word. */
+static vesta_status parse_either(optimization *self, text *input)
+{
+    if (text_field_is(text_take_field(input), "%%MatrixMarket"))
+        return TEXT_FAILURE(input, "this is a Matrix Market file, which vesta solve reads");
+    input->cursor = input->begin;
+    if (!text_seek_field(input))
+        return TEXT_FAILURE(input, "the file holds no data");
+    self->is_bundle = strchr("0123456789+-", *input->cursor) != NULL;
+    return self->is_bundle ? bal_parse(input, &self->bundle) : g2o_parse(input, &self->graph);
+}
+
+static vesta_status read_problem(optimization *self)
+{
+    job *work = &self->work;
+    const double began = job_clock();
+    text input;
+    RETURN_ON_FAILURE(text_load(work->asked->inputs[0], &input));
+    const vesta_status status = parse_either(self, &input);
+    text_release(&input);
+    work->seconds.read = job_clock() - began;
+    RETURN_ON_FAILURE(status);
+    if (self->is_bundle)
+        job_progress(work,
+                     "bundle adjustment: %" PRId64 " cameras, %" PRId64 " points, %" PRId64
+                     " observations\n",
+                     self->bundle.cameras, self->bundle.points, self->bundle.observations);
+    else
+        job_progress(work, "%d-D pose graph: %" PRId64 " vertices, %" PRId64 " edges\n",
+                     self->graph.dimension, self->graph.vertices, self->graph.edges);
+    return VESTA_OK;
+}
+
+static vesta_status create_model(optimization *self)
+{
+    const job *work = &self->work;
+    if (self->is_bundle)
+        return bundle_create(work->context, &self->bundle, work->asked->loss, &self->model);
+    RETURN_ON_FAILURE(
+        pose_graph_create(work->context, &self->graph, work->asked->loss, &self->model));
+    const int64_t clamped = pose_graph_clamped_edges(self->model);
+    if (clamped > 0)
+        (void)fprintf(stderr,
+                      "vesta: warning: %" PRId64 " of %" PRId64 " information matrices are not "
+                      "positive definite; their negative eigenvalues are taken as zero\n",
+                      clamped, self->graph.edges);
+    return VESTA_OK;
+}
+
+static bool record_step(optimization *self, trace_entry entry)
+{
+    if (self->steps == self->trace_capacity) {
+        const int64_t capacity = 2 * self->trace_capacity + 1;
+        trace_entry *trace = realloc(self->trace, (size_t)capacity * sizeof *trace);
+        if (!trace)
+            return false;
+        self->trace = trace;
+        self->trace_capacity = capacity;
+    }
+    self->trace[self->steps++] = entry;
+    return true;
+}
+
+static int32_t on_progress(void *user, const vesta_progress *progress)
+{
+    optimization *self = user;
+    const double seconds = job_clock() - self->solve_began;
+    self->evaluated = true;
+    if (progress->iteration == 0)
+        job_progress(&self->work, "step          cost  gradient  step size    radius   seconds\n");
+    else
+        self->trace_lost = !record_step(self, (trace_entry){progress->cost, seconds});
+    job_progress(&self->work, "%4d  %12.6e  %8.2e   %8.2e  %8.2e  %8.3f%s\n", progress->iteration,
+                 progress->cost, progress->gradient_norm, progress->step_norm, progress->radius,
+                 seconds, progress->iteration > 0 && !progress->accepted ? "  rejected" : "");
+    return interrupt_requested() || self->trace_lost;
+}
+
+static vesta_status minimize(optimization *self)
+{
+    job *work = &self->work;
+    self->solve_began = job_clock();
+    RETURN_ON_FAILURE(create_model(self));
+    const double set_up_seconds = job_clock() - self->solve_began;
+
+    vesta_minimize_options options;
+    vesta_minimize_options_init(&options, sizeof options);
+    options.solver = &work->solver_options;
+    options.progress = on_progress;
+    options.progress_user = self;
+    if (work->asked->iterations >= 0)
+        options.max_iterations = (int32_t)work->asked->iterations;
+    interrupt_defer();
+    const vesta_status status = from_library(vesta_minimize(model_problem(self->model), &options,
+                                                            model_parameters(self->model),
+                                                            VESTA_MEMORY_HOST, &self->summary));
+    work->method = self->summary.method;
+    work->precision = self->summary.precision;
+    work->seconds.analyze = set_up_seconds + self->summary.analyze_seconds;
+    work->seconds.factor = self->summary.factor_seconds;
+    work->seconds.solve = self->summary.solve_seconds;
+    if (self->trace_lost)
+        return FAILURE(VESTA_OUT_OF_HOST_MEMORY, "not enough host memory for the trace");
+    return status;
+}
+
+static vesta_status run(optimization *self)
+{
+    job *work = &self->work;
+    RETURN_ON_FAILURE(job_check_output(work));
+    RETURN_ON_FAILURE(read_problem(self));
+    RETURN_ON_FAILURE(job_start_backend(work));
+    const vesta_status status = minimize(self);
+    if (status != VESTA_OK && status != VESTA_CANCELLED)
+        return status;
+
+    const vesta_minimize_summary *summary = &self->summary;
+    job_summary(work, "cost %.9e -> %.9e in %d steps and %.3f s (%s, %s, %s); stopped by %s\n",
+                summary->initial_cost, summary->final_cost, summary->iterations,
+                job_clock() - self->solve_began, work->backend, vesta_method_name(work->method),
+                vesta_precision_name(work->precision), vesta_stop_reason_name(summary->reason));
+    const char *path = work->asked->output;
+    if (path)
+        RETURN_ON_FAILURE(self->is_bundle ? bal_write(path, &self->bundle)
+                                          : g2o_write(path, &self->graph));
+    if (interrupt_requested())
+        return FAILURE(VESTA_CANCELLED, "interrupted%s",
+                       path ? "; the best result so far was written" : "");
+    return VESTA_OK;
+}
+
+static void write_report(const optimization *self, vesta_status status)
+{
+    json_writer json = {0};
+    job_open_json(&self->work, status, &json);
+    json_number(&json, "initial_cost", self->evaluated ? self->summary.initial_cost : NAN);
+    json_number(&json, "final_cost", self->evaluated ? self->summary.final_cost : NAN);
+    json_integer(&json, "iterations", self->summary.iterations);
+    json_string(&json, "stop_reason", vesta_stop_reason_name(self->summary.reason));
+    json_open(&json, "trace", '[');
+    for (int64_t step = 0; step < self->steps; step++) {
+        json_open(&json, NULL, '{');
+        json_number(&json, "cost", self->trace[step].cost);
+        json_number(&json, "seconds", self->trace[step].seconds);
+        json_close(&json, '}');
+    }
+    json_close(&json, ']');
+    json_close(&json, '}');
+}
+
+vesta_status command_optimize(const arguments *asked)
+{
+    optimization self = {.work = job_begin(asked)};
+    vesta_minimize_summary_init(&self.summary, sizeof self.summary);
+    const vesta_status status = run(&self);
+    if (asked->json)
+        write_report(&self, status);
+    free(self.trace);
+    model_destroy(self.model);
+    bal_release(&self.bundle);
+    g2o_release(&self.graph);
+    job_end(&self.work);
+    return status;
+}

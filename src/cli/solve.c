@@ -1,0 +1,164 @@
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "accuracy.h"
+#include "commands.h"
+#include "interrupt.h"
+#include "job.h"
+#include "support/host_memory.h"
+
+typedef struct linear_system {
+    job work;
+    market_matrix a;
+    market_matrix b;
+    double *x;
+    vesta_matrix *matrix;
+    vesta_solver *solver;
+    accuracy accuracy;
+} linear_system;
+
+static vesta_status make_ones(int64_t rows, market_matrix *b)
+{
+    *b = (market_matrix){.rows = rows, .columns = 1, .entries = rows};
+    RETURN_ON_FAILURE(HOST_ALLOCATE(b->values, rows));
+    for (int64_t i = 0; i < rows; i++)
+        b->values[i] = 1;
+    return VESTA_OK;
+}
+
+static vesta_status read_system(linear_system *self)
+{
+    job *work = &self->work;
+    const char *const *paths = work->asked->inputs;
+    const market_matrix *a = &self->a;
+    const double began = job_clock();
+    RETURN_ON_FAILURE(matrix_market_read(paths[0], &self->a));
+    RETURN_ON_FAILURE(paths[1] ? matrix_market_read_dense(paths[1], a->rows, &self->b)
+                               : make_ones(a->rows, &self->b));
+    work->seconds.read = job_clock() - began;
+    job_progress(work, "%s: %" PRId64 " x %" PRId64 ", %" PRId64 " stored entries\n",
+                 a->symmetric ? "symmetric system" : "least squares", a->rows, a->columns,
+                 a->entries);
+    return HOST_ALLOCATE(self->x, a->columns * self->b.columns);
+}
+
+static vesta_status create_matrix(vesta_context *context, const market_matrix *a,
+                                  vesta_matrix **matrix)
+{
+    const vesta_symmetry symmetry = a->symmetric ? VESTA_SYMMETRIC_LOWER : VESTA_GENERAL;
+    if (!a->row_starts) {
+        vesta_dense_layout layout;
+        vesta_dense_layout_init(&layout, sizeof layout);
+        layout.rows = a->rows;
+        layout.columns = a->columns;
+        layout.order = VESTA_COLUMN_MAJOR;
+        layout.symmetry = symmetry;
+        return from_library(vesta_matrix_create_dense(context, &layout, matrix));
+    }
+    vesta_compressed_layout layout;
+    vesta_compressed_layout_init(&layout, sizeof layout);
+    layout.rows = a->rows;
+    layout.columns = a->columns;
+    layout.starts = a->row_starts;
+    layout.start_bits = 64;
+    layout.indices = a->column_indices;
+    layout.symmetry = symmetry;
+    return from_library(vesta_matrix_create_compressed(context, &layout, matrix));
+}
+
+static vesta_status analyze(linear_system *self)
+{
+    job *work = &self->work;
+    RETURN_ON_FAILURE(create_matrix(work->context, &self->a, &self->matrix));
+    RETURN_ON_FAILURE(
+        from_library(vesta_solver_analyze(self->matrix, &work->solver_options, &self->solver)));
+    vesta_solver_report report;
+    vesta_solver_report_init(&report, sizeof report);
+    RETURN_ON_FAILURE(from_library(vesta_solver_get_report(self->solver, &report)));
+    work->method = report.method;
+    work->precision = report.precision;
+    job_progress(work, "%s: %" PRId64 " entries in the factor, %.3g flops\n",
+                 vesta_method_name(report.method), report.factor_nonzeros, report.factor_flops);
+    return VESTA_OK;
+}
+
+static vesta_status factor(linear_system *self)
+{
+    RETURN_ON_FAILURE(
+        from_library(vesta_matrix_set_values(self->matrix, self->a.values, VESTA_MEMORY_HOST)));
+    const vesta_status status = from_library(vesta_solver_factor(self->solver, NULL));
+    vesta_solver_report report;
+    vesta_solver_report_init(&report, sizeof report);
+    if (status != VESTA_NOT_POSITIVE_DEFINITE ||
+        vesta_solver_get_report(self->solver, &report) != VESTA_OK)
+        return status;
+    /* The library counts columns from 0, and the file from 1. */
+    if (self->a.symmetric)
+        return FAILURE(status,
+                       "the matrix is not positive definite: Cholesky fails at column %" PRId64,
+                       report.failed_column + 1);
+    return FAILURE(status,
+                   "the normal equations are not positive definite: column %" PRId64
+                   " depends on the others, or nearly so",
+                   report.failed_column + 1);
+}
+
+static vesta_status solve(linear_system *self)
+{
+    vesta_solve_options options;
+    vesta_solve_options_init(&options, sizeof options);
+    options.count = self->b.columns;
+    return from_library(vesta_solver_solve(self->solver, self->b.values, self->x, &options));
+}
+
+static vesta_status timed(vesta_status (*phase)(linear_system *), linear_system *self,
+                          double *seconds)
+{
+    const double began = job_clock();
+    const vesta_status status = phase(self);
+    *seconds = job_clock() - began;
+    return status;
+}
+
+static vesta_status run(linear_system *self)
+{
+    job *work = &self->work;
+    RETURN_ON_FAILURE(job_check_output(work));
+    RETURN_ON_FAILURE(read_system(self));
+    RETURN_ON_FAILURE(job_start_backend(work));
+    RETURN_ON_FAILURE(timed(analyze, self, &work->seconds.analyze));
+    RETURN_ON_FAILURE(timed(factor, self, &work->seconds.factor));
+    RETURN_ON_FAILURE(timed(solve, self, &work->seconds.solve));
+    RETURN_ON_FAILURE(accuracy_measure(&self->a, &self->b, self->x, &self->accuracy));
+    job_summary(work, "backward error %.2e, residual norm %.10g, in %.3f s (%s, %s, %s)\n",
+                self->accuracy.backward_error, self->accuracy.residual_norm,
+                work->seconds.analyze + work->seconds.factor + work->seconds.solve, work->backend,
+                vesta_method_name(work->method), vesta_precision_name(work->precision));
+    if (!work->asked->output)
+        return VESTA_OK;
+    interrupt_defer();
+    RETURN_ON_FAILURE(
+        matrix_market_write(work->asked->output, self->a.columns, self->b.columns, self->x));
+    return interrupt_requested() ? FAILURE(VESTA_CANCELLED, "interrupted; the result was written")
+                                 : VESTA_OK;
+}
+
+vesta_status command_solve(const arguments *asked)
+{
+    linear_system self = {.work = job_begin(asked), .accuracy = {NAN, NAN}};
+    const vesta_status status = run(&self);
+    if (asked->json) {
+        json_writer json = {0};
+        job_open_json(&self.work, status, &json);
+        json_number(&json, "backward_error", self.accuracy.backward_error);
+        json_number(&json, "residual_norm", self.accuracy.residual_norm);
+        json_close(&json, '}');
+    }
+    vesta_solver_destroy(self.solver);
+    vesta_matrix_destroy(self.matrix);
+    free(self.x);
+    matrix_market_release(&self.a);
+    matrix_market_release(&self.b);
+    job_end(&self.work);
+    return status;
+}

@@ -1,0 +1,21 @@
+/* The tool's one use of libvesta_ref, which is optional because it links code under the GPL. */
+#ifndef VESTA_CLI_SUITESPARSE_H
+#define VESTA_CLI_SUITESPARSE_H
+
+#include "vesta/solver.h"
+
+#ifdef VESTA_HAVE_REFERENCE
+#include "vesta/reference.h"
+#endif
+
+/* NULL in a build without it. */
+static inline const vesta_reference *suitesparse_reference(void)
+{
+#ifdef VESTA_HAVE_REFERENCE
+    return vesta_reference_suitesparse();
+#else
+    return NULL;
+#endif
+}
+
+#endif

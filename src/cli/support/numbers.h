@@ -1,0 +1,22 @@
+/* Decimal numbers, converted exactly and without regard to the locale. */
+#ifndef VESTA_CLI_SUPPORT_NUMBERS_H
+#define VESTA_CLI_SUPPORT_NUMBERS_H
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+enum {
+    NUMBER_BYTES = 32 /* Holds any number that is formatted here, and a NUL. */
+};
+
+/* Reads as much of a number as lies at `first`, and returns its end: `first` if there is none. */
+const char *number_parse(const char *first, const char *last, double *value);
+
+/* Writes the fewest digits that read back as `value`, and returns the place of the NUL. */
+char *number_format(double value, char to[NUMBER_BYTES]);
+
+#ifdef __cplusplus
+}
+#endif
+#endif
