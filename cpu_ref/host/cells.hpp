@@ -11,7 +11,7 @@ namespace host
 
 template <typename T, int Lanes>
 struct vector_of {
-    typedef T type __attribute__((vector_size(Lanes * sizeof(T)))); // NOLINT(modernize-use-using)
+    typedef T type __attribute__((vector_size(Lanes * sizeof(T))));
 };
 
 template <typename T>

@@ -168,7 +168,6 @@ struct eliminated_row {
 
 } // namespace
 
-// NOLINTNEXTLINE(readability-non-const-parameter): written through in a template
 int64_t host_schur_eliminate(const schur_complement *self, index_range blocks, const double *shift,
                              int32_t *slots)
 {

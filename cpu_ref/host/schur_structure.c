@@ -7,7 +7,6 @@
 
 enum {
     SHORT_ROW = 32,       /* Up to here insertion sorts faster than qsort. */
-    ROWS_PER_TASK = 16,   /* Few enough to share out a handful of cameras. */
     SCAN_FROM_ONE_IN = 32 /* A row this full is sorted sooner by reading through the marks. */
 };
 
@@ -100,6 +99,11 @@ static void sort_members(const block_set *set)
     }
 }
 
+static int rows_per_task(const schur_complement *self, const block_pattern *pattern)
+{
+    return (int)larger(pattern->row_blocks / host_shares(self->threads), 1);
+}
+
 /* Stores each row's count in `row_cells` while there are no `cell_columns`, and else its cells. */
 static void find_rows(const schur_complement *self, row_finder *find, int32_t *marks,
                       block_pattern *pattern)
@@ -108,9 +112,7 @@ static void find_rows(const schur_complement *self, row_finder *find, int32_t *m
     {
         int32_t *own_marks = marks + omp_get_thread_num() * self->slot_stride;
         memset(own_marks, 0, (size_t)self->slot_stride * sizeof *marks);
-        const int chunk =
-            (int)larger(ROWS_PER_TASK, pattern->row_blocks / host_shares(self->threads));
-#pragma omp for schedule(dynamic, chunk)
+#pragma omp for schedule(dynamic, rows_per_task(self, pattern))
         for (int32_t row = 0; row < pattern->row_blocks; row++) {
             block_set set = {own_marks, row + 1, pattern->column_blocks, 0, NULL};
             if (pattern->cell_columns)
