@@ -49,6 +49,11 @@ if(symbolic_sources)
   vesta_add_suite(symbolic vesta_symbolic_tests)
 endif()
 
+add_executable(vesta_host_tests host/fronts_test.c symbolic/patterns.c)
+target_include_directories(vesta_host_tests PRIVATE . ${PROJECT_SOURCE_DIR}/cpu_ref)
+target_link_libraries(vesta_host_tests PRIVATE vesta_core vesta_backends vesta_criterion)
+vesta_add_suite(host vesta_host_tests)
+
 # These build programs of their own, which a sanitized library would refuse to run in.
 if(NOT VESTA_SANITIZE)
   add_subdirectory(contract)
