@@ -27,7 +27,7 @@ static void check_every_method(vesta_context *context, const sample *matrix, mat
             check_method(context, &truth, damping, form, options);
     }
     DECLARE(vesta_solver_options, automatic);
-    if (matrix->columns <= LARGEST_DENSE_CHOLESKY)
+    if (matrix->columns <= 512 || is_sparse(method_cases()))
         check_method(context, &truth, damping, form, automatic);
 }
 
