@@ -44,7 +44,7 @@ packages=(g++ cmake ninja-build libopenblas-openmp-dev libsuitesparse-dev zlib1g
     libfast-float-dev)
 options=(-DVESTA_BUILD_TESTS=OFF)
 if [[ $action == test ]]; then
-    packages+=(libcriterion-dev python3)
+    packages+=(libcriterion-dev libjansson-dev python3)
     options=(-DVESTA_BUILD_TESTS=ON)
 elif [[ $action == demo ]] && ! scientific_python >/dev/null; then
     packages+=(python3-numpy python3-scipy)

@@ -1,0 +1,31 @@
+find_path(JANSSON_INCLUDE_DIR jansson.h REQUIRED)
+find_library(JANSSON_LIBRARY jansson REQUIRED)
+set(cli ${PROJECT_SOURCE_DIR}/src/cli)
+
+add_library(vesta_tool_test_objects OBJECT fixture.c process.c samples.c optimize.c solve.c
+                                           ${cli}/accuracy.c)
+target_include_directories(vesta_tool_test_objects SYSTEM PUBLIC ${JANSSON_INCLUDE_DIR})
+target_link_libraries(vesta_tool_test_objects PUBLIC vesta_problem_objects vesta_criterion
+                                                     ${JANSSON_LIBRARY})
+
+add_executable(vesta_tool_tests models.c readers.c matrix_forms.c writers.c usage.c public_data.c)
+target_link_libraries(vesta_tool_tests PRIVATE vesta_tool_test_objects vesta_problems)
+add_dependencies(vesta_tool_tests vesta_tool vesta_device_probe)
+vesta_add_suite(tool.cpu vesta_tool_tests VESTA_TEST_BACKEND=cpu)
+vesta_add_suite(tool.cuda vesta_tool_tests VESTA_TEST_BACKEND=cuda
+                VESTA_TEST_PROBE=$<TARGET_FILE:vesta_device_probe>)
+
+# The models and the tool again, with their kernels and the library on the emulator.
+add_library(vesta_problems_emulated STATIC)
+vesta_emulate_cuda(vesta_problems_emulated ${cli}/models/kernels.cu)
+target_link_libraries(vesta_problems_emulated PUBLIC vesta_problem_objects vesta_emulated)
+
+add_executable(vesta_tool_emulated)
+target_link_libraries(vesta_tool_emulated PRIVATE vesta_command_objects vesta_problems_emulated)
+
+add_executable(vesta_tool_tests_emulated models.c)
+target_link_libraries(vesta_tool_tests_emulated PRIVATE vesta_tool_test_objects
+                                                        vesta_problems_emulated)
+add_dependencies(vesta_tool_tests_emulated vesta_tool_emulated)
+vesta_add_suite(tool.emulated vesta_tool_tests_emulated VESTA_TEST_BACKEND=cuda
+                VESTA_TOOL=$<TARGET_FILE:vesta_tool_emulated>)

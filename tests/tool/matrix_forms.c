@@ -1,0 +1,115 @@
+/* Every form of a Matrix Market file gives the matrix that it stands for. */
+#include <glob.h>
+
+#include "fixture.h"
+#include "formats/matrix_market.h"
+
+SCRATCH_SUITE(matrix_forms);
+
+static double entry(const market_matrix *matrix, int64_t row, int64_t column)
+{
+    if (!matrix->row_starts)
+        return matrix->values[row + column * matrix->rows];
+    if (matrix->symmetric && column > row)
+        return entry(matrix, column, row);
+    for (int64_t k = matrix->row_starts[row]; k < matrix->row_starts[row + 1]; k++) {
+        if (matrix->column_indices[k] == column)
+            return matrix->values[k];
+    }
+    return 0;
+}
+
+/* Row by row, as in "1 2; 3 4". */
+static const char *shown(market_matrix *matrix)
+{
+    const char *result = "";
+    for (int64_t row = 0; row < matrix->rows; row++) {
+        for (int64_t column = 0; column < matrix->columns; column++)
+            result = formatted("%s%s%g", result,
+                               column > 0 ? " "
+                               : row > 0  ? "; "
+                                          : "",
+                               entry(matrix, row, column));
+    }
+    matrix_market_release(matrix);
+    return result;
+}
+
+Test(matrix_forms, each_form_gives_its_matrix)
+{
+    static const struct {
+        const char *file, *matrix;
+        bool symmetric;
+    } forms[] = {
+        {"matrix coordinate real general|2 3 3|2 3 5|1 2 4|2 1 3", "0 4 0; 3 0 5", false},
+        {"matrix coordinate integer general|2 2 4|2 1 1|1 1 7|2 1 2|2 1 3", "7 0; 6 0", false},
+        {"matrix coordinate pattern symmetric|2 2 2|2 1|2 2", "0 1; 1 1", true},
+        {"matrix coord real symmetric|2 2 3|1 2 5|1 1 1|1 2 1", "1 6; 6 0", true},
+        {"matrix coordinate real hermitian|2 2 1|2 1 5", "0 5; 5 0", true},
+        {"matrix coordinate real skew-symmetric|2 2 1|2 1 5", "0 -5; 5 0", false},
+        {"matrix coordinate real general|2 2 4|1 2 1|2 1 3|1 2 2|2 2 9", "0 3; 3 9", true},
+        {"matrix coordinate real general|2 2 2|1 1 1|1 2 0", "1 0; 0 0", true},
+        {"matrix coordinate real general|2 2 2|1 2 1|2 1 1.0000000000000002", "0 1; 1 0", false},
+        {"matrix coordinate real general|0 0 0", "", true},
+        {"matrix array real general|2 3|1|2|3|4|5|6", "1 3 5; 2 4 6", false},
+        {"matrix array integer general|2 2|1|2|2|4", "1 2; 2 4", true},
+        {"matrix array real symmetric|3 3|1|2|3|4|5|6", "1 2 3; 2 4 5; 3 5 6", true},
+        {"matrix array real skew-symmetric|3 3|1|2|3", "0 -1 -2; 1 0 -3; 2 3 0", false},
+        {"vector array real general|2|1|2", "1; 2", false},
+        {"vector coordinate real general|3 3|3 1|1 2|3 4", "2; 0; 5", false}};
+    for (size_t i = 0; i < COUNT(forms); i++) {
+        write_file("f", formatted("%%%%MatrixMarket %s", replaced(forms[i].file, "|", "\n")));
+        market_matrix matrix;
+        ASSERT_OK(matrix_market_read("f", &matrix));
+        const int64_t rows = matrix.rows;
+        cr_expect(matrix.symmetric == forms[i].symmetric, "%s", forms[i].file);
+        const char *as_matrix = shown(&matrix);
+        cr_expect_str_eq(as_matrix, forms[i].matrix);
+
+        ASSERT_OK(matrix_market_read_dense("f", rows, &matrix));
+        cr_expect(!matrix.row_starts);
+        const char *as_right_sides = shown(&matrix);
+        cr_expect_str_eq(as_right_sides, forms[i].matrix);
+    }
+}
+
+/* The collection has NAME_general.mtx beside NAME.mtx, with the symmetry written out. */
+static int compare_with_general_twin(const char *path, market_matrix *matrix)
+{
+    market_matrix twin;
+    if (matrix_market_read(replaced(path, ".mtx", "_general.mtx"), &twin) != VESTA_OK)
+        return 0;
+    cr_expect(twin.symmetric == matrix->symmetric, "%s", path);
+    cr_expect(strcmp(shown(&twin), shown(matrix)) == 0, "%s differs from its twin", path);
+    return 1;
+}
+
+Test(matrix_forms, public_files_are_read_unless_complex)
+{
+    glob_t found;
+    cr_assert(glob(data_file("mtx_forms/*/*.*"), 0, NULL, &found) == 0);
+    cr_assert(glob(data_file("mtx_forms/*/*/*.mtx"), GLOB_APPEND, NULL, &found) == 0);
+    int twins = 0;
+    for (size_t i = 0; i < found.gl_pathc; i++) {
+        const char *path = found.gl_pathv[i];
+        market_matrix matrix;
+        const vesta_status status = matrix_market_read(path, &matrix);
+        if (strstr(read_file(path, NULL), " complex ")) {
+            cr_expect(status == VESTA_INVALID_ARGUMENT, "%s", path);
+            EXPECT_CONTAINS(failure_message(), ":1: the data is complex");
+            continue;
+        }
+        ASSERT_OK(status);
+        if (strstr(path, "nist_ex1"))
+            cr_expect(strcmp(shown(&matrix), "1 0 0 6 0; 0 10.5 0 0 0; 0 0 0.015 0 0; "
+                                             "0 250.5 0 -280 33.32; 0 0 0 0 12") == 0,
+                      "%s", path);
+        else if (strstr(path, "eye3"))
+            cr_expect(strcmp(shown(&matrix), "1 0 0; 0 1 0; 0 0 1") == 0, "%s", path);
+        else if (strstr(path, ".mtx"))
+            twins += compare_with_general_twin(path, &matrix);
+        matrix_market_release(&matrix);
+    }
+    cr_expect(twins >= 6);
+    globfree(&found);
+}

@@ -1,0 +1,77 @@
+/* Public problems reach the costs that other solvers reach. These need VESTA_TEST_DATA. */
+#include "fixture.h"
+#include "process.h"
+
+SCRATCH_SUITE(public_data);
+
+static void expect_costs(const char *name, double initial, double final)
+{
+    const outcome run = run_json(0, formatted("optimize '%s'", data_file(name)));
+    EXPECT_CLOSE(number_in(run.report, "initial_cost"), initial, 1e-6 * initial);
+    cr_expect(number_in(run.report, "final_cost") <= 1.001 * final, "%s ends at %.9e, not %.9e",
+              name, number_in(run.report, "final_cost"), final);
+}
+
+Test(public_data, bundles)
+{
+    expect_costs("bal/problem-49-7776-pre.txt", 8.509125e5, 1.334444e4);
+    expect_costs("bal/problem-21-11315-pre.txt", 4.413239e6, 3.037864e4);
+    expect_costs("bal/libmv03-500-37.txt", 2.979947e2, 2.223420e2);
+    /* It has more unknowns than equations, so it can be fitted all but exactly. */
+    expect_costs("bal/dubrovnik-3-7-pre.txt", 2.764220e3, 0.1);
+}
+
+Test(public_data, planar_graphs)
+{
+    expect_costs("g2o/intel.g2o", 2.758678654e2, 2.250234791e1);
+    expect_costs("g2o/M3500.g2o", 1.283333830e6, 6.895647547e1);
+    expect_costs("g2o/city10000.g2o", 3.270813442e8, 2.559925818e2);
+}
+
+Test(public_data, spatial_graphs)
+{
+    expect_costs("g2o/sphere2500.g2o", 1.273905450e6, 3.635748336e2);
+    expect_costs("g2o/parking-garage.g2o", 8.360009085e3, 6.193452899e-1);
+    expect_costs("g2o/tinyGrid3D.g2o", 1.065321853e2, 3.363940809);
+}
+
+Test(public_data, a_graph_without_vertices)
+{
+    const outcome run = run_json(0, formatted("optimize '%s'", data_file("g2o/CSAIL.g2o")));
+    cr_expect(number_in(run.report, "final_cost") < 1e-3 * number_in(run.report, "initial_cost"));
+    cr_expect_str_neq(string_in(run.report, "stop_reason"), "max-iterations");
+}
+
+Test(public_data, two_runs_give_the_same_bits)
+{
+    static const char *const commands[][2] = {
+        {"optimize --iterations 5", "bal/problem-49-7776-pre.txt"},
+        {"optimize --iterations 5", "g2o/sphere2500.g2o"},
+        {"solve", "spd/bcsstk18.mtx"}};
+    for (size_t i = 0; i < COUNT(commands); i++) {
+        const char *command = formatted("%s '%s'", commands[i][0], data_file(commands[i][1]));
+        run_json(0, formatted("%s -o first", command));
+        run_json(0, formatted("%s -o second", command));
+        cr_expect(strcmp(read_file("first", NULL), read_file("second", NULL)) == 0, "%s", command);
+    }
+}
+
+Test(public_data, spd_systems)
+{
+    static const char *const names[] = {"1138_bus", "bcsstk13", "bcsstk18", "ex15", "nos2", "nos7"};
+    for (size_t i = 0; i < COUNT(names); i++) {
+        const outcome run = run_json(0, formatted("solve '%s/%s.mtx'", data_file("spd"), names[i]));
+        cr_expect(number_in(run.report, "backward_error") < 1e-14, "%s: %s", names[i], run.output);
+    }
+}
+
+Test(public_data, least_squares)
+{
+    static const char *const names[] = {"least_squares/illc1033", "least_squares/well1850"};
+    static const double residuals[] = {0.7521578687, 1.278139346};
+    for (size_t i = 0; i < COUNT(names); i++) {
+        const char *stem = data_file(names[i]);
+        const outcome run = run_json(0, formatted("solve '%s.mtx' '%s_rhs1.mtx'", stem, stem));
+        EXPECT_CLOSE(number_in(run.report, "residual_norm"), residuals[i], 1e-9);
+    }
+}

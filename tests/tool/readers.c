@@ -1,0 +1,229 @@
+/* Files as people save them read like clean ones, and bad ones get a line and a cause. */
+#include <bzlib.h>
+#include <ctype.h>
+#include <stdlib.h>
+#include <zlib.h>
+
+#include "fixture.h"
+#include "formats/bal.h"
+#include "formats/g2o.h"
+#include "formats/matrix_market.h"
+
+SCRATCH_SUITE(readers);
+
+typedef enum format {
+    BAL,
+    G2O,
+    MARKET
+} format;
+
+static const char *const CLEAN[] = {
+    "1 2 2\n0 0 1.5e+02 -3.25\n0 1 0.5 7\n0.1\n0.2\n0.3\n1\n2\n-5\n500\n0\n0\n1 2 3\n4 5 6\n",
+    "VERTEX_SE2 0 0 0 0\nVERTEX_SE2 1 1.5e+02 0.5 0.1\nFIX 1\nEDGE_SE2 0 1 1 0 0.1 1 0 0 1 0 1\n",
+    "%%MatrixMarket matrix coordinate real general\n2 2 3\n1 1 1.5e+02\n2 1 0.5\n2 2 7\n"};
+
+/* Reads a file, and writes what was read to "copy". */
+static vesta_status copy(format kind, const char *path)
+{
+    bal_problem bundle = {0};
+    g2o_graph graph = {0};
+    market_matrix matrix = {0};
+    const vesta_status status = kind == BAL   ? bal_read(path, &bundle)
+                                : kind == G2O ? g2o_read(path, &graph)
+                                              : matrix_market_read(path, &matrix);
+    if (status == VESTA_OK)
+        ASSERT_OK(kind == BAL   ? bal_write("copy", &bundle)
+                  : kind == G2O ? g2o_write("copy", &graph)
+                                : matrix_market_write("copy", matrix.entries, 1, matrix.values));
+    bal_release(&bundle);
+    g2o_release(&graph);
+    matrix_market_release(&matrix);
+    return status;
+}
+
+static void expect_like_clean(format kind, const char *path)
+{
+    ASSERT_OK(copy(kind, write_file("clean", CLEAN[kind])));
+    const char *wanted = read_file("copy", NULL);
+    EXPECT_CONTAINS(wanted, "150");
+    ASSERT_OK(copy(kind, path));
+    cr_expect_str_eq(read_file("copy", NULL), wanted);
+}
+
+static void expect_refusal(format kind, const char *path, const char *message)
+{
+    cr_expect(copy(kind, path) == VESTA_INVALID_ARGUMENT, "no refusal with '%s'", message);
+    EXPECT_CONTAINS(failure_message(), message);
+}
+
+Test(readers, spelling_and_spacing_change_nothing)
+{
+    static const char *const edits[][2] = {
+        {"\n", "\r\n"},        {"\n", "\r"},         {"\n", "  \n\n\t"}, {"\n", "\n# a note\n"},
+        {"\n", " % a note\n"}, {" ", "\t"},          {" ", "   "},       {"e+02", "D+02"},
+        {"e+02", "d2"},        {"e+02", "E+002"},    {" 0.5", " +.5"},   {" 1 ", " +1 "},
+        {" 1 ", " 1.0 "},      {" 1 ", " 1.0e+00 "}, {" 1 ", " 001 "}};
+    for (format kind = BAL; kind <= MARKET; kind++) {
+        const char *clean = CLEAN[kind];
+        for (size_t i = 0; i < COUNT(edits); i++)
+            expect_like_clean(kind, write_file("f", replaced(clean, edits[i][0], edits[i][1])));
+        expect_like_clean(kind, write_file("f", formatted("\xef\xbb\xbf%s", clean)));
+        expect_like_clean(kind, write_file("f", formatted("\n# caf\xe9\n\n%s\x1a", clean)));
+        expect_like_clean(kind, write_bytes("f", clean, strlen(clean) - 1));
+        char *other_case = formatted("%s", clean);
+        for (char *c = other_case; *c; c++)
+            *c = (char)(isupper(*c) ? tolower(*c) : toupper(*c));
+        expect_like_clean(kind, write_file("f", other_case));
+    }
+}
+
+Test(readers, utf16_is_read_in_both_byte_orders)
+{
+    for (int high = 0; high < 2; high++) {
+        char wide[512] = {0};
+        wide[high] = '\xfe';
+        wide[1 - high] = '\xff';
+        const size_t length = strlen(CLEAN[G2O]);
+        for (size_t i = 0; i < length; i++)
+            wide[2 * i + 3 - high] = CLEAN[G2O][i];
+        expect_like_clean(G2O, write_bytes("f", wide, 2 * length + 2));
+    }
+}
+
+/* Two streams, as parallel compressors write them, with enough text to outgrow a first buffer. */
+static size_t compress_in_two(const char *contents, bool gzip, char *packed, unsigned room)
+{
+    char *halves[] = {formatted("%300000s%.9s", "", contents), formatted("%s", contents + 9)};
+    size_t size = 0;
+    for (int i = 0; i < 2; i++) {
+        if (gzip) {
+            gzFile file = gzopen("packed", i == 0 ? "wb" : "ab");
+            cr_assert(gzputs(file, halves[i]) > 0 && gzclose(file) == Z_OK);
+            const char *bytes = read_file("packed", &size);
+            memcpy(packed, bytes, size);
+        } else {
+            unsigned length = room - (unsigned)size;
+            cr_assert(BZ2_bzBuffToBuffCompress(packed + size, &length, halves[i],
+                                               (unsigned)strlen(halves[i]), 9, 0, 0) == BZ_OK);
+            size += length;
+        }
+    }
+    return size;
+}
+
+Test(readers, compressed_files_are_known_by_content)
+{
+    for (format kind = BAL; kind <= MARKET; kind++) {
+        for (int gzip = 0; gzip < 2; gzip++) {
+            char packed[4096];
+            const size_t size = compress_in_two(CLEAN[kind], gzip, packed, sizeof packed);
+            expect_like_clean(kind, write_bytes("f", packed, size));
+            expect_refusal(kind, write_bytes("f", packed, size - 5), "damaged or cut short");
+            packed[size - 20] ^= 0x10;
+            expect_refusal(kind, write_bytes("f", packed, size), "damaged or cut short");
+        }
+    }
+}
+
+Test(readers, faults_are_named_with_their_line)
+{
+    static const struct {
+        format kind;
+        const char *old, *replacement, *message;
+    } faults[] = {
+        {BAL, "-3.25", "-3,25", "f:2: expected a pixel coordinate, but found '-3,25'; write"},
+        {BAL, "-3.25", "NaN", "f:2: a pixel coordinate must be finite"},
+        {BAL, "500", "1e999", "f:10: a camera parameter must be finite"},
+        {BAL, "500", "5\xff", "f:10: expected a camera parameter, but found '5\\xff'"},
+        {BAL, "500", "+-5", "f:10: expected a camera parameter"},
+        {BAL, "0 1 0.5", "0 2 0.5", "f:3: a point index must be from 0 to 1, but is 2"},
+        {BAL, "0 1 0.5", "-1 1 0.5", "f:3: a camera index must be from 0 to 0, but is -1"},
+        {BAL, "0 1 0.5", "0 0.5 0.5", "f:3: expected a point index"},
+        {BAL, " -3.25", "", "f:2: expected a pixel coordinate, but the line ends"},
+        {BAL, "-3.25", "-3.25 1", "f:2: expected the line to end"},
+        {BAL, "4 5 6\n", "4\n", "f:14: the file ends after 13 of the 15 parameters"},
+        {BAL, "4 5 6\n", "4 5 6\r\n7\r\n", "f:15: the file goes on"},
+        {BAL, "1 2 2\n", "1 2 3\n", "(observation 3 of 3)"},
+        {BAL, "1 2 2\n", "1 2 1000000000\n", "f:1: the file is too short"},
+        {BAL, "1 2 2\n", "1 2 1000000000000\n", "f:1: the number of observations must be from"},
+        {BAL, "1 2 2\n", "1 99999999999999999999 2\n", "f:1: the number of points must be from"},
+        {G2O, "FIX 1", "VERTEX_XY 2 0 0", "f:3: unknown record 'VERTEX_XY'"},
+        {G2O, "FIX 1", "FIX 1 5", "f:3: FIX names vertex 5, which is missing"},
+        {G2O, "EDGE_SE2 0 1", "EDGE_SE2 0 2", "f:4: EDGE_SE2 names vertex 2, which is missing"},
+        {G2O, "EDGE_SE2 0 1", "EDGE_SE2 1 1", "f:4: the edge joins vertex 1 to itself"},
+        {G2O, "FIX 1", "VERTEX_SE2 0 0 0 0", "f:3: vertex 0 is defined twice"},
+        {G2O, "FIX 1", "VERTEX_SE3:QUAT 2 0 0 0 0 0 0 1", "f:3: VERTEX_SE3:QUAT in a graph"},
+        {G2O, "1 0 1\n", "1 0\n", "f:4: expected an entry of the information matrix"},
+        {G2O, "EDGE", "#", "the graph has no edges"},
+        {MARKET, "real", "complex", "f:1: the data is complex"},
+        {MARKET, "real", "string", "f:1: expected real, integer or pattern"},
+        {MARKET, "%%MatrixMarket", "%", "f:2: expected a banner"},
+        {MARKET, "2 2 3", "2 2 4", "f:5: the file ends after 3 of the 4 entries"},
+        {MARKET, "2 2 3", "2 2 2", "f:5: the file goes on"},
+        {MARKET, "2 2 3", "2 2 1000000000000", "f:2: the number of entries must be from"},
+        {MARKET, "2 2 3", "2 2 2000000000", "f:2: the file is too short"},
+        {MARKET, "2 2 3", "2000000000 2 3", "f:2: 2000000000 x 2 with 3 entries leaves more"},
+        {MARKET, "2 1 0.5", "0 1 0.5", "f:4: a row index must be from 1 to 2"},
+        {MARKET, "2 1 0.5", "2 1 0.5 0", "f:4: expected the line to end"},
+        {MARKET, "general\n2 2", "symmetric\n2 3", "f:2: a symmetric matrix is square"},
+        {MARKET, "general\n2 2 3\n1 1", "symmetric\n2 2 3\n1 2", "f:4: there are entries on both"},
+        {MARKET, "general", "skew-symmetric", "f:3: the diagonal of a skew-symmetric"},
+        {MARKET, "coordinate real general\n2 2 3", "array real general\n2000000000 2000000000",
+         "f:2: the file is too short"}};
+    for (size_t i = 0; i < COUNT(faults); i++) {
+        const char *bad = replaced(CLEAN[faults[i].kind], faults[i].old, faults[i].replacement);
+        expect_refusal(faults[i].kind, write_file("f", bad), faults[i].message);
+    }
+    expect_refusal(G2O, write_file("f", "EDGE_SE3:QUAT 0 1 0 0 0 0 0 0 0"), "quaternion is zero");
+    expect_refusal(BAL, write_bytes("f", "1 2\0 3", 6), "NUL bytes");
+    expect_refusal(BAL, "absent", "absent: No such file");
+    expect_refusal(BAL, ".", "Is a directory");
+}
+
+Test(readers, a_file_cut_anywhere_is_refused)
+{
+    for (format kind = BAL; kind <= MARKET; kind++) {
+        for (size_t length = 0; length + 1 < strlen(CLEAN[kind]); length++)
+            expect_refusal(kind, write_bytes("f", CLEAN[kind], length), "f:");
+    }
+}
+
+Test(readers, graphs_take_any_ids_in_any_order)
+{
+    g2o_graph graph;
+    ASSERT_OK(
+        g2o_read(write_file("f", "FIX 7 -3\nEDGE_SE2 8646911284551352321 -3 1 0 0 1 0 0 1 0 1\n"
+                                 "VERTEX_SE2 8646911284551352321 3 0 0\n"
+                                 "VERTEX_SE2 7 2 0 0\nVERTEX_SE2 -3 1 0 0\n"),
+                 &graph));
+    cr_assert(graph.vertices == 3 && graph.edges == 1);
+    cr_expect(graph.ids[0] == -3 && graph.ids[1] == 7 && graph.ids[2] == 8646911284551352321);
+    cr_expect(graph.poses[0] == 1 && graph.poses[3] == 2 && graph.poses[6] == 3);
+    cr_expect(graph.fixed[0] && graph.fixed[1] && !graph.fixed[2]);
+    cr_expect(graph.ends[0] == 2 && graph.ends[1] == 0);
+    g2o_release(&graph);
+}
+
+Test(readers, quaternions_are_normalized)
+{
+    g2o_graph graph;
+    ASSERT_OK(g2o_read(write_file("f", "EDGE_SE3:QUAT 0 1  1 2 3  0 3 0 4  "
+                                       "1 0 0 0 0 0 1 0 0 0 0 1 0 0 0 1 0 0 1 0 1"),
+                       &graph));
+    cr_expect(graph.measurements[4] == 0.6 && graph.measurements[6] == 0.8);
+    g2o_release(&graph);
+}
+
+Test(readers, a_graph_without_vertices_follows_its_odometry)
+{
+    /* A wrong loop closure comes first, one edge points backwards, and there are two components. */
+    const char *edges = "EDGE_SE2 0 2 9 9 0 *\nEDGE_SE2 2 1 -2 0 0 *\n"
+                        "EDGE_SE2 0 1 1 0 1.5707963267948966 *\nEDGE_SE2 20 30 0 5 0 *\n";
+    const double wanted[] = {0, 0, 0, 1, 0, M_PI_2, 1, 2, M_PI_2, 0, 0, 0, 0, 5, 0};
+    g2o_graph graph;
+    ASSERT_OK(g2o_read(write_file("f", replaced(edges, "*", "1 0 0 1 0 1")), &graph));
+    cr_assert(graph.vertices == 5);
+    for (size_t i = 0; i < COUNT(wanted); i++)
+        EXPECT_CLOSE(graph.poses[i], wanted[i], 1e-15);
+    g2o_release(&graph);
+}

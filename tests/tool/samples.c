@@ -1,0 +1,181 @@
+#include "samples.h"
+
+#include <stdlib.h>
+
+#include "fixture.h"
+#include "support/arrays.h"
+#include "support/poses.h"
+
+static double uniform(unsigned short seed[3], double size)
+{
+    return size * (2 * erand48(seed) - 1);
+}
+
+/* By the power series of the exponential, which has no special case at zero. */
+static void rotate(const double *w, const double *vector, double *result)
+{
+    double term[3] = {vector[0], vector[1], vector[2]};
+    memcpy(result, term, sizeof term);
+    for (int k = 1; k < 50; k++) {
+        double next[3];
+        cross3(w, term, next);
+        for (int i = 0; i < 3; i++)
+            result[i] += term[i] = next[i] / k;
+    }
+}
+
+static void project(const bal_problem *problem, int64_t observation, double *pixel)
+{
+    const double *camera = problem->parameters + 9L * problem->camera_of[observation];
+    const double *point =
+        problem->parameters + 9 * problem->cameras + 3L * problem->point_of[observation];
+    double local[3];
+    rotate(camera, point, local);
+    const double x = -(local[0] + camera[3]) / (local[2] + camera[5]);
+    const double y = -(local[1] + camera[4]) / (local[2] + camera[5]);
+    const double radius = hypot(x, y);
+    const double gain = camera[6] * (1 + camera[7] * pow(radius, 2) + camera[8] * pow(radius, 4));
+    pixel[0] = gain * x;
+    pixel[1] = gain * y;
+}
+
+double observation_square(const bal_problem *problem, int64_t observation)
+{
+    double pixel[2];
+    project(problem, observation, pixel);
+    const double *seen = problem->pixels + 2 * observation;
+    return pow(pixel[0] - seen[0], 2) + pow(pixel[1] - seen[1], 2);
+}
+
+bal_problem sample_bundle(int64_t cameras, int64_t points, double noise)
+{
+    static const double middle[9] = {0, 0, 0, 0, 0, -5, 500, 0, 0};
+    static const double spread[9] = {1, 1, 1, 0.5, 0.5, 1, 50, 0.1, 0.05};
+    unsigned short seed[3] = {1, 2, 3};
+    bal_problem problem = {.cameras = cameras, .points = points, .observations = cameras * points};
+    const int64_t count = bal_parameter_count(&problem);
+    ASSERT_OK(ALLOCATE_ARRAY(problem.camera_of, problem.observations));
+    ASSERT_OK(ALLOCATE_ARRAY(problem.point_of, problem.observations));
+    ASSERT_OK(ALLOCATE_ARRAY(problem.pixels, 2 * problem.observations));
+    ASSERT_OK(ALLOCATE_ARRAY(problem.parameters, count));
+    for (int64_t i = 0; i < count; i++)
+        problem.parameters[i] =
+            i < 9 * cameras ? middle[i % 9] + uniform(seed, spread[i % 9]) : uniform(seed, 1);
+    for (int64_t i = 0; i < problem.observations; i++) {
+        problem.camera_of[i] = (int32_t)(i % cameras);
+        problem.point_of[i] = (int32_t)(i / cameras);
+        project(&problem, i, problem.pixels + 2 * i);
+        problem.pixels[2 * i] += uniform(seed, noise);
+        problem.pixels[2 * i + 1] += uniform(seed, noise);
+    }
+    for (int64_t i = 0; i < count; i++)
+        problem.parameters[i] += uniform(seed, 0.02);
+    return problem;
+}
+
+typedef struct motion {
+    double at[3][4]; /* Rotation, then translation. */
+} motion;
+
+static motion motion_of(int32_t dimension, const double *pose)
+{
+    if (dimension == 2) {
+        const double c = cos(pose[2]);
+        const double s = sin(pose[2]);
+        return (motion){{{c, -s, 0, pose[0]}, {s, c, 0, pose[1]}, {0, 0, 1, 0}}};
+    }
+    const double x = pose[3], y = pose[4], z = pose[5], w = pose[6];
+    return (motion){{{1 - 2 * (y * y + z * z), 2 * (x * y - z * w), 2 * (x * z + y * w), pose[0]},
+                     {2 * (x * y + z * w), 1 - 2 * (x * x + z * z), 2 * (y * z - x * w), pose[1]},
+                     {2 * (x * z - y * w), 2 * (y * z + x * w), 1 - 2 * (x * x + y * y), pose[2]}}};
+}
+
+static motion inverse_times(motion a, motion b)
+{
+    motion result = {{{0}}};
+    for (int i = 0; i < 3; i++) {
+        for (int j = 0; j < 4; j++) {
+            for (int k = 0; k < 3; k++)
+                result.at[i][j] += a.at[k][i] * (b.at[k][j] - (j == 3 ? a.at[k][3] : 0));
+        }
+    }
+    return result;
+}
+
+double edge_square(const g2o_graph *graph, int64_t edge)
+{
+    const int64_t size = g2o_pose_size(graph);
+    const motion from = motion_of(graph->dimension, graph->poses + size * graph->ends[2 * edge]);
+    const motion to = motion_of(graph->dimension, graph->poses + size * graph->ends[2 * edge + 1]);
+    const motion z = motion_of(graph->dimension, graph->measurements + size * edge);
+    const motion e = inverse_times(z, inverse_times(from, to));
+    const double four_w = 2 * sqrt(1 + e.at[0][0] + e.at[1][1] + e.at[2][2]);
+    const double error[6] = {e.at[0][3],
+                             e.at[1][3],
+                             graph->dimension == 2 ? atan2(e.at[1][0], e.at[0][0]) : e.at[2][3],
+                             (e.at[2][1] - e.at[1][2]) / four_w,
+                             (e.at[0][2] - e.at[2][0]) / four_w,
+                             (e.at[1][0] - e.at[0][1]) / four_w};
+    const double *information = graph->information + g2o_information_size(graph) * edge;
+    double square = 0;
+    for (int i = 0; i < g2o_step_size(graph); i++) {
+        for (int j = i; j < g2o_step_size(graph); j++)
+            square += (i == j ? 1 : 2) * error[i] * *information++ * error[j];
+    }
+    return square;
+}
+
+static void disturb(const g2o_graph *graph, unsigned short seed[3], double size, double *pose)
+{
+    for (int i = 0; i < g2o_pose_size(graph); i++)
+        pose[i] += uniform(seed, size);
+    if (graph->dimension == 3)
+        quaternion_normalize(pose + 3);
+}
+
+static void add_edge(g2o_graph *graph, unsigned short seed[3], int64_t from, int64_t to,
+                     double noise)
+{
+    const int64_t edge = graph->edges++;
+    const int64_t size = g2o_pose_size(graph);
+    double *measurement = graph->measurements + size * edge;
+    graph->ends[2 * edge] = (int32_t)from;
+    graph->ends[2 * edge + 1] = (int32_t)to;
+    if (graph->dimension == 2)
+        planar_between(graph->poses + size * from, graph->poses + size * to, measurement);
+    else
+        spatial_between(graph->poses + size * from, graph->poses + size * to, measurement);
+    disturb(graph, seed, noise, measurement);
+    /* q and -q are the same rotation, and files have both. */
+    for (int i = 3; i < size && edge % 3 == 0; i++)
+        measurement[i] = -measurement[i];
+    double *information = graph->information + g2o_information_size(graph) * edge;
+    for (int i = 0; i < g2o_step_size(graph); i++) {
+        for (int j = i; j < g2o_step_size(graph); j++)
+            *information++ = (i == j ? 100 : 0) + uniform(seed, 15);
+    }
+}
+
+g2o_graph sample_graph(int32_t dimension, int64_t vertices, double noise)
+{
+    unsigned short seed[3] = {4, 5, 6};
+    g2o_graph graph = {.dimension = dimension, .vertices = vertices};
+    const int64_t size = g2o_pose_size(&graph);
+    ASSERT_OK(ALLOCATE_ARRAY(graph.ids, vertices));
+    ASSERT_OK(ALLOCATE_ZEROS(graph.fixed, vertices));
+    ASSERT_OK(ALLOCATE_ZEROS(graph.poses, vertices * size));
+    ASSERT_OK(ALLOCATE_ARRAY(graph.ends, 4 * vertices));
+    ASSERT_OK(ALLOCATE_ARRAY(graph.measurements, 2 * vertices * size));
+    ASSERT_OK(ALLOCATE_ARRAY(graph.information, 2 * vertices * g2o_information_size(&graph)));
+    for (int64_t v = 0; v < vertices; v++) {
+        graph.ids[v] = v;
+        disturb(&graph, seed, 3, graph.poses + size * v);
+        if (v >= 1)
+            add_edge(&graph, seed, v - 1, v, noise);
+        if (v >= 3)
+            add_edge(&graph, seed, v, v / 3, noise);
+    }
+    for (int64_t v = 0; v < vertices; v++)
+        disturb(&graph, seed, 0.05, graph.poses + size * v);
+    return graph;
+}

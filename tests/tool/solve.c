@@ -1,0 +1,108 @@
+/* `vesta solve` from end to end, on problems small enough for the emulator. */
+#include <unistd.h>
+
+#include "accuracy.h"
+#include "fixture.h"
+#include "process.h"
+
+SCRATCH_SUITE(solve);
+
+static const char *write_matrix(const char *path, const char *lines)
+{
+    return write_file(path, formatted("%%%%MatrixMarket matrix %s\n", replaced(lines, "|", "\n")));
+}
+
+static void expect_solution(int64_t rows, int64_t columns, const double *wanted)
+{
+    market_matrix x;
+    ASSERT_OK(matrix_market_read("x", &x));
+    cr_assert(x.rows == rows && x.columns == columns && !x.row_starts);
+    for (int64_t i = 0; i < x.entries; i++)
+        EXPECT_CLOSE(x.values[i], wanted[i], 1e-14);
+    matrix_market_release(&x);
+}
+
+Test(solve, a_symmetric_system_in_any_form_has_one_solution)
+{
+    static const char *const forms[] = {"coordinate real symmetric|2 2 3|1 1 4|2 1 1|2 2 2",
+                                        "coordinate integer general|2 2 4|1 1 4|2 1 1|1 2 1|2 2 2",
+                                        "array real symmetric|2 2|4|1|2"};
+    for (size_t i = 0; i < COUNT(forms); i++) {
+        write_matrix("a", forms[i]);
+        const outcome run = run_json(0, "solve a -o x");
+        expect_common_fields(run.report);
+        cr_expect(number_in(run.report, "backward_error") < 1e-15);
+        cr_expect(number_in(run.report, "residual_norm") < 1e-15);
+        expect_solution(2, 1, (double[]){1.0 / 7, 3.0 / 7});
+    }
+    write_matrix("b", "coordinate real general|2 2 2|1 1 7|2 2 14");
+    run_json(0, "solve a b -o x");
+    expect_solution(2, 2, (double[]){2, -1, -2, 8});
+}
+
+Test(solve, any_other_matrix_is_a_least_squares_problem)
+{
+    static const char *const forms[] = {
+        "array real general|3 2|1|1|1|0|1|2",
+        "coordinate real general|3 2 5|1 1 1|2 1 1|3 1 1|2 2 1|3 2 2"};
+    write_matrix("b", "array real general|3 1|1|0|5");
+    for (size_t i = 0; i < COUNT(forms); i++) {
+        write_matrix("a", forms[i]);
+        const outcome run = run_json(0, "solve a b -o x");
+        expect_solution(2, 1, (double[]){0, 2});
+        EXPECT_CLOSE(number_in(run.report, "residual_norm"), sqrt(6), 1e-14);
+        cr_expect(number_in(run.report, "backward_error") < 1e-14);
+    }
+    write_matrix("a", "coordinate real skew-symmetric|2 2 1|2 1 2");
+    run_json(0, "solve a -o x");
+    expect_solution(2, 1, (double[]){0.5, -0.5});
+}
+
+Test(solve, an_indefinite_matrix_names_its_column_as_the_file_does)
+{
+    write_matrix("a", "coordinate real symmetric|3 3 3|1 1 1|2 2 -1|3 3 1");
+    const outcome run = run_json(1, "solve a -o x");
+    EXPECT_CONTAINS(run.errors, "not positive definite: Cholesky fails at column 2");
+    cr_expect(access("x", F_OK) != 0);
+}
+
+Test(solve, a_right_side_of_another_length_is_refused)
+{
+    write_matrix("a", "array real symmetric|2 2|4|1|2");
+    write_matrix("b", "array real general|3 1|1|0|5");
+    const outcome run = run_json(2, "solve a b");
+    EXPECT_CONTAINS(run.errors, "b:2: the right-hand side has 3 rows, but the matrix has 2");
+}
+
+Test(solve, an_empty_system_has_an_empty_solution)
+{
+    write_matrix("a", "coordinate real symmetric|0 0 0");
+    cr_expect(number_in(run_json(0, "solve a -o x").report, "backward_error") == 0);
+    expect_solution(0, 1, (double[]){0});
+}
+
+static accuracy accuracy_of(const char *a_lines, const char *b_lines, const double *x)
+{
+    market_matrix a;
+    market_matrix b;
+    accuracy result;
+    ASSERT_OK(matrix_market_read(write_matrix("a", a_lines), &a));
+    ASSERT_OK(matrix_market_read_dense(write_matrix("b", b_lines), a.rows, &b));
+    ASSERT_OK(accuracy_measure(&a, &b, x, &result));
+    matrix_market_release(&a);
+    matrix_market_release(&b);
+    return result;
+}
+
+Test(solve, a_wrong_solution_has_the_backward_error_of_its_definition)
+{
+    /* r = (-1, 1) */
+    accuracy found = accuracy_of("coordinate real symmetric|2 2 3|1 1 4|2 1 -1|2 2 2",
+                                 "array real general|2 1|1|4", (double[]){1, 2});
+    EXPECT_CLOSE(found.backward_error, 1.0 / (5 * 2 + 4), 1e-16);
+    EXPECT_CLOSE(found.residual_norm, sqrt(2), 1e-15);
+
+    /* r = (5, -4) and A'r = -1, so the second bound is the smaller. */
+    found = accuracy_of("array real general|2 1|3|4", "array real general|2 1|8|0", (double[]){1});
+    EXPECT_CLOSE(found.backward_error, 1 / (5 * sqrt(41)), 1e-16);
+}
