@@ -3,7 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "support/host_memory.h"
+#include "support/arrays.h"
 
 typedef long double wide;
 
@@ -113,7 +113,7 @@ vesta_status accuracy_measure(const market_matrix *a, const market_matrix *b, co
                               accuracy *result)
 {
     wide *work = NULL;
-    RETURN_ON_FAILURE(HOST_ALLOCATE(work, a->rows + a->columns));
+    RETURN_ON_FAILURE(ALLOCATE_ARRAY(work, a->rows + a->columns));
     *result = measure(a, b, x, work, work + a->rows);
     free(work);
     return VESTA_OK;

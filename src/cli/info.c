@@ -5,7 +5,7 @@
 #include "commands.h"
 #include "job.h"
 #include "suitesparse.h"
-#include "support/host_memory.h"
+#include "support/arrays.h"
 
 enum {
     REASON_BYTES = 512,
@@ -63,7 +63,7 @@ static vesta_status take_inventory(inventory *self, const arguments *asked)
     int32_t cards = 0;
     if (vesta_device_count(&cards) != VESTA_OK)
         give_reason(&self->backends[ENTRY_CUDA], vesta_error_message());
-    RETURN_ON_FAILURE(HOST_ALLOCATE(self->devices, cards + 1));
+    RETURN_ON_FAILURE(ALLOCATE_ARRAY(self->devices, cards + 1));
     for (int32_t ordinal = 0; ordinal < cards; ordinal++)
         probe(self, asked, ordinal);
     probe(self, asked, -1);

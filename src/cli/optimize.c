@@ -9,6 +9,12 @@
 #include "models/bundle.h"
 #include "models/pose_graph.h"
 
+/*
+ * A step is measured against the length of all the parameters. In map coordinates, millions of
+ * metres from the origin, the library's default would call a step of metres negligible.
+ */
+static const double parameter_tolerance = 1e-14;
+
 typedef struct trace_entry {
     double cost;
     double seconds;
@@ -26,7 +32,6 @@ typedef struct optimization {
     int64_t steps;
     int64_t trace_capacity;
     bool trace_lost;
-    bool evaluated; /* Whether the summary has costs. */
 } optimization;
 
 /* A BAL file starts with a number, and a g2o file with a word. */
@@ -96,7 +101,6 @@ static int32_t on_progress(void *user, const vesta_progress *progress)
 {
     optimization *self = user;
     const double seconds = job_clock() - self->solve_began;
-    self->evaluated = true;
     if (progress->iteration == 0)
         job_progress(&self->work, "step          cost  gradient  step size    radius   seconds\n");
     else
@@ -117,6 +121,7 @@ static vesta_status minimize(optimization *self)
     vesta_minimize_options options;
     vesta_minimize_options_init(&options, sizeof options);
     options.solver = &work->solver_options;
+    options.parameter_tolerance = parameter_tolerance;
     options.progress = on_progress;
     options.progress_user = self;
     if (work->asked->iterations >= 0)
@@ -164,8 +169,8 @@ static void write_report(const optimization *self, vesta_status status)
 {
     json_writer json = {0};
     job_open_json(&self->work, status, &json);
-    json_number(&json, "initial_cost", self->evaluated ? self->summary.initial_cost : NAN);
-    json_number(&json, "final_cost", self->evaluated ? self->summary.final_cost : NAN);
+    json_number(&json, "initial_cost", self->summary.initial_cost);
+    json_number(&json, "final_cost", self->summary.final_cost);
     json_integer(&json, "iterations", self->summary.iterations);
     json_string(&json, "stop_reason", vesta_stop_reason_name(self->summary.reason));
     json_open(&json, "trace", '[');
@@ -183,6 +188,7 @@ vesta_status command_optimize(const arguments *asked)
 {
     optimization self = {.work = job_begin(asked)};
     vesta_minimize_summary_init(&self.summary, sizeof self.summary);
+    self.summary.initial_cost = self.summary.final_cost = NAN;
     const vesta_status status = run(&self);
     if (asked->json)
         write_report(&self, status);

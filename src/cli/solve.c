@@ -5,7 +5,7 @@
 #include "commands.h"
 #include "interrupt.h"
 #include "job.h"
-#include "support/host_memory.h"
+#include "support/arrays.h"
 
 typedef struct linear_system {
     job work;
@@ -20,7 +20,7 @@ typedef struct linear_system {
 static vesta_status make_ones(int64_t rows, market_matrix *b)
 {
     *b = (market_matrix){.rows = rows, .columns = 1, .entries = rows};
-    RETURN_ON_FAILURE(HOST_ALLOCATE(b->values, rows));
+    RETURN_ON_FAILURE(ALLOCATE_ARRAY(b->values, rows));
     for (int64_t i = 0; i < rows; i++)
         b->values[i] = 1;
     return VESTA_OK;
@@ -39,7 +39,7 @@ static vesta_status read_system(linear_system *self)
     job_progress(work, "%s: %" PRId64 " x %" PRId64 ", %" PRId64 " stored entries\n",
                  a->symmetric ? "symmetric system" : "least squares", a->rows, a->columns,
                  a->entries);
-    return HOST_ALLOCATE(self->x, a->columns * self->b.columns);
+    return ALLOCATE_ARRAY(self->x, a->columns * self->b.columns);
 }
 
 static vesta_status create_matrix(vesta_context *context, const market_matrix *a,

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "formats/output.h"
-#include "support/host_memory.h"
+#include "support/arrays.h"
 
 static vesta_status parse_header(text *input, bal_problem *problem)
 {
@@ -76,10 +76,10 @@ static vesta_status parse_parameters(text *input, bal_problem *problem)
 static vesta_status parse(text *input, bal_problem *problem)
 {
     RETURN_ON_FAILURE(parse_header(input, problem));
-    RETURN_ON_FAILURE(HOST_ALLOCATE(problem->camera_of, problem->observations));
-    RETURN_ON_FAILURE(HOST_ALLOCATE(problem->point_of, problem->observations));
-    RETURN_ON_FAILURE(HOST_ALLOCATE(problem->pixels, 2 * problem->observations));
-    RETURN_ON_FAILURE(HOST_ALLOCATE(problem->parameters, bal_parameter_count(problem)));
+    RETURN_ON_FAILURE(ALLOCATE_ARRAY(problem->camera_of, problem->observations));
+    RETURN_ON_FAILURE(ALLOCATE_ARRAY(problem->point_of, problem->observations));
+    RETURN_ON_FAILURE(ALLOCATE_ARRAY(problem->pixels, 2 * problem->observations));
+    RETURN_ON_FAILURE(ALLOCATE_ARRAY(problem->parameters, bal_parameter_count(problem)));
     RETURN_ON_FAILURE(parse_observations(input, problem));
     return parse_parameters(input, problem);
 }

@@ -10,7 +10,7 @@
 #include <unistd.h>
 #include <zlib.h>
 
-#include "support/host_memory.h"
+#include "support/arrays.h"
 
 enum {
     FIRST_CAPACITY = 1 << 16,
@@ -46,7 +46,7 @@ static vesta_status read_to_end(int file, file_contents *self)
     struct stat facts;
     if (fstat(file, &facts) == 0 && S_ISREG(facts.st_mode)) {
         /* One byte for the NUL, and one for the read that finds the end. */
-        RETURN_ON_FAILURE(HOST_ALLOCATE(self->bytes, facts.st_size + 2));
+        RETURN_ON_FAILURE(ALLOCATE_ARRAY(self->bytes, facts.st_size + 2));
         self->capacity = facts.st_size + 2;
     }
     for (;;) {

@@ -9,7 +9,7 @@
 
 #include "formats/output.h"
 #include "formats/pose_chain.h"
-#include "support/host_memory.h"
+#include "support/arrays.h"
 #include "support/poses.h"
 
 typedef enum record_kind {
@@ -191,16 +191,16 @@ static vesta_status parse(graph_reader *self)
         return TEXT_FAILURE(self->input, "the graph has no edges");
 
     const bool chained = self->vertex_records == 0;
-    RETURN_ON_FAILURE(HOST_ALLOCATE(graph->ids, chained ? 2 * edges : self->vertex_records));
+    RETURN_ON_FAILURE(ALLOCATE_ARRAY(graph->ids, chained ? 2 * edges : self->vertex_records));
     RETURN_ON_FAILURE(visit_records(self, collect_ids));
     sort_distinct_ids(graph);
 
-    RETURN_ON_FAILURE(HOST_ALLOCATE_ZEROS(self->has_pose, graph->vertices));
-    RETURN_ON_FAILURE(HOST_ALLOCATE_ZEROS(graph->fixed, graph->vertices));
-    RETURN_ON_FAILURE(HOST_ALLOCATE(graph->poses, graph->vertices * g2o_pose_size(graph)));
-    RETURN_ON_FAILURE(HOST_ALLOCATE(graph->ends, 2 * edges));
-    RETURN_ON_FAILURE(HOST_ALLOCATE(graph->measurements, edges * g2o_pose_size(graph)));
-    RETURN_ON_FAILURE(HOST_ALLOCATE(graph->information, edges * g2o_information_size(graph)));
+    RETURN_ON_FAILURE(ALLOCATE_ZEROS(self->has_pose, graph->vertices));
+    RETURN_ON_FAILURE(ALLOCATE_ZEROS(graph->fixed, graph->vertices));
+    RETURN_ON_FAILURE(ALLOCATE_ARRAY(graph->poses, graph->vertices * g2o_pose_size(graph)));
+    RETURN_ON_FAILURE(ALLOCATE_ARRAY(graph->ends, 2 * edges));
+    RETURN_ON_FAILURE(ALLOCATE_ARRAY(graph->measurements, edges * g2o_pose_size(graph)));
+    RETURN_ON_FAILURE(ALLOCATE_ARRAY(graph->information, edges * g2o_information_size(graph)));
     RETURN_ON_FAILURE(visit_records(self, parse_record));
     return chained ? pose_chain_place_vertices(graph) : VESTA_OK;
 }

@@ -6,7 +6,7 @@
 #include "formats/output.h"
 #include "formats/text.h"
 #include "formats/triplets.h"
-#include "support/host_memory.h"
+#include "support/arrays.h"
 
 /* Empty rows and columns cost memory but no text, so a tiny file could ask for any amount. */
 enum {
@@ -145,7 +145,7 @@ static vesta_status seek_entry(market_reader *self, int64_t done)
 static vesta_status make_dense(market_matrix *matrix)
 {
     matrix->entries = matrix->rows * matrix->columns;
-    return HOST_ALLOCATE_ZEROS(matrix->values, matrix->entries);
+    return ALLOCATE_ZEROS(matrix->values, matrix->entries);
 }
 
 /* One value a line: a file that shows the matrix row by row would otherwise be read transposed. */
@@ -201,7 +201,7 @@ static vesta_status parse_coordinates(market_reader *self, market_matrix *matrix
 {
     const bool dense = self->wanted_rows >= 0;
     const bool both_triangles = self->mirror < 0 || (self->mirror > 0 && dense);
-    RETURN_ON_FAILURE(HOST_ALLOCATE(self->triplets, self->listed * (both_triangles ? 2 : 1)));
+    RETURN_ON_FAILURE(ALLOCATE_ARRAY(self->triplets, self->listed * (both_triangles ? 2 : 1)));
     int64_t count = 0;
     for (int64_t done = 0; done < self->listed; done++) {
         triplet entry;

@@ -12,7 +12,7 @@
 #include <unistd.h>
 #include <zlib.h>
 
-#include "support/host_memory.h"
+#include "support/arrays.h"
 #include "support/numbers.h"
 
 enum {
@@ -152,7 +152,7 @@ static vesta_status destroy(output *self, bool keep)
 vesta_status output_open(const char *path, output **result)
 {
     output *self = *result = NULL;
-    RETURN_ON_FAILURE(HOST_ALLOCATE_ZEROS(self, 1));
+    RETURN_ON_FAILURE(ALLOCATE_ZEROS(self, 1));
     self->path = path;
     if (is_stream(path))
         check(self, (self->file = strcmp(path, "-") == 0 ? stdout : fopen(path, "w")));

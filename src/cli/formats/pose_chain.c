@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "support/arrays.h"
 #include "support/disjoint_sets.h"
-#include "support/host_memory.h"
 #include "support/poses.h"
 
 typedef struct ranked_edge {
@@ -52,11 +52,11 @@ static void add_arc(spanning_forest *self, int32_t vertex, int32_t arc)
 /* Kruskal's algorithm. */
 static vesta_status grow_forest(spanning_forest *self, const g2o_graph *graph)
 {
-    RETURN_ON_FAILURE(HOST_ALLOCATE(self->edges, graph->edges));
-    RETURN_ON_FAILURE(HOST_ALLOCATE(self->parents, graph->vertices));
-    RETURN_ON_FAILURE(HOST_ALLOCATE(self->first_arc, graph->vertices));
-    RETURN_ON_FAILURE(HOST_ALLOCATE(self->next_arc, 2 * graph->edges));
-    RETURN_ON_FAILURE(HOST_ALLOCATE(self->pending, graph->vertices));
+    RETURN_ON_FAILURE(ALLOCATE_ARRAY(self->edges, graph->edges));
+    RETURN_ON_FAILURE(ALLOCATE_ARRAY(self->parents, graph->vertices));
+    RETURN_ON_FAILURE(ALLOCATE_ARRAY(self->first_arc, graph->vertices));
+    RETURN_ON_FAILURE(ALLOCATE_ARRAY(self->next_arc, 2 * graph->edges));
+    RETURN_ON_FAILURE(ALLOCATE_ARRAY(self->pending, graph->vertices));
     const int32_t size = g2o_pose_size(graph);
     for (int64_t edge = 0; edge < graph->edges; edge++) {
         const int32_t from = graph->ends[2 * edge];

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "support/host_memory.h"
+#include "support/arrays.h"
 
 /* A stable counting sort, by row or by column. `places` has room for keys + 1 numbers. */
 static void sort_by(bool by_row, int64_t keys, int64_t *places, int64_t count, const triplet *from,
@@ -33,8 +33,8 @@ static vesta_status sort_triplets(triplet *triplets, int64_t count, int64_t rows
 {
     if (in_row_order(triplets, count))
         return VESTA_OK;
-    triplet *by_column = host_allocate(count, sizeof *by_column);
-    int64_t *places = host_allocate((rows > columns ? rows : columns) + 1, sizeof *places);
+    triplet *by_column = allocate_array(count, sizeof *by_column);
+    int64_t *places = allocate_array((rows > columns ? rows : columns) + 1, sizeof *places);
     const vesta_status status = by_column && places ? VESTA_OK : VESTA_OUT_OF_HOST_MEMORY;
     if (status == VESTA_OK) {
         sort_by(false, columns, places, count, triplets, by_column);
@@ -48,9 +48,9 @@ static vesta_status sort_triplets(triplet *triplets, int64_t count, int64_t rows
 vesta_status triplets_compress(triplet *triplets, int64_t count, market_matrix *matrix)
 {
     RETURN_ON_FAILURE(sort_triplets(triplets, count, matrix->rows, matrix->columns));
-    RETURN_ON_FAILURE(HOST_ALLOCATE(matrix->row_starts, matrix->rows + 1));
-    RETURN_ON_FAILURE(HOST_ALLOCATE(matrix->column_indices, count));
-    RETURN_ON_FAILURE(HOST_ALLOCATE(matrix->values, count));
+    RETURN_ON_FAILURE(ALLOCATE_ARRAY(matrix->row_starts, matrix->rows + 1));
+    RETURN_ON_FAILURE(ALLOCATE_ARRAY(matrix->column_indices, count));
+    RETURN_ON_FAILURE(ALLOCATE_ARRAY(matrix->values, count));
     int64_t kept = 0;
     int64_t k = 0;
     for (int64_t row = 0; row < matrix->rows; row++) {

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "models/model_base.h"
-#include "support/host_memory.h"
+#include "support/arrays.h"
 
 typedef struct bundle {
     model base;
@@ -41,9 +41,9 @@ static vesta_status create_jacobian(model *self, const bal_problem *problem)
 {
     const int64_t count = problem->observations;
     const int64_t blocks = problem->cameras + problem->points;
-    int32_t *sizes = host_allocate(blocks, sizeof *sizes);
-    int32_t *columns = host_allocate(2 * count, sizeof *columns);
-    int64_t *offsets = host_allocate(2 * count, sizeof *offsets);
+    int32_t *sizes = allocate_array(blocks, sizeof *sizes);
+    int32_t *columns = allocate_array(2 * count, sizeof *columns);
+    int64_t *offsets = allocate_array(2 * count, sizeof *offsets);
     vesta_status status = VESTA_OUT_OF_HOST_MEMORY;
     if (sizes && columns && offsets) {
 #pragma omp parallel num_threads(model_threads(self, count))
@@ -103,7 +103,7 @@ vesta_status bundle_create(vesta_context *context, bal_problem *problem, robust_
 {
     *result = NULL;
     bundle *self = NULL;
-    RETURN_ON_FAILURE(HOST_ALLOCATE_ZEROS(self, 1));
+    RETURN_ON_FAILURE(ALLOCATE_ZEROS(self, 1));
     const vesta_status status = bundle_init(self, context, problem, loss);
     if (status == VESTA_OK)
         *result = &self->base;

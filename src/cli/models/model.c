@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "support/host_memory.h"
+#include "support/arrays.h"
 #include "vesta/vector.h"
 
 vesta_status model_init(model *self, vesta_context *context, double *parameters,
@@ -69,8 +69,8 @@ vesta_status model_share(model *self, const void *array, int64_t bytes, const vo
 vesta_status model_create_jacobian(model *self, vesta_block_layout layout, int32_t row_size)
 {
     const int64_t count = layout.row_blocks;
-    int32_t *sizes = host_allocate(count + 1, sizeof *sizes);
-    int64_t *row_cells = host_allocate(count + 1, sizeof *row_cells);
+    int32_t *sizes = allocate_array(count + 1, sizeof *sizes);
+    int64_t *row_cells = allocate_array(count + 1, sizeof *row_cells);
     vesta_status status = VESTA_OUT_OF_HOST_MEMORY;
     if (sizes && row_cells) {
 #pragma omp parallel for schedule(static) num_threads(model_threads(self, count))

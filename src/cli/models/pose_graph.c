@@ -4,8 +4,8 @@
 
 #include "models/information.h"
 #include "models/model_base.h"
+#include "support/arrays.h"
 #include "support/disjoint_sets.h"
-#include "support/host_memory.h"
 
 typedef struct pose_graph {
     model base;
@@ -58,7 +58,7 @@ static vesta_status take_roots(pose_graph *self, const g2o_graph *graph)
 {
     const int n = g2o_step_size(graph);
     const int64_t size = g2o_information_size(graph);
-    RETURN_ON_FAILURE(HOST_ALLOCATE(self->roots, graph->edges * size));
+    RETURN_ON_FAILURE(ALLOCATE_ARRAY(self->roots, graph->edges * size));
     int64_t clamped = 0;
 #pragma omp parallel for schedule(static) num_threads(model_threads(&self->base, graph->edges)) reduction(+ : clamped)
     for (int64_t e = 0; e < graph->edges; e++)
@@ -78,8 +78,8 @@ static vesta_status take_roots(pose_graph *self, const g2o_graph *graph)
 static vesta_status fix_gauges(pose_graph *self, const g2o_graph *graph)
 {
     int32_t *components = NULL;
-    RETURN_ON_FAILURE(HOST_ALLOCATE(self->constant, graph->vertices));
-    RETURN_ON_FAILURE(HOST_ALLOCATE(components, graph->vertices));
+    RETURN_ON_FAILURE(ALLOCATE_ARRAY(self->constant, graph->vertices));
+    RETURN_ON_FAILURE(ALLOCATE_ARRAY(components, graph->vertices));
     for (int32_t v = 0; v < graph->vertices; v++)
         components[v] = v;
     for (int64_t e = 0; e < graph->edges; e++)
@@ -97,7 +97,7 @@ static vesta_status fix_gauges(pose_graph *self, const g2o_graph *graph)
 static vesta_status create_jacobian(model *self, const g2o_graph *graph)
 {
     int32_t *sizes = NULL;
-    RETURN_ON_FAILURE(HOST_ALLOCATE(sizes, graph->vertices));
+    RETURN_ON_FAILURE(ALLOCATE_ARRAY(sizes, graph->vertices));
     for (int64_t v = 0; v < graph->vertices; v++)
         sizes[v] = g2o_step_size(graph);
     vesta_block_layout layout;
@@ -145,7 +145,7 @@ vesta_status pose_graph_create(vesta_context *context, g2o_graph *graph, robust_
 {
     *result = NULL;
     pose_graph *self = NULL;
-    RETURN_ON_FAILURE(HOST_ALLOCATE_ZEROS(self, 1));
+    RETURN_ON_FAILURE(ALLOCATE_ZEROS(self, 1));
     const vesta_status status = pose_graph_init(self, context, graph, loss);
     if (status == VESTA_OK)
         *result = &self->base;

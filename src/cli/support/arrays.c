@@ -1,4 +1,4 @@
-#include "support/host_memory.h"
+#include "support/arrays.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -17,7 +17,7 @@ static double physical_bytes(void)
     return pages > 0 ? (double)pages * (double)sysconf(_SC_PAGESIZE) : (double)PTRDIFF_MAX / 2;
 }
 
-void *host_allocate(int64_t count, size_t item_bytes)
+void *allocate_array(int64_t count, size_t item_bytes)
 {
     const double wanted = (double)count * (double)item_bytes;
     const size_t bytes = count > 0 ? (size_t)count * item_bytes : 1;
@@ -36,8 +36,8 @@ void *host_allocate(int64_t count, size_t item_bytes)
     return array;
 }
 
-void *host_allocate_zeros(int64_t count, size_t item_bytes)
+void *allocate_zeros(int64_t count, size_t item_bytes)
 {
-    void *array = host_allocate(count, item_bytes);
+    void *array = allocate_array(count, item_bytes);
     return array ? memset(array, 0, (size_t)count * item_bytes) : NULL;
 }
