@@ -4,6 +4,10 @@
 
 #include <string.h>
 
+enum {
+    PAGE_ENTRIES = 4096 / sizeof(int32_t)
+};
+
 typedef struct position {
     int32_t front;
     int32_t column; /* The first one, in elimination order. */
@@ -156,6 +160,14 @@ static void place_panels(const layout *self)
     }
 }
 
+/* Faulting in fresh pages costs as much as tracing, and unlike tracing it can be shared. */
+static void touch_boundaries(const front_plan *plan, int threads)
+{
+#pragma omp parallel for num_threads(threads) if (plan->boundary_count > PARALLEL_FROM)
+    for (int64_t entry = 0; entry < plan->boundary_count; entry += PAGE_ENTRIES)
+        plan->boundary_rows[entry] = plan->parent_rows[entry] = 0;
+}
+
 /* Which row of a front a column of the matrix is. */
 static int32_t find_row(const front_plan *plan, const front *owner, int32_t column)
 {
@@ -204,6 +216,7 @@ static vesta_status lay_out(layout *self, arena *scratch, arena *host)
     place_panels(self);
     VESTA_TRY(ARENA_ARRAY(host, plan->boundary_rows, plan->boundary_count));
     VESTA_TRY(ARENA_ARRAY(host, plan->parent_rows, plan->boundary_count));
+    touch_boundaries(plan, self->input.threads);
     trace_boundaries(self, true);
 
     VESTA_TRY(ARENA_ARRAY(host, plan->cell_targets, pattern->cells));

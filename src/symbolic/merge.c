@@ -3,6 +3,7 @@
 #include "base/sizes.h"
 #include "symbolic/keys.h"
 
+#include <math.h>
 #include <string.h>
 
 enum {
@@ -17,7 +18,10 @@ enum {
 static const double memory_ratio = 2.25;
 
 /* A stored entry, zero or not, is written once and read by each solve: this many front entries. */
-static const double first_storage_price = 0.5;
+static const double panel_entry_share = 0.5;
+
+/* Far over budget, a higher price that leaves this share of the memory in use is the last. */
+static const double stalled_share = 0.99;
 
 /* A front in the making. Those past the supernodes only sum their children. */
 typedef struct draft {
@@ -33,9 +37,9 @@ typedef struct draft {
 typedef struct merging {
     const supernode_tree *tree;
     front_costs costs;
-    double storage_price; /* in seconds for each entry of a panel */
-    float *shares;        /* [supernodes + 1] how likely each is to lie on the longest chain */
-    draft *drafts;        /* The one at `tree->count` is a parent for the roots. */
+    double memory_price; /* Seconds for each entry held: zero unless memory is over budget. */
+    float *shares;       /* [supernodes + 1] how likely each is to lie on the longest chain */
+    draft *drafts;       /* The one at `tree->count` is a parent for the roots. */
     int32_t draft_count;
     int64_t *keys;  /* [drafts] the children at hand */
     int32_t *stack; /* [drafts] */
@@ -54,13 +58,15 @@ static double finish_time(const merging *self, const draft *node)
 static double panel_seconds(const merging *self, const draft *node)
 {
     return self->costs.flop_seconds * panel_flops(node->pivots, node->rows) +
-           self->storage_price * node->pivots * node->rows;
+           (panel_entry_share * self->costs.entry_seconds + self->memory_price) * node->pivots *
+               node->rows;
 }
 
 static double overhead_seconds(const merging *self, const draft *node)
 {
     return self->costs.front_seconds * (node->rows > FRONT_TILE ? TILED_FRONT_TASKS : 1) +
-           self->costs.entry_seconds * triangle_entries(node->rows);
+           self->costs.entry_seconds * triangle_entries(node->rows) +
+           self->memory_price * triangle_entries(node->rows - node->pivots);
 }
 
 /*
@@ -342,12 +348,14 @@ static vesta_status merge(merging *self, arena *scratch, arena *memory, front_tr
     share_out_chain(self);
 
     const double budget = longer(memory_ratio * (double)tree->nonzeros, FREE_ENTRIES);
-    self->storage_price = first_storage_price * self->costs.entry_seconds;
+    double previous = INFINITY;
     for (int attempt = 0; attempt < PRICE_ATTEMPTS; attempt++) {
         VESTA_TRY(merge_at_price(self, result));
-        if (result->forecast.entries <= budget)
+        const double entries = result->forecast.entries;
+        if (entries <= budget || (entries > stalled_share * previous && entries > 2 * budget))
             break;
-        self->storage_price *= PRICE_GROWTH;
+        previous = entries;
+        self->memory_price = PRICE_GROWTH * self->memory_price + self->costs.entry_seconds;
     }
     assign_supernodes(self, result);
     return VESTA_OK;

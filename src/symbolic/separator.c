@@ -174,10 +174,13 @@ static vesta_status separate_connected(const graph *whole, int32_t rim, uint64_t
     VESTA_TRY(start_search(whole, seed, memory, &multilevel));
     VESTA_TRY(ARENA_ARRAY(memory, trial.sides, whole->vertices));
     vesta_status swept = VESTA_OK;
+    vesta_status status = VESTA_OK;
+#pragma omp taskgroup
+    {
 #pragma omp task shared(swept, sweeping) if (whole->vertices >= TASK_FROM)
-    swept = sweep_repeatedly(&sweeping, whole, rim, memory, cut);
-    const vesta_status status = separate(&multilevel, &(coarse_graph){.graph = *whole}, &trial);
-#pragma omp taskwait
+        swept = sweep_repeatedly(&sweeping, whole, rim, memory, cut);
+        status = separate(&multilevel, &(coarse_graph){.graph = *whole}, &trial);
+    }
     VESTA_TRY(first_failure(swept, status));
     keep_better(&trial, whole->vertices, cut);
     return VESTA_OK;
