@@ -39,9 +39,8 @@ static void match(const coarse_graph *fine, int64_t heaviest, uint64_t seed, int
     memset(mates, -1, (size_t)count * sizeof *mates);
     for (int64_t first = 0; first < count; first += WINDOW) {
         const uint64_t bits = scramble(seed + first);
-        for (uint32_t i = 0; i < WINDOW; i++) {
-            const int64_t vertex =
-                first + ((i * ((uint32_t)bits | 1) + (bits >> 32)) & (WINDOW - 1));
+        for (uint64_t i = 0; i < WINDOW; i++) {
+            const int64_t vertex = first + ((i * (bits | 1) + (bits >> 32)) & (WINDOW - 1));
             if (vertex >= count || mates[vertex] >= 0)
                 continue;
             const uint32_t salt = (uint32_t)scramble(bits + i) | 1;

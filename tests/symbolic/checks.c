@@ -17,6 +17,7 @@
 static void fail(const char *condition, int line)
 {
     cr_assert_fail("line %d: %s", line, condition);
+    abort();
 }
 
 static void *zeros(int64_t count, size_t item_bytes)
@@ -192,6 +193,7 @@ void check_against_elimination(const block_pattern *pattern, const int32_t *grou
         const bool *column = table + (int64_t)j * plan->columns;
         int64_t count = 0;
         int64_t held = 0;
+        CHECK(owners[j] != NULL);
         for (int32_t i = j; i < plan->columns; i++) {
             CHECK(!column[i] || group_of_step[i] >= group_of_step[j]);
             count += column[i];
