@@ -17,7 +17,6 @@
 static void fail(const char *condition, int line)
 {
     cr_assert_fail("line %d: %s", line, condition);
-    abort();
 }
 
 static void *zeros(int64_t count, size_t item_bytes)
@@ -193,13 +192,15 @@ void check_against_elimination(const block_pattern *pattern, const int32_t *grou
         const bool *column = table + (int64_t)j * plan->columns;
         int64_t count = 0;
         int64_t held = 0;
-        CHECK(owners[j] != NULL);
+        const front *owner = owners[j];
+        if (!owner)
+            abort();
         for (int32_t i = j; i < plan->columns; i++) {
             CHECK(!column[i] || group_of_step[i] >= group_of_step[j]);
             count += column[i];
         }
-        for (int32_t row = 0; row < owners[j]->rows; row++)
-            held += column[column_of_row(plan, owners[j], row)];
+        for (int32_t row = 0; row < owner->rows; row++)
+            held += column[column_of_row(plan, owner, row)];
         CHECK(held == count);
         nonzeros += count;
         flops += count * count;
