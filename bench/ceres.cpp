@@ -1,0 +1,161 @@
+#include "formats/bal.h"
+#include "record.h"
+
+#include <ceres/ceres.h>
+#include <ceres/rotation.h>
+
+#include <algorithm>
+#include <array>
+#include <limits>
+#include <memory>
+#include <vector>
+
+namespace
+{
+
+const char USAGE[] =
+    "usage: bench_ceres --cost C [OPTION]... FILE\n"
+    "Times Ceres on a BAL file to within 0.1% of the known cost C, from the start of Solve().\n"
+    "A set-up is given up, and not recorded, once it has taken much longer than the best so far.\n"
+    "  --solvers A,B     of dense-schur, dense-schur-eigen, sparse-schur, iterative-schur and\n"
+    "                    iterative-schur-jacobi (all)\n";
+
+/* A set-up whose first run is this much slower than the best will not win by being repeated. */
+constexpr double PATIENCE = 1.5;
+
+/* Past this many cameras one dense factorization takes longer than a sparse whole solve. */
+constexpr int64_t MOST_DENSE_CAMERAS = 2000;
+
+struct setup {
+    const char *name;
+    ceres::LinearSolverType solver;
+    ceres::DenseLinearAlgebraLibraryType dense_library;
+    ceres::PreconditionerType preconditioner;
+};
+
+constexpr std::array<setup, 5> SETUPS = {{
+    {"iterative-schur", ceres::ITERATIVE_SCHUR, ceres::EIGEN, ceres::SCHUR_JACOBI},
+    {"iterative-schur-jacobi", ceres::ITERATIVE_SCHUR, ceres::EIGEN, ceres::JACOBI},
+    {"sparse-schur", ceres::SPARSE_SCHUR, ceres::EIGEN, ceres::JACOBI},
+    {"dense-schur", ceres::DENSE_SCHUR, ceres::LAPACK, ceres::JACOBI},
+    {"dense-schur-eigen", ceres::DENSE_SCHUR, ceres::EIGEN, ceres::JACOBI},
+}};
+
+struct pixel_error {
+    const double *seen;
+
+    template <typename T>
+    bool operator()(const T *camera, const T *point, T *error) const
+    {
+        std::array<T, 3> turned;
+        ceres::AngleAxisRotatePoint(camera, point, turned.data());
+        const T depth = -(turned[2] + camera[5]);
+        const T u = (turned[0] + camera[3]) / depth;
+        const T v = (turned[1] + camera[4]) / depth;
+        const T square = u * u + v * v;
+        const T zoom = camera[6] * (1.0 + square * (camera[7] + square * camera[8]));
+        error[0] = zoom * u - seen[0];
+        error[1] = zoom * v - seen[1];
+        return true;
+    }
+};
+
+class stop_at_cost : public ceres::IterationCallback
+{
+  public:
+    explicit stop_at_cost(double cost) : target(cost)
+    {
+    }
+
+    ceres::CallbackReturnType operator()(const ceres::IterationSummary &step) override
+    {
+        return step.step_is_successful && step.cost <= target ? ceres::SOLVER_TERMINATE_SUCCESSFULLY
+                                                              : ceres::SOLVER_CONTINUE;
+    }
+
+  private:
+    double target;
+};
+
+/* Building the problem is not timed, though Vesta's model is. */
+ceres::Solver::Summary solve_once(const settings &chosen, const bal_problem &data,
+                                  const setup &candidate, double most_seconds)
+{
+    using cost_function =
+        ceres::AutoDiffCostFunction<pixel_error, 2, BAL_CAMERA_SIZE, BAL_POINT_SIZE>;
+    std::vector<double> parameters(data.parameters, data.parameters + bal_parameter_count(&data));
+    ceres::Problem problem;
+    auto ordering = std::make_shared<ceres::ParameterBlockOrdering>();
+    for (int64_t i = 0; i < data.observations; i++) {
+        double *camera = &parameters[int64_t{BAL_CAMERA_SIZE} * data.camera_of[i]];
+        double *point = &parameters[BAL_CAMERA_SIZE * data.cameras +
+                                    int64_t{BAL_POINT_SIZE} * data.point_of[i]];
+        problem.AddResidualBlock(new cost_function(new pixel_error{data.pixels + 2 * i}), nullptr,
+                                 camera, point);
+        ordering->AddElementToGroup(point, 0);
+        ordering->AddElementToGroup(camera, 1);
+    }
+
+    stop_at_cost stop(COST_MARGIN * chosen.known_cost);
+    ceres::Solver::Options options;
+    options.linear_solver_type = candidate.solver;
+    options.dense_linear_algebra_library_type = candidate.dense_library;
+    options.preconditioner_type = candidate.preconditioner;
+    options.linear_solver_ordering = ordering;
+    options.num_threads = chosen.threads;
+    options.max_num_iterations = 100;
+    options.max_solver_time_in_seconds = most_seconds;
+    options.logging_type = ceres::SILENT;
+    options.callbacks.push_back(&stop);
+    ceres::Solver::Summary summary;
+    ceres::Solve(options, &problem, &summary);
+    return summary;
+}
+
+/* Returns the median seconds, or infinity if the set-up did not reach the cost in time. */
+double measure_setup(const settings &chosen, const bal_problem &data, const setup &candidate,
+                     double most_seconds)
+{
+    series total{};
+    series step{};
+    ceres::Solver::Summary summary;
+    while (settings_want_more(&chosen, &total)) {
+        summary = solve_once(chosen, data, candidate,
+                             total.count == 0 ? most_seconds : std::numeric_limits<double>::max());
+        if (summary.termination_type != ceres::USER_SUCCESS)
+            return std::numeric_limits<double>::infinity();
+        series_add(&total, 1e3 * summary.total_time_in_seconds);
+        series_add(&step, 1e3 * summary.linear_solver_time_in_seconds /
+                              std::max(summary.num_linear_solves, 1));
+    }
+    record_begin(&chosen, "whole", chosen.inputs[0], "ceres");
+    record_text("version", CERES_VERSION_STRING);
+    record_text("method", candidate.name);
+    record_count("iterations", summary.num_linear_solves);
+    record_number("final_cost", summary.final_cost);
+    record_series("total", &total);
+    if (candidate.solver != ceres::ITERATIVE_SCHUR)
+        record_number("step_ms", series_median(&step));
+    record_end();
+    return series_median(&total) / 1e3;
+}
+
+} // namespace
+
+int main(int argument_count, char **arguments)
+{
+    const settings chosen = settings_parse(argument_count, arguments, USAGE);
+    if (chosen.input_count != 1 || chosen.known_cost == 0)
+        fail("give one file and its known cost");
+    bal_problem data{};
+    require_tool(bal_read(chosen.inputs[0], &data));
+    double best = std::numeric_limits<double>::infinity();
+    for (const setup &candidate : SETUPS)
+        if (settings_include(&chosen, candidate.name) &&
+            (candidate.solver != ceres::DENSE_SCHUR || data.cameras <= MOST_DENSE_CAMERAS))
+            best = std::min(best, measure_setup(chosen, data, candidate, PATIENCE * best));
+    bal_release(&data);
+    if (std::isinf(best))
+        fail("%s: no set-up of Ceres reached the cost", chosen.inputs[0]);
+    return EXIT_SUCCESS;
+}

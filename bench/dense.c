@@ -1,0 +1,205 @@
+#include "record.h"
+
+#include <cusolverDn.h>
+#include <math.h>
+#include <stdlib.h>
+
+static const char USAGE[] =
+    "usage: bench_dense [OPTION]... ORDER...\n"
+    "Times dense Cholesky in FP64: Vesta's, and bare cusolverDnXpotrf and cusolverDnXpotrs.\n";
+
+static const double TOLERANCE = 1e-13;
+
+/* A(i, j) = band[|i - j|], so that even the largest is made on the device in moments. */
+typedef struct toeplitz_system {
+    vesta_context *context;
+    const char *name;
+    int64_t order;
+    double *band;
+    double *b;
+    vesta_device_buffer *device_band;
+    vesta_device_buffer *device_b;
+    vesta_device_buffer *device_x;
+} toeplitz_system;
+
+static toeplitz_system make_system(vesta_context *context, const char *name)
+{
+    char *end = NULL;
+    const int64_t order = strtoll(name, &end, 10);
+    if (*end != '\0' || order < 1 || order > INT32_MAX)
+        fail("\"%s\" is not the order of a matrix", name);
+    toeplitz_system self = {context, name, order, .band = allocate(order, sizeof(double)),
+                            .b = allocate(order, sizeof(double))};
+    uint64_t state = 1;
+    for (int64_t i = 0; i < order; i++) {
+        self.band[i] = i == 0 ? 2.0 * (double)order : random_entry(&state);
+        self.b[i] = random_entry(&state);
+    }
+    const int64_t bytes = order * (int64_t)sizeof(double);
+    self.device_band = device_array(context, bytes, self.band);
+    self.device_b = device_array(context, bytes, self.b);
+    self.device_x = device_array(context, bytes, NULL);
+    return self;
+}
+
+static void release_system(toeplitz_system *self)
+{
+    vesta_device_buffer_destroy(self->device_band);
+    vesta_device_buffer_destroy(self->device_b);
+    vesta_device_buffer_destroy(self->device_x);
+    free(self->band);
+    free(self->b);
+}
+
+static void copy_numbers(const toeplitz_system *self, int64_t count, const void *from, void *to)
+{
+    require(vesta_vector_axpby(self->context, count, 1, from, 0, to));
+}
+
+static double wait_and_read_clock(const toeplitz_system *self)
+{
+    require(vesta_context_synchronize(self->context));
+    return now_milliseconds();
+}
+
+/* The diagonal stands for the matrix's norm, which is at most twice that. */
+static double backward_error(const toeplitz_system *self)
+{
+    double *x = download(self->context, self->order, vesta_device_buffer_data(self->device_x));
+    double squared_misfit = 0;
+    double squared_size = 0;
+#pragma omp parallel for reduction(+ : squared_misfit, squared_size)
+    for (int64_t i = 0; i < self->order; i++) {
+        double misfit = -self->b[i];
+        for (int64_t j = 0; j < self->order; j++)
+            misfit += self->band[llabs(i - j)] * x[j];
+        squared_misfit += misfit * misfit;
+        squared_size += x[i] * x[i];
+    }
+    free(x);
+    return sqrt(squared_misfit / squared_size) / self->band[0];
+}
+
+static void check_and_record(const settings *chosen, const toeplitz_system *self,
+                             const char *solver, const series *factor, const series *solve)
+{
+    const double error = backward_error(self);
+    if (!(error < TOLERANCE))
+        fail("%s at order %s: the backward error is %g", solver, self->name, error);
+    int version = 0;
+    record_begin(chosen, "dense", self->name, solver);
+    record_device(self->context);
+    if (cusolverGetVersion(&version) == CUSOLVER_STATUS_SUCCESS)
+        record_count("cusolver", version);
+    record_number("backward_error", error);
+    record_series("factor", factor);
+    record_series("solve", solve);
+    record_end();
+}
+
+static void measure_vesta(const settings *chosen, const toeplitz_system *self, vesta_matrix *matrix)
+{
+    vesta_solver_options options = chosen->solver;
+    options.method = VESTA_METHOD_DENSE_CHOLESKY;
+    options.precision = VESTA_PRECISION_DOUBLE;
+    vesta_solver *solver = NULL;
+    require(vesta_solver_analyze(matrix, &options, &solver));
+    vesta_solve_options on_device;
+    vesta_solve_options_init(&on_device, sizeof on_device);
+    on_device.b_memory = on_device.x_memory = VESTA_MEMORY_DEVICE;
+    series factor = {0};
+    series solve = {0};
+    while (settings_want_more(chosen, &factor)) {
+        const double start = wait_and_read_clock(self);
+        require(vesta_solver_factor(solver, NULL));
+        const double factored = wait_and_read_clock(self);
+        require(vesta_solver_solve(solver, vesta_device_buffer_data(self->device_b),
+                                   vesta_device_buffer_data(self->device_x), &on_device));
+        series_add(&solve, wait_and_read_clock(self) - factored);
+        series_add(&factor, factored - start);
+    }
+    check_and_record(chosen, self, solver_label(self->context), &factor, &solve);
+    vesta_solver_destroy(solver);
+}
+
+static void require_cusolver(cusolverStatus_t status)
+{
+    if (status != CUSOLVER_STATUS_SUCCESS)
+        fail("cuSOLVER returned %d", (int)status);
+}
+
+/* cuSOLVER overwrites its input. Restoring that is not timed, though Vesta's own copy is. */
+static void measure_cusolver(const settings *chosen, const toeplitz_system *self,
+                             const double *values)
+{
+    const int64_t n = self->order;
+    const cublasFillMode_t lower = CUBLAS_FILL_MODE_LOWER;
+    void *handle = NULL;
+    require(vesta_context_vendor_handle(self->context, VESTA_VENDOR_CUSOLVER, &handle));
+    cusolverDnParams_t parameters = NULL;
+    require_cusolver(cusolverDnCreateParams(&parameters));
+    vesta_device_buffer *copy = device_array(self->context, n * n * (int64_t)sizeof(double), NULL);
+    void *a = vesta_device_buffer_data(copy);
+    void *x = vesta_device_buffer_data(self->device_x);
+    size_t device_bytes = 0;
+    size_t host_bytes = 0;
+    require_cusolver(cusolverDnXpotrf_bufferSize(handle, parameters, lower, n, CUDA_R_64F, a, n,
+                                                 CUDA_R_64F, &device_bytes, &host_bytes));
+    vesta_device_buffer *workspace = device_array(self->context, (int64_t)device_bytes, NULL);
+    vesta_device_buffer *info = device_array(self->context, sizeof(int), NULL);
+    void *host_workspace = allocate((int64_t)host_bytes, 1);
+    series factor = {0};
+    series solve = {0};
+    while (settings_want_more(chosen, &factor)) {
+        copy_numbers(self, n * n, values, a);
+        copy_numbers(self, n, vesta_device_buffer_data(self->device_b), x);
+        const double start = wait_and_read_clock(self);
+        require_cusolver(cusolverDnXpotrf(handle, parameters, lower, n, CUDA_R_64F, a, n,
+                                          CUDA_R_64F, vesta_device_buffer_data(workspace),
+                                          device_bytes, host_workspace, host_bytes,
+                                          vesta_device_buffer_data(info)));
+        const double factored = wait_and_read_clock(self);
+        require_cusolver(cusolverDnXpotrs(handle, parameters, lower, n, 1, CUDA_R_64F, a, n,
+                                          CUDA_R_64F, x, n, vesta_device_buffer_data(info)));
+        series_add(&solve, wait_and_read_clock(self) - factored);
+        series_add(&factor, factored - start);
+    }
+    check_and_record(chosen, self, "cusolver", &factor, &solve);
+    free(host_workspace);
+    vesta_device_buffer_destroy(info);
+    vesta_device_buffer_destroy(workspace);
+    vesta_device_buffer_destroy(copy);
+    require_cusolver(cusolverDnDestroyParams(parameters));
+}
+
+static void measure_order(const settings *chosen, vesta_context *context, const char *name)
+{
+    toeplitz_system system = make_system(context, name);
+    vesta_dense_layout layout;
+    vesta_dense_layout_init(&layout, sizeof layout);
+    layout.rows = layout.columns = system.order;
+    layout.symmetry = VESTA_SYMMETRIC_LOWER;
+    vesta_matrix *matrix = NULL;
+    double *values = NULL;
+    require(vesta_matrix_create_dense(context, &layout, &matrix));
+    require(vesta_matrix_values(matrix, &values));
+    for (int64_t j = 0; j < system.order; j++)
+        copy_numbers(&system, system.order - j, vesta_device_buffer_data(system.device_band),
+                     values + j * system.order + j);
+    measure_vesta(chosen, &system, matrix);
+    if (vesta_context_stream(context))
+        measure_cusolver(chosen, &system, values);
+    vesta_matrix_destroy(matrix);
+    release_system(&system);
+    require(vesta_context_trim(context));
+}
+
+int main(int argument_count, char **arguments)
+{
+    const settings chosen = settings_parse(argument_count, arguments, USAGE);
+    vesta_context *context = settings_context(&chosen, chosen.backend);
+    for (int i = 0; i < chosen.input_count; i++)
+        measure_order(&chosen, context, chosen.inputs[i]);
+    vesta_context_destroy(context);
+    return EXIT_SUCCESS;
+}

@@ -1,0 +1,185 @@
+#include "exact_step.h"
+
+#include "record.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+/* The trust region that Ceres and Vesta start from. */
+static const double RADIUS = 1e4;
+
+/* Keeps the damping of a column that no row mentions positive, as in Ceres. */
+static const double LEAST_DIAGONAL = 1e-6;
+
+static const double DOUBLE_TOLERANCE = 1e-11;
+static const double SINGLE_TOLERANCE = 1e-3;
+
+/* The step's problem in host memory, to check the answer by. */
+typedef struct linearization {
+    const dataset *data;
+    const uint8_t *constant_blocks;
+    int64_t columns;
+    double *jacobian;
+    double *residuals;
+    double *damping;
+} linearization;
+
+static double *damping_vector(const linearization *self)
+{
+    const dataset *data = self->data;
+    double *damping = allocate(self->columns, sizeof *damping);
+    for (int64_t cells = 0; cells < 2 * data->row_blocks; cells++) {
+        const dataset_cell cell = dataset_cell_of(data, cells / 2, (int)(cells % 2));
+        const double *value = self->jacobian + cell.offset;
+        for (int32_t i = 0; i < data->row_size; i++)
+            for (int32_t j = 0; j < cell.width; j++, value++)
+                damping[data->column_starts[cell.block] + j] += *value * *value;
+    }
+    for (int64_t j = 0; j < self->columns; j++)
+        damping[j] = sqrt(fmax(damping[j], LEAST_DIAGONAL) / RADIUS);
+    return damping;
+}
+
+/* Adds one row's part of J'(J x - b) to `misfit`, and of |J|'(|J| |x| + |b|) to `size`. */
+static void add_row(const linearization *self, int64_t row_block, int64_t row, const double *x,
+                    double *misfit, double *size)
+{
+    const dataset *data = self->data;
+    const dataset_cell cells[2] = {dataset_cell_of(data, row_block, 0),
+                                   dataset_cell_of(data, row_block, 1)};
+    double row_misfit = -self->residuals[row_block * data->row_size + row];
+    double row_size = fabs(row_misfit);
+    for (const dataset_cell *cell = cells; cell < cells + 2; cell++)
+        for (int32_t j = 0; j < cell->width; j++) {
+            const double term = self->jacobian[cell->offset + row * cell->width + j] *
+                                x[data->column_starts[cell->block] + j];
+            row_misfit += term;
+            row_size += fabs(term);
+        }
+    for (const dataset_cell *cell = cells; cell < cells + 2; cell++) {
+        if (self->constant_blocks && self->constant_blocks[cell->block])
+            continue;
+        for (int32_t j = 0; j < cell->width; j++) {
+            const double value = self->jacobian[cell->offset + row * cell->width + j];
+            misfit[data->column_starts[cell->block] + j] += value * row_misfit;
+            size[data->column_starts[cell->block] + j] += fabs(value) * row_size;
+        }
+    }
+}
+
+/* Normwise, for the normal equations with their columns scaled to equal lengths. */
+static double backward_error(const linearization *self, const double *x)
+{
+    double *misfit = allocate(self->columns, sizeof *misfit);
+    double *size = allocate(self->columns, sizeof *size);
+    for (int64_t row_block = 0; row_block < self->data->row_blocks; row_block++)
+        for (int32_t row = 0; row < self->data->row_size; row++)
+            add_row(self, row_block, row, x, misfit, size);
+    double largest_misfit = 0;
+    double largest_size = 0;
+    for (int64_t j = 0; j < self->columns; j++) {
+        const double scale = self->damping[j];
+        const double scaled = fabs(misfit[j] / scale + scale * x[j]);
+        if (isnan(scaled) || scaled > largest_misfit)
+            largest_misfit = scaled;
+        largest_size = fmax(largest_size, size[j] / scale + scale * fabs(x[j]));
+    }
+    free(misfit);
+    free(size);
+    return largest_misfit / largest_size;
+}
+
+typedef struct step_times {
+    series step;
+    series factor;
+    series solve;
+} step_times;
+
+/* Returns the last step, in host memory. */
+static double *time_steps(const settings *chosen, vesta_context *context, vesta_solver *solver,
+                          const linearization *host, const double *residuals, step_times *times)
+{
+    const int64_t bytes = host->columns * (int64_t)sizeof(double);
+    vesta_device_buffer *vector = device_array(context, bytes, host->damping);
+    vesta_device_buffer *x = device_array(context, bytes, NULL);
+    vesta_damping damping;
+    vesta_damping_init(&damping, sizeof damping);
+    damping.vector = vesta_device_buffer_data(vector);
+    damping.memory = VESTA_MEMORY_DEVICE;
+    vesta_solve_options options;
+    vesta_solve_options_init(&options, sizeof options);
+    options.b_memory = options.x_memory = VESTA_MEMORY_DEVICE;
+    require(vesta_context_synchronize(context));
+    while (settings_want_more(chosen, &times->step)) {
+        const double start = now_milliseconds();
+        require(vesta_solver_factor(solver, &damping));
+        const double factored = now_milliseconds();
+        require(vesta_solver_solve(solver, residuals, vesta_device_buffer_data(x), &options));
+        require(vesta_context_synchronize(context));
+        const double end = now_milliseconds();
+        series_add(&times->step, end - start);
+        series_add(&times->factor, factored - start);
+        series_add(&times->solve, end - factored);
+    }
+    double *step = download(context, host->columns, vesta_device_buffer_data(x));
+    vesta_device_buffer_destroy(x);
+    vesta_device_buffer_destroy(vector);
+    return step;
+}
+
+static linearization linearize(vesta_context *context, const dataset *data,
+                               const vesta_problem *problem, const double *residuals)
+{
+    double *values = NULL;
+    require(vesta_matrix_values(problem->jacobian, &values));
+    linearization self = {
+        .data = data,
+        .constant_blocks = problem->constant_blocks,
+        .columns = vesta_matrix_columns(problem->jacobian),
+        .jacobian = download(context, vesta_matrix_value_count(problem->jacobian), values),
+        .residuals = download(context, vesta_matrix_rows(problem->jacobian), residuals)};
+    self.damping = damping_vector(&self);
+    return self;
+}
+
+void measure_exact_step(const settings *chosen, vesta_context *context, const char *path,
+                        dataset *data)
+{
+    dataset_restart(data);
+    model *fitted = dataset_model(data, context);
+    const vesta_problem *problem = model_problem(fitted);
+    const double *residuals = NULL;
+    require_tool(model_evaluate(fitted, &residuals, NULL));
+    const linearization host = linearize(context, data, problem, residuals);
+
+    vesta_solver_options options = chosen->solver;
+    options.constant_blocks = problem->constant_blocks;
+    vesta_solver *solver = NULL;
+    require(vesta_solver_analyze(problem->jacobian, &options, &solver));
+    step_times times = {0};
+    double *step = time_steps(chosen, context, solver, &host, residuals, &times);
+    vesta_solver_report report;
+    vesta_solver_report_init(&report, sizeof report);
+    require(vesta_solver_get_report(solver, &report));
+    const double error = backward_error(&host, step);
+    if (!(error <
+          (report.precision == VESTA_PRECISION_SINGLE ? SINGLE_TOLERANCE : DOUBLE_TOLERANCE)))
+        fail("%s: the step's backward error is %g", path, error);
+
+    record_begin(chosen, "step", path, solver_label(context));
+    record_device(context);
+    record_report(&report);
+    record_number("backward_error", error);
+    record_number("analyze_first_ms", 1e3 * report.analyze_seconds);
+    record_series("step", &times.step);
+    record_series("factor", &times.factor);
+    record_series("solve", &times.solve);
+    record_end();
+
+    vesta_solver_destroy(solver);
+    model_destroy(fitted);
+    free(step);
+    free(host.jacobian);
+    free(host.residuals);
+    free(host.damping);
+}

@@ -1,0 +1,14 @@
+#ifndef VESTA_BENCH_EXACT_STEP_H
+#define VESTA_BENCH_EXACT_STEP_H
+
+#include "dataset.h"
+#include "settings.h"
+
+/*
+ * Checks, times and records the first step of Levenberg-Marquardt: a factorization with a damping
+ * vector and a solve from the residuals, with every array on the device.
+ */
+void measure_exact_step(const settings *chosen, vesta_context *context, const char *path,
+                        dataset *data);
+
+#endif

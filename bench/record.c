@@ -1,0 +1,86 @@
+#include "record.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+
+/* Null with another BLAS. */
+__attribute__((weak)) const char *openblas_get_config(void);
+
+static void print_string(const char *text)
+{
+    putchar('"');
+    for (; *text; text++)
+        if (*text == '"' || *text == '\\' || (unsigned char)*text < ' ')
+            printf("\\u%04x", *text);
+        else
+            putchar(*text);
+    putchar('"');
+}
+
+void record_begin(const settings *chosen, const char *benchmark, const char *input,
+                  const char *solver)
+{
+    printf("{\"benchmark\": \"%s\"", benchmark);
+    record_text("input", input);
+    record_text("solver", solver);
+    record_count("threads", chosen->threads);
+    record_text("blas", openblas_get_config ? openblas_get_config() : "not OpenBLAS");
+    record_text("vesta", vesta_version());
+}
+
+void record_text(const char *key, const char *text)
+{
+    printf(", \"%s\": ", key);
+    print_string(text);
+}
+
+void record_number(const char *key, double number)
+{
+    if (isfinite(number))
+        printf(", \"%s\": %.8g", key, number);
+    else
+        printf(", \"%s\": null", key);
+}
+
+void record_count(const char *key, int64_t count)
+{
+    printf(", \"%s\": %" PRId64, key, count);
+}
+
+void record_series(const char *key, const series *times)
+{
+    printf(", \"%s_ms\": %.5g, \"%s_first_ms\": %.5g, \"%s_runs\": %d", key, series_median(times),
+           key, series_first(times), key, times->count);
+}
+
+void record_device(const vesta_context *context)
+{
+    vesta_device_properties properties;
+    vesta_device_properties_init(&properties, sizeof properties);
+    require(vesta_context_properties(context, &properties));
+    record_text("device", properties.name);
+}
+
+void record_report(const vesta_solver_report *report)
+{
+    record_text("method", vesta_method_name(report->method));
+    record_text("precision", vesta_precision_name(report->precision));
+    record_text("ordering", vesta_ordering_name(report->ordering));
+    record_count("levels", report->levels);
+    record_count("reduced_columns", report->reduced_columns);
+    record_count("factor_nonzeros", report->factor_nonzeros);
+    record_number("factor_flops", report->factor_flops);
+    record_count("predicted_peak_bytes", report->predicted_peak_bytes);
+}
+
+void record_end(void)
+{
+    if (puts("}") == EOF || fflush(stdout) == EOF)
+        fail("cannot write the results");
+}
+
+const char *solver_label(const vesta_context *context)
+{
+    return vesta_context_stream(context) ? "vesta-cuda" : "vesta-cpu";
+}

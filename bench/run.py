@@ -1,0 +1,225 @@
+#!/usr/bin/env python3
+"""Run benchmark suites into a JSON-lines file, or print such files as Markdown tables.
+
+    run.py measure bundle dense block mesh --programs build/bench --data DATA -o results.jsonl
+    run.py tables results.jsonl
+
+The solvers are vesta-cuda, vesta-cpu, cudss, cholmod, cholmod-serial and ceres. One that cannot run
+here, and a public file that is not in the data folder, is reported and skipped. Results are
+appended.
+"""
+
+import argparse
+import datetime
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+import tables
+from suites import KNOWN_COSTS, LARGE, PUBLIC_FILES, REDUCED, SUITES
+
+CUDA_SOLVERS = ["vesta-cuda", "cudss"]
+SOLVERS = [*CUDA_SOLVERS, "vesta-cpu", "cholmod", "cholmod-serial", "ceres"]
+
+
+@dataclass
+class Job:
+    suite: str
+    command: list[str]
+    inputs: dict[str, str]  # The problem that each of the command's last arguments stands for.
+
+
+def say(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
+
+
+def output_of(command: list[str]) -> str | None:
+    """None if the program is missing, cannot load its libraries, or fails."""
+    try:
+        return subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    except (OSError, subprocess.CalledProcessError):
+        return None
+
+
+def describe_machine() -> tables.Record:
+    card = output_of(["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"])
+    processors = [
+        line.partition(":")[2].strip()
+        for line in Path("/proc/cpuinfo").read_text().splitlines()
+        if line.startswith("model name")
+    ]
+    return {
+        "benchmark": "machine",
+        "date": datetime.date.today().isoformat(),
+        "card": card.splitlines()[0].replace(", ", ", driver ") if card else None,
+        "processor": processors[0] if processors else "unknown processor",
+        "cores": len(os.sched_getaffinity(0)),
+    }
+
+
+def obtain(name: str, args: argparse.Namespace) -> Path | None:
+    """Finds a problem's file, and generates it first if it is synthetic and missing."""
+    if name in PUBLIC_FILES:
+        public = Path(args.data, PUBLIC_FILES[name])
+        if not public.exists():
+            say(f"skipped {name}: there is no {public}")
+        return public if public.exists() else None
+    found: Path | None = next(args.generated.glob(f"{name}.*"), None)
+    if found:
+        return found
+    args.generated.mkdir(parents=True, exist_ok=True)
+    # Written aside, so that an interrupted run leaves no partial problem behind.
+    with tempfile.TemporaryDirectory(dir=args.generated) as folder:
+        generator = Path(__file__).with_name("make_problem.py")
+        subprocess.run([sys.executable, generator, name, folder], check=True, stdout=sys.stderr)
+        return Path(shutil.move(next(Path(folder).iterdir()), args.generated))
+
+
+def chosen_problems(suite: str, args: argparse.Namespace) -> list[str]:
+    wanted = args.problems or SUITES[suite]
+    return [name for name in SUITES[suite] if name in wanted and name not in args.skip]
+
+
+def chosen_solvers(problem: str, args: argparse.Namespace) -> list[str]:
+    only_cuda = args.quick and problem.removesuffix(REDUCED) in LARGE
+    return [solver for solver in args.solvers if solver in CUDA_SOLVERS or not only_cuda]
+
+
+def flags(args: argparse.Namespace, *names: str) -> list[str]:
+    return [f"--{name}={getattr(args, name)}" for name in names if getattr(args, name) is not None]
+
+
+def usable_programs(pattern: str, args: argparse.Namespace) -> list[str]:
+    found = [str(path.absolute()) for path in sorted(args.programs.glob(pattern))]
+    usable = [path for path in found if output_of([path, "--help"]) is not None]
+    for path in set(found) - set(usable) if found else [args.programs / pattern]:
+        say(f"skipped {path}: it is missing or cannot load its libraries")
+    return usable
+
+
+def optimize_jobs(suite: str, files: dict[str, Path], args: argparse.Namespace) -> Iterator[Job]:
+    vesta = [str(args.programs.absolute() / "bench_optimize")]
+    vesta += flags(args, "method", "ordering", "precision")
+    with_ceres = suite == "bundle" and "ceres" in args.solvers
+    ceres = usable_programs("bench_ceres", args) if with_ceres else []
+    for name, path in files.items():
+        cost = f"--cost={KNOWN_COSTS[name]}"
+        for solver in chosen_solvers(name, args):
+            if solver.startswith("vesta-"):
+                backend = f"--backend={solver.removeprefix('vesta-')}"
+                yield Job(suite, [*vesta, backend, cost], {str(path): name})
+            elif solver == "ceres" and ceres:
+                yield Job(suite, [*ceres, cost], {str(path): name})
+
+
+def sparse_jobs(suite: str, files: dict[str, Path], args: argparse.Namespace) -> Iterator[Job]:
+    """Problems that take the same options share a process, because CUDA starts slowly."""
+    programs = usable_programs("bench_sparse_cudss_*", args) if "cudss" in args.solvers else []
+    first = programs[0] if programs else str(args.programs.absolute() / "bench_sparse")
+    batches: dict[tuple[str, ...], dict[str, str]] = {}
+    for name, path in files.items():
+        form = ["--reduced"] if name.endswith(REDUCED) else []
+        solvers = ",".join(solver for solver in chosen_solvers(name, args) if solver != "ceres")
+        commands = [(first, f"--solvers={solvers}", *form)] if solvers else []
+        commands += [(newer, "--solvers=cudss", *form) for newer in programs[1:]]
+        for command in commands:
+            batches.setdefault(command, {})[str(path)] = name
+    for batch, inputs in batches.items():
+        yield Job(suite, [*batch, *flags(args, "ordering", "precision")], inputs)
+
+
+def plan_jobs(args: argparse.Namespace) -> Iterator[Job]:
+    chosen = {suite: chosen_problems(suite, args) for suite in args.suites}
+    orders = chosen.pop("dense", [])
+    sources = sorted({name.removesuffix(REDUCED) for names in chosen.values() for name in names})
+    # Every file is ready before anything is timed, so that generating disturbs no measurement.
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        paths = dict(zip(sources, pool.map(lambda name: obtain(name, args), sources), strict=True))
+    for suite, names in chosen.items():
+        files = {name: path for name in names if (path := paths[name.removesuffix(REDUCED)])}
+        yield from (optimize_jobs if suite in ("bundle", "graph") else sparse_jobs)(
+            suite, files, args
+        )
+    if orders and "vesta-cuda" not in args.solvers:
+        say("skipped dense: it runs only with vesta-cuda")
+    elif orders:
+        for program in usable_programs("bench_dense", args):
+            yield Job("dense", [program, "--backend=cuda"], {order: order for order in orders})
+
+
+def run_job(job: Job, args: argparse.Namespace) -> bool:
+    """Saves each measurement as it comes, so that a run that is cut short keeps what it has."""
+    command = [*job.command, *flags(args, "threads", "repeats", "seconds"), *job.inputs]
+    limit = ["timeout", str(args.timeout)] if args.timeout else []
+    start = time.monotonic()
+    with subprocess.Popen([*limit, *command], stdout=subprocess.PIPE, text=True) as process:
+        for line in process.stdout or []:
+            record = json.loads(line)
+            record = {"suite": job.suite, "problem": job.inputs[record.pop("input")], **record}
+            with args.output.open("a") as output:
+                print(json.dumps(record), file=output)
+            say(f"{time.monotonic() - start:6.1f} s  {tables.summary(record)}")
+    if process.returncode != 0:
+        say(f"FAILED with status {process.returncode}: {' '.join(command)}")
+    return process.returncode == 0
+
+
+def measure(args: argparse.Namespace) -> int:
+    known = {name for names in SUITES.values() for name in names} | set(SOLVERS)
+    if unknown := {*args.problems, *args.skip, *args.solvers} - known:
+        sys.exit(f"unknown names: {', '.join(sorted(unknown))}")
+    machine = describe_machine()
+    if not machine["card"]:
+        say("skipped the CUDA solvers: nvidia-smi finds no card")
+        args.solvers = [solver for solver in args.solvers if solver not in CUDA_SOLVERS]
+    with args.output.open("a") as output:
+        print(json.dumps(machine), file=output)
+    outcomes = [run_job(job, args) for job in plan_jobs(args)]
+    return 0 if outcomes and all(outcomes) else 1
+
+
+def comma_list(text: str) -> list[str]:
+    return text.split(",")
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    commands = parser.add_subparsers(dest="command", required=True)
+    commands.add_parser("tables").add_argument("results", nargs="+", type=Path)
+    add = commands.add_parser("measure").add_argument
+    add("suites", nargs="+", choices=SUITES)
+    add("-o", "--output", type=Path, required=True)
+    add("--programs", type=Path, default="build/bench", help="the folder of bench_* programs")
+    add("--data", default=os.environ.get("VESTA_TEST_DATA", "data"), help="has bal/, g2o/, spd/")
+    add("--generated", type=Path, default="build/problems", help="keeps the synthetic problems")
+    add("--problems", type=comma_list, default=[], help="only these, parted by commas")
+    add("--skip", type=comma_list, default=[], help="not these problems")
+    add("--solvers", type=comma_list, default=SOLVERS, help="only these solvers")
+    add("--quick", action="store_true", help="no solver on the CPU for the large problems")
+    add("--timeout", type=float, help="seconds after which a program is stopped")
+    for name in ("method", "ordering", "precision", "threads", "repeats", "seconds"):
+        add(f"--{name}", help="passed to the programs")
+    return parser.parse_args()
+
+
+def main() -> int:
+    args = parse_arguments()
+    if args.command == "measure":
+        return measure(args)
+    lines = [line for path in args.results for line in path.read_text().splitlines() if line]
+    print(tables.report([json.loads(line) for line in lines]))
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

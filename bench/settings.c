@@ -1,0 +1,134 @@
+#include "settings.h"
+
+#include <getopt.h>
+#include <math.h>
+#include <omp.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Null with another BLAS. */
+__attribute__((weak)) void openblas_set_num_threads(int threads);
+
+static const char SHARED_USAGE[] =
+    "  --threads N       host threads, for Vesta and its peers\n"
+    "  --repeats N       timed runs after the first (7)\n"
+    "  --seconds S       stop repeating an operation once it has taken this long in all (2)\n";
+
+static const struct option OPTIONS[] = {{"backend", required_argument, NULL, 'b'},
+                                        {"method", required_argument, NULL, 'm'},
+                                        {"precision", required_argument, NULL, 'p'},
+                                        {"ordering", required_argument, NULL, 'o'},
+                                        {"threads", required_argument, NULL, 't'},
+                                        {"repeats", required_argument, NULL, 'r'},
+                                        {"seconds", required_argument, NULL, 's'},
+                                        {"cost", required_argument, NULL, 'c'},
+                                        {"solvers", required_argument, NULL, 'l'},
+                                        {"reduced", no_argument, NULL, 'd'},
+                                        {"help", no_argument, NULL, 'h'},
+                                        {NULL, 0, NULL, 0}};
+
+static int32_t named_value(const char *(*name_of)(int32_t), const char *text)
+{
+    for (int32_t value = 0; name_of(value); value++)
+        if (strcmp(name_of(value), text) == 0)
+            return value;
+    fail("\"%s\" is not a choice of that option", text);
+}
+
+static double number(const char *text, double least, double most)
+{
+    char *end = NULL;
+    const double value = strtod(text, &end);
+    if (end == text || *end != '\0' || !(value >= least && value <= most))
+        fail("\"%s\" is not a number from %g to %g", text, least, most);
+    return value;
+}
+
+static bool apply_option(settings *self, int option, const char *text)
+{
+    if (option == 'b')
+        self->backend = named_value(vesta_backend_name, text);
+    else if (option == 'm')
+        self->solver.method = named_value(vesta_method_name, text);
+    else if (option == 'p')
+        self->solver.precision = named_value(vesta_precision_name, text);
+    else if (option == 'o')
+        self->solver.ordering = named_value(vesta_ordering_name, text);
+    else if (option == 't')
+        self->threads = (int)number(text, 1, INT16_MAX);
+    else if (option == 'r')
+        self->repeats = (int)number(text, 0, MOST_REPEATS);
+    else if (option == 's')
+        self->seconds = number(text, 0, INFINITY);
+    else if (option == 'c')
+        self->known_cost = number(text, 0, INFINITY);
+    else if (option == 'l')
+        self->solvers = text;
+    else if (option == 'd')
+        self->reduced = true;
+    else
+        return false;
+    return true;
+}
+
+static _Noreturn void exit_with_usage(const char *usage, bool asked)
+{
+    (void)fprintf(asked ? stdout : stderr, "%s%s", usage, SHARED_USAGE);
+    exit(asked ? EXIT_SUCCESS : 2);
+}
+
+void use_host_threads(int threads)
+{
+    omp_set_num_threads(threads);
+    if (openblas_set_num_threads)
+        openblas_set_num_threads(threads);
+}
+
+settings settings_parse(int argument_count, char **arguments, const char *usage)
+{
+    settings self = {.threads = omp_get_max_threads(), .repeats = 7, .seconds = 2};
+    vesta_solver_options_init(&self.solver, sizeof self.solver);
+    int option = 0;
+    while ((option = getopt_long(argument_count, arguments, "", OPTIONS, NULL)) != -1)
+        if (!apply_option(&self, option, optarg))
+            exit_with_usage(usage, option == 'h');
+    self.input_count = argument_count - optind;
+    self.inputs = arguments + optind;
+    if (self.input_count == 0)
+        exit_with_usage(usage, false);
+    use_host_threads(self.threads);
+    return self;
+}
+
+bool settings_include(const settings *self, const char *solver)
+{
+    for (const char *name = self->solvers; name && *name; name += *name == ',') {
+        const size_t length = strcspn(name, ",");
+        if (length == strlen(solver) && strncmp(name, solver, length) == 0)
+            return true;
+        name += length;
+    }
+    return !self->solvers;
+}
+
+bool settings_want_more(const settings *self, const series *times)
+{
+    return series_wants_more(times, self->repeats, self->seconds);
+}
+
+vesta_context *settings_context(const settings *self, vesta_backend backend)
+{
+    vesta_context_options options;
+    vesta_context_options_init(&options, sizeof options);
+    options.backend = backend;
+    options.threads = self->threads;
+    vesta_context *context = NULL;
+    require(vesta_context_create(&options, &context));
+    void *handle = NULL;
+    if (vesta_context_stream(context)) {
+        require(vesta_context_vendor_handle(context, VESTA_VENDOR_CUBLAS, &handle));
+        require(vesta_context_vendor_handle(context, VESTA_VENDOR_CUSOLVER, &handle));
+    }
+    return context;
+}

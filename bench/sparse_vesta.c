@@ -1,0 +1,127 @@
+#include "sparse_solver.h"
+
+#include <stdlib.h>
+
+typedef struct vesta_run {
+    vesta_context *context;
+    const spd_system *system;
+    vesta_solver_options options;
+    vesta_device_buffer *values;
+    vesta_device_buffer *b;
+    vesta_device_buffer *x;
+    vesta_matrix *matrix;
+    vesta_solver *solver;
+} vesta_run;
+
+static void *open_run(const settings *chosen, vesta_context *context, const spd_system *system)
+{
+    const int64_t number = sizeof(double);
+    vesta_run *self = allocate(1, sizeof *self);
+    *self = (vesta_run){context, system, .options = chosen->solver};
+    if (self->options.method == VESTA_METHOD_AUTO)
+        self->options.method = VESTA_METHOD_SPARSE_CHOLESKY;
+    vesta_context_reset_peak_memory(context);
+    self->values = system->blocks ? device_array(context, system->block_value_count * number,
+                                                 system->block_values)
+                                  : device_array(context, system->entries * number, system->values);
+    self->b = device_array(context, system->order * number, system->b);
+    self->x = device_array(context, system->order * number, NULL);
+    require(vesta_context_synchronize(context));
+    return self;
+}
+
+static vesta_status create_in_blocks(vesta_run *self)
+{
+    vesta_block_layout layout;
+    vesta_block_layout_init(&layout, sizeof layout);
+    layout.row_blocks = layout.column_blocks = self->system->blocks;
+    layout.row_block_sizes = layout.column_block_sizes = self->system->block_sizes;
+    layout.row_cells = self->system->row_cells;
+    layout.cell_columns = self->system->cell_columns;
+    layout.symmetry = VESTA_SYMMETRIC_LOWER;
+    return vesta_matrix_create_block_sparse(self->context, &layout, &self->matrix);
+}
+
+static vesta_status create_in_rows(vesta_run *self)
+{
+    vesta_compressed_layout layout;
+    vesta_compressed_layout_init(&layout, sizeof layout);
+    layout.rows = layout.columns = self->system->order;
+    layout.starts = self->system->row_starts;
+    layout.indices = self->system->column_indices;
+    layout.symmetry = VESTA_SYMMETRIC_LOWER;
+    return vesta_matrix_create_compressed(self->context, &layout, &self->matrix);
+}
+
+/* Making the matrix checks and copies its structure, so that counts as analysis. */
+static void analyze(void *state)
+{
+    vesta_run *self = state;
+    require(self->system->blocks ? create_in_blocks(self) : create_in_rows(self));
+    require(vesta_matrix_wrap_values(self->matrix, vesta_device_buffer_data(self->values)));
+    require(vesta_solver_analyze(self->matrix, &self->options, &self->solver));
+    require(vesta_context_synchronize(self->context));
+}
+
+static void factor(void *state)
+{
+    const vesta_run *self = state;
+    require(vesta_solver_factor(self->solver, NULL));
+    require(vesta_context_synchronize(self->context));
+}
+
+static void solve(void *state)
+{
+    const vesta_run *self = state;
+    vesta_solve_options options;
+    vesta_solve_options_init(&options, sizeof options);
+    options.b_memory = options.x_memory = VESTA_MEMORY_DEVICE;
+    require(vesta_solver_solve(self->solver, vesta_device_buffer_data(self->b),
+                               vesta_device_buffer_data(self->x), &options));
+    require(vesta_context_synchronize(self->context));
+}
+
+static double *solution(void *state)
+{
+    const vesta_run *self = state;
+    double *x = allocate(self->system->order, sizeof *x);
+    require(vesta_device_buffer_read(self->x, 0, vesta_device_buffer_size(self->x), x,
+                                     VESTA_MEMORY_HOST));
+    return x;
+}
+
+/* The input is counted at its least: the values, and one 32-bit index for each cell or entry. */
+static void describe(void *state)
+{
+    const vesta_run *self = state;
+    vesta_solver_report report;
+    vesta_solver_report_init(&report, sizeof report);
+    require(vesta_solver_get_report(self->solver, &report));
+    const int64_t indices = self->system->blocks ? self->system->cells : self->system->entries;
+    const int64_t input =
+        vesta_device_buffer_size(self->values) + indices * (int64_t)sizeof(int32_t);
+    const int64_t number =
+        report.precision == VESTA_PRECISION_SINGLE ? sizeof(float) : sizeof(double);
+    const int64_t peak = peak_device_bytes(self->context);
+    record_device(self->context);
+    record_report(&report);
+    record_count("input_bytes", input);
+    record_count("peak_device_bytes", peak);
+    record_number("memory_ratio", (double)peak / (double)(report.factor_nonzeros * number + input));
+}
+
+static void close_run(void *state)
+{
+    vesta_run *self = state;
+    vesta_solver_destroy(self->solver);
+    vesta_matrix_destroy(self->matrix);
+    vesta_device_buffer_destroy(self->values);
+    vesta_device_buffer_destroy(self->b);
+    vesta_device_buffer_destroy(self->x);
+    free(self);
+}
+
+const sparse_solver vesta_on_cuda = {"vesta-cuda", VESTA_BACKEND_CUDA, open_run, analyze,  factor,
+                                     solve,        solution,           describe, close_run};
+const sparse_solver vesta_on_cpu = {"vesta-cpu", VESTA_BACKEND_CPU, open_run, analyze,  factor,
+                                    solve,       solution,          describe, close_run};

@@ -1,0 +1,206 @@
+"""Turns measurements into Markdown. A later measurement replaces an earlier one of its kind."""
+
+from collections.abc import Iterator
+from statistics import geometric_mean
+from typing import Any
+
+from suites import SUITES
+
+Record = dict[str, Any]
+Results = dict[str, dict[str, Record]]  # By problem, then by solver.
+
+NAMES = {
+    "vesta-cuda": "Vesta CUDA",
+    "vesta-cpu": "Vesta CPU",
+    "cudss": "cuDSS",
+    "cholmod": "CHOLMOD",
+    "cholmod-serial": "Serial CHOLMOD",
+    "ceres": "Ceres",
+    "cusolver": "cuSOLVER",
+}
+TITLES = {
+    "bundle": "Bundle adjustment",
+    "graph": "Pose graphs",
+    "dense": "Dense Cholesky",
+    "block": "Sparse Cholesky: block suite",
+    "mesh": "Sparse Cholesky: mesh suite",
+}
+
+# The times that are added up for each column of ratios.
+DENSE_RATIOS = [("factor",), ("factor", "solve")]
+SPARSE_RATIOS = [("factor", "solve"), ("factor",), ("analyze",)]
+
+
+def figure(value: float | None) -> str:
+    if value is None:
+        return ""
+    return f"{value:,.0f}" if value >= 99.95 else f"{value:#.3g}"
+
+
+def figures(record: Record, *keys: str) -> list[str]:
+    return [figure(record.get(f"{key}_ms")) for key in keys]
+
+
+def label(record: Record) -> str:
+    words = [NAMES[record["solver"]], record.get("version")]
+    words.append("FP32" if record.get("precision") == "single" else None)
+    return " ".join(word for word in words if word)
+
+
+def summary(record: Record) -> str:
+    """One line, to show progress."""
+    keys = ("total", "step", "model", "analyze", "jacobian", "factor", "solve", "cost")
+    times = [f"{key} {figure(record[key + '_ms'])}" for key in keys if key + "_ms" in record]
+    solver = f"{label(record)} {record.get('method', '')}".strip()
+    return f"{record['problem']}: {solver}: {', '.join(times)}"
+
+
+def table(caption: str, header: list[str], rows: list[list[str]]) -> Iterator[str]:
+    if rows:
+        lines = [header, ["---"] * len(header), *rows]
+        yield caption
+        yield "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def select(records: list[Record], suite: str, benchmark: str) -> Results:
+    """Ceres is credited with its fastest set-up in each column; Vesta is shown as last run."""
+    results: Results = {problem: {} for problem in SUITES[suite]}
+    setups: dict[tuple[str, str], Record] = {}
+    for record in records:
+        if record.get("suite") == suite and record["solver"] == "ceres":
+            setups[record["problem"], record["method"]] = record
+        elif record.get("suite") == suite and record["benchmark"] == benchmark:
+            results[record["problem"]][label(record)] = record
+    key = "step_ms" if benchmark == "step" else "total_ms"
+    for record in sorted(setups.values(), key=lambda setup: setup.get(key, 0)):
+        if key in record:
+            results[record["problem"]].setdefault(label(record), record)
+    return {problem: solvers for problem, solvers in results.items() if solvers}
+
+
+def each(results: Results) -> Iterator[tuple[str, str, Record]]:
+    for problem, solvers in results.items():
+        for solver, record in solvers.items():
+            yield problem, solver, record
+
+
+def megabytes(record: Record) -> str:
+    return figure(record["peak_device_bytes"] / 1e6) if "peak_device_bytes" in record else ""
+
+
+def optimize_tables(records: list[Record], suite: str) -> Iterator[str]:
+    yield from table(
+        "An exact step, with the Jacobian where the solver computes. Where Ceres is shown, its"
+        " figure is the mean linear solve of a whole solve.",
+        ["Problem", "Solver", "Method", "Step", "Factor", "Solve", "First step"],
+        [
+            [problem, solver, record["method"]]
+            + figures(record, "step", "factor", "solve", "step_first")
+            for problem, solver, record in each(select(records, suite, "step"))
+        ],
+    )
+    phases = ["total", "total_first", "model", "analyze", "jacobian", "factor", "solve", "cost"]
+    yield from table(
+        "A whole solve, from host arrays to within 0.1% of the known cost, with all set-up.",
+        ["Problem", "Solver", "Method", "Steps", "Total", "First run", "Model", "Analyze"]
+        + ["Jacobian", "Factor", "Solve", "Cost", "Peak MB"],
+        [
+            [problem, solver, record["method"], str(record["iterations"])]
+            + [*figures(record, *phases), megabytes(record)]
+            for problem, solver, record in each(select(records, suite, "whole"))
+        ],
+    )
+
+
+def dense_tables(records: list[Record], suite: str) -> Iterator[str]:
+    rows = []
+    for order, solvers in select(records, suite, "dense").items():
+        ours, theirs = solvers.get("Vesta CUDA"), solvers.get("cuSOLVER")
+        if ours and theirs:
+            extra = [time_of(ours, *keys) / time_of(theirs, *keys) - 1 for keys in DENSE_RATIOS]
+            rows.append(
+                [order, *figures(ours, "factor", "solve", "factor_first")]
+                + [*figures(theirs, "factor", "solve"), *(f"{share:+.1%}" for share in extra)]
+            )
+    yield from table(
+        "Vesta's factorization includes copying the matrix, which cuSOLVER overwrites.",
+        ["n", "Factor", "Solve", "First factor", "potrf", "potrs"]
+        + ["Extra time to factor", "To factor and solve"],
+        rows,
+    )
+
+
+def time_of(record: Record, *keys: str) -> float:
+    return float(sum(record[f"{key}_ms"] for key in keys))
+
+
+def speed_rows(results: Results, ours: str, peers: list[str]) -> list[list[str]]:
+    """Each ratio is to whichever of `peers` is fastest at that."""
+    ratios = {
+        problem: [
+            min(time_of(solvers[peer], *keys) for peer in peers if peer in solvers)
+            / time_of(solvers[ours], *keys)
+            for keys in SPARSE_RATIOS
+        ]
+        for problem, solvers in results.items()
+        if ours in solvers and solvers.keys() & peers
+    }
+    if ratios:
+        means = [geometric_mean(column) for column in zip(*ratios.values(), strict=True)]
+        ratios[f"**Geometric mean of {len(ratios)}**"] = means
+    return [[problem, *map(figure, row)] for problem, row in ratios.items()]
+
+
+def sparse_tables(records: list[Record], suite: str) -> Iterator[str]:
+    results = select(records, suite, "sparse")
+
+    def labels(*names: str) -> list[str]:
+        return sorted({solver for _, solver, record in each(results) if record["solver"] in names})
+
+    matches = [(ours, [peer]) for ours in labels("vesta-cuda") for peer in labels("cudss")]
+    matches += [(ours, labels("cholmod", "cholmod-serial")) for ours in labels("vesta-cpu")]
+    for ours, peers in matches:
+        rival = "the faster of " * (len(peers) > 1) + " and ".join(peers)
+        yield from table(
+            f"How many times as fast {ours} is as {rival}.",
+            ["Problem", "Factor plus solve", "Factor", "Analysis"],
+            speed_rows(results, ours, peers),
+        )
+    yield from table(
+        "Every measurement. Fill and flops are each solver's own count, of what is left after any"
+        " Schur elimination. Memory is the peak over the bytes of that factor and the input.",
+        ["Problem", "Solver", "Analyze", "First factor", "Factor", "Solve", "Backward error"]
+        + ["Fill, millions", "GFLOP", "Levels", "Peak MB", "Memory"],
+        [
+            [problem, solver, *figures(record, "analyze", "factor_first", "factor", "solve")]
+            + [f"{record['backward_error']:.0e}"]
+            + [
+                figure(record[key] / unit) if key in record else ""
+                for key, unit in (("factor_nonzeros", 1e6), ("factor_flops", 1e9))
+            ]
+            + [str(record.get("levels", "")), megabytes(record), figure(record.get("memory_ratio"))]
+            for problem, solver, record in each(results)
+        ],
+    )
+
+
+def conditions(records: list[Record]) -> str:
+    def listed(key: str) -> str:
+        return "; ".join(sorted({str(record[key]) for record in records if record.get(key)}))
+
+    keys = {"Card": "card", "Processor": "processor", "Cores": "cores", "Threads": "threads"}
+    keys |= {"BLAS": "blas", "Vesta": "vesta", "cuSOLVER": "cusolver", "Date": "date"}
+    return "\n".join(f"- {name}: {listed(key)}" for name, key in keys.items() if listed(key))
+
+
+def report(records: list[Record]) -> str:
+    parts = [
+        conditions(records),
+        "Times are wall-clock milliseconds: the median of the runs after the first, or the first"
+        " where it was too slow to repeat.",
+    ]
+    makers = {"bundle": optimize_tables, "graph": optimize_tables, "dense": dense_tables}
+    for suite, title in TITLES.items():
+        if made := list(makers.get(suite, sparse_tables)(records, suite)):
+            parts += [f"### {title}", *made]
+    return "\n\n".join(parts)
