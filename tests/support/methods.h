@@ -13,7 +13,7 @@ typedef struct method_case {
 const method_case *method_cases(void);
 
 #define FOR_EACH_METHOD(name)                                                                      \
-    for (const method_case *name = method_cases(); (name)->method != VESTA_METHOD_AUTO; (name)++)
+    for (const method_case *(name) = method_cases(); (name)->method != VESTA_METHOD_AUTO; (name)++)
 
 bool is_schur(const method_case *method);
 bool is_sparse(const method_case *method);

@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define LENGTH(array) ((int)(sizeof(array) / sizeof *(array)))
+#define LENGTH(array) ((int)(sizeof(array) / sizeof(__typeof__(*(array)))))
 
 /* Zeroed. Never NULL, and never freed by the caller. */
 void *scratch_bytes(int64_t bytes);
