@@ -164,6 +164,17 @@ static void take_back(void *user, void *block, int64_t bytes, void *stream)
     self->bytes_out -= bytes;
 }
 
+static void check_default_stream(void)
+{
+    vesta_context_options options = test_context_options();
+    options.stream = (void *)0x1; /* cudaStreamLegacy */
+    vesta_context *context = NULL;
+    CHECK_OK(vesta_context_create(&options, &context));
+    CHECK(vesta_context_stream(context) == options.stream);
+    solve_with_every_method(context);
+    finish_context(context);
+}
+
 Test(context, uses_the_callers_stream_and_allocator)
 {
     lender source = {.context = test_context()};
@@ -185,6 +196,8 @@ Test(context, uses_the_callers_stream_and_allocator)
 
     solve_with_every_method(source.context);
     finish_context(source.context);
+    if (current_target() != TARGET_CPU)
+        check_default_stream();
 }
 
 Test(context, counts_memory_and_keeps_to_its_budget)

@@ -44,6 +44,20 @@ static const double *solve_survey(const survey *problem, const method_case *meth
     return x;
 }
 
+/* With no constant pose J'J is singular, and the first dampings are lost in its rounding. */
+static void check_free_gauge(const survey *problem, const method_case *method)
+{
+    vesta_problem unanchored = problem->problem;
+    unanchored.constant_blocks = NULL;
+    const vesta_solver_options solver = method_options(method);
+    DECLARE(vesta_minimize_options, options);
+    options.solver = &solver;
+    options.initial_radius = method->precision == VESTA_PRECISION_SINGLE ? 1e9 : 1e18;
+    double *x = scratch_copy(SURVEY_PARAMETERS, problem->start);
+    CHECK_OK(vesta_minimize(&unanchored, &options, x, VESTA_MEMORY_HOST, NULL));
+    CHECK(survey_cost(problem, x) < 1e-10);
+}
+
 Test(minimize, converges_on_a_manifold_with_host_and_device_callbacks)
 {
     vesta_context *context = test_context();
@@ -55,6 +69,8 @@ Test(minimize, converges_on_a_manifold_with_host_and_device_callbacks)
             CHECK(relative_difference(SURVEY_PARAMETERS, x, problem->truth) < 1e-7);
             CHECK(same_bits(SURVEY_PARAMETERS, x,
                             solve_survey(problem, method, VESTA_MEMORY_DEVICE)));
+            if (memory == VESTA_MEMORY_HOST)
+                check_free_gauge(problem, method);
             vesta_matrix_destroy(problem->problem.jacobian);
         }
     finish_context(context);

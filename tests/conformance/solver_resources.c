@@ -106,3 +106,31 @@ Test(solver, gives_the_same_bits_in_every_context_and_stream_order)
     finish_context(first_context);
     finish_context(other_context);
 }
+
+/* Every solver is made and factored before any solves, so none may keep state in the context. */
+Test(solver, shares_its_matrix_and_context_with_others)
+{
+    const sample *matrix = bundle_sample(&BUNDLE);
+    vesta_context *context = test_context();
+    vesta_matrix *shared = sample_matrix(context, matrix, FORM_BLOCKS);
+    const method_case *methods = method_cases();
+    int count = 0;
+    while (methods[count].method != VESTA_METHOD_AUTO)
+        count++;
+    fixture *solvers = SCRATCH(fixture, count);
+    oracle *truths = SCRATCH(oracle, count);
+    for (int i = 0; i < count; i++) {
+        solvers[i] = (fixture){matrix, method_options(&methods[i]), shared, NULL};
+        CHECK_OK(vesta_solver_analyze(shared, &solvers[i].options, &solvers[i].solver));
+        const vesta_damping damping = random_damping(matrix->columns);
+        truths[i] = oracle_make(matrix, &damping, NULL);
+        CHECK_OK(vesta_solver_factor(solvers[i].solver, &damping));
+    }
+    for (int i = 0; i < count; i++) {
+        describe_case("%s", vesta_method_name(methods[i].method));
+        check_factor(&solvers[i], &truths[i]);
+        vesta_solver_destroy(solvers[i].solver);
+    }
+    vesta_matrix_destroy(shared);
+    finish_context(context);
+}
