@@ -189,7 +189,7 @@ static vesta_status take_value(parser *self, int option, const char *word)
     self->optimize_only |= option >= OPTION_ITERATIONS && option <= OPTION_LOSS_SCALE;
     switch (option) {
     case OPTION_OUTPUT:
-        result->output = word;
+        result->output = strcmp(word, "/dev/stdout") == 0 ? "-" : word;
         return word[0] != '\0' ? VESTA_OK : MISUSE("the name of the output file is empty");
     case OPTION_ITERATIONS:
         return parse_count("--iterations", word, 0, INT32_MAX, &result->iterations);

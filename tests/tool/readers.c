@@ -59,10 +59,11 @@ static void expect_refusal(format kind, const char *path, const char *message)
 Test(readers, spelling_and_spacing_change_nothing)
 {
     static const char *const edits[][2] = {
-        {"\n", "\r\n"},        {"\n", "\r"},         {"\n", "  \n\n\t"}, {"\n", "\n# a note\n"},
-        {"\n", " % a note\n"}, {" ", "\t"},          {" ", "   "},       {"e+02", "D+02"},
-        {"e+02", "d2"},        {"e+02", "E+002"},    {" 0.5", " +.5"},   {" 1 ", " +1 "},
-        {" 1 ", " 1.0 "},      {" 1 ", " 1.0e+00 "}, {" 1 ", " 001 "}};
+        {"\n", "\r\n"},          {"\n", "\r"},         {"\n", "  \n\n\t"}, {"\n", "\n# a note\n"},
+        {"\n", " % a note\n"},   {" ", "\t"},          {" ", "   "},       {"e+02", "D+02"},
+        {"e+02", "d2"},          {"e+02", "E+002"},    {" 0.5", " +.5"},   {" 1 ", " +1 "},
+        {" 1 ", " 1.0 "},        {" 1 ", " 1.0e+00 "}, {" 1 ", " 001 "},   {" ", "\xc2\xa0"},
+        {"\n", "\n\xef\xbb\xbf"}};
     for (format kind = BAL; kind <= MARKET; kind++) {
         const char *clean = CLEAN[kind];
         for (size_t i = 0; i < COUNT(edits); i++)

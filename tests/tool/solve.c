@@ -17,7 +17,7 @@ static void expect_solution(int64_t rows, int64_t columns, const double *wanted)
     market_matrix x;
     ASSERT_OK(matrix_market_read("x", &x));
     cr_assert(x.rows == rows && x.columns == columns && !x.row_starts);
-    for (int64_t i = 0; i < x.entries; i++)
+    for (int64_t i = 0; i < rows * columns; i++)
         EXPECT_CLOSE(x.values[i], wanted[i], 1e-14);
     matrix_market_release(&x);
 }

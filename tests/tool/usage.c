@@ -46,6 +46,7 @@ Test(usage, misuse_is_named_and_exits_with_2)
         {"optimize f --method lu", "dense-schur"},
         {"optimize f --precision half", "mixed"},
         {"optimize f -o -", "standard output"},
+        {"optimize f -o /dev/stdout", "standard output"},
         {"solve f --loss huber", "options of optimize"},
         {"solve - -", "only one file"},
         {"optimize absent", "absent: No such file"},

@@ -10,8 +10,6 @@
 #include <unistd.h>
 #include <zlib.h>
 
-#include "support/arrays.h"
-
 enum {
     FIRST_CAPACITY = 1 << 16,
     LARGEST_TRANSFER = 1 << 30,  /* read(), zlib and libbz2 all count in 32 bits. */
@@ -28,11 +26,8 @@ static unsigned free_room(const file_contents *self)
     return one_transfer(self->capacity - self->size - 1);
 }
 
-static vesta_status make_room(file_contents *self)
+static vesta_status reserve(file_contents *self, int64_t capacity)
 {
-    if (self->size + 1 < self->capacity)
-        return VESTA_OK;
-    const int64_t capacity = self->capacity + self->capacity / 2 + FIRST_CAPACITY;
     char *bytes = realloc(self->bytes, (size_t)capacity);
     if (!bytes)
         return FAILURE(VESTA_OUT_OF_HOST_MEMORY, "not enough host memory to read the file");
@@ -41,14 +36,19 @@ static vesta_status make_room(file_contents *self)
     return VESTA_OK;
 }
 
+static vesta_status make_room(file_contents *self)
+{
+    if (self->size + 1 < self->capacity)
+        return VESTA_OK;
+    return reserve(self, self->capacity + self->capacity / 2 + FIRST_CAPACITY);
+}
+
 static vesta_status read_to_end(int file, file_contents *self)
 {
+    /* One byte more for the NUL, and one for the read that finds the end. */
     struct stat facts;
-    if (fstat(file, &facts) == 0 && S_ISREG(facts.st_mode)) {
-        /* One byte for the NUL, and one for the read that finds the end. */
-        RETURN_ON_FAILURE(ALLOCATE_ARRAY(self->bytes, facts.st_size + 2));
-        self->capacity = facts.st_size + 2;
-    }
+    if (fstat(file, &facts) == 0 && S_ISREG(facts.st_mode))
+        RETURN_ON_FAILURE(reserve(self, facts.st_size + 2));
     for (;;) {
         RETURN_ON_FAILURE(make_room(self));
         const ssize_t count = read(file, self->bytes + self->size, free_room(self));

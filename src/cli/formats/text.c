@@ -11,6 +11,7 @@
 #include "support/numbers.h"
 
 enum {
+    MOST_DIGITS = 19, /* This many cannot overflow 64 bits without a sign. */
     LONGEST_RESPELLED_NUMBER = 128,
     LONGEST_EXCERPT = 40, /* At four characters a byte, this fits a text_excerpt. */
     LONGEST_CAUSE = 512
@@ -44,6 +45,15 @@ static void narrow_utf16(file_contents *contents)
     contents->size = count;
 }
 
+/* Blanks out each UTF-8 `character`, which must not be ASCII. */
+static void blank_out(char *bytes, const char *character)
+{
+    for (char *at = bytes; (at = strchr(at, character[0])); at++) {
+        if (strncmp(at, character, strlen(character)) == 0)
+            memset(at, ' ', strlen(character));
+    }
+}
+
 vesta_status text_load(const char *path, text *self)
 {
     *self = (text){.name = strcmp(path, "-") == 0 ? "standard input" : path};
@@ -56,8 +66,6 @@ vesta_status text_load(const char *path, text *self)
     char *bytes = contents.bytes;
     if (contents.size >= 2 && (!memcmp(bytes, "\xff\xfe", 2) || !memcmp(bytes, "\xfe\xff", 2)))
         narrow_utf16(&contents);
-    if (contents.size >= 3 && !memcmp(bytes, "\xef\xbb\xbf", 3))
-        memset(bytes, ' ', 3);
     if (memchr(bytes, '\0', (size_t)contents.size)) {
         free(bytes);
         return FAILURE(VESTA_INVALID_ARGUMENT,
@@ -65,6 +73,8 @@ vesta_status text_load(const char *path, text *self)
                        self->name);
     }
     bytes[contents.size] = '\0';
+    blank_out(bytes, "\xef\xbb\xbf"); /* Byte-order marks: files that were joined have several. */
+    blank_out(bytes, "\xc2\xa0");     /* No-break spaces, in text copied from a web page. */
     self->cursor = self->begin = bytes;
     self->end = bytes + contents.size;
     return VESTA_OK;
@@ -192,14 +202,13 @@ static const char *parse_digits(const char *start, int64_t *value)
 {
     const char *digits = start + (*start == '-' || *start == '+');
     const char *at = digits;
-    int64_t magnitude = 0;
-    for (; *at >= '0' && *at <= '9'; at++) {
-        if (__builtin_mul_overflow(magnitude, 10, &magnitude) ||
-            __builtin_add_overflow(magnitude, *at - '0', &magnitude))
-            return start;
-    }
-    *value = *start == '-' ? -magnitude : magnitude;
-    return at == digits ? start : at;
+    uint64_t magnitude = 0;
+    for (; *at >= '0' && *at <= '9'; at++)
+        magnitude = 10 * magnitude + (uint64_t)(*at - '0');
+    if (at == digits || at - digits > MOST_DIGITS || magnitude > INT64_MAX)
+        return start;
+    *value = *start == '-' ? -(int64_t)magnitude : (int64_t)magnitude;
+    return at;
 }
 
 vesta_status text_integer(text *self, const char *what, int64_t least, int64_t most, int64_t *value)
