@@ -2,18 +2,6 @@
 
 #include "device.h"
 
-static vesta_status create_sparse(backend *owner, const block_pattern *pattern,
-                                  const front_plan *plan, vesta_precision precision,
-                                  factorization **created)
-{
-    (void)owner;
-    (void)pattern;
-    (void)plan;
-    (void)precision;
-    *created = NULL;
-    return VESTA_FAIL(VESTA_UNSUPPORTED, "the CUDA back end has no sparse factorization");
-}
-
 static front_costs costs(const backend *owner)
 {
     (void)owner;
@@ -24,4 +12,5 @@ static front_costs costs(const backend *owner)
                          .flop_seconds = 5e-14};
 }
 
-const cholesky_operations cuda_cholesky = {cuda_dense_cholesky_create, create_sparse, costs};
+const cholesky_operations cuda_cholesky = {cuda_dense_cholesky_create, cuda_sparse_cholesky_create,
+                                           costs};

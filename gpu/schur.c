@@ -51,12 +51,9 @@ static void destroy(schur_complement *self)
 
 static vesta_status pattern(schur_complement *self, arena *host, block_pattern *result)
 {
+    (void)host;
     *result = self->assembly.pattern;
-    VESTA_TRY(COPY_ARRAY(self->device, host, result->row_starts, result->row_blocks + 1));
-    result->column_starts = result->row_starts;
-    VESTA_TRY(COPY_ARRAY(self->device, host, result->row_cells, result->row_blocks + 1));
-    VESTA_TRY(COPY_ARRAY(self->device, host, result->cell_columns, result->cells));
-    return COPY_ARRAY(self->device, host, result->cell_offsets, result->cells);
+    return VESTA_OK;
 }
 
 static vesta_status reserve(schur_complement *self, arena *device)

@@ -112,6 +112,5 @@ vesta_status cuda_copy_array(backend *self, arena *memory, int64_t count, size_t
     memcpy(&original, pointer, sizeof original);
     VESTA_TRY(arena_allocate(memory, count, item_bytes, &copy));
     memcpy(pointer, &copy, sizeof copy);
-    /* Host arenas are pageable, so the copy is finished with them on return. */
     return backend_copy(self, copy, original, count * (int64_t)item_bytes);
 }

@@ -13,7 +13,7 @@ vesta_status cuda_copy(backend *self, void *to, const void *from, copy_shape sha
 vesta_status cuda_zero(backend *self, void *to, int64_t bytes);
 vesta_status cuda_fetch(backend *self, void *to, const void *from, int64_t bytes);
 
-/* Replaces `*pointer`, an array of any type in any memory, with a copy of it in the arena. */
+/* Replaces `*pointer`, a host array of any type, with a copy of it in a device arena. */
 vesta_status cuda_copy_array(backend *self, arena *memory, int64_t count, size_t item_bytes,
                              void *pointer);
 

@@ -178,7 +178,7 @@ __device__ static void sum_segment(const assembly_job &job, int64_t segment, int
 
 /* One thread owns each patch of each segment, and finishes it if the cell has no other segment. */
 template <int Size>
-__global__ static void __launch_bounds__(BLOCK_THREADS, 3)
+__global__ static void __launch_bounds__(BLOCK_THREADS, Size > 0 ? 3 : 2)
     sum_segments_kernel(const __grid_constant__ assembly_job job, int lanes)
 {
     const int64_t threads = job.plan.segments * lanes;

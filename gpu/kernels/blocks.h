@@ -41,6 +41,10 @@ typedef struct column_index {
     split_column *splits;
 } column_index;
 
+/* Lists the row block of each cell. */
+vesta_status block_cell_rows(backend *self, const block_pattern *pattern, arena *device,
+                             int32_t **cell_rows);
+
 vesta_status block_index_columns(backend *self, block_matrix *matrix, arena *host, arena *device);
 vesta_status block_multiply(backend *self, const block_matrix *matrix, bool transposed, double a,
                             const double *x, double b, double *y);

@@ -2,6 +2,13 @@
 #include "kernels/cells.cuh"
 #include "kernels/lists.cuh"
 
+vesta_status block_cell_rows(backend *self, const block_pattern *pattern, arena *device,
+                             int32_t **cell_rows)
+{
+    return list_owners(self, device, pattern->row_blocks, pattern->row_cells, pattern->cells,
+                       cell_rows);
+}
+
 static vesta_status sort_cells(backend *self, block_pattern pattern, arena *device,
                                column_index *index)
 {
@@ -44,7 +51,8 @@ static vesta_status assign_slots(backend *self, block_pattern pattern, arena *de
     }));
     index->slots = slots.total;
     index->first_slots = slots.starts;
-    VESTA_TRY(list_owners(self, device, pattern.column_blocks, slots, &index->slot_blocks));
+    VESTA_TRY(list_owners(self, device, pattern.column_blocks, slots.starts, slots.total,
+                          &index->slot_blocks));
     VESTA_TRY(ARENA_ARRAY(device, index->partials, slots.total));
 
     scratch_arena scratch(self);
@@ -69,12 +77,7 @@ vesta_status block_index_columns(backend *self, block_matrix *matrix, arena *hos
     VESTA_TRY(ARENA_ARRAY(host, matrix->index, 1));
     column_index *index = matrix->index;
     *index = {};
-    VESTA_TRY(ARENA_ARRAY(device, index->cell_rows, pattern.cells));
-    int32_t *cell_rows = index->cell_rows;
-    VESTA_TRY(for_each(self, pattern.cells, [=] __device__(int64_t cell) {
-        cell_rows[cell] =
-            static_cast<int32_t>(find_interval(pattern.row_cells, pattern.row_blocks, cell));
-    }));
+    VESTA_TRY(block_cell_rows(self, &pattern, device, &index->cell_rows));
     if (pattern.symmetry != VESTA_GENERAL)
         return VESTA_OK;
     VESTA_TRY(sort_cells(self, pattern, device, index));

@@ -25,16 +25,6 @@ vesta_status scan_counts(backend *device, int64_t count, item_starts *result)
     return device->runtime->fetch(device, &result->total, starts + count, sizeof result->total);
 }
 
-vesta_status list_owners(backend *device, arena *memory, int64_t items, item_starts layout,
-                         int32_t **owners)
-{
-    VESTA_TRY(ARENA_ARRAY(memory, *owners, layout.total));
-    int32_t *result = *owners;
-    return for_each(device, layout.total, [=] __device__(int64_t entry) {
-        result[entry] = static_cast<int32_t>(find_interval(layout.starts, items, entry));
-    });
-}
-
 vesta_status keyed_pairs_create(arena *memory, int64_t count, keyed_pairs *list)
 {
     list->count = count;

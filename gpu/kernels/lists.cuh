@@ -40,8 +40,16 @@ vesta_status lay_out(backend *device, arena *memory, int64_t count, item_starts 
 }
 
 /* For each entry of a list, the item that it belongs to. */
-vesta_status list_owners(backend *device, arena *memory, int64_t items, item_starts layout,
-                         int32_t **owners);
+template <typename Index>
+vesta_status list_owners(backend *device, arena *memory, int64_t items, const Index *starts,
+                         int64_t entries, int32_t **owners)
+{
+    VESTA_TRY(ARENA_ARRAY(memory, *owners, entries));
+    int32_t *result = *owners;
+    return for_each(device, entries, [=] __device__(int64_t entry) {
+        result[entry] = static_cast<int32_t>(find_interval(starts, items, entry));
+    });
+}
 
 __device__ inline index_pair pair_of(int32_t x, int32_t y)
 {

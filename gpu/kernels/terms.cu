@@ -138,7 +138,8 @@ static vesta_status cut_segments(backend *self, arena *device, assembly_plan *pl
                       [=] __device__(int64_t cell) { return segments_of(built, cell); }));
     plan->segments = segments.total;
     plan->first_segments = segments.starts;
-    VESTA_TRY(list_owners(self, device, cells, segments, &plan->segment_cells));
+    VESTA_TRY(
+        list_owners(self, device, cells, segments.starts, segments.total, &plan->segment_cells));
 
     item_starts partials;
     VESTA_TRY(lay_out(self, device, cells, &partials, [=] __device__(int64_t cell) {
@@ -153,7 +154,7 @@ static vesta_status cut_segments(backend *self, arena *device, assembly_plan *pl
     VESTA_TRY(lay_out(self, &scratch, cells, &split,
                       [=] __device__(int64_t cell) { return segments_of(built, cell) > 1; }));
     plan->split_count = split.total;
-    return list_owners(self, device, cells, split, &plan->split_cells);
+    return list_owners(self, device, cells, split.starts, split.total, &plan->split_cells);
 }
 
 vesta_status assembly_analyze(backend *self, const block_matrix *matrix,

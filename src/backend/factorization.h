@@ -46,8 +46,8 @@ typedef struct cholesky_operations {
     vesta_status (*create_dense)(backend *owner, int64_t order, factorization **created);
 
     /*
-     * FP64 or FP32. The plan and the symmetric pattern that it was made for are in host memory,
-     * and outlive the result.
+     * FP64 or FP32. The plan is in host memory, and the symmetric pattern that it was made for in
+     * device memory. Both outlive the result.
      */
     vesta_status (*create_sparse)(backend *owner, const block_pattern *pattern,
                                   const front_plan *plan, vesta_precision precision,

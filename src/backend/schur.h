@@ -40,8 +40,8 @@ typedef struct schur_operations {
     void (*destroy)(schur_complement *self); /* Takes NULL. */
 
     /*
-     * The lower triangle of S, in host memory from the arena: every diagonal cell is there, the
-     * cells of a row are sorted, and each cell follows the last among the values.
+     * The lower triangle of S, in device memory that it or the arena owns: every diagonal cell is
+     * there, the cells of a row are sorted, and each cell follows the last among the values.
      */
     vesta_status (*pattern)(schur_complement *self, arena *host, block_pattern *pattern);
 

@@ -78,16 +78,18 @@ vesta_status vesta_matrix_create_dense(vesta_context *context, const vesta_dense
     return VESTA_OK;
 }
 
-static vesta_status mirror_pattern(vesta_matrix *self)
+vesta_status pattern_mirror(vesta_context *context, const block_pattern *pattern, arena *memory,
+                            block_pattern *copy)
 {
-    block_pattern *copy = &self->blocks.pattern;
-    *copy = self->pattern;
-    arena *device = &self->structure;
-    VESTA_TRY(CONTEXT_MIRROR(self->context, device, copy->row_starts, copy->row_blocks + 1));
-    VESTA_TRY(CONTEXT_MIRROR(self->context, device, copy->column_starts, copy->column_blocks + 1));
-    VESTA_TRY(CONTEXT_MIRROR(self->context, device, copy->row_cells, copy->row_blocks + 1));
-    VESTA_TRY(CONTEXT_MIRROR(self->context, device, copy->cell_columns, copy->cells));
-    return CONTEXT_MIRROR(self->context, device, copy->cell_offsets, copy->cells);
+    *copy = *pattern;
+    VESTA_TRY(CONTEXT_MIRROR(context, memory, copy->row_starts, copy->row_blocks + 1));
+    if (pattern->symmetry == VESTA_GENERAL)
+        VESTA_TRY(CONTEXT_MIRROR(context, memory, copy->column_starts, copy->column_blocks + 1));
+    else
+        copy->column_starts = copy->row_starts;
+    VESTA_TRY(CONTEXT_MIRROR(context, memory, copy->row_cells, copy->row_blocks + 1));
+    VESTA_TRY(CONTEXT_MIRROR(context, memory, copy->cell_columns, copy->cells));
+    return CONTEXT_MIRROR(context, memory, copy->cell_offsets, copy->cells);
 }
 
 static vesta_status adopt_pattern(vesta_matrix *self)
@@ -96,7 +98,8 @@ static vesta_status adopt_pattern(vesta_matrix *self)
     self->columns = self->pattern.columns;
     self->value_count = self->pattern.value_count;
     self->symmetry = self->pattern.symmetry;
-    RETURN_IN_CONTEXT(self->context, mirror_pattern(self));
+    RETURN_IN_CONTEXT(self->context, pattern_mirror(self->context, &self->pattern, &self->structure,
+                                                    &self->blocks.pattern));
 }
 
 /* `imported` is the outcome of filling the matrix's host pattern. */

@@ -31,6 +31,10 @@ static inline int64_t matrix_block_start(const vesta_matrix *self, int64_t block
 
 int64_t matrix_block_of(const vesta_matrix *self, int64_t column);
 
+/* Copies a pattern from the host to a device arena, or back, as context_mirror() does. */
+VESTA_NODISCARD vesta_status pattern_mirror(vesta_context *context, const block_pattern *pattern,
+                                            arena *memory, block_pattern *copy);
+
 /* Builds the back end's column index, once. */
 VESTA_NODISCARD vesta_status matrix_index_columns(vesta_matrix *self);
 

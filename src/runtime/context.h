@@ -57,14 +57,14 @@ VESTA_NODISCARD vesta_status context_write(vesta_context *context, void *to, con
                                            vesta_memory memory, int64_t bytes);
 
 /*
- * Replaces `*pointer`, a host array that outlives the arena, with the same data in device memory.
- * Where the two are one memory, nothing is copied.
+ * Replaces `*pointer`, an array that outlives the arena, with the same data in the arena's kind of
+ * memory, host or device. Where the two are one memory, nothing is copied.
  */
-VESTA_NODISCARD vesta_status context_mirror(vesta_context *context, arena *device, int64_t count,
+VESTA_NODISCARD vesta_status context_mirror(vesta_context *context, arena *memory, int64_t count,
                                             size_t item_bytes, void *pointer);
 
-#define CONTEXT_MIRROR(context, device, pointer, count)                                            \
-    context_mirror(context, device, count, sizeof *(pointer), (void *)&(pointer))
+#define CONTEXT_MIRROR(context, memory, pointer, count)                                            \
+    context_mirror(context, memory, count, sizeof *(pointer), (void *)&(pointer))
 
 /* Reduces device vectors to a number in host memory. Waits. */
 VESTA_NODISCARD vesta_status context_reduce(vesta_context *context, reduction kind, int64_t count,

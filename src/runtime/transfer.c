@@ -51,17 +51,19 @@ vesta_status context_write(vesta_context *context, void *to, const void *from, v
     return VESTA_OK;
 }
 
-vesta_status context_mirror(vesta_context *context, arena *device, int64_t count, size_t item_bytes,
+vesta_status context_mirror(vesta_context *context, arena *memory, int64_t count, size_t item_bytes,
                             void *pointer)
 {
     if (context_shares_host_memory(context))
         return VESTA_OK;
-    void *host = NULL;
+    void *original = NULL;
     void *copy = NULL;
-    memcpy(&host, pointer, sizeof host);
-    VESTA_TRY(arena_allocate(device, count, item_bytes, &copy));
+    memcpy(&original, pointer, sizeof original);
+    VESTA_TRY(arena_allocate(memory, count, item_bytes, &copy));
     memcpy(pointer, &copy, sizeof copy);
-    return context_write(context, copy, host, VESTA_MEMORY_HOST, count * (int64_t)item_bytes);
+    return context_write(context, copy, original,
+                         memory->ledger ? VESTA_MEMORY_HOST : VESTA_MEMORY_DEVICE,
+                         count * (int64_t)item_bytes);
 }
 
 vesta_status context_reduce(vesta_context *context, reduction kind, int64_t count, const double *x,

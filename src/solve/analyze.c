@@ -128,7 +128,7 @@ static vesta_status analyze_blocks(vesta_solver *self, const vesta_solver_option
     self->sparse = only_sparse || (options->method == VESTA_METHOD_AUTO &&
                                    self->partition.kept_columns > ALWAYS_DENSE_COLUMNS);
     if (self->sparse && matrix->symmetry != VESTA_GENERAL && keeps_everything(self)) {
-        self->reduced = matrix->pattern;
+        self->reduced = matrix->blocks.pattern;
     } else {
         VESTA_TRY(create_schur(self));
         if (self->sparse)
@@ -163,7 +163,10 @@ static vesta_status plan_fronts(vesta_solver *self, const vesta_solver_options *
     const plan_options settings = {options->ordering, groups,
                                    self->device->cholesky->costs(self->device),
                                    context_threads(self->matrix->context)};
-    VESTA_TRY(front_plan_create(&self->reduced, &settings, &self->host, &self->plan));
+    block_pattern on_host = self->matrix->pattern;
+    if (self->schur)
+        VESTA_TRY(pattern_mirror(self->matrix->context, &self->reduced, &self->host, &on_host));
+    VESTA_TRY(front_plan_create(&on_host, &settings, &self->host, &self->plan));
     self->report.ordering = self->plan.ordering;
     self->report.levels = self->plan.levels;
     return VESTA_OK;

@@ -23,7 +23,7 @@ struct vesta_solver {
     int32_t *to_solving;       /* What to gather by; both NULL when the orders are the same. */
     int32_t *from_solving;
     schur_complement *schur; /* NULL when the matrix needs no forming by blocks. */
-    block_pattern reduced;   /* What a sparse factorization factors. */
+    block_pattern reduced;   /* What a sparse factorization factors; in device memory. */
     front_plan plan;
     factorization *factor; /* NULL when no column is kept. */
     bool sparse;

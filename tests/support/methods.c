@@ -23,10 +23,7 @@ static const double CONDITION = 1e3;
 
 const method_case *method_cases(void)
 {
-    const method_case *first = METHODS;
-    while (current_target() != TARGET_CPU && is_sparse(first))
-        first++;
-    return first;
+    return METHODS;
 }
 
 bool is_sparse(const method_case *method)

@@ -1,0 +1,318 @@
+/*
+ * Factors fronts, one tile to a task. A task sums its tile in registers (the input, the children's
+ * updates, the columns of L to its left, in that order), factors any pivot columns in it, and
+ * writes each entry once. A bad pivot is recorded and its NaN flows on, so no waiter is stranded.
+ */
+#include "kernels/tile.cuh"
+
+constexpr int STAGES = 3;        /* Two strips load while one is multiplied. */
+constexpr int BLOCKS_PER_SM = 3; /* Leaves each thread registers for a tile and its loads. */
+constexpr int CHILDREN_AT_ONCE = 16;
+
+template <typename T>
+union tile_memory {
+    struct {
+        strip<T> left[STAGES], top[STAGES];
+    } pipeline;
+    struct {
+        strip<T> summed, factored, diagonal[TILE_STRIPS];
+    } pivoting;
+    /* Where each row and column of the tile lies in a child's update; negative if nowhere. */
+    struct {
+        int64_t columns[TILE];
+        int32_t rows[TILE];
+    } children[CHILDREN_AT_ONCE];
+};
+
+struct factor_job {
+    front_forest forest;
+    const double *shift;
+    int *finished_children; /* [fronts] tasks */
+    int *finished_strips;   /* [tile rows] from the left */
+};
+
+template <typename T>
+struct tile_worker {
+    const factor_job &job;
+    tile_memory<T> &shared;
+    const tiled_front node;
+    const int top, left; /* the tile's first row and column in the front */
+    negated_tile<T> tile;
+
+    __device__ T *panel_at(int row, int column) const
+    {
+        return static_cast<T *>(job.forest.factor) + node.panel +
+               static_cast<int64_t>(column) * node.leading + row;
+    }
+    __device__ int *strips_of(int row) const
+    {
+        return job.finished_strips + node.first_tile_row + row / TILE;
+    }
+    __device__ void load_strip(strip<T> &to, int row, int column) const
+    {
+        to.load(panel_at(row, column), node.leading, node.rows - row, node.pivots - column);
+    }
+
+    /* Subtracts from the part of the tile that exists, from group `first` on. */
+    __device__ void subtract(const strip<T> &a, const strip<T> &b, int first)
+    {
+        const int warp_top = top + tile.warp() * STRIP;
+        if (warp_top >= node.rows)
+            return;
+        const int columns = min(node.rows, warp_top + STRIP) - left;
+        if (first == 0 && columns >= TILE)
+            tile.subtract(a, b, [](int) { return true; });
+        else
+            tile.subtract(
+                a, b, [&](int group) { return group >= first && group * tile.GROUP < columns; });
+    }
+
+    __device__ void load_input()
+    {
+        const T *input = panel_at(top, left);
+        tile.for_entries([&](int i, int j, T &entry) {
+            const bool stored = left + j < node.pivots && top + i < node.rows;
+            entry = stored ? -input[static_cast<int64_t>(j) * node.leading + i] : 0;
+        });
+        if (!job.shift || top != left)
+            return;
+        T shifts[2] = {};
+#pragma unroll
+        for (int half = 0; half < 2; half++)
+            if (const int row = top + tile.row(2 * half); row < node.pivots)
+                shifts[half] = static_cast<T>(job.shift[job.forest.order[node.first_pivot + row]]);
+        tile.for_entries([&](int i, int j, T &entry) {
+            if (i == j)
+                entry -= i == tile.row(0) ? shifts[0] : shifts[1];
+        });
+    }
+
+    __device__ void locate_children(int first, int count)
+    {
+        const bool for_rows = threadIdx.x < TILE;
+        const int index = static_cast<int>(threadIdx.x) % TILE;
+        const int row = (for_rows ? top : left) + index;
+#pragma unroll 4
+        for (int k = 0; k < count; k++) {
+            const front_child &child = job.forest.schedule.children[node.first_child + first + k];
+            const int64_t map = node.maps + static_cast<int64_t>(first + k) * node.rows;
+            const int64_t place = row < node.rows ? job.forest.maps[map + row] : -1;
+            const int64_t column = child.update + place * child.size - place * (place + 1) / 2;
+            if (for_rows)
+                shared.children[k].rows[index] = static_cast<int32_t>(place);
+            else
+                shared.children[k].columns[index] = place < 0 ? -1 : column;
+        }
+    }
+
+    __device__ void add_child(int k)
+    {
+        const T *updates = static_cast<const T *>(job.forest.updates);
+        const auto &places = shared.children[k];
+        if (places.rows[tile.row(0)] < 0 && places.rows[tile.row(2)] < 0)
+            return;
+        tile.for_entries([&](int i, int j, T &entry) {
+            const int32_t row = places.rows[i];
+            const int64_t column = places.columns[j];
+            const bool present = row >= 0 && column >= 0 && top + i >= left + j;
+            entry -= present ? updates[column + row] : 0;
+        });
+    }
+
+    __device__ void add_children(const int *finished)
+    {
+        for (int first = 0; first < node.child_count; first += CHILDREN_AT_ONCE) {
+            const int count = min(CHILDREN_AT_ONCE, node.child_count - first);
+            locate_children(first, count);
+            await(finished, node.child_tiles);
+            for (int k = 0; k < count; k++)
+                add_child(k);
+            __syncthreads();
+        }
+    }
+
+    __device__ void start_stage(int index, int end)
+    {
+        if (index < end) {
+            load_strip(shared.pipeline.left[index % STAGES], top, index * STRIP);
+            if (top != left)
+                load_strip(shared.pipeline.top[index % STAGES], left, index * STRIP);
+        }
+        copy_commit();
+    }
+
+    /* Takes the strips to the left as they are finished, all that are ready at a time. */
+    __device__ void subtract_earlier_columns()
+    {
+        const int count = (min(node.pivots, left) + STRIP - 1) / STRIP;
+        for (int next = 0; next < count;) {
+            const int end = from_first_thread([&] {
+                const int own = min(count, acquire_at_least(strips_of(top), next + 1));
+                return top == left ? own : min(own, acquire_at_least(strips_of(left), next + 1));
+            });
+            for (int ahead = 0; ahead < STAGES - 1; ahead++)
+                start_stage(next + ahead, end);
+            for (; next < end; next++) {
+                copy_wait<STAGES - 2>();
+                __syncthreads();
+                start_stage(next + STAGES - 1, end);
+                const strip<T> &rows = shared.pipeline.left[next % STAGES];
+                subtract(rows, top == left ? rows : shared.pipeline.top[next % STAGES], 0);
+            }
+        }
+        __syncthreads();
+    }
+
+    __device__ void read_row(int i, T (&row)[STRIP]) const
+    {
+#pragma unroll
+        for (int j = 0; j < STRIP; j++)
+            row[j] = shared.pivoting.summed.columns[j][i];
+    }
+
+    /* To the factor, and to shared memory with zeros past the pivots. */
+    __device__ void write_row(int i, int index, int count, const T (&row)[STRIP]) const
+    {
+        T *target = panel_at(top + i, left + index * STRIP);
+#pragma unroll
+        for (int j = 0; j < STRIP; j++) {
+            shared.pivoting.factored.columns[j][i] = j < count ? row[j] : 0;
+            if (j < count && top + i < node.rows)
+                target[static_cast<int64_t>(j) * node.leading] = row[j];
+        }
+    }
+
+    /* The first group that still changes after a strip with `count` pivots. */
+    __device__ static int group_after(int index, int count)
+    {
+        return (index * STRIP + count) / negated_tile<T>::GROUP;
+    }
+
+    __device__ void factor_diagonal(int pivots)
+    {
+        const int warp = tile.warp();
+        const int lane = static_cast<int>(threadIdx.x) % WARP;
+        for (int index = 0; index * STRIP < pivots; index++) {
+            const int count = min(STRIP, pivots - index * STRIP);
+            tile.spill(index, shared.pivoting.summed);
+            __syncthreads();
+            if (warp >= index && top + warp * STRIP < node.rows) {
+                const int i = (lane < STRIP ? index : warp) * STRIP + lane % STRIP;
+                T row[STRIP];
+                read_row(i, row);
+                const int bad = factor_rows(row, count);
+                if ((lane < STRIP) == (warp == index))
+                    write_row(i, index, count, row);
+                if (bad < STRIP && lane == 0)
+                    atomicMax(&job.forest.signals->unfactored,
+                              static_cast<unsigned>(job.forest.columns - node.first_pivot - left -
+                                                    index * STRIP - bad));
+            }
+            __syncthreads();
+            if (threadIdx.x == 0 && top + TILE < node.rows)
+                release_add(strips_of(top), 1);
+            if (warp >= index)
+                subtract(shared.pivoting.factored, shared.pivoting.factored,
+                         group_after(index, count));
+        }
+    }
+
+    __device__ void solve_strip(int index, int count)
+    {
+        const strip<T> &diagonal = shared.pivoting.diagonal[index];
+        tile.spill(index, shared.pivoting.summed);
+        copy_wait<0>();
+        __syncthreads();
+        if (const int i = static_cast<int>(threadIdx.x) - TILE; i >= 0) {
+            T row[STRIP];
+            read_row(i, row);
+            solve_row(row, diagonal, index * STRIP);
+            write_row(i, index, count, row);
+        }
+        __syncthreads();
+    }
+
+    /* Follows the diagonal tile strip by strip, and reports after each batch that was ready. */
+    __device__ void factor_below_diagonal(int pivots)
+    {
+        const int before = left / STRIP;
+        const int strips = (pivots + STRIP - 1) / STRIP;
+        for (int first = 0, end = 0; first < strips; first = end) {
+            end = await(strips_of(left), before + first + 1) - before;
+            for (int index = first; index < end; index++)
+                load_strip(shared.pivoting.diagonal[index], left, left + index * STRIP);
+            copy_commit();
+            for (int index = first; index < end; index++) {
+                const int count = min(STRIP, pivots - index * STRIP);
+                solve_strip(index, count);
+                if (threadIdx.x == 0 && index == end - 1)
+                    release_add(strips_of(top), end - first);
+                subtract(shared.pivoting.factored, shared.pivoting.diagonal[index],
+                         group_after(index, count));
+            }
+        }
+    }
+
+    __device__ void store_update()
+    {
+        T *update = static_cast<T *>(job.forest.updates) + node.update;
+        const int64_t size = node.rows - node.pivots;
+        tile.for_entries([&](int i, int j, T &entry) {
+            const int64_t row = top + i - node.pivots;
+            const int64_t column = left + j - node.pivots;
+            if (column >= 0 && row >= column && row < size)
+                update[column * size - column * (column + 1) / 2 + row] = -entry;
+        });
+    }
+};
+
+template <typename T>
+__global__ static void __launch_bounds__(TILE_THREADS, BLOCKS_PER_SM)
+    factor_kernel(const __grid_constant__ ticket_range range,
+                  const __grid_constant__ factor_job job)
+{
+    auto &shared = *static_cast<tile_memory<T> *>(dynamic_shared());
+    range.for_each_ticket([&](tile_task task, unsigned) {
+        tile_worker<T> worker = {job,
+                                 shared,
+                                 job.forest.schedule.fronts[task.front],
+                                 task.row * TILE,
+                                 task.column * TILE,
+                                 {}};
+        worker.load_input();
+        worker.add_children(job.finished_children + task.front);
+        worker.subtract_earlier_columns();
+        const int pivots = min(TILE, worker.node.pivots - worker.left);
+        if (task.row == task.column)
+            worker.factor_diagonal(pivots);
+        else
+            worker.factor_below_diagonal(pivots);
+        if (worker.node.parent < 0)
+            return;
+        if (pivots < TILE)
+            worker.store_update();
+        __syncthreads();
+        if (threadIdx.x == 0)
+            release_add(job.finished_children + worker.node.parent, 1);
+    });
+}
+
+template <typename T>
+static vesta_status run_factor(backend *self, const factor_job &job)
+{
+    constexpr int bytes = sizeof(tile_memory<T>);
+    CUDA_TRY(cudaFuncSetAttribute, factor_kernel<T>, cudaFuncAttributeMaxDynamicSharedMemorySize,
+             bytes);
+    const launch_shape resident = {int64_t{self->properties.multiprocessors} * BLOCKS_PER_SM,
+                                   TILE_THREADS, bytes};
+    return run_tasks(self, job.forest.schedule.factor, job.forest.wave_by_wave, 1,
+                     &job.forest.signals->tickets, resident, factor_kernel<T>, job);
+}
+
+vesta_status fronts_factor(backend *self, const front_forest *forest, const double *shift)
+{
+    VESTA_TRY(self->runtime->zero(self, forest->signals, factor_signal_bytes(forest)));
+    int *counters = reinterpret_cast<int *>(forest->signals + 1);
+    const factor_job job = {*forest, shift, counters, counters + forest->schedule.front_count};
+    return forest->single ? run_factor<float>(self, job) : run_factor<double>(self, job);
+}

@@ -1,0 +1,81 @@
+/*
+ * The multifrontal Cholesky factorization on the device.
+ *
+ * The diagonal of L is stored inverted, since every later use divides by it.
+ */
+#ifndef VESTA_GPU_KERNELS_FRONTS_H
+#define VESTA_GPU_KERNELS_FRONTS_H
+
+#include "backend/matrices.h"
+#include "backend/vectors.h"
+#include "tile_schedule.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Counters, all zero at the start of a factorization or a solve. The arrays follow the header. */
+typedef struct front_signals {
+    unsigned tickets;
+    unsigned unfactored; /* How many columns from the first bad pivot to the end. */
+} front_signals;
+
+/* A plan and its schedule, with every array in device memory. */
+typedef struct front_forest {
+    int32_t columns;
+    int64_t boundary_count, factor_entries;
+    tile_schedule schedule;
+    int32_t *order, *boundary_rows, *maps;
+    bool single;       /* Whether `factor` and `updates` are floats, not doubles. */
+    bool wave_by_wave; /* One launch for each wave: slower, and a check on the waiting. */
+    void *factor, *updates;
+    front_signals *signals;
+} front_forest;
+
+static inline int64_t factor_signal_bytes(const front_forest *forest)
+{
+    const int64_t counters = (int64_t)forest->schedule.front_count + forest->schedule.tile_rows;
+    return (int64_t)sizeof(front_signals) + counters * (int64_t)sizeof(int);
+}
+
+/* Room to solve `capacity` vectors at once. */
+typedef struct sweep_workspace {
+    int64_t capacity;
+    double *values; /* For each vector: `columns` unknowns, then `boundary_count` updates. */
+    front_signals *signals;
+} sweep_workspace;
+
+static inline int64_t sweep_signal_bytes(const front_forest *forest, int64_t vectors)
+{
+    const int64_t counters = 2 * vectors * forest->schedule.front_count;
+    return (int64_t)sizeof(front_signals) + counters * (int64_t)sizeof(int);
+}
+
+/* Where the input's cells lie, and where they go. */
+typedef struct front_input {
+    block_pattern pattern;
+    int32_t *cell_rows; /* NULL for 1 x 1 blocks */
+    cell_target *targets;
+} front_input;
+
+/* Fills `maps` from the plan's `parent_rows`. */
+vesta_status fronts_invert_maps(backend *self, const front_forest *forest,
+                                const int32_t *parent_rows);
+
+/* Clears the factor, and puts the input's values in it. */
+vesta_status fronts_load(backend *self, const front_forest *forest, const front_input *input,
+                         const double *values);
+
+/* `shift` is in the input's order, or NULL. The outcome is left in `signals`. */
+vesta_status fronts_factor(backend *self, const front_forest *forest, const double *shift);
+
+/* At most the workspace's capacity of vectors, in the input's order. */
+vesta_status fronts_solve(backend *self, const front_forest *forest,
+                          const sweep_workspace *workspace, vector_panel vectors);
+
+vesta_status fronts_log_pivots(backend *self, const front_forest *forest, double *logarithms);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

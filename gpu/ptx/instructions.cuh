@@ -1,0 +1,86 @@
+/* The inline PTX. The emulator replaces this one header with plain twins. */
+#ifndef VESTA_GPU_PTX_INSTRUCTIONS_CUH
+#define VESTA_GPU_PTX_INSTRUCTIONS_CUH
+
+#include <cuda_runtime.h>
+
+__device__ inline void *dynamic_shared()
+{
+    extern __shared__ __align__(16) unsigned char shared_bytes[];
+    return shared_bytes;
+}
+
+/* Spins until the counter reaches `least`, and returns it. Writes from before it rose are seen. */
+__device__ inline int acquire_at_least(const int *counter, int least)
+{
+    int seen = 0;
+    do
+        asm volatile("ld.acquire.gpu.global.s32 %0, [%1];" : "=r"(seen) : "l"(counter) : "memory");
+    while (seen < least);
+    return seen;
+}
+
+/* Raises a counter, after this thread's writes and those that a barrier ordered before them. */
+__device__ inline void release_add(int *counter, int amount)
+{
+    asm volatile("red.release.gpu.global.add.s32 [%0], %1;" ::"l"(counter), "r"(amount) : "memory");
+}
+
+/* Starts copying 16 aligned bytes to shared memory, or zeros if they are not `present`. */
+__device__ inline void copy_start(void *shared, const void *global, bool present)
+{
+#if __CUDA_ARCH__ >= 800
+    const auto address = static_cast<unsigned>(__cvta_generic_to_shared(shared));
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(address), "l"(global),
+                 "r"(present ? 16 : 0)
+                 : "memory");
+#else
+    *static_cast<int4 *>(shared) = present ? __ldcg(static_cast<const int4 *>(global)) : int4{};
+#endif
+}
+
+/* Closes a group of this thread's copies. */
+__device__ inline void copy_commit()
+{
+#if __CUDA_ARCH__ >= 800
+    asm volatile("cp.async.commit_group;" ::: "memory");
+#endif
+}
+
+/* Waits for all but the last `Pending` of this thread's groups. */
+template <int Pending>
+__device__ inline void copy_wait()
+{
+#if __CUDA_ARCH__ >= 800
+    asm volatile("cp.async.wait_group %0;" ::"n"(Pending) : "memory");
+#endif
+}
+
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 800
+constexpr bool HAS_DOUBLE_MMA = false;
+#else
+constexpr bool HAS_DOUBLE_MMA = true;
+#endif
+
+/*
+ * A warp's C += A B on the tensor cores, for C 16 x 8 and A 16 x 4. With g = lane / 4 and
+ * t = lane % 4, a lane holds A(g, t), A(g + 8, t), B(t, g), and C(g + 8 (i / 2), 2 t + i % 2).
+ */
+__device__ inline void warp_multiply_add(double (&c)[4], double a_top, double a_bottom, double b)
+{
+#if __CUDA_ARCH__ >= 900
+    asm("mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64 {%0,%1,%2,%3}, {%4,%5}, {%6}, "
+        "{%0,%1,%2,%3};"
+        : "+d"(c[0]), "+d"(c[1]), "+d"(c[2]), "+d"(c[3])
+        : "d"(a_top), "d"(a_bottom), "d"(b));
+#elif __CUDA_ARCH__ >= 800
+    for (int half = 0; half < 2; half++)
+        asm("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0,%1}, {%2}, {%3}, {%0,%1};"
+            : "+d"(c[2 * half]), "+d"(c[2 * half + 1])
+            : "d"(half == 0 ? a_top : a_bottom), "d"(b));
+#else
+    (void)c, (void)a_top, (void)a_bottom, (void)b;
+#endif
+}
+
+#endif

@@ -1,0 +1,92 @@
+/* Plain twins of gpu/ptx/instructions.cuh. */
+#ifndef VESTA_EMULATOR_PTX_INSTRUCTIONS_CUH
+#define VESTA_EMULATOR_PTX_INSTRUCTIONS_CUH
+
+#include <cuda_runtime.h>
+#include <stdlib.h>
+#include <vector>
+
+inline void *dynamic_shared()
+{
+    return emulator_dynamic_shared();
+}
+
+/* Blocks run one at a time, so this reports a wait for a later ticket as a hang. */
+inline int acquire_at_least(const int *counter, int least)
+{
+    while (*static_cast<const volatile int *>(counter) < least)
+        __nanosleep(0);
+    return *counter;
+}
+
+inline void release_add(int *counter, int amount)
+{
+    *counter += amount;
+}
+
+namespace emulator
+{
+/* A copy spoils its target at once and lands only when waited for, so a wrong wait shows. */
+struct PendingCopies {
+    struct Copy {
+        void *to;
+        const void *from;
+        int64_t group;
+    };
+    std::vector<Copy> copies;
+    int64_t committed = 0;
+};
+
+constexpr size_t copy_bytes = 16;
+
+inline PendingCopies &pending_copies()
+{
+    static PendingCopies of_thread[1024];
+    return of_thread[threadIdx.x];
+}
+} // namespace emulator
+
+inline void copy_start(void *shared, const void *global, bool present)
+{
+    if ((reinterpret_cast<uintptr_t>(shared) | reinterpret_cast<uintptr_t>(global)) %
+        emulator::copy_bytes)
+        abort();
+    emulator::PendingCopies &pending = emulator::pending_copies();
+    memset(shared, 0xff, emulator::copy_bytes);
+    pending.copies.push_back({shared, present ? global : nullptr, pending.committed});
+}
+
+inline void copy_commit()
+{
+    emulator::pending_copies().committed++;
+}
+
+template <int Pending>
+void copy_wait()
+{
+    emulator::PendingCopies &pending = emulator::pending_copies();
+    auto copy = pending.copies.begin();
+    for (; copy != pending.copies.end() && copy->group < pending.committed - Pending; ++copy)
+        if (copy->from)
+            memcpy(copy->to, copy->from, emulator::copy_bytes);
+        else
+            memset(copy->to, 0, emulator::copy_bytes);
+    pending.copies.erase(pending.copies.begin(), copy);
+}
+
+constexpr bool HAS_DOUBLE_MMA = true;
+
+inline void warp_multiply_add(double (&c)[4], double a_top, double a_bottom, double b)
+{
+    struct Operands {
+        double a[2], b;
+    };
+    const Operands *lanes = emulator_warp_gather(Operands{{a_top, a_bottom}, b});
+    const unsigned g = threadIdx.x % 32 / 4;
+    const unsigned t = threadIdx.x % 4;
+    for (unsigned i = 0; i < 4; i++)
+        for (unsigned k = 0; k < 4; k++)
+            c[i] += lanes[4 * g + k].a[i / 2] * lanes[4 * (2 * t + i % 2) + k].b;
+}
+
+#endif
