@@ -103,13 +103,13 @@ HOST_INLINE void add_product(Depth depth, Height height, Width width, Sign sign,
         using row = packed<decltype(piece)::value>;
         if constexpr (is_fixed<Depth>) {
             row held[Depth::value];
-#pragma GCC unroll 9
+            HOST_UNROLL
             for (int64_t k = 0; k < Depth::value; k++)
                 held[k].load(b + k * width + first);
             for (int64_t i = 0; i < height; i++) {
                 row sum;
                 sum.load(c + i * stride + first);
-#pragma GCC unroll 9
+                HOST_UNROLL
                 for (int64_t k = 0; k < Depth::value; k++)
                     sum.add(sign * a[k * height + i], held[k]);
                 sum.store(c + i * stride + first);

@@ -11,7 +11,7 @@ namespace host
 constexpr int sum_columns = 8;
 
 template <typename Simd, int Width, typename T>
-HOST_INLINE void add_columns(const tile_sum &sum, int32_t first)
+HOST_LEAF void add_columns(const tile_sum &sum, int32_t first)
 {
     const int32_t *map = sum.map;
     const int64_t end = sum.rows.end;

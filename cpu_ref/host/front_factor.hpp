@@ -9,7 +9,7 @@ namespace host
 
 /* Factors a diagonal square. Returns its first bad pivot, or -1. */
 template <typename Unit, int Width, typename T>
-int factor_corner(T *corner, int64_t leading)
+HOST_LEAF int factor_corner(T *corner, int64_t leading)
 {
     T l[Width][Width];
     HOST_UNROLL
@@ -41,7 +41,7 @@ int factor_corner(T *corner, int64_t leading)
 
 /* rows = rows inverse(corner') */
 template <typename Simd, int Width, typename T>
-void solve_rows(const T *corner, T *rows, int64_t count, int64_t leading)
+HOST_LEAF void solve_rows(const T *corner, T *rows, int64_t count, int64_t leading)
 {
     T reciprocals[Width];
     HOST_UNROLL

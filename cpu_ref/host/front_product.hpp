@@ -15,8 +15,8 @@ constexpr int32_t depth_step = 96;
 
 /* c -= a b' on Vectors x Columns registers. Only the last vector can be partly used. */
 template <typename Simd, int Vectors, int Columns, typename T, typename Used>
-void subtract_in_registers(const T *a, const T *b, int64_t leading, int64_t depth, T *c,
-                           int64_t c_leading, bool overwrites, Used last)
+HOST_LEAF void subtract_in_registers(const T *a, const T *b, int64_t leading, int64_t depth, T *c,
+                                     int64_t c_leading, bool overwrites, Used last)
 {
     constexpr int64_t lanes = Simd::lanes;
     typename Simd::vector sums[Columns][Vectors] = {};

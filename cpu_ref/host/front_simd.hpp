@@ -17,7 +17,8 @@
 
 #include <cstring>
 
-#define HOST_UNROLL _Pragma("GCC unroll 8")
+/* For a kernel with many instances: inlined into one caller, they would be slow to compile. */
+#define HOST_LEAF __attribute__((noinline))
 
 namespace host
 {

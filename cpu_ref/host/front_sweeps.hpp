@@ -12,7 +12,7 @@ constexpr int sweep_columns = 8;
 
 /* `l` and `v` start at the columns' diagonal, and have `rows` rows from there. */
 template <typename Simd, int Width, typename T>
-void forward_columns(const T *l, int64_t leading, int64_t rows, double *v)
+HOST_LEAF void forward_columns(const T *l, int64_t leading, int64_t rows, double *v)
 {
     double x[Width];
     HOST_UNROLL
@@ -34,7 +34,7 @@ void forward_columns(const T *l, int64_t leading, int64_t rows, double *v)
 }
 
 template <typename Simd, int Width, typename T>
-void backward_columns(const T *l, int64_t leading, int64_t rows, double *v)
+HOST_LEAF void backward_columns(const T *l, int64_t leading, int64_t rows, double *v)
 {
     typename Simd::vector sums[Width] = {};
     for_each_vector<Simd>(Width, rows, [&](int64_t row, auto used) {

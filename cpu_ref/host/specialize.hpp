@@ -12,10 +12,19 @@
 
 #define HOST_INLINE __attribute__((always_inline)) inline
 
-#ifdef __x86_64__
-#define HOST_VECTORIZED __attribute__((target("avx2,fma"), flatten, noinline))
+/* With a check on every access, unrolled and flattened kernels would take minutes to compile. */
+#ifdef __SANITIZE_ADDRESS__
+#define HOST_UNROLL
+#define HOST_FLATTEN
 #else
-#define HOST_VECTORIZED __attribute__((flatten, noinline))
+#define HOST_UNROLL _Pragma("GCC unroll 9")
+#define HOST_FLATTEN __attribute__((flatten, noinline))
+#endif
+
+#ifdef __x86_64__
+#define HOST_VECTORIZED __attribute__((target("avx2,fma"))) HOST_FLATTEN
+#else
+#define HOST_VECTORIZED HOST_FLATTEN
 #endif
 
 namespace host

@@ -203,12 +203,14 @@ Test(host_fronts, a_mesh_with_fronts_of_several_tiles)
 }
 
 /* The ends share no cell, so one of them is a front with a large update matrix. */
-Test(host_fronts, fronts_large_enough_for_blas)
+Test(host_fronts, fronts_of_large_tiles)
 {
     const int32_t blocks = 8;
     sketch source = sketch_empty(blocks, LARGE_TILE_FROM / (blocks - 1) + 1);
     for (int32_t a = 0; a < blocks; a++)
         for (int32_t b = a == blocks - 1; b <= a; b++)
             sketch_join(&source, a, b);
-    check_system(system_from(source, VESTA_SYMMETRIC_UPPER));
+    test_system large = system_from(source, VESTA_SYMMETRIC_UPPER);
+    check_tables(&large, choose_front_kernels(VESTA_PRECISION_DOUBLE));
+    arena_release(&large.memory);
 }
