@@ -6,6 +6,7 @@
 
 #include "base/sizes.h"
 #include "base/versioned.h"
+#include "solve/solver.h"
 
 #include <math.h>
 
@@ -39,6 +40,8 @@ vesta_status linearization_init(linearization *self, const vesta_problem *proble
     VESTA_TRY(ARENA_ARRAY(&self->memory, self->norms, columns));
     VESTA_TRY(ARENA_ARRAY(&self->memory, self->damping, columns));
     VESTA_TRY(ARENA_ARRAY(&self->memory, self->step, columns));
+    if (solver_prefers_residuals(self->solver))
+        VESTA_TRY(ARENA_ARRAY(&self->memory, self->target, self->jacobian->rows));
     if (options->jacobi_scaling)
         VESTA_TRY(ARENA_ARRAY(&self->memory, self->initial_norms, columns));
     if (problem->constant_blocks)
@@ -82,6 +85,9 @@ vesta_status linearization_update(linearization *self, point_numbers *numbers)
     VESTA_TRY(evaluator_evaluate(&self->evaluator, self->parameters, true, &point->cost));
     VESTA_TRY(
         matrix_multiply(self->jacobian, true, -1, self->evaluator.residuals, 0, self->descent));
+    if (self->target)
+        VESTA_TRY(device->vectors->combine(device, self->jacobian->rows, -1, NULL,
+                                           self->evaluator.residuals, 0, self->target));
     VESTA_TRY(matrix_diagonal(self->jacobian, self->norms));
     if (self->initial_norms && !self->started)
         VESTA_TRY(
@@ -121,8 +127,9 @@ vesta_status linearization_solve(linearization *self)
     vesta_solve_options sides;
     vesta_solve_options_init(&sides, sizeof sides);
     sides.b_memory = sides.x_memory = VESTA_MEMORY_DEVICE;
-    sides.right_side = VESTA_RIGHT_SIDE_NORMAL;
-    return vesta_solver_solve(self->solver, self->descent, self->step, &sides);
+    sides.right_side = self->target ? VESTA_RIGHT_SIDE_RESIDUAL : VESTA_RIGHT_SIDE_NORMAL;
+    return vesta_solver_solve(self->solver, self->target ? self->target : self->descent, self->step,
+                              &sides);
 }
 
 vesta_status linearization_try_step(linearization *self, trial_numbers *numbers)
@@ -130,7 +137,7 @@ vesta_status linearization_try_step(linearization *self, trial_numbers *numbers)
     backend *device = self->device;
     const vesta_matrix *jacobian = self->jacobian;
     trial_numbers *outcome = self->outcome;
-    /* The gradient has all that is needed from the residuals, so their array is free. */
+    /* What is needed from the residuals has been taken, so their array is free. */
     double *product = self->evaluator.residuals;
     VESTA_TRY(matrix_multiply(jacobian, false, 1, self->step, 0, product));
     VESTA_TRY(reduce(self, REDUCE_SQUARES, jacobian->rows, product, &outcome->curvature));

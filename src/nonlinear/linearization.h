@@ -26,6 +26,7 @@ typedef struct linearization {
     vesta_solver *solver;
     double *parameters, *trial; /* [parameter_count] the best point, and the one being tried */
     double *descent;            /* [columns] -J'r */
+    double *target;             /* [rows] -r; NULL unless the solver prefers it to `descent` */
     double *norms;              /* [columns] squared */
     double *initial_norms;      /* [columns] NULL without Jacobi scaling */
     double *damping, *step;     /* [columns] */

@@ -1,4 +1,4 @@
-/* Damping, forming and factoring, and explaining a failure. */
+/* Damping and factoring, and explaining a failure. */
 #include "base/clock.h"
 #include "base/sizes.h"
 #include "base/versioned.h"
@@ -56,52 +56,10 @@ static vesta_status square_damping(vesta_solver *self, const vesta_damping *damp
     return self->device->vectors->damping_shift(self->device, columns, terms, self->shift);
 }
 
-static vesta_status form(vesta_solver *self, const double *shift)
-{
-    backend *device = self->device;
-    const bool dense = self->factor && !self->sparse;
-    double *target = dense ? self->factor->matrix : self->reduced_values;
-    const int64_t leading = dense ? self->factor->leading : 0;
-    if (self->schur)
-        return device->schur->form(self->schur, shift, target, leading);
-    if (dense)
-        return device->matrices->dense_form(device, &self->matrix->dense, shift, self->to_solving,
-                                            target, leading);
-    return VESTA_OK;
-}
-
-/* Stores the earliest column, in solving order, whose pivot was bad; else -1. */
-static vesta_status form_and_factor(vesta_solver *self, const double *shift, int64_t *failed)
-{
-    VESTA_TRY(form(self, shift));
-    int64_t kept = -1;
-    if (self->factor)
-        VESTA_TRY(self->factor->operations->factor(
-            self->factor, self->schur ? self->reduced_values : self->matrix->values,
-            self->schur ? NULL : shift, &kept));
-    *failed = -1;
-    if (self->partition.eliminated_blocks > 0)
-        VESTA_TRY(self->device->schur->failed_column(self->schur, failed));
-    if (*failed < 0 && kept >= 0)
-        *failed = self->partition.eliminated_columns + kept;
-    return VESTA_OK;
-}
-
-static int64_t column_of(const vesta_solver *self, int64_t solving_column)
-{
-    const block_partition *partition = &self->partition;
-    if (self->matrix->is_dense)
-        return solving_column;
-    const int32_t position = interval_of(
-        partition->starts, partition->eliminated_blocks + partition->kept_blocks, solving_column);
-    return matrix_block_start(self->matrix, partition->blocks[position]) + solving_column -
-           partition->starts[position];
-}
-
 /* Input that is not finite always spoils some pivot, so it is only looked for after a failure. */
 static vesta_status explain_failure(vesta_solver *self, const double *shift, int64_t solving_column)
 {
-    const int64_t column = column_of(self, solving_column);
+    const int64_t column = solver_column_of(self, solving_column);
     const int64_t block = matrix_block_of(self->matrix, column);
     self->report.failed_column = column;
     self->report.failed_block = block;
@@ -130,7 +88,7 @@ static vesta_status factor(vesta_solver *self, const vesta_damping *damping)
     const double *shift = NULL;
     int64_t failed = -1;
     VESTA_TRY(square_damping(self, damping, &shift));
-    VESTA_TRY(form_and_factor(self, shift, &failed));
+    VESTA_TRY(self->family->factor(self, shift, &failed));
     self->report.factor_seconds = clock_seconds() - start;
     if (failed >= 0)
         return explain_failure(self, shift, failed);
@@ -167,11 +125,7 @@ vesta_status solver_check_factored(const vesta_solver *self)
 static vesta_status log_determinant(vesta_solver *self, double *result)
 {
     VESTA_TRY(solver_hold_vectors(self, 1));
-    if (self->partition.eliminated_blocks > 0)
-        VESTA_TRY(self->device->schur->log_pivots(self->schur, self->ordered));
-    if (self->factor)
-        VESTA_TRY(self->factor->operations->log_pivots(
-            self->factor, self->ordered + self->partition.eliminated_columns));
+    VESTA_TRY(self->family->log_pivots(self, self->ordered));
     VESTA_TRY(context_reduce(self->matrix->context, REDUCE_SUM, solving_columns(self),
                              self->ordered, NULL, 1, result));
     *result *= 2;
@@ -182,6 +136,9 @@ vesta_status vesta_solver_log_determinant(vesta_solver *solver, double *result)
 {
     VESTA_REQUIRE_POINTER(solver);
     VESTA_REQUIRE_POINTER(result);
+    if (!solver->family->log_pivots)
+        return VESTA_FAIL(VESTA_UNSUPPORTED, "%s has no factor to take a determinant from",
+                          vesta_method_name(solver->report.method));
     VESTA_TRY(solver_check_factored(solver));
     RETURN_IN_CONTEXT(solver->matrix->context, log_determinant(solver, result));
 }

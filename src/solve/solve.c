@@ -39,6 +39,19 @@ static vesta_status copy_columns(backend *device, int64_t length, int64_t count,
     return device->runtime->copy(device, to, from, shape);
 }
 
+/* Stores where the kth residual vector lies on the device. */
+static vesta_status load_residual(vesta_solver *self, const double *b,
+                                  const vesta_solve_options *options, int64_t k,
+                                  const double **residual)
+{
+    const double *column = b ? b + k * options->b_leading : NULL;
+    const bool moves = options->b_memory == VESTA_MEMORY_HOST && self->residual;
+    *residual = moves ? self->residual : column;
+    return moves ? context_write(self->matrix->context, self->residual, column, VESTA_MEMORY_HOST,
+                                 bytes_of_doubles(self->matrix->rows))
+                 : VESTA_OK;
+}
+
 /* Leaves the right-hand sides of the normal equations, or of the symmetric system, in `given`. */
 static vesta_status load_right_sides(vesta_solver *self, const double *b,
                                      const vesta_solve_options *options)
@@ -48,29 +61,32 @@ static vesta_status load_right_sides(vesta_solver *self, const double *b,
         return copy_columns(self->device, matrix->columns, options->count, self->given,
                             matrix->columns, b, options->b_leading);
     for (int64_t k = 0; k < options->count; k++) {
-        const double *residual = b ? b + k * options->b_leading : NULL;
-        if (options->b_memory == VESTA_MEMORY_HOST && self->residual) {
-            VESTA_TRY(context_write(matrix->context, self->residual, residual, VESTA_MEMORY_HOST,
-                                    bytes_of_doubles(matrix->rows)));
-            residual = self->residual;
-        }
+        const double *residual = NULL;
+        VESTA_TRY(load_residual(self, b, options, k, &residual));
         VESTA_TRY(matrix_multiply(matrix, true, 1, residual, 0, self->given + k * matrix->columns));
     }
     return VESTA_OK;
 }
 
-static vesta_status substitute(vesta_solver *self, vector_panel ordered)
+/* Leaves the solutions in `ordered`. */
+static vesta_status solve_in_order(vesta_solver *self, const double *b,
+                                   const vesta_solve_options *options, vector_panel given,
+                                   vector_panel ordered)
 {
-    const int64_t eliminated = self->partition.eliminated_columns;
-    for (int64_t k = 0; eliminated > 0 && k < ordered.count; k++)
-        VESTA_TRY(self->device->schur->reduce(self->schur, ordered.values + k * ordered.leading));
-    if (self->factor)
-        VESTA_TRY(self->factor->operations->solve(
-            self->factor,
-            (vector_panel){ordered.values + eliminated, ordered.leading, ordered.count}));
-    for (int64_t k = 0; eliminated > 0 && k < ordered.count; k++)
-        VESTA_TRY(self->device->schur->recover(self->schur, ordered.values + k * ordered.leading));
-    return VESTA_OK;
+    if (takes_residuals(self, options) && solver_prefers_residuals(self)) {
+        for (int64_t k = 0; k < options->count; k++) {
+            const double *residual = NULL;
+            VESTA_TRY(load_residual(self, b, options, k, &residual));
+            VESTA_TRY(
+                self->family->solve_residual(self, residual, ordered.values + k * ordered.leading));
+        }
+        return VESTA_OK;
+    }
+    VESTA_TRY(load_right_sides(self, b, options));
+    if (self->to_solving)
+        VESTA_TRY(self->device->vectors->gather(self->device, ordered.leading, self->to_solving,
+                                                given, ordered));
+    return self->family->solve(self, ordered);
 }
 
 static vesta_status solve(vesta_solver *self, const double *b, double *x,
@@ -83,11 +99,7 @@ static vesta_status solve(vesta_solver *self, const double *b, double *x,
     const vector_panel given = {self->given, columns, options->count};
     const vector_panel ordered = {self->ordered, solving_columns(self), options->count};
 
-    VESTA_TRY(load_right_sides(self, b, options));
-    if (self->to_solving)
-        VESTA_TRY(
-            device->vectors->gather(device, ordered.leading, self->to_solving, given, ordered));
-    VESTA_TRY(substitute(self, ordered));
+    VESTA_TRY(solve_in_order(self, b, options, given, ordered));
     if (self->from_solving)
         VESTA_TRY(device->vectors->gather(device, columns, self->from_solving, ordered, given));
     VESTA_TRY(

@@ -43,11 +43,7 @@ vesta_status solver_reserve(vesta_solver *self, arena *device)
     if (self->matrix->symmetry == VESTA_GENERAL &&
         !context_shares_host_memory(self->matrix->context))
         VESTA_TRY(ARENA_ARRAY(device, self->residual, self->matrix->rows));
-    if (self->schur)
-        VESTA_TRY(self->device->schur->reserve(self->schur, device));
-    if (self->schur && self->sparse)
-        VESTA_TRY(ARENA_ARRAY(device, self->reduced_values, self->reduced.value_count));
-    return self->factor ? self->factor->operations->reserve(self->factor, device) : VESTA_OK;
+    return self->family->reserve(self, device);
 }
 
 vesta_status solver_reserve_vectors(vesta_solver *self, int64_t count, arena *device)
@@ -123,9 +119,8 @@ void vesta_solver_destroy(vesta_solver *solver)
     if (!solver)
         return;
     const context_scope scope = context_enter(solver->matrix->context, __func__);
-    if (solver->factor)
-        solver->factor->operations->destroy(solver->factor);
-    solver->device->schur->destroy(solver->schur);
+    if (solver->state)
+        solver->family->destroy(solver);
     arena_release(&solver->vectors);
     arena_release(&solver->numeric);
     arena_release(&solver->structure);

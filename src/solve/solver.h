@@ -1,9 +1,7 @@
 /*
- * Every direct method is the same three stages, some of them empty:
- *
- *   1. form the matrix to factor (a copy, the normal equations, or a Schur complement);
- *   2. factor it, dense or sparse;
- *   3. solve in "solving order": eliminated columns first, constant ones left out.
+ * What all methods share: checks, damping, right-hand sides, memory and the report. The rest is
+ * behind a `solver_family`, which works in "solving order": eliminated columns first, then kept
+ * ones, and constant ones left out.
  */
 #ifndef VESTA_SOLVE_SOLVER_H
 #define VESTA_SOLVE_SOLVER_H
@@ -11,29 +9,58 @@
 #include "backend/factorization.h"
 #include "backend/schur.h"
 #include "matrix/matrix.h"
+#include "symbolic/partition.h"
+
+/* Pointers are to device memory, and the calls are made in the matrix's context. */
+typedef struct solver_family {
+    /*
+     * Refuses what it cannot serve, calls solver_order_columns(), builds `state` from the structure
+     * alone, and fills in what it knows of the report.
+     */
+    vesta_status (*analyze)(vesta_solver *solver, const vesta_solver_options *options);
+
+    /* Takes all that factoring and solving need from an arena, which may only be counting. */
+    vesta_status (*reserve)(vesta_solver *solver, arena *device);
+
+    /*
+     * `shift` is the squared damping, in the matrix's order, or NULL; it lasts until the next call.
+     * Waits. `failed` (host memory) is the first column, in solving order, with a bad pivot, or -1.
+     */
+    vesta_status (*factor)(vesta_solver *solver, const double *shift, int64_t *failed);
+
+    /* Solves the normal equations, or the symmetric system, in place and in solving order. */
+    vesta_status (*solve)(vesta_solver *solver, vector_panel vectors);
+
+    /* Minimizes for one residual vector b, with x in solving order. If NULL, solve() gets J'b. */
+    vesta_status (*solve_residual)(vesta_solver *solver, const double *b, double *x);
+
+    /* Writes the logarithm of each diagonal entry of the factor, in any order. NULL without one. */
+    vesta_status (*log_pivots)(vesta_solver *solver, double *logarithms);
+
+    /* Frees `state`, which is not NULL but may be partly built. */
+    void (*destroy)(vesta_solver *solver);
+} solver_family;
+
+extern const solver_family cholesky_family;
 
 struct vesta_solver {
     vesta_matrix *matrix;
     backend *device;
     vesta_solver_report report;
+    const solver_family *family;
+    void *state; /* The family's own. */
 
-    /* From the analysis. */
+    /* From the analysis. A family may add to the arenas. */
     arena host, structure;
     block_partition partition; /* Of a dense matrix, only the column counts. */
     int32_t *to_solving;       /* What to gather by; both NULL when the orders are the same. */
     int32_t *from_solving;
-    schur_complement *schur; /* NULL when the matrix needs no forming by blocks. */
-    block_pattern reduced;   /* What a sparse factorization factors; in device memory. */
-    front_plan plan;
-    factorization *factor; /* NULL when no column is kept. */
-    bool sparse;
 
     /* From the first factorization. */
     arena numeric;
     bool reserved;
-    double *shift;          /* [columns] the squared damping */
-    double *residual;       /* [rows] a right-hand side that came from the host */
-    double *reduced_values; /* the values of `reduced`, where they are not the matrix's */
+    double *shift;    /* [columns] the squared damping */
+    double *residual; /* [rows] a right-hand side that came from the host */
 
     /* Room for `capacity` right-hand sides, in the matrix's order and in solving order. */
     arena vectors;
@@ -49,9 +76,26 @@ static inline int64_t solving_columns(const vesta_solver *self)
     return (int64_t)self->partition.eliminated_columns + self->partition.kept_columns;
 }
 
+/* Whether solving for a residual vector is more accurate than solving for J' times it. */
+static inline bool solver_prefers_residuals(const vesta_solver *self)
+{
+    return self->family->solve_residual != NULL;
+}
+
 /* Picks the method and builds everything that depends on the structure alone. */
 VESTA_NODISCARD vesta_status solver_analyze(vesta_solver *self,
                                             const vesta_solver_options *options);
+
+/*
+ * Sets `partition` and the solving order. A dense matrix eliminates nothing and keeps its constant
+ * columns in place, marked by -1 in `to_solving`: they stand for columns of the identity.
+ */
+VESTA_NODISCARD vesta_status solver_order_columns(vesta_solver *self,
+                                                  const vesta_solver_options *options,
+                                                  elimination wanted);
+
+/* The caller's number for a column in solving order. */
+int64_t solver_column_of(const vesta_solver *self, int64_t solving_column);
 
 /* Takes the storage for factoring, or for `count` right-hand sides, from the arena. */
 VESTA_NODISCARD vesta_status solver_reserve(vesta_solver *self, arena *device);

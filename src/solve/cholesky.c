@@ -1,0 +1,260 @@
+/*
+ * The Cholesky and Schur methods are the same three stages, some of them empty:
+ *
+ *   1. form the matrix to factor (a copy, the normal equations, or a Schur complement);
+ *   2. factor it, dense or sparse;
+ *   3. substitute.
+ */
+#include "solve/solver.h"
+#include "symbolic/plan.h"
+
+#include <stdlib.h>
+
+typedef struct stages {
+    schur_complement *schur; /* NULL when the matrix needs no forming by blocks. */
+    block_pattern reduced;   /* What a sparse factorization factors; in device memory. */
+    double *reduced_values;  /* The values of `reduced`, where they are not the matrix's. */
+    front_plan plan;
+    factorization *factor; /* NULL when no column is kept. */
+    bool sparse;
+} stages;
+
+enum {
+    ALWAYS_DENSE_COLUMNS = 512 /* Up to here a dense factorization costs less than planning one. */
+};
+
+/* From this share of its triangle, a matrix fills in almost wholly under any ordering. */
+static const double dense_share = 0.4;
+
+static bool is_schur(vesta_method method)
+{
+    return method == VESTA_METHOD_DENSE_SCHUR || method == VESTA_METHOD_SPARSE_SCHUR;
+}
+
+static bool is_sparse(vesta_method method)
+{
+    return method == VESTA_METHOD_SPARSE_CHOLESKY || method == VESTA_METHOD_SPARSE_SCHUR;
+}
+
+static vesta_status check_supported(const vesta_matrix *matrix, const vesta_solver_options *options)
+{
+    const vesta_method method = options->method;
+    const char *name = vesta_method_name(method);
+    const bool may_be_sparse =
+        is_sparse(method) || (method == VESTA_METHOD_AUTO && !matrix->is_dense);
+    const bool needs_blocks = is_schur(method) || is_sparse(method);
+    if (needs_blocks && matrix->is_dense)
+        return VESTA_FAIL(VESTA_UNSUPPORTED, "%s needs a sparse matrix, and this one is dense",
+                          name);
+    if (options->precision == VESTA_PRECISION_SINGLE && (!may_be_sparse || options->reference))
+        return VESTA_FAIL(VESTA_UNSUPPORTED,
+                          "single precision needs one of Vesta's own sparse methods");
+    return VESTA_OK;
+}
+
+static elimination elimination_for(const vesta_solver_options *options)
+{
+    if (is_schur(options->method))
+        return ELIMINATE_ALWAYS;
+    if (options->method == VESTA_METHOD_AUTO)
+        return ELIMINATE_IF_PLENTY;
+    /* Points are leaves of any good ordering, and far cheaper eliminated in bulk than as fronts. */
+    const bool free_to_peel = options->method == VESTA_METHOD_SPARSE_CHOLESKY &&
+                              options->ordering == VESTA_ORDERING_AUTO && !options->reference;
+    return free_to_peel ? ELIMINATE_IF_PLENTY : ELIMINATE_NOTHING;
+}
+
+static bool keeps_everything(const vesta_solver *self)
+{
+    return self->partition.kept_columns == self->matrix->columns;
+}
+
+static vesta_status create_schur(vesta_solver *self)
+{
+    stages *own = self->state;
+    VESTA_TRY(matrix_index_columns(self->matrix));
+    return self->device->schur->create(self->device, &self->matrix->blocks, &self->partition,
+                                       &own->schur);
+}
+
+static bool looks_dense(const block_pattern *reduced)
+{
+    const double triangle = 0.5 * (double)reduced->columns * (double)reduced->columns;
+    const double cell_area = (double)reduced->columns / (double)reduced->column_blocks;
+    return (double)reduced->cells * cell_area * cell_area >= dense_share * triangle;
+}
+
+/* Settles `sparse`, and builds the Schur complement unless the matrix can be factored as it is. */
+static vesta_status analyze_blocks(vesta_solver *self, const vesta_solver_options *options)
+{
+    stages *own = self->state;
+    const vesta_matrix *matrix = self->matrix;
+    const bool only_sparse =
+        is_sparse(options->method) || options->precision == VESTA_PRECISION_SINGLE;
+    own->sparse = only_sparse || (options->method == VESTA_METHOD_AUTO &&
+                                  self->partition.kept_columns > ALWAYS_DENSE_COLUMNS);
+    if (own->sparse && matrix->symmetry != VESTA_GENERAL && keeps_everything(self)) {
+        own->reduced = matrix->blocks.pattern;
+    } else {
+        VESTA_TRY(create_schur(self));
+        if (own->sparse)
+            VESTA_TRY(self->device->schur->pattern(own->schur, &self->host, &own->reduced));
+    }
+    if (own->sparse && !only_sparse && looks_dense(&own->reduced))
+        own->sparse = false;
+    return own->sparse || own->schur ? VESTA_OK : create_schur(self);
+}
+
+static vesta_status plan_fronts(vesta_solver *self, const vesta_solver_options *options)
+{
+    stages *own = self->state;
+    const block_partition *partition = &self->partition;
+    int32_t *groups = NULL;
+    if (options->elimination_groups) {
+        const int32_t *kept = partition->blocks + partition->eliminated_blocks;
+        VESTA_TRY(ARENA_ARRAY(&self->host, groups, partition->kept_blocks));
+        for (int32_t i = 0; i < partition->kept_blocks; i++)
+            groups[i] = options->elimination_groups[kept[i]];
+    }
+    const plan_options settings = {options->ordering, groups,
+                                   self->device->cholesky->costs(self->device),
+                                   context_threads(self->matrix->context)};
+    block_pattern on_host = self->matrix->pattern;
+    if (own->schur)
+        VESTA_TRY(pattern_mirror(self->matrix->context, &own->reduced, &self->host, &on_host));
+    VESTA_TRY(front_plan_create(&on_host, &settings, &self->host, &own->plan));
+    self->report.ordering = own->plan.ordering;
+    self->report.levels = own->plan.levels;
+    return VESTA_OK;
+}
+
+static vesta_status create_factorization(vesta_solver *self, const vesta_solver_options *options)
+{
+    stages *own = self->state;
+    const vesta_reference *reference = options->reference;
+    const cholesky_operations *cholesky = self->device->cholesky;
+    if (!own->sparse) {
+        self->report.levels = 1;
+        return (reference ? reference->create_dense : cholesky->create_dense)(
+            self->device, self->partition.kept_columns, &own->factor);
+    }
+    if (reference) {
+        self->report.ordering = VESTA_ORDERING_AUTO;
+        return reference->create_sparse(self->device, &own->reduced, &own->factor);
+    }
+    VESTA_TRY(plan_fronts(self, options));
+    return cholesky->create_sparse(self->device, &own->reduced, &own->plan, self->report.precision,
+                                   &own->factor);
+}
+
+static vesta_method method_in_use(const vesta_solver *self, vesta_method asked)
+{
+    const stages *own = self->state;
+    if (asked != VESTA_METHOD_AUTO)
+        return asked;
+    if (self->partition.eliminated_blocks > 0)
+        return own->sparse ? VESTA_METHOD_SPARSE_SCHUR : VESTA_METHOD_DENSE_SCHUR;
+    return own->sparse ? VESTA_METHOD_SPARSE_CHOLESKY : VESTA_METHOD_DENSE_CHOLESKY;
+}
+
+static vesta_status analyze(vesta_solver *self, const vesta_solver_options *options)
+{
+    VESTA_TRY(check_supported(self->matrix, options));
+    VESTA_TRY(solver_order_columns(self, options, elimination_for(options)));
+    stages *own = NULL;
+    VESTA_TRY(OBJECT_NEW(own));
+    self->state = own;
+    if (!self->matrix->is_dense)
+        VESTA_TRY(analyze_blocks(self, options));
+    self->report.method = method_in_use(self, options->method);
+    if (self->partition.kept_columns == 0)
+        return VESTA_OK;
+    VESTA_TRY(create_factorization(self, options));
+    self->report.factor_nonzeros = own->factor->nonzeros;
+    self->report.factor_flops = own->factor->flops;
+    return VESTA_OK;
+}
+
+static vesta_status reserve(vesta_solver *self, arena *device)
+{
+    stages *own = self->state;
+    if (own->schur)
+        VESTA_TRY(self->device->schur->reserve(own->schur, device));
+    if (own->schur && own->sparse)
+        VESTA_TRY(ARENA_ARRAY(device, own->reduced_values, own->reduced.value_count));
+    return own->factor ? own->factor->operations->reserve(own->factor, device) : VESTA_OK;
+}
+
+static vesta_status form(vesta_solver *self, const double *shift)
+{
+    const stages *own = self->state;
+    backend *device = self->device;
+    const bool dense = own->factor && !own->sparse;
+    double *target = dense ? own->factor->matrix : own->reduced_values;
+    const int64_t leading = dense ? own->factor->leading : 0;
+    if (own->schur)
+        return device->schur->form(own->schur, shift, target, leading);
+    if (dense)
+        return device->matrices->dense_form(device, &self->matrix->dense, shift, self->to_solving,
+                                            target, leading);
+    return VESTA_OK;
+}
+
+static vesta_status form_and_factor(vesta_solver *self, const double *shift, int64_t *failed)
+{
+    const stages *own = self->state;
+    VESTA_TRY(form(self, shift));
+    int64_t kept = -1;
+    if (own->factor)
+        VESTA_TRY(own->factor->operations->factor(
+            own->factor, own->schur ? own->reduced_values : self->matrix->values,
+            own->schur ? NULL : shift, &kept));
+    *failed = -1;
+    if (self->partition.eliminated_blocks > 0)
+        VESTA_TRY(self->device->schur->failed_column(own->schur, failed));
+    if (*failed < 0 && kept >= 0)
+        *failed = self->partition.eliminated_columns + kept;
+    return VESTA_OK;
+}
+
+static vesta_status substitute(vesta_solver *self, vector_panel ordered)
+{
+    const stages *own = self->state;
+    const int64_t eliminated = self->partition.eliminated_columns;
+    for (int64_t k = 0; eliminated > 0 && k < ordered.count; k++)
+        VESTA_TRY(self->device->schur->reduce(own->schur, ordered.values + k * ordered.leading));
+    if (own->factor)
+        VESTA_TRY(own->factor->operations->solve(
+            own->factor,
+            (vector_panel){ordered.values + eliminated, ordered.leading, ordered.count}));
+    for (int64_t k = 0; eliminated > 0 && k < ordered.count; k++)
+        VESTA_TRY(self->device->schur->recover(own->schur, ordered.values + k * ordered.leading));
+    return VESTA_OK;
+}
+
+static vesta_status log_pivots(vesta_solver *self, double *logarithms)
+{
+    const stages *own = self->state;
+    if (self->partition.eliminated_blocks > 0)
+        VESTA_TRY(self->device->schur->log_pivots(own->schur, logarithms));
+    if (own->factor)
+        VESTA_TRY(own->factor->operations->log_pivots(
+            own->factor, logarithms + self->partition.eliminated_columns));
+    return VESTA_OK;
+}
+
+static void destroy(vesta_solver *self)
+{
+    stages *own = self->state;
+    if (own->factor)
+        own->factor->operations->destroy(own->factor);
+    self->device->schur->destroy(own->schur);
+    free(self->state);
+}
+
+const solver_family cholesky_family = {.analyze = analyze,
+                                       .reserve = reserve,
+                                       .factor = form_and_factor,
+                                       .solve = substitute,
+                                       .log_pivots = log_pivots,
+                                       .destroy = destroy};
