@@ -91,39 +91,78 @@ static double backward_error(const linearization *self, const double *x)
 
 typedef struct step_times {
     series step;
+    series upload;
     series factor;
     series solve;
 } step_times;
 
-/* Returns the last step, in host memory. */
-static double *time_steps(const settings *chosen, vesta_context *context, vesta_solver *solver,
-                          const linearization *host, const double *residuals, step_times *times)
+/* The arrays of a step, all in host or all in device memory. */
+typedef struct step_arrays {
+    vesta_memory memory;
+    vesta_matrix *matrix;
+    const double *jacobian; /* NULL if the matrix has it already. */
+    const double *damping, *residuals;
+    double *x;
+} step_arrays;
+
+static void time_steps(const settings *chosen, vesta_context *context, vesta_solver *solver,
+                       const step_arrays *arrays, step_times *times)
 {
-    const int64_t bytes = host->columns * (int64_t)sizeof(double);
-    vesta_device_buffer *vector = device_array(context, bytes, host->damping);
-    vesta_device_buffer *x = device_array(context, bytes, NULL);
     vesta_damping damping;
     vesta_damping_init(&damping, sizeof damping);
-    damping.vector = vesta_device_buffer_data(vector);
-    damping.memory = VESTA_MEMORY_DEVICE;
+    damping.vector = arrays->damping;
     vesta_solve_options options;
     vesta_solve_options_init(&options, sizeof options);
-    options.b_memory = options.x_memory = VESTA_MEMORY_DEVICE;
-    require(vesta_context_synchronize(context));
+    damping.memory = options.b_memory = options.x_memory = arrays->memory;
     while (settings_want_more(chosen, &times->step)) {
+        if (arrays->jacobian) {
+            double *values = NULL;
+            require(vesta_matrix_values(arrays->matrix, &values));
+            require(
+                vesta_vector_fill(context, vesta_matrix_value_count(arrays->matrix), 0, values));
+        }
+        require(vesta_context_synchronize(context));
         const double start = now_milliseconds();
+        if (arrays->jacobian)
+            require(vesta_matrix_set_values(arrays->matrix, arrays->jacobian, arrays->memory));
+        const double uploaded = now_milliseconds();
         require(vesta_solver_factor(solver, &damping));
         const double factored = now_milliseconds();
-        require(vesta_solver_solve(solver, residuals, vesta_device_buffer_data(x), &options));
+        require(vesta_solver_solve(solver, arrays->residuals, arrays->x, &options));
         require(vesta_context_synchronize(context));
         const double end = now_milliseconds();
         series_add(&times->step, end - start);
-        series_add(&times->factor, factored - start);
+        series_add(&times->upload, uploaded - start);
+        series_add(&times->factor, factored - uploaded);
         series_add(&times->solve, end - factored);
     }
-    double *step = download(context, host->columns, vesta_device_buffer_data(x));
+}
+
+/* These two return the last step, in host memory. */
+static double *step_from_host(const settings *chosen, vesta_context *context, vesta_solver *solver,
+                              const linearization *host, vesta_matrix *matrix, step_times *times)
+{
+    const step_arrays arrays = {VESTA_MEMORY_HOST, matrix,
+                                host->jacobian,    host->damping,
+                                host->residuals,   allocate(host->columns, sizeof(double))};
+    time_steps(chosen, context, solver, &arrays, times);
+    return arrays.x;
+}
+
+static double *step_on_device(const settings *chosen, vesta_context *context, vesta_solver *solver,
+                              const linearization *host, const double *residuals, step_times *times)
+{
+    const int64_t bytes = host->columns * (int64_t)sizeof(double);
+    vesta_device_buffer *damping = device_array(context, bytes, host->damping);
+    vesta_device_buffer *x = device_array(context, bytes, NULL);
+    const step_arrays arrays = {.memory = VESTA_MEMORY_DEVICE,
+                                .damping = vesta_device_buffer_data(damping),
+                                .residuals = residuals,
+                                .x = vesta_device_buffer_data(x)};
+    time_steps(chosen, context, solver, &arrays, times);
+    double *step = download(context, host->columns, arrays.x);
     vesta_device_buffer_destroy(x);
-    vesta_device_buffer_destroy(vector);
+    vesta_device_buffer_destroy(damping);
     return step;
 }
 
@@ -143,7 +182,7 @@ static linearization linearize(vesta_context *context, const dataset *data,
 }
 
 void measure_exact_step(const settings *chosen, vesta_context *context, const char *path,
-                        dataset *data)
+                        dataset *data, vesta_memory memory)
 {
     dataset_restart(data);
     model *fitted = dataset_model(data, context);
@@ -157,7 +196,10 @@ void measure_exact_step(const settings *chosen, vesta_context *context, const ch
     vesta_solver *solver = NULL;
     require(vesta_solver_analyze(problem->jacobian, &options, &solver));
     step_times times = {0};
-    double *step = time_steps(chosen, context, solver, &host, residuals, &times);
+    const bool from_host = memory == VESTA_MEMORY_HOST;
+    double *step = from_host
+                       ? step_from_host(chosen, context, solver, &host, problem->jacobian, &times)
+                       : step_on_device(chosen, context, solver, &host, residuals, &times);
     vesta_solver_report report;
     vesta_solver_report_init(&report, sizeof report);
     require(vesta_solver_get_report(solver, &report));
@@ -172,6 +214,8 @@ void measure_exact_step(const settings *chosen, vesta_context *context, const ch
     record_number("backward_error", error);
     record_number("analyze_first_ms", 1e3 * report.analyze_seconds);
     record_series("step", &times.step);
+    if (from_host)
+        record_series("upload", &times.upload);
     record_series("factor", &times.factor);
     record_series("solve", &times.solve);
     record_end();

@@ -106,7 +106,7 @@ int main(int argument_count, char **arguments)
     /* First, so that its first run shows what loading kernels and filling the pool cost. */
     if (chosen.known_cost > 0)
         measure_whole_solve(&chosen, context, &data);
-    measure_exact_step(&chosen, context, chosen.inputs[0], &data);
+    measure_exact_step(&chosen, context, chosen.inputs[0], &data, VESTA_MEMORY_DEVICE);
     vesta_context_destroy(context);
     dataset_release(&data);
     return EXIT_SUCCESS;

@@ -136,6 +136,15 @@ def sparse_jobs(suite: str, files: dict[str, Path], args: argparse.Namespace) ->
         yield Job(suite, [*batch, *flags(args, "ordering", "precision")], inputs)
 
 
+def views_jobs(suite: str, files: dict[str, Path], args: argparse.Namespace) -> Iterator[Job]:
+    if "vesta-cuda" not in args.solvers:
+        say("skipped views: it runs only with vesta-cuda")
+        return
+    for program in usable_programs("bench_views", args):
+        for name, path in files.items():
+            yield Job(suite, [program, *flags(args, "method", "precision")], {str(path): name})
+
+
 def plan_jobs(args: argparse.Namespace) -> Iterator[Job]:
     chosen = {suite: chosen_problems(suite, args) for suite in args.suites}
     orders = chosen.pop("dense", [])
@@ -145,9 +154,8 @@ def plan_jobs(args: argparse.Namespace) -> Iterator[Job]:
         paths = dict(zip(sources, pool.map(lambda name: obtain(name, args), sources), strict=True))
     for suite, names in chosen.items():
         files = {name: path for name in names if (path := paths[name.removesuffix(REDUCED)])}
-        yield from (optimize_jobs if suite in ("bundle", "graph") else sparse_jobs)(
-            suite, files, args
-        )
+        makers = {"bundle": optimize_jobs, "graph": optimize_jobs, "views": views_jobs}
+        yield from makers.get(suite, sparse_jobs)(suite, files, args)
     if orders and "vesta-cuda" not in args.solvers:
         say("skipped dense: it runs only with vesta-cuda")
     elif orders:

@@ -25,6 +25,7 @@ REDUCED = "-reduced"
 SUITES = {
     "bundle": list(BUNDLE_COSTS),
     "graph": list(GRAPH_COSTS),
+    "views": ["landmark-356", "landmark-1778"],
     "dense": ["441", "3204", "8192", "16002", "32768"],
     "block": [
         "intel",

@@ -17,10 +17,13 @@ NAMES = {
     "cholmod-serial": "Serial CHOLMOD",
     "ceres": "Ceres",
     "cusolver": "cuSOLVER",
+    "cusparse": "cuSPARSE",
+    "cuda": "CUDA",
 }
 TITLES = {
     "bundle": "Bundle adjustment",
     "graph": "Pose graphs",
+    "views": "Uploads and products",
     "dense": "Dense Cholesky",
     "block": "Sparse Cholesky: block suite",
     "mesh": "Sparse Cholesky: mesh suite",
@@ -47,11 +50,18 @@ def label(record: Record) -> str:
     return " ".join(word for word in words if word)
 
 
+def rate(record: Record) -> float:
+    """In GB/s."""
+    return float(record["bytes"] / record["total_ms"] / 1e6)
+
+
 def summary(record: Record) -> str:
     """One line, to show progress."""
-    keys = ("total", "step", "model", "analyze", "jacobian", "factor", "solve", "cost")
+    keys = ("total", "step", "upload", "model", "analyze", "jacobian", "factor", "solve", "cost")
     times = [f"{key} {figure(record[key + '_ms'])}" for key in keys if key + "_ms" in record]
     solver = f"{label(record)} {record.get('method', '')}".strip()
+    if "bytes" in record:
+        times.append(f"{record['benchmark']} at {figure(rate(record))} GB/s")
     return f"{record['problem']}: {solver}: {', '.join(times)}"
 
 
@@ -108,6 +118,45 @@ def optimize_tables(records: list[Record], suite: str) -> Iterator[str]:
             [problem, solver, record["method"], str(record["iterations"])]
             + [*figures(record, *phases), megabytes(record)]
             for problem, solver, record in each(select(records, suite, "whole"))
+        ],
+    )
+
+
+def rate_rows(records: list[Record], suite: str, *benchmarks: str) -> list[list[str]]:
+    """A time and a rate for each benchmark, in a row for each problem and way."""
+    ways: dict[tuple[str, str, str], dict[str, Record]] = {}
+    for record in records:
+        if record.get("suite") == suite and record["benchmark"] in benchmarks:
+            way = (record["problem"], label(record), record["method"])
+            ways.setdefault(way, {})[record["benchmark"]] = record
+
+    def cells(record: Record | None) -> list[str]:
+        return [*figures(record, "total"), figure(rate(record))] if record else ["", ""]
+
+    return [
+        [*way, *(cell for name in benchmarks for cell in cells(found.get(name)))]
+        for way, found in ways.items()
+    ]
+
+
+def views_tables(records: list[Record], suite: str) -> Iterator[str]:
+    yield from table(
+        "Setting the Jacobian's values from each kind of memory. The view is whole, so its values"
+        " are permuted on the way. From device memory, twice the rate passes through it.",
+        ["Problem", "Library", "Into", "Pageable", "GB/s", "Pinned", "GB/s", "Device", "GB/s"],
+        rate_rows(records, suite, "pageable", "pinned", "device"),
+    )
+    yield from table(
+        "Products. The rates count the values, x, and y both ways, and no indices.",
+        ["Problem", "Library", "Form", "y += A x", "GB/s", "y += A' x", "GB/s"],
+        rate_rows(records, suite, "product", "transposed"),
+    )
+    yield from table(
+        "An exact step with the Jacobian, residuals, damping and solution in pageable host memory.",
+        ["Problem", "Method", "Step", "Upload", "Factor", "Solve"],
+        [
+            [problem, record["method"], *figures(record, "step", "upload", "factor", "solve")]
+            for problem, _, record in each(select(records, suite, "step"))
         ],
     )
 
@@ -200,6 +249,7 @@ def report(records: list[Record]) -> str:
         " where it was too slow to repeat.",
     ]
     makers = {"bundle": optimize_tables, "graph": optimize_tables, "dense": dense_tables}
+    makers["views"] = views_tables
     for suite, title in TITLES.items():
         if made := list(makers.get(suite, sparse_tables)(records, suite)):
             parts += [f"### {title}", *made]

@@ -160,6 +160,7 @@ vesta_status cuda_backend_create(const vesta_context_options *options, backend *
                            .streams = &cuda_streams,
                            .vectors = &cuda_vectors,
                            .matrices = &cuda_matrices,
+                           .views = &cuda_views,
                            .schur = &cuda_schur,
                            .cholesky = &cuda_cholesky,
                            .properties = {.struct_size = sizeof(vesta_device_properties),

@@ -45,6 +45,7 @@ vesta_status cuda_check(cudaError_t error, const char *call);
 extern const struct stream_operations cuda_streams;
 extern const struct vector_operations cuda_vectors;
 extern const struct matrix_operations cuda_matrices;
+extern const struct view_operations cuda_views;
 extern const struct schur_operations cuda_schur;
 extern const struct cholesky_operations cuda_cholesky;
 

@@ -59,4 +59,8 @@ const matrix_operations cuda_matrices = {.index_columns = block_index_columns,
                                          .dense_multiply = dense_multiply,
                                          .block_diagonal = block_diagonal,
                                          .dense_diagonal = dense_diagonal,
+                                         .plan_gram = block_plan_gram,
+                                         .block_gram = block_gram,
+                                         .block_scale = block_scale,
+                                         .dense_scale = dense_scale,
                                          .dense_form = dense_form};

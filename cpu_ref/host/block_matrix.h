@@ -28,6 +28,12 @@ vesta_status host_block_multiply(backend *self, const block_matrix *matrix, bool
 /* The diagonal of J'J. */
 void host_column_norms(backend *self, const block_matrix *matrix, double *squares);
 
+vesta_status host_plan_gram(backend *self, const block_matrix *matrix, arena *host, arena *device,
+                            gram_plan **plan);
+vesta_status host_block_gram(backend *self, const block_matrix *matrix, const gram_plan *plan,
+                             double *squares);
+vesta_status host_block_scale(backend *self, const block_matrix *matrix, const double *scales);
+
 #ifdef __cplusplus
 }
 #endif

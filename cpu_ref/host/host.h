@@ -12,6 +12,7 @@ extern "C" {
 
 extern const vector_operations host_vector_operations;
 extern const matrix_operations host_matrix_operations;
+extern const struct view_operations host_view_operations;
 extern const schur_operations host_schur_operations;
 
 vesta_status host_create_dense(backend *owner, int64_t order, factorization **created);

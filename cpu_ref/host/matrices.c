@@ -129,6 +129,18 @@ static vesta_status dense_diagonal(backend *self, const dense_matrix *matrix, do
     return VESTA_OK;
 }
 
+static vesta_status dense_scale(backend *self, const dense_matrix *matrix, const double *scales)
+{
+    const bool by_column = matrix->order == VESTA_COLUMN_MAJOR;
+    const int64_t lines = by_column ? matrix->columns : matrix->rows;
+    const int64_t length = by_column ? matrix->rows : matrix->columns;
+#pragma omp parallel for num_threads(host_threads(self, size_product(lines, length)))
+    for (int64_t line = 0; line < lines; line++)
+        for (int64_t i = 0; i < length; i++)
+            matrix->values[line * matrix->leading + i] *= scales[by_column ? line : i];
+    return VESTA_OK;
+}
+
 static void copy_triangle(backend *self, const dense_matrix *matrix, double *target,
                           int64_t leading)
 {
@@ -193,5 +205,9 @@ const matrix_operations host_matrix_operations = {
     .dense_multiply = dense_multiply,
     .block_diagonal = block_diagonal,
     .dense_diagonal = dense_diagonal,
+    .plan_gram = host_plan_gram,
+    .block_gram = host_block_gram,
+    .block_scale = host_block_scale,
+    .dense_scale = dense_scale,
     .dense_form = dense_form,
 };

@@ -18,28 +18,48 @@ typedef struct __attribute__((aligned(16))) column_cell {
     int32_t first_row, rows;
 } column_cell;
 
-/* A column whose sum is split among several slots, `stride` apart. */
-typedef struct split_column {
-    int64_t first_slot;
-    int32_t column, stride, parts;
-} split_column;
+/* Some cells of a long column block, over which one warp takes up to 32 of the block's sums. */
+typedef struct __attribute__((aligned(16))) column_run {
+    int64_t target; /* Where the block's sums start, in the result or among the partials. */
+    int32_t first_cell, cells;
+    int32_t width, first_sum;
+    bool is_partial;
+} column_run;
+
+/* A sum that several runs share. Their partials are `stride` apart. */
+typedef struct split_sum {
+    int64_t target, first_partial;
+    int32_t stride, parts;
+} split_sum;
 
 /*
- * A column block's cells are cut into short runs. A slot is one column of one run, and is summed by
- * one thread, so that three-cell points and million-cell cameras keep the device equally busy.
- * A symmetric matrix has only `cell_rows`.
+ * Who takes the sums over the cells of each column block: one for each column, or for each pair of
+ * columns. In a short block one thread takes each sum, and a long one is cut into runs, so that
+ * three-cell points and million-cell cameras keep the device equally busy.
  */
+typedef struct column_sums {
+    int short_cells;
+    int64_t count;
+    int64_t *starts; /* [column_blocks + 1] the first sum of each block */
+    int32_t *blocks; /* [count] the block of each sum */
+    int64_t run_count;
+    column_run *runs; /* by their first rows */
+    double *partials;
+    int64_t split_count;
+    split_sum *splits;
+} column_sums;
+
+/* A symmetric matrix has only `cell_rows`. */
 typedef struct column_index {
     int32_t *cell_rows;    /* [cells] the row block of each cell */
     int32_t *column_cells; /* [column_blocks + 1] the first of each block's `cells` */
     column_cell *cells;    /* [cells] by column block, then by row */
-    int64_t slots;
-    int64_t *first_slots; /* [column_blocks + 1] */
-    int32_t *slot_blocks; /* [slots] */
-    double *partials;     /* [slots] */
-    int64_t split_count;
-    split_column *splits;
+    column_sums sums;      /* one for each column */
 } column_index;
+
+struct gram_plan {
+    column_sums sums;
+};
 
 /* Lists the row block of each cell. */
 vesta_status block_cell_rows(backend *self, const block_pattern *pattern, arena *device,
@@ -49,6 +69,17 @@ vesta_status block_index_columns(backend *self, block_matrix *matrix, arena *hos
 vesta_status block_multiply(backend *self, const block_matrix *matrix, bool transposed, double a,
                             const double *x, double b, double *y);
 vesta_status block_diagonal(backend *self, const block_matrix *matrix, double *diagonal);
+vesta_status block_scale(backend *self, const block_matrix *matrix, const double *scales);
+
+/* y = a A' x + b y, and the diagonal of J'J. */
+vesta_status block_column_products(backend *self, const block_matrix *matrix, double a,
+                                   const double *x, double b, double *y);
+vesta_status block_column_norms(backend *self, const block_matrix *matrix, double *norms);
+
+vesta_status block_plan_gram(backend *self, const block_matrix *matrix, arena *host, arena *device,
+                             gram_plan **plan);
+vesta_status block_gram(backend *self, const block_matrix *matrix, const gram_plan *plan,
+                        double *squares);
 
 #ifdef __cplusplus
 }

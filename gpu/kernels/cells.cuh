@@ -5,8 +5,14 @@
 #include "kernels/blocks.h"
 #include "kernels/launch.cuh"
 
-/* The most cells that one thread sums for a column. Short, since its loads wait on each other. */
-constexpr int RUN_CELLS = 16;
+#include <stdlib.h>
+
+/* TEMPORARY: for a sweep on the card. */
+inline int tuned(const char *name, int usual)
+{
+    const char *text = getenv(name);
+    return text ? atoi(text) : usual;
+}
 
 __device__ inline int64_t row_block_of(const block_pattern &pattern, int64_t row)
 {

@@ -34,41 +34,141 @@ static vesta_status sort_cells(backend *self, block_pattern pattern, arena *devi
     });
 }
 
-/* An empty column still has a run, so that its sum is written. */
-__device__ static int runs_of(const int32_t *column_cells, int64_t block)
+/* How the sums of a column block are shared out; see column_sums. */
+struct block_cut {
+    int width, sums, cells;
+    int run_cells;
+    int parts;  /* Runs along the cells; 0 for a short block. */
+    int slices; /* Runs across the sums. */
+};
+
+struct cutter {
+    /* One warp joins the parts of a sum, and more than this would keep the device waiting for it.
+     */
+    static constexpr int MOST_PARTS = 8192;
+
+    const int32_t *column_starts, *column_cells;
+    bool pairs;     /* A sum for each pair of columns. */
+    int lane_cells; /* What one lane takes of a run. */
+    int short_cells;
+
+    __device__ block_cut operator()(int64_t block) const
+    {
+        block_cut cut = {};
+        cut.width = size_of(column_starts, block);
+        cut.sums = pairs ? cut.width * cut.width : cut.width;
+        cut.cells = size_of(column_cells, block);
+        cut.run_cells = max(lane_cells * max(WARP / cut.sums, 1), cut.cells / MOST_PARTS);
+        cut.parts = cut.cells > short_cells ? (cut.cells - 1) / cut.run_cells + 1 : 0;
+        cut.slices = (cut.sums - 1) / WARP + 1;
+        return cut;
+    }
+};
+
+/*
+ * Sorted by their first rows, the runs sweep through the values together. So what one run fetches
+ * of its neighbours' cells and of a vector is still in the cache when they come for it.
+ */
+static vesta_status order_runs(backend *self, const block_matrix *matrix, cutter cut_of,
+                               arena *scratch, keyed_pairs *order)
 {
-    return (max(size_of(column_cells, block), 1) - 1) / RUN_CELLS + 1;
+    constexpr uint64_t BANDS = 1 << 16; /* Two passes of the sort. */
+    const block_pattern pattern = matrix->pattern;
+    const column_index index = *matrix->index;
+    item_starts runs;
+    VESTA_TRY(lay_out(self, scratch, pattern.column_blocks, &runs, [=] __device__(int64_t block) {
+        return int64_t{cut_of(block).parts} * cut_of(block).slices;
+    }));
+    VESTA_TRY(keyed_pairs_create(scratch, runs.total, order));
+    const keyed_pairs list = *order;
+    VESTA_TRY(for_each(self, runs.total, [=] __device__(int64_t run) {
+        const auto block = static_cast<int>(find_interval(runs.starts, pattern.column_blocks, run));
+        const block_cut cut = cut_of(block);
+        const auto [part, slice] = split_thread(run - runs.starts[block], cut.slices);
+        const int64_t first = index.column_cells[block] + part * cut.run_cells;
+        list.keys[run] = index.cells[first].first_row * BANDS / pattern.rows;
+        list.pairs[run] = pair_of(static_cast<int>(first), slice);
+    }));
+    const bool cached = bytes_of_doubles(pattern.value_count) < self->properties.cache_bytes / 2;
+    return cached || !tuned("VESTA_T_SORT", 1) ? VESTA_OK : sort_by_key(self, BANDS, list);
 }
 
-static vesta_status assign_slots(backend *self, block_pattern pattern, arena *device,
-                                 column_index *index)
+static vesta_status list_splits(backend *self, int32_t blocks, cutter cut_of,
+                                const int64_t *first_partials, arena *device, column_sums *plan)
 {
-    const int32_t *column_cells = index->column_cells;
-    item_starts slots;
-    VESTA_TRY(lay_out(self, device, pattern.column_blocks, &slots, [=] __device__(int64_t block) {
-        return static_cast<int64_t>(runs_of(column_cells, block)) *
-               size_of(pattern.column_starts, block);
-    }));
-    index->slots = slots.total;
-    index->first_slots = slots.starts;
-    VESTA_TRY(list_owners(self, device, pattern.column_blocks, slots.starts, slots.total,
-                          &index->slot_blocks));
-    VESTA_TRY(ARENA_ARRAY(device, index->partials, slots.total));
-
     scratch_arena scratch(self);
-    item_starts split;
-    VESTA_TRY(lay_out(self, &scratch, pattern.column_blocks, &split, [=] __device__(int64_t block) {
-        return runs_of(column_cells, block) > 1 ? size_of(pattern.column_starts, block) : 0;
+    item_starts splits;
+    VESTA_TRY(lay_out(self, &scratch, blocks, &splits, [=] __device__(int64_t block) {
+        return cut_of(block).parts > 1 ? cut_of(block).sums : 0;
     }));
-    index->split_count = split.total;
-    VESTA_TRY(ARENA_ARRAY(device, index->splits, split.total));
-    split_column *splits = index->splits;
-    return for_each(self, split.total, [=] __device__(int64_t i) {
-        const int64_t block = find_interval(split.starts, pattern.column_blocks, i);
-        const int j = static_cast<int>(i - split.starts[block]);
-        splits[i] = {slots.starts[block] + j, pattern.column_starts[block] + j,
-                     size_of(pattern.column_starts, block), runs_of(column_cells, block)};
+    plan->split_count = splits.total;
+    VESTA_TRY(ARENA_ARRAY(device, plan->splits, splits.total));
+    const column_sums sums = *plan;
+    return for_each(self, splits.total, [=] __device__(int64_t i) {
+        const int64_t block = find_interval(splits.starts, blocks, i);
+        const int64_t sum = i - splits.starts[block];
+        sums.splits[i] = {sums.starts[block] + sum, first_partials[block] + sum, cut_of(block).sums,
+                          cut_of(block).parts};
     });
+}
+
+static vesta_status list_runs(backend *self, int32_t blocks, cutter cut_of, keyed_pairs order,
+                              arena *device, column_sums *plan)
+{
+    scratch_arena scratch(self);
+    item_starts partials;
+    VESTA_TRY(lay_out(self, &scratch, blocks, &partials, [=] __device__(int64_t block) {
+        const block_cut cut = cut_of(block);
+        return cut.parts > 1 ? int64_t{cut.parts} * cut.sums : 0;
+    }));
+    VESTA_TRY(ARENA_ARRAY(device, plan->partials, partials.total));
+    plan->run_count = order.count;
+    VESTA_TRY(ARENA_ARRAY(device, plan->runs, order.count));
+    const column_sums sums = *plan;
+    VESTA_TRY(for_each(self, order.count, [=] __device__(int64_t run) {
+        const auto [first, slice] = order.pairs[run];
+        const int64_t block = find_interval(cut_of.column_cells, blocks, first);
+        const block_cut cut = cut_of(block);
+        const int before = first - cut_of.column_cells[block];
+        const int64_t part = before / cut.run_cells;
+        sums.runs[run] = {cut.parts > 1 ? partials.starts[block] + part * cut.sums
+                                        : sums.starts[block],
+                          first,
+                          min(cut.run_cells, cut.cells - before),
+                          cut.width,
+                          slice * WARP,
+                          cut.parts > 1};
+    }));
+    return partials.total == 0 ? VESTA_OK
+                               : list_splits(self, blocks, cut_of, partials.starts, device, plan);
+}
+
+static vesta_status plan_sums(backend *self, const block_matrix *matrix, bool pairs, int lane_cells,
+                              arena *device, column_sums *plan)
+{
+    const int32_t blocks = matrix->pattern.column_blocks;
+    const cutter cut_of = {matrix->pattern.column_starts, matrix->index->column_cells, pairs,
+                           lane_cells, tuned("VESTA_T_SHORT", 16)};
+    item_starts sums;
+    VESTA_TRY(lay_out(self, device, blocks, &sums,
+                      [=] __device__(int64_t block) { return cut_of(block).sums; }));
+    *plan = {};
+    plan->short_cells = cut_of.short_cells;
+    plan->count = sums.total;
+    plan->starts = sums.starts;
+    VESTA_TRY(list_owners(self, device, blocks, sums.starts, sums.total, &plan->blocks));
+    scratch_arena scratch(self);
+    keyed_pairs order;
+    VESTA_TRY(order_runs(self, matrix, cut_of, &scratch, &order));
+    return order.count == 0 ? VESTA_OK : list_runs(self, blocks, cut_of, order, device, plan);
+}
+
+vesta_status block_plan_gram(backend *self, const block_matrix *matrix, arena *host, arena *device,
+                             gram_plan **plan)
+{
+    constexpr int LANE_CELLS = 64; /* A run's partials are a whole square, so runs are long. */
+    VESTA_TRY(ARENA_ARRAY(host, *plan, 1));
+    return plan_sums(self, matrix, true, LANE_CELLS, device, &(*plan)->sums);
 }
 
 vesta_status block_index_columns(backend *self, block_matrix *matrix, arena *host, arena *device)
@@ -81,5 +181,5 @@ vesta_status block_index_columns(backend *self, block_matrix *matrix, arena *hos
     if (pattern.symmetry != VESTA_GENERAL)
         return VESTA_OK;
     VESTA_TRY(sort_cells(self, pattern, device, index));
-    return assign_slots(self, pattern, device, index);
+    return plan_sums(self, matrix, false, tuned("VESTA_T_LANE_CELLS", 8), device, &index->sums);
 }

@@ -31,6 +31,18 @@ vesta_status dense_diagonal(backend *self, const dense_matrix *matrix, double *d
     });
 }
 
+vesta_status dense_scale(backend *self, const dense_matrix *matrix, const double *scales)
+{
+    const dense_matrix target = *matrix;
+    const bool by_column = target.order == VESTA_COLUMN_MAJOR;
+    const int64_t length = by_column ? target.rows : target.columns;
+    return for_each(self, target.rows * target.columns, [=] __device__(int64_t entry) {
+        const int64_t line = entry / length;
+        const int64_t i = entry - line * length;
+        target.values[line * target.leading + i] *= scales[by_column ? line : i];
+    });
+}
+
 /* One block owns each square tile, and passes it through shared memory to transpose it. */
 template <bool Transposed>
 __global__ static void copy_triangle_kernel(dense_matrix matrix, int tiles,

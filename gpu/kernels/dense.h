@@ -9,6 +9,7 @@ extern "C" {
 #endif
 
 vesta_status dense_diagonal(backend *self, const dense_matrix *matrix, double *diagonal);
+vesta_status dense_scale(backend *self, const dense_matrix *matrix, const double *scales);
 
 /* Copies a symmetric matrix's triangle to the target's lower one. */
 vesta_status dense_copy_triangle(backend *self, const dense_matrix *matrix, double *target,

@@ -16,8 +16,10 @@
 #include "vesta/context.h"
 #include "vesta/matrix.h"
 #include "vesta/minimize.h"
+#include "vesta/operator.h"
 #include "vesta/solver.h"
 #include "vesta/status.h"
 #include "vesta/vector.h"
+#include "vesta/view.h"
 
 #endif

@@ -18,6 +18,7 @@ typedef struct backend {
     const struct stream_operations *streams; /* NULL where device memory is host memory. */
     const struct vector_operations *vectors;
     const struct matrix_operations *matrices;
+    const struct view_operations *views;
     const struct schur_operations *schur;
     const struct cholesky_operations *cholesky;
     vesta_device_properties properties;

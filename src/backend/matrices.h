@@ -36,6 +36,13 @@ typedef struct block_matrix {
     struct column_index *index; /* Defined by each back end: the cells of each column block. */
 } block_matrix;
 
+/* Defined by each back end: what it needs to sum the diagonal blocks of J'J. */
+typedef struct gram_plan gram_plan;
+
+enum {
+    MAX_GRAM_WIDTH = 46340 /* Its square is the last to fit 32 bits. */
+};
+
 /* Products are for general matrices. With b = 0, y is not read. */
 typedef struct matrix_operations {
     /* Sets `matrix->index`, whose host and device parts the two arenas own. Reads no values. */
@@ -50,6 +57,16 @@ typedef struct matrix_operations {
     /* The diagonal of a symmetric matrix, or of J'J for a general one (which needs the index). */
     vesta_status (*block_diagonal)(backend *self, const block_matrix *matrix, double *diagonal);
     vesta_status (*dense_diagonal)(backend *self, const dense_matrix *matrix, double *diagonal);
+
+    /* The diagonal blocks of J'J, as full squares one after another. Both need the index. */
+    vesta_status (*plan_gram)(backend *self, const block_matrix *matrix, arena *host, arena *device,
+                              gram_plan **plan);
+    vesta_status (*block_gram)(backend *self, const block_matrix *matrix, const gram_plan *plan,
+                               double *squares);
+
+    /* A = A diag(scales), for a general matrix. */
+    vesta_status (*block_scale)(backend *self, const block_matrix *matrix, const double *scales);
+    vesta_status (*dense_scale)(backend *self, const dense_matrix *matrix, const double *scales);
 
     /*
      * Writes the lower triangle of A + diag(shift), or J'J + diag(shift), to a column-major array.

@@ -29,6 +29,11 @@ static inline int64_t matrix_block_start(const vesta_matrix *self, int64_t block
     return self->is_dense ? block : self->pattern.column_starts[block];
 }
 
+static inline int64_t matrix_block_size(const vesta_matrix *self, int64_t block)
+{
+    return matrix_block_start(self, block + 1) - matrix_block_start(self, block);
+}
+
 int64_t matrix_block_of(const vesta_matrix *self, int64_t column);
 
 /* Copies a pattern from the host to a device arena, or back, as context_mirror() does. */

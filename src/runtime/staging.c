@@ -6,13 +6,14 @@
 #include <string.h>
 
 enum {
-    PIECE_BYTES = 512 << 10 /* What one thread copies in about 0.1 ms. */
+    PIECE_BYTES = 128 << 10 /* Several for each thread, so that a late one holds up no chunk. */
 };
 
 static void parallel_copy(char *to, const char *from, int64_t bytes, int threads)
 {
     const int64_t pieces = divide_up(bytes, PIECE_BYTES);
-#pragma omp parallel for num_threads((int)larger(1, smaller(threads, pieces)))
+    /* One thread or all: GCC's runtime ends those that a smaller team leaves out. */
+#pragma omp parallel for schedule(dynamic) num_threads(pieces > 1 ? threads : 1)
     for (int64_t piece = 0; piece < pieces; piece++) {
         const int64_t start = piece * PIECE_BYTES;
         memcpy(to + start, from + start, (size_t)smaller(PIECE_BYTES, bytes - start));

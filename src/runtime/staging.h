@@ -9,6 +9,7 @@
 
 enum {
     STAGING_SLOTS = 3,            /* One filling, one travelling, and one of slack. */
+    STAGE_FROM_BYTES = 2 << 20,   /* Below this, the driver's own staging is as quick as ours. */
     DEFAULT_CHUNK_BYTES = 8 << 20 /* Long enough to hide a launch; short enough to pin quickly. */
 };
 

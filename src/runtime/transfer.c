@@ -5,10 +5,6 @@
 #include <math.h>
 #include <string.h>
 
-enum {
-    STAGE_FROM_BYTES = 2 << 20 /* Below this, the driver's own staging is as quick as ours. */
-};
-
 vesta_status check_memory(vesta_memory memory)
 {
     VESTA_REQUIRE(memory == VESTA_MEMORY_HOST || memory == VESTA_MEMORY_DEVICE,

@@ -60,6 +60,7 @@ static int64_t device_bytes(const vesta_context *context)
 static void check_past_32_bits(vesta_context *context, const sample *matrix,
                                vesta_solver_options options, int64_t entries)
 {
+    take_turn_with_huge_tests();
     fixture opened = fixture_open(context, matrix, FORM_BLOCKS, options);
     const vesta_solver_report report = fixture_report(&opened);
     CHECK(report.factor_nonzeros >= entries);

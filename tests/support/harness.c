@@ -1,11 +1,13 @@
 #include "harness.h"
 
 #include <ctype.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 
 enum {
     TEXT_BYTES = 1024
@@ -86,6 +88,15 @@ bool select_front_schedule(int index)
     const bool by_levels = index == 1 && current_target() != TARGET_CPU;
     CHECK((by_levels ? setenv("VESTA_SCHEDULE", "levels", 1) : unsetenv("VESTA_SCHEDULE")) == 0);
     return index == 0 || by_levels;
+}
+
+void take_turn_with_huge_tests(void)
+{
+    static int program = -1; /* The lock ends with the process. */
+    if (current_target() != TARGET_CARD || program >= 0)
+        return;
+    program = open("/proc/self/exe", O_RDONLY);
+    CHECK(program >= 0 && flock(program, LOCK_EX) == 0);
 }
 
 void describe_case(const char *format, ...)

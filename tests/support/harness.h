@@ -40,6 +40,9 @@ bool select_stream_schedule(int index);
 /* Selects how the GPU orders the fronts of solvers analyzed from now on; false past the last. */
 bool select_front_schedule(int index);
 
+/* Tests run side by side. Those that each take much of a card wait here for one another to end. */
+void take_turn_with_huge_tests(void);
+
 /* Sets the words that a failed check prints, to tell the cases of one test apart. */
 __attribute__((format(printf, 1, 2))) void describe_case(const char *format, ...);
 

@@ -1,0 +1,120 @@
+#include "exact_step.h"
+#include "record.h"
+#include "views_cusparse.h"
+
+#include <cuda_runtime_api.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const char USAGE[] =
+    "usage: bench_views [OPTION]... FILE\n"
+    "With the Jacobian of a BAL or .g2o file, times uploads beside cudaMemcpy, products beside\n"
+    "cuSPARSE, and an exact step with every array in pageable host memory.\n";
+
+/* A matrix or a view to upload to, and the operator that shows what arrived. */
+typedef struct destination {
+    const char *name;
+    vesta_crs_view *view; /* NULL for the matrix */
+    vesta_operator *op;
+    double *values;
+    bool by_cuda_memcpy;
+} destination;
+
+typedef struct source {
+    const char *benchmark;
+    const double *values;
+    vesta_memory memory;
+} source;
+
+static int64_t value_bytes(const linear_map *map)
+{
+    return map->value_count * (int64_t)sizeof(double);
+}
+
+static void upload(const linear_map *map, const destination *to, const source *from)
+{
+    if (to->view)
+        require(vesta_crs_view_set_values(to->view, from->values, from->memory));
+    else if (!to->by_cuda_memcpy)
+        require(vesta_matrix_set_values(map->matrix, from->values, from->memory));
+    else if (cudaMemcpyAsync(to->values, from->values, (size_t)value_bytes(map), cudaMemcpyDefault,
+                             vesta_context_stream(map->context)) != cudaSuccess)
+        fail("cudaMemcpyAsync failed");
+}
+
+static void measure_upload(const linear_map *map, const destination *to, const source *from)
+{
+    series times = {0};
+    while (settings_want_more(map->chosen, &times)) {
+        require(vesta_vector_fill(map->context, map->value_count, 0, to->values));
+        require(vesta_context_synchronize(map->context));
+        const double start = now_milliseconds();
+        upload(map, to, from);
+        require(vesta_context_synchronize(map->context));
+        series_add(&times, now_milliseconds() - start);
+    }
+    check_product(map, to->name, false, multiply_by_operator, to->op);
+    record_rate(map, from->benchmark, to->by_cuda_memcpy ? "cuda" : "vesta-cuda", to->name,
+                value_bytes(map), &times);
+}
+
+static void measure_uploads(const linear_map *map, const destination *view,
+                            const destination *matrix)
+{
+    vesta_pinned_host_buffer *pinned = NULL;
+    require(vesta_pinned_host_buffer_create(map->context, value_bytes(map), &pinned));
+    memcpy(vesta_pinned_host_buffer_data(pinned), map->values, (size_t)value_bytes(map));
+    vesta_device_buffer *resident = device_array(map->context, value_bytes(map), map->values);
+    const source sources[] = {{"pageable", map->values, VESTA_MEMORY_HOST},
+                              {"pinned", vesta_pinned_host_buffer_data(pinned), VESTA_MEMORY_HOST},
+                              {"device", vesta_device_buffer_data(resident), VESTA_MEMORY_DEVICE}};
+    const destination plain = {"cudaMemcpy", NULL, matrix->op, matrix->values, true};
+    for (const source *from = sources; from < sources + 3; from++) {
+        measure_upload(map, view, from);
+        measure_upload(map, matrix, from);
+        measure_upload(map, &plain, from);
+    }
+    vesta_device_buffer_destroy(resident);
+    vesta_pinned_host_buffer_destroy(pinned);
+}
+
+static void measure_views(const linear_map *map)
+{
+    destination matrix = {.name = "matrix"};
+    require(vesta_operator_create(map->matrix, &matrix.op));
+    require(vesta_matrix_values(map->matrix, &matrix.values));
+    destination view = {.name = "CRS view"};
+    require(vesta_crs_view_create(map->matrix, NULL, &view.view));
+    require(vesta_operator_create_crs(view.view, VESTA_PART_WHOLE, &view.op));
+    vesta_crs_arrays crs;
+    vesta_crs_arrays_init(&crs, sizeof crs);
+    require(vesta_crs_view_arrays(view.view, VESTA_PART_WHOLE, &crs));
+    view.values = crs.values;
+
+    measure_uploads(map, &view, &matrix);
+    for (int transposed = 0; transposed < 2; transposed++) {
+        measure_product(map, "vesta-cuda", matrix.name, transposed, multiply_by_operator,
+                        matrix.op);
+        measure_product(map, "vesta-cuda", view.name, transposed, multiply_by_operator, view.op);
+    }
+    measure_cusparse(map, &crs);
+    vesta_operator_destroy(view.op);
+    vesta_crs_view_destroy(view.view);
+    vesta_operator_destroy(matrix.op);
+}
+
+int main(int argument_count, char **arguments)
+{
+    const settings chosen = settings_parse(argument_count, arguments, USAGE);
+    if (chosen.input_count != 1)
+        fail("give one file");
+    dataset data = dataset_read(chosen.inputs[0]);
+    vesta_context *context = settings_context(&chosen, VESTA_BACKEND_CUDA);
+    linear_map map = linear_map_create(&chosen, context, chosen.inputs[0], &data);
+    measure_views(&map);
+    linear_map_destroy(&map);
+    measure_exact_step(&chosen, context, chosen.inputs[0], &data, VESTA_MEMORY_HOST);
+    vesta_context_destroy(context);
+    dataset_release(&data);
+    return EXIT_SUCCESS;
+}
