@@ -9,6 +9,8 @@ static const char USAGE[] =
     "Times dense Cholesky in FP64: Vesta's, and bare cusolverDnXpotrf and cusolverDnXpotrs.\n";
 
 static const double TOLERANCE = 1e-13;
+static const double SINGLE_TOLERANCE = 1e-3; /* Large updates have the 11 bits of TF32. */
+static const int64_t COLUMN_ALIGNMENT = 32;
 
 /* A(i, j) = band[|i - j|], so that even the largest is made on the device in moments. */
 typedef struct toeplitz_system {
@@ -84,7 +86,8 @@ static void check_and_record(const settings *chosen, const toeplitz_system *self
                              const char *solver, const series *factor, const series *solve)
 {
     const double error = backward_error(self);
-    if (!(error < TOLERANCE))
+    if (!(error <
+          (chosen->solver.precision == VESTA_PRECISION_SINGLE ? SINGLE_TOLERANCE : TOLERANCE)))
         fail("%s at order %s: the backward error is %g", solver, self->name, error);
     int version = 0;
     record_begin(chosen, "dense", self->name, solver);
@@ -101,7 +104,6 @@ static void measure_vesta(const settings *chosen, const toeplitz_system *self, v
 {
     vesta_solver_options options = chosen->solver;
     options.method = VESTA_METHOD_DENSE_CHOLESKY;
-    options.precision = VESTA_PRECISION_DOUBLE;
     vesta_solver *solver = NULL;
     require(vesta_solver_analyze(matrix, &options, &solver));
     vesta_solve_options on_device;
@@ -128,38 +130,44 @@ static void require_cusolver(cusolverStatus_t status)
         fail("cuSOLVER returned %d", (int)status);
 }
 
-/* cuSOLVER overwrites its input. Restoring that is not timed, though Vesta's own copy is. */
+/*
+ * cuSOLVER overwrites its input. Restoring that is not timed, though Vesta's own copy is. It gets
+ * aligned columns, on which it is up to a fifth faster.
+ */
 static void measure_cusolver(const settings *chosen, const toeplitz_system *self,
                              const double *values)
 {
     const int64_t n = self->order;
+    const int64_t leading = (n + COLUMN_ALIGNMENT - 1) / COLUMN_ALIGNMENT * COLUMN_ALIGNMENT;
     const cublasFillMode_t lower = CUBLAS_FILL_MODE_LOWER;
     void *handle = NULL;
     require(vesta_context_vendor_handle(self->context, VESTA_VENDOR_CUSOLVER, &handle));
     cusolverDnParams_t parameters = NULL;
     require_cusolver(cusolverDnCreateParams(&parameters));
-    vesta_device_buffer *copy = device_array(self->context, n * n * (int64_t)sizeof(double), NULL);
-    void *a = vesta_device_buffer_data(copy);
+    vesta_device_buffer *copy =
+        device_array(self->context, leading * n * (int64_t)sizeof(double), NULL);
+    double *a = vesta_device_buffer_data(copy);
     void *x = vesta_device_buffer_data(self->device_x);
     size_t device_bytes = 0;
     size_t host_bytes = 0;
-    require_cusolver(cusolverDnXpotrf_bufferSize(handle, parameters, lower, n, CUDA_R_64F, a, n,
-                                                 CUDA_R_64F, &device_bytes, &host_bytes));
+    require_cusolver(cusolverDnXpotrf_bufferSize(handle, parameters, lower, n, CUDA_R_64F, a,
+                                                 leading, CUDA_R_64F, &device_bytes, &host_bytes));
     vesta_device_buffer *workspace = device_array(self->context, (int64_t)device_bytes, NULL);
     vesta_device_buffer *info = device_array(self->context, sizeof(int), NULL);
     void *host_workspace = allocate((int64_t)host_bytes, 1);
     series factor = {0};
     series solve = {0};
     while (settings_want_more(chosen, &factor)) {
-        copy_numbers(self, n * n, values, a);
+        for (int64_t j = 0; j < n; j++)
+            copy_numbers(self, n, values + j * n, a + j * leading);
         copy_numbers(self, n, vesta_device_buffer_data(self->device_b), x);
         const double start = wait_and_read_clock(self);
-        require_cusolver(cusolverDnXpotrf(handle, parameters, lower, n, CUDA_R_64F, a, n,
+        require_cusolver(cusolverDnXpotrf(handle, parameters, lower, n, CUDA_R_64F, a, leading,
                                           CUDA_R_64F, vesta_device_buffer_data(workspace),
                                           device_bytes, host_workspace, host_bytes,
                                           vesta_device_buffer_data(info)));
         const double factored = wait_and_read_clock(self);
-        require_cusolver(cusolverDnXpotrs(handle, parameters, lower, n, 1, CUDA_R_64F, a, n,
+        require_cusolver(cusolverDnXpotrs(handle, parameters, lower, n, 1, CUDA_R_64F, a, leading,
                                           CUDA_R_64F, x, n, vesta_device_buffer_data(info)));
         series_add(&solve, wait_and_read_clock(self) - factored);
         series_add(&factor, factored - start);

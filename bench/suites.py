@@ -15,6 +15,8 @@ GRAPH_COSTS = {
     "M3500": 6.895647547e1,
     "city10000": 2.559925818e2,
     "sphere2500": 3.635748336e2,
+    "poses-27k": 9.303066513e4,
+    "poses-250k": 6.730842013e5,
 }
 
 KNOWN_COSTS = BUNDLE_COSTS | GRAPH_COSTS

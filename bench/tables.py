@@ -216,8 +216,8 @@ def sparse_tables(records: list[Record], suite: str) -> Iterator[str]:
             speed_rows(results, ours, peers),
         )
     yield from table(
-        "Every measurement. Fill and flops are each solver's own count, of what is left after any"
-        " Schur elimination. Memory is the peak over the bytes of that factor and the input.",
+        "Every measurement. Fill and flops are each solver's own count; Vesta's flops leave out any"
+        " Schur elimination. Memory is the peak over the bytes of the factor and the input.",
         ["Problem", "Solver", "Analyze", "First factor", "Factor", "Solve", "Backward error"]
         + ["Fill, millions", "GFLOP", "Levels", "Peak MB", "Memory"],
         [

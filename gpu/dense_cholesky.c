@@ -1,43 +1,73 @@
-/* Dense Cholesky through cuSOLVER. */
+/*
+ * Dense Cholesky: one front, factored a panel at a time. cuBLAS subtracts all earlier columns from
+ * a panel, which is nearly all the work, and the tile kernel factors it.
+ */
 #include "base/sizes.h"
 #include "cholesky.h"
+#include "front_cholesky.h"
 #include "kernels/dense.h"
 #include "vendor.h"
 
-#include <cusolverDn.h>
-#include <stdlib.h>
+#include <cublas_v2.h>
 
 enum {
-    COLUMN_ALIGNMENT = 16 /* Doubles: each column starts on a cache line. */
+    COLUMN_ALIGNMENT = 32, /* Entries: each column starts on a cache line. */
+    NARROWEST_PANEL = 4,   /* Tiles. */
+    /* A panel is as wide as cuBLAS needs to fill the card, and no wider. */
+    MULTIPROCESSORS_PER_TILE = 16,
+    /* Up to here the chain of pivots takes longer than the products, so cuBLAS gains nothing. */
+    COLUMNS_PER_MULTIPROCESSOR = 32
 };
 
 typedef struct dense_cholesky {
-    factorization base;
-    backend *device;
-    int64_t order;
-    void *handle;
-    cusolverDnParams_t parameters;
-    size_t device_bytes, host_bytes;
-    char *device_workspace, *host_workspace;
-    int *info;
-    arena host;
+    front_cholesky fronts;
+    front whole;
+    front_plan plan;
+    int64_t panel_columns;
+    void *blas; /* NULL for a single panel. */
 } dense_cholesky;
-
-static void destroy(factorization *base)
-{
-    dense_cholesky *self = (dense_cholesky *)base;
-    if (self->parameters)
-        (void)cusolverDnDestroyParams(self->parameters);
-    arena_release(&self->host);
-    free(self);
-}
 
 static vesta_status reserve(factorization *base, arena *device)
 {
-    dense_cholesky *self = (dense_cholesky *)base;
-    VESTA_TRY(ARENA_ARRAY(device, base->matrix, size_product(base->leading, self->order)));
-    VESTA_TRY(ARENA_ARRAY(device, self->device_workspace, (int64_t)self->device_bytes));
-    return ARENA_ARRAY(device, self->info, 1);
+    const dense_cholesky *self = (dense_cholesky *)base;
+    VESTA_TRY(front_cholesky_reserve(base, device));
+    base->matrix = self->fronts.forest.factor;
+    return self->fronts.forest.single ? ARENA_ARRAY(device, base->matrix, self->plan.factor_entries)
+                                      : VESTA_OK;
+}
+
+static vesta_status round_to_single(const dense_cholesky *self)
+{
+    const front_cholesky *fronts = &self->fronts;
+    const dense_matrix matrix = {.rows = self->whole.rows,
+                                 .columns = self->whole.rows,
+                                 .leading = fronts->base.leading,
+                                 .symmetry = VESTA_SYMMETRIC_LOWER,
+                                 .values = fronts->base.matrix};
+    VESTA_TRY(dense_diagonal(fronts->device, &matrix, fronts->forest.scales));
+    VESTA_TRY(fronts_choose_scales(fronts->device, &fronts->forest, NULL));
+    return fronts_load_dense(fronts->device, &fronts->forest, matrix.values, matrix.leading);
+}
+
+/*
+ * Also writes the panel's part of the upper triangle and its padding, which nothing uses: cuBLAS's
+ * fast TF32 kernels need an aligned number of rows.
+ */
+static vesta_status subtract_earlier_columns(const dense_cholesky *self, int64_t first, int64_t end)
+{
+    static const double doubles[] = {-1, 1};
+    static const float singles[] = {-1, 1};
+    const front_forest *forest = &self->fronts.forest;
+    const bool single = forest->single;
+    const int64_t bytes = (int64_t)entry_bytes(forest);
+    const int64_t leading = self->whole.leading;
+    const cudaDataType type = single ? CUDA_R_32F : CUDA_R_64F;
+    char *rows = (char *)forest->factor + first * bytes;
+    return CUBLAS_CALL(
+        cublasGemmEx_64, self->blas, CUBLAS_OP_N, CUBLAS_OP_T, leading - first, end - first, first,
+        single ? (const void *)&singles[0] : &doubles[0], rows, type, leading, rows, type, leading,
+        single ? (const void *)&singles[1] : &doubles[1], rows + first * leading * bytes, type,
+        leading, single ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_64F, CUBLAS_GEMM_DEFAULT);
 }
 
 static vesta_status factor(factorization *base, const double *values, const double *shift,
@@ -45,51 +75,63 @@ static vesta_status factor(factorization *base, const double *values, const doub
 {
     (void)values;
     (void)shift;
-    dense_cholesky *self = (dense_cholesky *)base;
-    VESTA_TRY(CUSOLVER_CALL(cusolverDnXpotrf, self->handle, self->parameters,
-                            CUBLAS_FILL_MODE_LOWER, self->order, CUDA_R_64F, base->matrix,
-                            base->leading, CUDA_R_64F, self->device_workspace, self->device_bytes,
-                            self->host_workspace, self->host_bytes, self->info));
-    VESTA_TRY(
-        dense_find_bad_pivot(self->device, self->order, base->matrix, base->leading, self->info));
-    int failed = -1;
-    VESTA_TRY(self->device->runtime->fetch(self->device, &failed, self->info, sizeof failed));
-    *failed_column = failed;
+    const dense_cholesky *self = (dense_cholesky *)base;
+    const front_forest *forest = &self->fronts.forest;
+    if (forest->single)
+        VESTA_TRY(round_to_single(self));
+    for (int64_t first = 0; first < forest->columns; first += self->panel_columns) {
+        const int64_t end = smaller(first + self->panel_columns, forest->columns);
+        if (first > 0)
+            VESTA_TRY(subtract_earlier_columns(self, first, end));
+        VESTA_TRY(fronts_factor_columns(self->fronts.device, forest, (int)(first / FRONT_TILE),
+                                        (int)divide_up(end, FRONT_TILE)));
+    }
+    return front_cholesky_outcome(&self->fronts, failed_column);
+}
+
+static vesta_status plan_one_front(dense_cholesky *self, int32_t order)
+{
+    const int64_t leading = round_up(order, COLUMN_ALIGNMENT);
+    const double n = order;
+    self->whole = (front){.pivots = order,
+                          .rows = order,
+                          .leading = (int32_t)smaller(leading, INT32_MAX),
+                          .parent = -1};
+    self->plan = (front_plan){.columns = order,
+                              .front_count = 1,
+                              .factor_entries = leading * order,
+                              .nonzeros = order * (order + (int64_t)1) / 2,
+                              .flops = n * (n + 1) * (2 * n + 1) / 6,
+                              .fronts = &self->whole};
+    VESTA_TRY(ARENA_ARRAY(&self->fronts.host, self->plan.order, order));
+    for (int32_t j = 0; j < order; j++)
+        self->plan.order[j] = j;
     return VESTA_OK;
 }
 
-static vesta_status solve(factorization *base, vector_panel vectors)
+static int64_t panel_columns_for(int64_t order, int64_t multiprocessors)
 {
-    dense_cholesky *self = (dense_cholesky *)base;
-    return CUSOLVER_CALL(cusolverDnXpotrs, self->handle, self->parameters, CUBLAS_FILL_MODE_LOWER,
-                         self->order, vectors.count, CUDA_R_64F, base->matrix, base->leading,
-                         CUDA_R_64F, vectors.values, vectors.leading, self->info);
+    if (order <= COLUMNS_PER_MULTIPROCESSOR * multiprocessors)
+        return order;
+    return FRONT_TILE * larger(NARROWEST_PANEL, multiprocessors / MULTIPROCESSORS_PER_TILE);
 }
 
-static vesta_status log_pivots(factorization *base, double *logarithms)
+vesta_status cuda_dense_cholesky_create(backend *owner, int64_t order, vesta_precision precision,
+                                        factorization **created)
 {
-    dense_cholesky *self = (dense_cholesky *)base;
-    return dense_log_pivots(self->device, self->order, base->matrix, base->leading, logarithms);
-}
-
-vesta_status cuda_dense_cholesky_create(backend *owner, int64_t order, factorization **created)
-{
-    static const factorization_operations operations = {destroy, reserve, factor, solve,
-                                                        log_pivots};
+    static const factorization_operations operations = {.destroy = front_cholesky_destroy,
+                                                        .reserve = reserve,
+                                                        .factor = factor,
+                                                        .solve = front_cholesky_solve,
+                                                        .log_pivots = front_cholesky_log_pivots};
     dense_cholesky *self = NULL;
     VESTA_TRY(OBJECT_NEW(self));
-    *created = &self->base;
-    const double n = (double)order;
-    self->base = (factorization){.operations = &operations,
-                                 .leading = round_up(order, COLUMN_ALIGNMENT),
-                                 .nonzeros = order * (order + 1) / 2,
-                                 .flops = n * (n + 1) * (2 * n + 1) / 6};
-    self->device = owner;
-    self->order = order;
-    VESTA_TRY(vendor_handle(owner, VESTA_VENDOR_CUSOLVER, &self->handle));
-    VESTA_TRY(CUSOLVER_CALL(cusolverDnCreateParams, &self->parameters));
-    VESTA_TRY(CUSOLVER_CALL(cusolverDnXpotrf_bufferSize, self->handle, self->parameters,
-                            CUBLAS_FILL_MODE_LOWER, order, CUDA_R_64F, NULL, self->base.leading,
-                            CUDA_R_64F, &self->device_bytes, &self->host_bytes));
-    return ARENA_ARRAY(&self->host, self->host_workspace, (int64_t)self->host_bytes);
+    *created = &self->fronts.base;
+    self->fronts.base.operations = &operations;
+    VESTA_TRY(plan_one_front(self, (int32_t)order));
+    VESTA_TRY(front_cholesky_init(&self->fronts, &operations, owner, &self->plan, precision));
+    self->fronts.base.leading = self->whole.leading;
+    self->panel_columns = panel_columns_for(order, owner->properties.multiprocessors);
+    return order <= self->panel_columns ? VESTA_OK
+                                        : vendor_handle(owner, VESTA_VENDOR_CUBLAS, &self->blas);
 }

@@ -56,6 +56,11 @@ static vesta_status pattern(schur_complement *self, arena *host, block_pattern *
     return VESTA_OK;
 }
 
+static int64_t link_entries(const schur_complement *self)
+{
+    return self->elimination.links.pattern.value_count;
+}
+
 static vesta_status reserve(schur_complement *self, arena *device)
 {
     elimination_plan *elimination = &self->elimination;
@@ -111,6 +116,7 @@ static vesta_status log_pivots(schur_complement *self, double *logarithms)
 const schur_operations cuda_schur = {.create = create,
                                      .destroy = destroy,
                                      .pattern = pattern,
+                                     .link_entries = link_entries,
                                      .reserve = reserve,
                                      .form = form,
                                      .failed_column = failed_column,

@@ -85,8 +85,7 @@ static vesta_status describe_fronts(scheduler *self)
                                             .parent = node->parent,
                                             .first_child = node->first_child,
                                             .child_count = node->child_count,
-                                            .first_tile_row = schedule->tile_rows,
-                                            .above = -1};
+                                            .first_tile_row = schedule->tile_rows};
         schedule->map_entries += (int64_t)node->child_count * node->rows;
         schedule->tile_rows += tiles_of(node->rows);
         schedule->child_count += node->child_count;
@@ -101,15 +100,12 @@ static vesta_status link_fronts(scheduler *self)
     for (int32_t f = schedule->front_count - 1; f >= 0; f--) {
         tiled_front *node = &schedule->fronts[f];
         for (int32_t k = 0; k < node->child_count; k++) {
-            tiled_front *child = &schedule->fronts[self->plan->children[node->first_child + k]];
+            const tiled_front *child =
+                &schedule->fronts[self->plan->children[node->first_child + k]];
             schedule->children[node->first_child + k] =
                 (front_child){child->update, child->boundary, node->maps + (int64_t)k * node->rows,
                               child->rows - child->pivots};
             node->child_tiles += (int32_t)triangle(tiles_of(child->rows));
-            node->child_tile_rows += tiles_of(child->rows);
-            child->above = node->pivots > 0 ? f : node->above;
-            child->above_pivot_tiles =
-                node->pivots > 0 ? tiles_of(node->pivots) : node->above_pivot_tiles;
         }
     }
     return VESTA_OK;

@@ -20,11 +20,8 @@ typedef struct __attribute__((aligned(16))) tiled_front {
     int64_t update;          /* its update matrix in the workspace: a packed lower triangle */
     int64_t maps; /* For each child, `rows` entries: each row's place in that child, or -1. */
     int32_t first_pivot, pivots, rows, leading, parent, first_child, child_count;
-    int32_t child_tiles,
-        child_tile_rows;    /* how many tasks its children have, to factor and solve */
+    int32_t child_tiles;    /* how many tasks its children have */
     int32_t first_tile_row; /* its tile rows' counters */
-    int32_t above;          /* its nearest ancestor with pivots, or -1 */
-    int32_t above_pivot_tiles;
 } tiled_front;
 
 typedef struct __attribute__((aligned(16))) front_child {

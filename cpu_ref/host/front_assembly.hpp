@@ -2,6 +2,7 @@
 #ifndef VESTA_HOST_FRONT_ASSEMBLY_HPP
 #define VESTA_HOST_FRONT_ASSEMBLY_HPP
 
+#include "backend/scaling.h"
 #include "front_simd.hpp"
 
 namespace host
@@ -92,8 +93,11 @@ void add_cells(const sparse_input *input, const front_cell *cells, index_range r
             const double *from = input->values + pattern.cell_offsets[cells[k].cell];
             T *to = static_cast<T *>(factor) + target.offset;
             const auto add = [&](int64_t i, int64_t j) {
-                to[i * target.row_stride + j * target.column_stride] +=
-                    static_cast<T>(from[i * width + j]);
+                double value = from[i * width + j];
+                if constexpr (sizeof(T) < sizeof value)
+                    value = scaled_entry(value, input->scales, pattern.row_starts[row] + i,
+                                         pattern.row_starts[column] + j);
+                to[i * target.row_stride + j * target.column_stride] += static_cast<T>(value);
             };
             for (int64_t i = 0; i < height; i++) {
                 if (row != column)
@@ -123,7 +127,8 @@ void add_shift(const sparse_input *input, const front *self, void *factor)
     T *panel = static_cast<T *>(factor) + self->panel;
     const int32_t *columns = input->plan->order + self->first_pivot;
     for (int64_t j = 0; j < self->pivots; j++)
-        panel[j * self->leading + j] += static_cast<T>(input->shift[columns[j]]);
+        panel[j * self->leading + j] += static_cast<T>(
+            scaled_entry(input->shift[columns[j]], input->scales, columns[j], columns[j]));
 }
 
 } // namespace host

@@ -39,11 +39,11 @@ typedef struct front_cell {
     int32_t row_block, cell;
 } front_cell;
 
-/* What is to be factored: the pattern's values plus diag(shift). */
+/* What is to be factored: the pattern's values plus diag(shift), scaled in FP32. */
 typedef struct sparse_input {
     const block_pattern *pattern;
     const front_plan *plan;
-    const double *values, *shift;
+    const double *values, *shift, *scales;
 } sparse_input;
 
 typedef struct front_kernels {

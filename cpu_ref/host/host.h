@@ -4,7 +4,7 @@
 
 #include "backend/factorization.h"
 #include "backend/schur.h"
-#include "base/sizes.h"
+#include "base/threads.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -15,26 +15,21 @@ extern const matrix_operations host_matrix_operations;
 extern const struct view_operations host_view_operations;
 extern const schur_operations host_schur_operations;
 
-vesta_status host_create_dense(backend *owner, int64_t order, factorization **created);
+vesta_status host_create_dense(backend *owner, int64_t order, vesta_precision precision,
+                               factorization **created);
 vesta_status host_create_sparse(backend *owner, const block_pattern *pattern,
                                 const front_plan *plan, vesta_precision precision,
                                 factorization **created);
 front_costs host_front_costs(const backend *owner);
 
 enum {
-    /* Touching this many numbers takes about as long as waking a team of threads. */
-    HOST_PARALLEL_FROM = 1 << 16,
     /* Enough shares for each thread that uneven ones average out. */
     HOST_SHARES_PER_THREAD = 8
 };
 
-/*
- * The threads for a loop that touches `entries` numbers. One or all: GCC's runtime ends the threads
- * that a smaller team leaves out, and has to start them again for the next full one.
- */
 static inline int host_threads(const backend *self, int64_t entries)
 {
-    return entries < HOST_PARALLEL_FROM ? 1 : self->properties.threads;
+    return threads_for(entries, self->properties.threads);
 }
 
 static inline int host_shares(int threads)

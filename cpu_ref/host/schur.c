@@ -48,6 +48,11 @@ static void destroy(schur_complement *self)
     free(self);
 }
 
+static int64_t link_entries(const schur_complement *self)
+{
+    return self->coupling.pattern.value_count;
+}
+
 static vesta_status reserve(schur_complement *self, arena *device)
 {
     VESTA_TRY(ARENA_ARRAY(device, self->coupling.values, self->coupling.pattern.value_count));
@@ -141,6 +146,7 @@ const schur_operations host_schur_operations = {
     .create = create,
     .destroy = destroy,
     .pattern = host_schur_pattern,
+    .link_entries = link_entries,
     .reserve = reserve,
     .form = form,
     .failed_column = failed_column,

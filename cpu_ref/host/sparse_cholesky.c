@@ -1,6 +1,8 @@
 /* The life of a sparse factorization. */
 #include "sparse_cholesky.h"
 
+#include "scaling.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -30,13 +32,27 @@ static vesta_status reserve(factorization *base, arena *device)
     VESTA_TRY(arena_allocate(device, self->plan->factor_entries, bytes, (void *)&self->factor));
     VESTA_TRY(arena_allocate(device, size_sum(self->shared_entries, stacks), bytes,
                              (void *)&self->updates));
+    if (bytes < sizeof(double))
+        VESTA_TRY(ARENA_ARRAY(device, self->scales, self->plan->columns));
     return ARENA_ARRAY(device, self->one_vector, front_rows(self));
+}
+
+static vesta_status choose_scales(const sparse_factor *self, const double *values,
+                                  const double *shift)
+{
+    const block_matrix matrix = {.pattern = *self->pattern, .values = (double *)values};
+    VESTA_TRY(self->owner->matrices->block_diagonal(self->owner, &matrix, self->scales));
+    for (int32_t j = 0; j < self->plan->columns; j++)
+        self->scales[j] = pivot_scale(self->scales[j] + (shift ? shift[j] : 0));
+    return VESTA_OK;
 }
 
 static vesta_status factor(factorization *base, const double *values, const double *shift,
                            int64_t *failed_column)
 {
     const sparse_factor *self = (sparse_factor *)base;
+    if (self->scales)
+        VESTA_TRY(choose_scales(self, values, shift));
     const int32_t step = factor_fronts(self, values, shift);
     *failed_column = step < 0 ? -1 : self->plan->order[step];
     return VESTA_OK;
@@ -60,7 +76,9 @@ static vesta_status solve(factorization *base, vector_panel vectors)
     for (int64_t first = 0; first < vectors.count; first += MOST_VECTORS) {
         const vector_panel pass = {vectors.values + first * vectors.leading, vectors.leading,
                                    smaller(vectors.count - first, MOST_VECTORS)};
+        scale_vectors(self->scales, self->plan->columns, pass);
         solve_fronts(self, pass, pass.count == 1 ? self->one_vector : self->more_vectors.values);
+        scale_vectors(self->scales, self->plan->columns, pass);
     }
     return VESTA_OK;
 }
@@ -71,6 +89,7 @@ static vesta_status log_pivots(factorization *base, double *logarithms)
 #pragma omp parallel for num_threads(self->schedule.threads)
     for (int32_t index = 0; index < self->plan->front_count; index++)
         self->kernels->log_pivots(&self->plan->fronts[index], self->factor, logarithms);
+    unscale_log_pivots(self->scales, self->plan->columns, logarithms);
     return VESTA_OK;
 }
 
@@ -134,6 +153,7 @@ vesta_status host_create_sparse(backend *owner, const block_pattern *pattern,
     self->base.operations = &operations;
     self->base.nonzeros = plan->nonzeros;
     self->base.flops = plan->flops;
+    self->owner = owner;
     self->pattern = pattern;
     self->plan = plan;
     self->kernels = choose_front_kernels(precision);

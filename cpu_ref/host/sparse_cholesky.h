@@ -7,6 +7,7 @@
 
 typedef struct sparse_factor {
     factorization base;
+    backend *owner;
     const block_pattern *pattern;
     const front_plan *plan;
     const front_kernels *kernels;
@@ -16,6 +17,7 @@ typedef struct sparse_factor {
     int32_t *cell_starts; /* [fronts + 1] */
     front_cell *cells;    /* [cells of the input] front by front */
     void *factor;
+    double *scales; /* [columns] in FP32 only */
 
     /*
      * Update matrices lie in a shared area, which is followed by a stack for each thread. Offsets

@@ -173,7 +173,7 @@ static void factor_front(void *data, int32_t index, int thread)
 
 int32_t factor_fronts(const sparse_factor *self, const double *values, const double *shift)
 {
-    factor_run run = {self, {self->pattern, self->plan, values, shift}, INT32_MAX};
+    factor_run run = {self, {self->pattern, self->plan, values, shift, self->scales}, INT32_MAX};
     const blas_threads before = blas_limit(1);
     walk_up(&self->schedule, factor_front, &run);
     blas_restore(before);

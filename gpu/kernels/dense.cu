@@ -100,36 +100,3 @@ vesta_status dense_damp(backend *self, int64_t order, const double *shift, const
             target[j * leading + i] = i == j ? 1 : 0;
     });
 }
-
-/* One block. potrf can report success on NaN, so the diagonal is checked as well. */
-__global__ static void find_bad_pivot_kernel(int order, const double *factor, int64_t leading,
-                                             int *info)
-{
-    __shared__ int first;
-    if (threadIdx.x == 0)
-        first = *info > 0 ? *info - 1 : order;
-    __syncthreads();
-#pragma unroll 4
-    for (int64_t j = threadIdx.x; j < order; j += blockDim.x)
-        if (!is_good_pivot(factor[j * (leading + 1)]))
-            atomicMin(&first, static_cast<int>(j));
-    __syncthreads();
-    if (threadIdx.x == 0)
-        *info = first < order ? first : -1;
-}
-
-vesta_status dense_find_bad_pivot(backend *self, int64_t order, const double *factor,
-                                  int64_t leading, int *info)
-{
-    constexpr int LARGEST_BLOCK = 1024;
-    const int threads = static_cast<int>(smaller(round_up(order, WARP), LARGEST_BLOCK));
-    return launch(self, {1, threads}, find_bad_pivot_kernel, static_cast<int>(order), factor,
-                  leading, info);
-}
-
-vesta_status dense_log_pivots(backend *self, int64_t order, const double *factor, int64_t leading,
-                              double *logarithms)
-{
-    return for_each(self, order,
-                    [=] __device__(int64_t j) { logarithms[j] = log(factor[j * (leading + 1)]); });
-}

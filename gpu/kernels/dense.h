@@ -1,4 +1,4 @@
-/* The parts of dense algebra that cuBLAS and cuSOLVER leave to us. Targets are column-major. */
+/* The parts of dense algebra that cuBLAS leaves to us. Targets are column-major. */
 #ifndef VESTA_GPU_KERNELS_DENSE_H
 #define VESTA_GPU_KERNELS_DENSE_H
 
@@ -18,13 +18,6 @@ vesta_status dense_copy_triangle(backend *self, const dense_matrix *matrix, doub
 /* Adds the shift and clears constant columns, as dense_form describes. */
 vesta_status dense_damp(backend *self, int64_t order, const double *shift, const int32_t *sources,
                         double *target, int64_t leading);
-
-/* Replaces potrf's `info` by the first column whose pivot is bad, or by -1. */
-vesta_status dense_find_bad_pivot(backend *self, int64_t order, const double *factor,
-                                  int64_t leading, int *info);
-
-vesta_status dense_log_pivots(backend *self, int64_t order, const double *factor, int64_t leading,
-                              double *logarithms);
 
 #ifdef __cplusplus
 }

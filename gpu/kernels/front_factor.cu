@@ -3,11 +3,15 @@
  * updates, the columns of L to its left, in that order), factors any pivot columns in it, and
  * writes each entry once. A bad pivot is recorded and its NaN flows on, so no waiter is stranded.
  */
+#include "backend/scaling.h"
 #include "kernels/tile.cuh"
 
-constexpr int STAGES = 3;        /* Two strips load while one is multiplied. */
-constexpr int BLOCKS_PER_SM = 3; /* Leaves each thread registers for a tile and its loads. */
+constexpr int STAGES = 3; /* Two strips load while one is multiplied. */
 constexpr int CHILDREN_AT_ONCE = 16;
+
+/* Leaves each thread registers for a tile and its loads. */
+template <typename T>
+constexpr int BLOCKS_PER_SM = sizeof(T) == sizeof(double) ? 3 : 4;
 
 template <typename T>
 union tile_memory {
@@ -29,6 +33,7 @@ struct factor_job {
     const double *shift;
     int *finished_children; /* [fronts] tasks */
     int *finished_strips;   /* [tile rows] from the left */
+    int first_strip;        /* The ones before it have been subtracted already. */
 };
 
 template <typename T>
@@ -79,8 +84,10 @@ struct tile_worker {
         T shifts[2] = {};
 #pragma unroll
         for (int half = 0; half < 2; half++)
-            if (const int row = top + tile.row(2 * half); row < node.pivots)
-                shifts[half] = static_cast<T>(job.shift[job.forest.order[node.first_pivot + row]]);
+            if (const int row = top + tile.row(2 * half); row < node.pivots) {
+                const int32_t j = job.forest.order[node.first_pivot + row];
+                shifts[half] = static_cast<T>(scaled_entry(job.shift[j], job.forest.scales, j, j));
+            }
         tile.for_entries([&](int i, int j, T &entry) {
             if (i == j)
                 entry -= i == tile.row(0) ? shifts[0] : shifts[1];
@@ -145,7 +152,7 @@ struct tile_worker {
     __device__ void subtract_earlier_columns()
     {
         const int count = (min(node.pivots, left) + STRIP - 1) / STRIP;
-        for (int next = 0; next < count;) {
+        for (int next = job.first_strip; next < count;) {
             const int end = from_first_thread([&] {
                 const int own = min(count, acquire_at_least(strips_of(top), next + 1));
                 return top == left ? own : min(own, acquire_at_least(strips_of(left), next + 1));
@@ -267,7 +274,7 @@ struct tile_worker {
 };
 
 template <typename T>
-__global__ static void __launch_bounds__(TILE_THREADS, BLOCKS_PER_SM)
+__global__ static void __launch_bounds__(TILE_THREADS, BLOCKS_PER_SM<T>)
     factor_kernel(const __grid_constant__ ticket_range range,
                   const __grid_constant__ factor_job job)
 {
@@ -298,21 +305,40 @@ __global__ static void __launch_bounds__(TILE_THREADS, BLOCKS_PER_SM)
 }
 
 template <typename T>
-static vesta_status run_factor(backend *self, const factor_job &job)
+static vesta_status run_factor(backend *self, const task_list &tasks, const factor_job &job)
 {
     constexpr int bytes = sizeof(tile_memory<T>);
     CUDA_TRY(cudaFuncSetAttribute, factor_kernel<T>, cudaFuncAttributeMaxDynamicSharedMemorySize,
              bytes);
-    const launch_shape resident = {int64_t{self->properties.multiprocessors} * BLOCKS_PER_SM,
+    const launch_shape resident = {int64_t{self->properties.multiprocessors} * BLOCKS_PER_SM<T>,
                                    TILE_THREADS, bytes};
-    return run_tasks(self, job.forest.schedule.factor, job.forest.wave_by_wave, 1,
-                     &job.forest.signals->tickets, resident, factor_kernel<T>, job);
+    return run_tasks(self, tasks, job.forest.wave_by_wave, 1, &job.forest.signals->tickets,
+                     resident, factor_kernel<T>, job);
+}
+
+static vesta_status factor_tasks(backend *self, const front_forest *forest, const task_list &tasks,
+                                 const double *shift, int first_strip)
+{
+    VESTA_TRY(self->runtime->zero(self, forest->signals,
+                                  first_strip == 0 ? factor_signal_bytes(forest)
+                                                   : int64_t{sizeof forest->signals->tickets}));
+    int *counters = reinterpret_cast<int *>(forest->signals + 1);
+    const factor_job job = {*forest, shift, counters, counters + forest->schedule.front_count,
+                            first_strip};
+    return forest->single ? run_factor<float>(self, tasks, job)
+                          : run_factor<double>(self, tasks, job);
 }
 
 vesta_status fronts_factor(backend *self, const front_forest *forest, const double *shift)
 {
-    VESTA_TRY(self->runtime->zero(self, forest->signals, factor_signal_bytes(forest)));
-    int *counters = reinterpret_cast<int *>(forest->signals + 1);
-    const factor_job job = {*forest, shift, counters, counters + forest->schedule.front_count};
-    return forest->single ? run_factor<float>(self, job) : run_factor<double>(self, job);
+    return factor_tasks(self, forest, forest->schedule.factor, shift, 0);
+}
+
+/* A lone front has two waves for each tile column. */
+vesta_status fronts_factor_columns(backend *self, const front_forest *forest, int first, int end)
+{
+    task_list tasks = forest->schedule.factor;
+    tasks.wave_starts += 2 * int64_t{first};
+    tasks.waves = 2 * int64_t{end - first};
+    return factor_tasks(self, forest, tasks, nullptr, first * TILE_STRIPS);
 }

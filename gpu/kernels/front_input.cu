@@ -1,4 +1,5 @@
 /* The multifrontal factorization's index maps, its input and its pivots. */
+#include "backend/scaling.h"
 #include "kernels/fronts.h"
 #include "kernels/launch.cuh"
 
@@ -15,14 +16,27 @@ vesta_status fronts_invert_maps(backend *self, const front_forest *forest,
     });
 }
 
+vesta_status fronts_choose_scales(backend *self, const front_forest *forest, const double *shift)
+{
+    double *scales = forest->scales;
+    return for_each(self, forest->columns, [=] __device__(int64_t j) {
+        scales[j] = pivot_scale(scales[j] + (shift ? shift[j] : 0));
+    });
+}
+
 /* Each entry has a place of its own in the factor. */
 template <typename T>
-static vesta_status scatter(backend *self, front_input input, const double *values, T *factor)
+static vesta_status scatter(backend *self, front_input input, const double *values,
+                            const double *scales, T *factor)
 {
     const block_pattern pattern = input.pattern;
-    if (!input.cell_rows)
+    if (input.places)
         return for_each(self, pattern.cells, [=] __device__(int64_t cell) {
-            factor[input.targets[cell].offset] = static_cast<T>(values[pattern.cell_offsets[cell]]);
+            double value = values[pattern.cell_offsets[cell]];
+            if (scales)
+                value =
+                    scaled_entry(value, scales, input.cell_rows[cell], pattern.cell_columns[cell]);
+            factor[input.places[cell]] = static_cast<T>(value);
         });
     constexpr int64_t WIDEST = 32;
     const int64_t mean = smaller(divide_up(pattern.rows, pattern.row_blocks), WIDEST);
@@ -36,9 +50,12 @@ static vesta_status scatter(backend *self, front_input input, const double *valu
         const cell_target target = input.targets[cell];
         for (int64_t entry = lane; entry < area; entry += lanes) {
             const auto [i, j] = split_thread(entry, width);
-            if (row != column || (pattern.symmetry == VESTA_SYMMETRIC_LOWER ? i >= j : i <= j))
-                factor[target.offset + i * target.row_stride + int64_t{j} * target.column_stride] =
-                    static_cast<T>(values[pattern.cell_offsets[cell] + entry]);
+            if (row == column && (pattern.symmetry == VESTA_SYMMETRIC_LOWER ? i < j : i > j))
+                continue;
+            factor[target.offset + i * target.row_stride + int64_t{j} * target.column_stride] =
+                static_cast<T>(scaled_entry(values[pattern.cell_offsets[cell] + entry], scales,
+                                            pattern.row_starts[row] + i,
+                                            pattern.row_starts[column] + j));
         }
     });
 }
@@ -46,10 +63,31 @@ static vesta_status scatter(backend *self, front_input input, const double *valu
 vesta_status fronts_load(backend *self, const front_forest *forest, const front_input *input,
                          const double *values)
 {
-    const int64_t entry_bytes = forest->single ? sizeof(float) : sizeof(double);
-    VESTA_TRY(self->runtime->zero(self, forest->factor, forest->factor_entries * entry_bytes));
-    return forest->single ? scatter(self, *input, values, static_cast<float *>(forest->factor))
-                          : scatter(self, *input, values, static_cast<double *>(forest->factor));
+    const auto bytes = static_cast<int64_t>(forest->factor_entries * entry_bytes(forest));
+    VESTA_TRY(self->runtime->zero(self, forest->factor, bytes));
+    return forest->single
+               ? scatter(self, *input, values, forest->scales, static_cast<float *>(forest->factor))
+               : scatter(self, *input, values, nullptr, static_cast<double *>(forest->factor));
+}
+
+/* One block owns each column. */
+__global__ static void load_dense_kernel(int64_t order, const double *__restrict__ matrix,
+                                         int64_t leading, const double *__restrict__ scales,
+                                         float *__restrict__ factor)
+{
+    for (int64_t j = blockIdx.x; j < order; j += gridDim.x)
+#pragma unroll 4
+        for (int64_t i = j / WARP * WARP + threadIdx.x; i < order; i += BLOCK_THREADS)
+            if (i >= j)
+                factor[j * leading + i] =
+                    static_cast<float>(scaled_entry(matrix[j * leading + i], scales, i, j));
+}
+
+vesta_status fronts_load_dense(backend *self, const front_forest *forest, const double *matrix,
+                               int64_t leading)
+{
+    return launch(self, {forest->columns}, load_dense_kernel, int64_t{forest->columns}, matrix,
+                  leading, forest->scales, static_cast<float *>(forest->factor));
 }
 
 vesta_status fronts_log_pivots(backend *self, const front_forest *forest, double *logarithms)
@@ -59,9 +97,10 @@ vesta_status fronts_log_pivots(backend *self, const front_forest *forest, double
         const tiled_front &node = all.schedule.fronts[thread / WARP];
         for (int64_t j = thread % WARP; j < node.pivots; j += WARP) {
             const int64_t entry = node.panel + j * (node.leading + 1);
-            logarithms[node.first_pivot + j] =
-                -log(all.single ? static_cast<const float *>(all.factor)[entry]
-                                : static_cast<const double *>(all.factor)[entry]);
+            const int64_t step = node.first_pivot + j;
+            logarithms[step] = -log(all.single ? static_cast<const float *>(all.factor)[entry] *
+                                                     all.scales[all.order[step]]
+                                               : static_cast<const double *>(all.factor)[entry]);
         }
     });
 }

@@ -14,7 +14,7 @@
 extern "C" {
 #endif
 
-/* Counters, all zero at the start of a factorization or a solve. The arrays follow the header. */
+/* Counters, all zero at the start of a factorization. The arrays follow the header. */
 typedef struct front_signals {
     unsigned tickets;
     unsigned unfactored; /* How many columns from the first bad pivot to the end. */
@@ -29,8 +29,14 @@ typedef struct front_forest {
     bool single;       /* Whether `factor` and `updates` are floats, not doubles. */
     bool wave_by_wave; /* One launch for each wave: slower, and a check on the waiting. */
     void *factor, *updates;
+    double *scales; /* [columns] of pivot_scale(), in the input's order; NULL in FP64 */
     front_signals *signals;
 } front_forest;
+
+static inline size_t entry_bytes(const front_forest *forest)
+{
+    return forest->single ? sizeof(float) : sizeof(double);
+}
 
 static inline int64_t factor_signal_bytes(const front_forest *forest)
 {
@@ -41,33 +47,48 @@ static inline int64_t factor_signal_bytes(const front_forest *forest)
 /* Room to solve `capacity` vectors at once. */
 typedef struct sweep_workspace {
     int64_t capacity;
-    double *values; /* For each vector: `columns` unknowns, then `boundary_count` updates. */
-    front_signals *signals;
+    double *values; /* sweep_values() for each */
+    unsigned *tickets;
 } sweep_workspace;
 
-static inline int64_t sweep_signal_bytes(const front_forest *forest, int64_t vectors)
+/* The results of the forward sweep, those of the backward one, and the updates for the parents. */
+SHARED_FORMULA int64_t sweep_values(const front_forest *forest)
 {
-    const int64_t counters = 2 * vectors * forest->schedule.front_count;
-    return (int64_t)sizeof(front_signals) + counters * (int64_t)sizeof(int);
+    return 2 * (int64_t)forest->columns + forest->boundary_count;
 }
 
 /* Where the input's cells lie, and where they go. */
 typedef struct front_input {
     block_pattern pattern;
-    int32_t *cell_rows; /* NULL for 1 x 1 blocks */
+    int32_t *cell_rows; /* NULL for 1 x 1 blocks in FP64 */
     cell_target *targets;
+    int64_t *places; /* For 1 x 1 blocks, in place of `targets`: their offsets alone. */
 } front_input;
 
 /* Fills `maps` from the plan's `parent_rows`. */
 vesta_status fronts_invert_maps(backend *self, const front_forest *forest,
                                 const int32_t *parent_rows);
 
+/* Turns the input's diagonal, in `scales`, into the scales. Each `shift` is in the input's order.
+ */
+vesta_status fronts_choose_scales(backend *self, const front_forest *forest, const double *shift);
+
 /* Clears the factor, and puts the input's values in it. */
 vesta_status fronts_load(backend *self, const front_forest *forest, const front_input *input,
                          const double *values);
 
-/* `shift` is in the input's order, or NULL. The outcome is left in `signals`. */
+/* The same for one FP32 front, from a column-major lower triangle with its leading dimension. */
+vesta_status fronts_load_dense(backend *self, const front_forest *forest, const double *matrix,
+                               int64_t leading);
+
+/* `shift` may be NULL. The outcome is left in `signals`. */
 vesta_status fronts_factor(backend *self, const front_forest *forest, const double *shift);
+
+/*
+ * Factors the tile columns from `first` up to `end` of a forest of one front. The caller has
+ * subtracted the earlier columns from them.
+ */
+vesta_status fronts_factor_columns(backend *self, const front_forest *forest, int first, int end);
 
 /* At most the workspace's capacity of vectors, in the input's order. */
 vesta_status fronts_solve(backend *self, const front_forest *forest,

@@ -9,8 +9,6 @@
 
 #include "kernels/tickets.cuh"
 
-#include <type_traits>
-
 constexpr int STRIP = 16;
 constexpr int TILE_STRIPS = TILE / STRIP;
 constexpr int TILE_THREADS = TILE_STRIPS * WARP; /* A warp holds STRIP rows. */
@@ -18,7 +16,7 @@ constexpr int TILE_THREADS = TILE_STRIPS * WARP; /* A warp holds STRIP rows. */
 template <typename T>
 struct alignas(16) strip {
     /* The padding spreads a warp's tensor-core operands over all banks. */
-    T columns[STRIP][TILE + 4];
+    T columns[STRIP][TILE + 32 / sizeof(T)];
 
     /* Starts loading the `rows` x `count` entries at `source`; the rest becomes zero. */
     __device__ void load(const T *source, int64_t leading, int rows, int count)
@@ -33,6 +31,26 @@ struct alignas(16) strip {
             copy_start(&columns[column][row], present ? source + column * leading + row : source,
                        present);
         }
+    }
+};
+
+/* Floats, each as a TF32 number and the rest. */
+template <int Count>
+struct tf32_halves {
+    static constexpr unsigned LAST_PLACE = 1U << 13;
+    float high[Count], low[Count];
+
+    __device__ void round(int i, float value)
+    {
+        high[i] = __uint_as_float((__float_as_uint(value) + LAST_PLACE / 2) & ~(LAST_PLACE - 1));
+        low[i] = value - high[i];
+    }
+
+    /* Cheaper, since tensor cores drop the last bits themselves, but biased: for one side only. */
+    __device__ void cut(int i, float value)
+    {
+        high[i] = value;
+        low[i] = value - __uint_as_float(__float_as_uint(value) & ~(LAST_PLACE - 1));
     }
 };
 
@@ -74,19 +92,8 @@ struct negated_tile {
     template <typename Wanted>
     __device__ void subtract(const strip<T> &a, const strip<T> &b, Wanted wanted)
     {
-        if constexpr (std::is_same_v<T, double> && HAS_DOUBLE_MMA) {
-            const int lane = static_cast<int>(threadIdx.x) % WARP;
-#pragma unroll
-            for (int first = 0; first < STRIP; first += 4) {
-                const int k = first + lane % 4;
-                const double top = a.columns[k][row(0)];
-                const double bottom = a.columns[k][row(2)];
-#pragma unroll
-                for (int group = 0; group < GROUPS; group++)
-                    if (wanted(group))
-                        warp_multiply_add(entries[group], top, bottom,
-                                          b.columns[k][group * GROUP + lane / 4]);
-            }
+        if constexpr (HAS_TENSOR_CORES) {
+            subtract_on_tensor_cores(a, b, wanted);
         } else {
 #pragma unroll 4
             for (int k = 0; k < STRIP; k++)
@@ -97,6 +104,60 @@ struct negated_tile {
                         if (wanted(group))
                             entries[group][entry] +=
                                 a.columns[k][row(entry)] * b.columns[k][column(group, entry)];
+        }
+    }
+
+    template <typename Wanted>
+    __device__ void subtract_on_tensor_cores(const strip<double> &a, const strip<double> &b,
+                                             Wanted wanted)
+    {
+        const int lane = static_cast<int>(threadIdx.x) % WARP;
+#pragma unroll
+        for (int first = 0; first < STRIP; first += 4) {
+            const int k = first + lane % 4;
+            const double top = a.columns[k][row(0)];
+            const double bottom = a.columns[k][row(2)];
+#pragma unroll
+            for (int group = 0; group < GROUPS; group++)
+                if (wanted(group))
+                    warp_multiply_add(entries[group], top, bottom,
+                                      b.columns[k][group * GROUP + lane / 4]);
+        }
+    }
+
+    /*
+     * Three TF32 products of the operands' halves have FP32's accuracy. Tensor cores truncate their
+     * sums, so each strip's product is added to the tile outside them.
+     */
+    template <typename Wanted>
+    __device__ void subtract_on_tensor_cores(const strip<float> &a, const strip<float> &b,
+                                             Wanted wanted)
+    {
+        constexpr int DEPTH = 8;
+        const int lane = static_cast<int>(threadIdx.x) % WARP;
+        tf32_halves<4> left[STRIP / DEPTH];
+#pragma unroll
+        for (int i = 0; i < STRIP / 2; i++)
+            left[i / 4].round(i % 4, a.columns[i / 2 * 4 + lane % 4][row(i % 2 * 2)]);
+#pragma unroll
+        for (int group = 0; group < GROUPS; group++) {
+            if (!wanted(group))
+                continue;
+            float product[4] = {};
+#pragma unroll
+            for (int step = 0; step < STRIP / DEPTH; step++) {
+                tf32_halves<2> right;
+#pragma unroll
+                for (int i = 0; i < 2; i++)
+                    right.cut(i,
+                              b.columns[step * DEPTH + i * 4 + lane % 4][group * GROUP + lane / 4]);
+                warp_multiply_add(product, left[step].low, right.high);
+                warp_multiply_add(product, left[step].high, right.low);
+                warp_multiply_add(product, left[step].high, right.high);
+            }
+#pragma unroll
+            for (int entry = 0; entry < 4; entry++)
+                entries[group][entry] += product[entry];
         }
     }
 

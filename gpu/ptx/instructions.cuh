@@ -26,6 +26,22 @@ __device__ inline void release_add(int *counter, int amount)
     asm volatile("red.release.gpu.global.add.s32 [%0], %1;" ::"l"(counter), "r"(amount) : "memory");
 }
 
+/* Spins until the number has other bits than `absent`. Orders nothing else. */
+__device__ inline double receive(const double *number, long long absent)
+{
+    long long seen = 0;
+    do
+        asm volatile("ld.relaxed.gpu.global.s64 %0, [%1];" : "=l"(seen) : "l"(number) : "memory");
+    while (seen == absent);
+    return __longlong_as_double(seen);
+}
+
+/* Stores a number that other blocks may be waiting to receive(). */
+__device__ inline void send(double *number, double value)
+{
+    asm volatile("st.relaxed.gpu.global.f64 [%0], %1;" ::"l"(number), "d"(value) : "memory");
+}
+
 /* Starts copying 16 aligned bytes to shared memory, or zeros if they are not `present`. */
 __device__ inline void copy_start(void *shared, const void *global, bool present)
 {
@@ -56,10 +72,11 @@ __device__ inline void copy_wait()
 #endif
 }
 
+/* For FP64 and TF32. */
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 800
-constexpr bool HAS_DOUBLE_MMA = false;
+constexpr bool HAS_TENSOR_CORES = false;
 #else
-constexpr bool HAS_DOUBLE_MMA = true;
+constexpr bool HAS_TENSOR_CORES = true;
 #endif
 
 /*
@@ -80,6 +97,23 @@ __device__ inline void warp_multiply_add(double (&c)[4], double a_top, double a_
             : "d"(half == 0 ? a_top : a_bottom), "d"(b));
 #else
     (void)c, (void)a_top, (void)a_bottom, (void)b;
+#endif
+}
+
+/*
+ * The same in TF32, which ignores the operands' last 13 bits, for A 16 x 8. A lane holds
+ * A(g + 8 (i % 2), t + 4 (i / 2)) and B(t + 4 i, g).
+ */
+__device__ inline void warp_multiply_add(float (&c)[4], const float (&a)[4], const float (&b)[2])
+{
+#if __CUDA_ARCH__ >= 800
+    asm("mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, "
+        "{%0,%1,%2,%3};"
+        : "+f"(c[0]), "+f"(c[1]), "+f"(c[2]), "+f"(c[3])
+        : "r"(__float_as_uint(a[0])), "r"(__float_as_uint(a[1])), "r"(__float_as_uint(a[2])),
+          "r"(__float_as_uint(a[3])), "r"(__float_as_uint(b[0])), "r"(__float_as_uint(b[1])));
+#else
+    (void)c, (void)a, (void)b;
 #endif
 }
 

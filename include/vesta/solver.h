@@ -111,8 +111,8 @@ typedef struct vesta_solver_report {
     int32_t levels;            /**< The height of the elimination tree, in fronts. */
     int64_t eliminated_blocks; /**< Those eliminated ahead of the factorization. */
     int64_t reduced_columns;   /**< The order of the matrix that is left to factor. */
-    int64_t factor_nonzeros;   /**< In that matrix's factor: the fill, without padding. */
-    double factor_flops;       /**< To factor that matrix. */
+    int64_t factor_nonzeros;   /**< In the whole factor, eliminated blocks included. */
+    double factor_flops;       /**< To factor the matrix that is left. */
     /** The most device memory the solver holds, with one right-hand side, beside its matrix. */
     int64_t predicted_peak_bytes;
     /** Where the last factorization failed, in the caller's numbering; else -1. */

@@ -36,17 +36,21 @@ typedef struct factorization_operations {
     /* Solves in place. Allocates only for more vectors than ever before. */
     vesta_status (*solve)(factorization *self, vector_panel vectors);
 
-    /* Writes the logarithm of each diagonal entry of the factor, in any order. */
+    /* Writes a number for each column. Their sum is the logarithm of the factor's determinant. */
     vesta_status (*log_pivots)(factorization *self, double *logarithms);
 } factorization_operations;
 
-/* On failure the result is NULL or partly built. */
+/*
+ * The precision is DOUBLE or SINGLE. An FP32 factor is of the input scaled as backend/scaling.h
+ * says, which its operations hide. A large dense one on the GPU has only TF32's accuracy.
+ * On failure the result is NULL or partly built.
+ */
 typedef struct cholesky_operations {
-    /* FP64. */
-    vesta_status (*create_dense)(backend *owner, int64_t order, factorization **created);
+    vesta_status (*create_dense)(backend *owner, int64_t order, vesta_precision precision,
+                                 factorization **created);
 
     /*
-     * FP64 or FP32. The plan is in host memory, and the symmetric pattern that it was made for in
+     * The plan is in host memory, and the symmetric pattern that it was made for in
      * device memory. Both outlive the result.
      */
     vesta_status (*create_sparse)(backend *owner, const block_pattern *pattern,

@@ -45,6 +45,8 @@ typedef struct schur_operations {
      */
     vesta_status (*pattern)(schur_complement *self, arena *host, block_pattern *pattern);
 
+    int64_t (*link_entries)(const schur_complement *self); /* How many G has. */
+
     /* Takes all that the calls below need from an arena, which may only be counting. */
     vesta_status (*reserve)(schur_complement *self, arena *device);
 

@@ -4,13 +4,16 @@
 #include "base/sizes.h"
 
 enum {
-    ITEMS_PER_THREAD = 1 << 16 /* Less work than this does not repay waking a thread. */
+    PARALLEL_ITEMS = 1 << 16 /* Touching this many takes about as long as waking a team. */
 };
 
-/* How many of `threads` to use for a pass over `items` array entries. */
+/*
+ * The threads for a pass over `items` array entries. One or all: GCC's runtime ends the threads
+ * that a smaller team leaves out, and has to start them again for the next full one.
+ */
 static inline int threads_for(int64_t items, int threads)
 {
-    return (int)larger(1, smaller(threads, items / ITEMS_PER_THREAD));
+    return items < PARALLEL_ITEMS ? 1 : threads;
 }
 
 #endif

@@ -35,8 +35,6 @@ static vesta_status warm_device(const job *self)
     void *handle = NULL;
     RETURN_ON_FAILURE(
         from_library(vesta_context_vendor_handle(self->context, VESTA_VENDOR_CUBLAS, &handle)));
-    RETURN_ON_FAILURE(
-        from_library(vesta_context_vendor_handle(self->context, VESTA_VENDOR_CUSOLVER, &handle)));
     return self->asked->command == COMMAND_OPTIMIZE ? model_load_kernels(self->context) : VESTA_OK;
 }
 

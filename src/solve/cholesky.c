@@ -40,15 +40,12 @@ static vesta_status check_supported(const vesta_matrix *matrix, const vesta_solv
 {
     const vesta_method method = options->method;
     const char *name = vesta_method_name(method);
-    const bool may_be_sparse =
-        is_sparse(method) || (method == VESTA_METHOD_AUTO && !matrix->is_dense);
     const bool needs_blocks = is_schur(method) || is_sparse(method);
     if (needs_blocks && matrix->is_dense)
         return VESTA_FAIL(VESTA_UNSUPPORTED, "%s needs a sparse matrix, and this one is dense",
                           name);
-    if (options->precision == VESTA_PRECISION_SINGLE && (!may_be_sparse || options->reference))
-        return VESTA_FAIL(VESTA_UNSUPPORTED,
-                          "single precision needs one of Vesta's own sparse methods");
+    if (options->precision == VESTA_PRECISION_SINGLE && options->reference)
+        return VESTA_FAIL(VESTA_UNSUPPORTED, "the reference does not have single precision");
     return VESTA_OK;
 }
 
@@ -89,8 +86,7 @@ static vesta_status analyze_blocks(vesta_solver *self, const vesta_solver_option
 {
     stages *own = self->state;
     const vesta_matrix *matrix = self->matrix;
-    const bool only_sparse =
-        is_sparse(options->method) || options->precision == VESTA_PRECISION_SINGLE;
+    const bool only_sparse = is_sparse(options->method);
     own->sparse = only_sparse || (options->method == VESTA_METHOD_AUTO &&
                                   self->partition.kept_columns > ALWAYS_DENSE_COLUMNS);
     if (own->sparse && matrix->symmetry != VESTA_GENERAL && keeps_everything(self)) {
@@ -135,8 +131,10 @@ static vesta_status create_factorization(vesta_solver *self, const vesta_solver_
     const cholesky_operations *cholesky = self->device->cholesky;
     if (!own->sparse) {
         self->report.levels = 1;
-        return (reference ? reference->create_dense : cholesky->create_dense)(
-            self->device, self->partition.kept_columns, &own->factor);
+        const int64_t order = self->partition.kept_columns;
+        return reference ? reference->create_dense(self->device, order, &own->factor)
+                         : cholesky->create_dense(self->device, order, self->report.precision,
+                                                  &own->factor);
     }
     if (reference) {
         self->report.ordering = VESTA_ORDERING_AUTO;
@@ -157,6 +155,18 @@ static vesta_method method_in_use(const vesta_solver *self, vesta_method asked)
     return own->sparse ? VESTA_METHOD_SPARSE_CHOLESKY : VESTA_METHOD_DENSE_CHOLESKY;
 }
 
+static int64_t eliminated_nonzeros(const vesta_solver *self)
+{
+    const stages *own = self->state;
+    const block_partition *partition = &self->partition;
+    int64_t count = own->schur ? self->device->schur->link_entries(own->schur) : 0;
+    for (int32_t block = 0; block < partition->eliminated_blocks; block++) {
+        const int64_t size = partition->starts[block + 1] - partition->starts[block];
+        count += size * (size + 1) / 2;
+    }
+    return count;
+}
+
 static vesta_status analyze(vesta_solver *self, const vesta_solver_options *options)
 {
     VESTA_TRY(check_supported(self->matrix, options));
@@ -167,10 +177,11 @@ static vesta_status analyze(vesta_solver *self, const vesta_solver_options *opti
     if (!self->matrix->is_dense)
         VESTA_TRY(analyze_blocks(self, options));
     self->report.method = method_in_use(self, options->method);
+    self->report.factor_nonzeros = eliminated_nonzeros(self);
     if (self->partition.kept_columns == 0)
         return VESTA_OK;
     VESTA_TRY(create_factorization(self, options));
-    self->report.factor_nonzeros = own->factor->nonzeros;
+    self->report.factor_nonzeros += own->factor->nonzeros;
     self->report.factor_flops = own->factor->flops;
     return VESTA_OK;
 }

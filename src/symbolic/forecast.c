@@ -26,7 +26,7 @@ vesta_status forecast_fronts(const front *fronts, int32_t count, const front_cos
         result->seconds += costs->front_seconds +
                            costs->entry_seconds * triangle_entries(self->rows) +
                            costs->flop_seconds * panel_flops(self->pivots, self->rows);
-        result->entries += (double)self->rows * self->pivots;
+        result->entries += index_entries(self->rows) + (double)self->pivots * self->rows;
     }
     result->seconds += below[count].chain;
     /* Fronts write their update matrices while those of their children are still being read. */

@@ -7,12 +7,19 @@
 
 typedef struct forecast {
     double seconds;
-    double entries; /* The panels, and the update matrices that may be alive at once. */
+    double entries; /* Panels, their indices, and the update matrices that may be alive at once. */
 } forecast;
 
 static inline double triangle_entries(double rows)
 {
     return rows * (rows + 1) / 2;
+}
+
+/* The memory of a front's description and tasks, and of its rows' maps, counted in entries. */
+static inline double index_entries(double rows)
+{
+    const double description = 14;
+    return description + rows;
 }
 
 static inline double chain_seconds(const front_costs *costs, int32_t pivots)

@@ -66,7 +66,8 @@ static double overhead_seconds(const merging *self, const draft *node)
 {
     return self->costs.front_seconds * (node->rows > FRONT_TILE ? TILED_FRONT_TASKS : 1) +
            self->costs.entry_seconds * triangle_entries(node->rows) +
-           self->memory_price * triangle_entries(node->rows - node->pivots);
+           self->memory_price *
+               (index_entries(node->rows) + triangle_entries(node->rows - node->pivots));
 }
 
 /*

@@ -148,7 +148,7 @@ static int64_t fill_of(vesta_context *context, const oracle *truth, vesta_orderi
     options.elimination_groups = groups;
     fixture opened = fixture_open(context, truth->matrix, FORM_BLOCKS, options);
     const vesta_solver_report report = fixture_report(&opened);
-    CHECK(report.levels >= 1 && report.factor_flops >= (double)report.factor_nonzeros);
+    CHECK(report.levels >= 1 && report.factor_flops >= (double)report.reduced_columns);
     CHECK_OK(vesta_solver_factor(opened.solver, NULL));
     check_factor(&opened, truth);
     fixture_close(&opened);
@@ -223,7 +223,9 @@ Test(sparse, every_method_agrees_with_the_reference)
         double expected_logarithm = NAN;
         const double *expected = solve_once(host, samples[i], options, b, &expected_logarithm);
         FOR_EACH_METHOD (method) {
-            const double tolerance = method->precision == VESTA_PRECISION_SINGLE ? 1e-4 : 1e-12;
+            const double tolerance = may_use_tf32(method, samples[i]->columns)     ? 1e-2
+                                     : method->precision == VESTA_PRECISION_SINGLE ? 1e-4
+                                                                                   : 1e-12;
             double logarithm = NAN;
             const double *x =
                 solve_once(context, samples[i], method_options(method), b, &logarithm);

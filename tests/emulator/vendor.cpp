@@ -12,6 +12,12 @@ void dgemv_(const char *, const int *, const int *, const double *, const double
             const double *, const int *, const double *, double *, const int *, size_t);
 void dsyrk_(const char *, const char *, const int *, const int *, const double *, const double *,
             const int *, const double *, double *, const int *, size_t, size_t);
+void dgemm_(const char *, const char *, const int *, const int *, const int *, const double *,
+            const double *, const int *, const double *, const int *, const double *, double *,
+            const int *, size_t, size_t);
+void sgemm_(const char *, const char *, const int *, const int *, const int *, const float *,
+            const float *, const int *, const float *, const int *, const float *, float *,
+            const int *, size_t, size_t);
 void dpotrf_(const char *, const int *, double *, const int *, int *, size_t);
 void spotrf_(const char *, const int *, float *, const int *, int *, size_t);
 void dpotrs_(const char *, const int *, const int *, const double *, const int *, double *,
@@ -133,6 +139,19 @@ const char *letter(cublasOperation_t operation)
 {
     return operation == CUBLAS_OP_N ? "N" : "T";
 }
+
+/* A packed copy, with each entry rounded to the 11 bits of TF32. */
+std::vector<float> round_to_tf32(const void *matrix, Shape shape)
+{
+    std::vector<float> rounded;
+    for (int64_t j = 0; j < shape.columns; j++)
+        for (int64_t i = 0; i < shape.rows; i++) {
+            const float entry = static_cast<const float *>(matrix)[j * shape.leading + i];
+            const unsigned bits = __float_as_uint(entry) + (std::isfinite(entry) ? 1U << 12 : 0);
+            rounded.push_back(__uint_as_float(bits >> 13 << 13));
+        }
+    return rounded;
+}
 } // namespace
 
 cublasStatus_t cublasCreate(cublasHandle_t *handle)
@@ -190,6 +209,41 @@ cublasStatus_t cublasDsyrk_64(cublasHandle_t handle, cublasFillMode_t triangle,
         return blas.queue(handle, [=, scale = *alpha, keep = *beta] {
             dsyrk_(letter(triangle), letter(operation), &out.rows, plain ? &in.columns : &in.rows,
                    &scale, a, &in.leading, &keep, c, &out.leading, 1, 1);
+        });
+    });
+}
+
+cublasStatus_t cublasGemmEx_64(cublasHandle_t handle, cublasOperation_t on_a,
+                               cublasOperation_t on_b, int64_t m, int64_t n, int64_t k,
+                               const void *alpha, const void *a, cudaDataType a_type, int64_t lda,
+                               const void *b, cudaDataType b_type, int64_t ldb, const void *beta,
+                               void *c, cudaDataType c_type, int64_t ldc,
+                               cublasComputeType_t compute, cublasGemmAlgo_t /*algorithm*/)
+{
+    return blas.call(handle, [&] {
+        const cudaDataType type = compute == CUBLAS_COMPUTE_64F ? CUDA_R_64F : CUDA_R_32F;
+        const bool plain_a = on_a == CUBLAS_OP_N;
+        const bool plain_b = on_b == CUBLAS_OP_N;
+        const Shape left = check_matrix(a, plain_a ? m : k, plain_a ? k : m, lda, size_of(type));
+        const Shape right = check_matrix(b, plain_b ? k : n, plain_b ? n : k, ldb, size_of(type));
+        const Shape out = check_matrix(c, m, n, ldc, size_of(type));
+        if (!left.valid || !right.valid || !out.valid || a_type != type || b_type != type ||
+            c_type != type)
+            return CUBLAS_STATUS_INVALID_VALUE;
+        const int depth = static_cast<int>(k);
+        if (type == CUDA_R_64F)
+            return blas.queue(handle, [=, scale = *static_cast<const double *>(alpha),
+                                       keep = *static_cast<const double *>(beta)] {
+                dgemm_(letter(on_a), letter(on_b), &out.rows, &out.columns, &depth, &scale,
+                       static_cast<const double *>(a), &left.leading,
+                       static_cast<const double *>(b), &right.leading, &keep,
+                       static_cast<double *>(c), &out.leading, 1, 1);
+            });
+        return blas.queue(handle, [=, scale = *static_cast<const float *>(alpha),
+                                   keep = *static_cast<const float *>(beta)] {
+            sgemm_(letter(on_a), letter(on_b), &out.rows, &out.columns, &depth, &scale,
+                   round_to_tf32(a, left).data(), &left.rows, round_to_tf32(b, right).data(),
+                   &right.rows, &keep, static_cast<float *>(c), &out.leading, 1, 1);
         });
     });
 }

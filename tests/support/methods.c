@@ -10,6 +10,7 @@ static const method_case METHODS[] = {
     {VESTA_METHOD_SPARSE_SCHUR, VESTA_PRECISION_DOUBLE},
     {VESTA_METHOD_SPARSE_SCHUR, VESTA_PRECISION_SINGLE},
     {VESTA_METHOD_DENSE_CHOLESKY, VESTA_PRECISION_DOUBLE},
+    {VESTA_METHOD_DENSE_CHOLESKY, VESTA_PRECISION_SINGLE},
     {VESTA_METHOD_DENSE_SCHUR, VESTA_PRECISION_DOUBLE},
     {VESTA_METHOD_AUTO, VESTA_PRECISION_AUTO},
 };
@@ -17,6 +18,10 @@ static const method_case METHODS[] = {
 /* Each is about 45 times the precision's epsilon. */
 static const double DOUBLE_BACKWARD_ERROR = 1e-14;
 static const double SINGLE_BACKWARD_ERROR = 5e-6;
+
+/* A GPU uses TF32 for a dense FP32 factor of more than one panel. This is its epsilon. */
+static const double TF32_BACKWARD_ERROR = 1e-3;
+static const int64_t NARROWEST_PANEL = 256;
 
 /* The samples are well conditioned: a solution loses at most this factor more. */
 static const double CONDITION = 1e3;
@@ -94,8 +99,17 @@ double *fixture_solve(const fixture *self, const double *b)
     return x;
 }
 
+bool may_use_tf32(const method_case *method, int64_t columns)
+{
+    return method->precision == VESTA_PRECISION_SINGLE && !is_sparse(method) &&
+           current_target() != TARGET_CPU && columns > NARROWEST_PANEL;
+}
+
 static double backward_tolerance(const fixture *self)
 {
+    const method_case method = {self->options.method, self->options.precision};
+    if (may_use_tf32(&method, self->sample->columns))
+        return TF32_BACKWARD_ERROR;
     return self->options.precision == VESTA_PRECISION_SINGLE ? SINGLE_BACKWARD_ERROR
                                                              : DOUBLE_BACKWARD_ERROR;
 }

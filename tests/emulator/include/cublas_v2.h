@@ -30,6 +30,15 @@ typedef enum {
     CUBLAS_OP_T = 1
 } cublasOperation_t;
 
+typedef enum {
+    CUBLAS_COMPUTE_64F = 70,
+    CUBLAS_COMPUTE_32F_FAST_TF32 = 77
+} cublasComputeType_t;
+
+typedef enum {
+    CUBLAS_GEMM_DEFAULT = -1
+} cublasGemmAlgo_t;
+
 cublasStatus_t cublasCreate(cublasHandle_t *handle);
 cublasStatus_t cublasDestroy(cublasHandle_t handle);
 cublasStatus_t cublasSetStream(cublasHandle_t handle, cudaStream_t stream);
@@ -39,6 +48,12 @@ cublasStatus_t cublasDgemv_64(cublasHandle_t handle, cublasOperation_t operation
                               int64_t n, const double *alpha, const double *a, int64_t lda,
                               const double *x, int64_t incx, const double *beta, double *y,
                               int64_t incy);
+cublasStatus_t cublasGemmEx_64(cublasHandle_t handle, cublasOperation_t on_a,
+                               cublasOperation_t on_b, int64_t m, int64_t n, int64_t k,
+                               const void *alpha, const void *a, cudaDataType a_type, int64_t lda,
+                               const void *b, cudaDataType b_type, int64_t ldb, const void *beta,
+                               void *c, cudaDataType c_type, int64_t ldc,
+                               cublasComputeType_t compute, cublasGemmAlgo_t algorithm);
 cublasStatus_t cublasDsyrk_64(cublasHandle_t handle, cublasFillMode_t triangle,
                               cublasOperation_t operation, int64_t n, int64_t k,
                               const double *alpha, const double *a, int64_t lda, const double *beta,

@@ -24,6 +24,18 @@ inline void release_add(int *counter, int amount)
     *counter += amount;
 }
 
+inline double receive(const double *number, long long absent)
+{
+    while (__double_as_longlong(*static_cast<const volatile double *>(number)) == absent)
+        __nanosleep(0);
+    return *number;
+}
+
+inline void send(double *number, double value)
+{
+    *number = value;
+}
+
 namespace emulator
 {
 /* A copy spoils its target at once and lands only when waited for, so a wrong wait shows. */
@@ -74,7 +86,7 @@ void copy_wait()
     pending.copies.erase(pending.copies.begin(), copy);
 }
 
-constexpr bool HAS_DOUBLE_MMA = true;
+constexpr bool HAS_TENSOR_CORES = true;
 
 inline void warp_multiply_add(double (&c)[4], double a_top, double a_bottom, double b)
 {
@@ -87,6 +99,24 @@ inline void warp_multiply_add(double (&c)[4], double a_top, double a_bottom, dou
     for (unsigned i = 0; i < 4; i++)
         for (unsigned k = 0; k < 4; k++)
             c[i] += lanes[4 * g + k].a[i / 2] * lanes[4 * (2 * t + i % 2) + k].b;
+}
+
+inline void warp_multiply_add(float (&c)[4], const float (&a)[4], const float (&b)[2])
+{
+    struct Operands {
+        float a[4], b[2];
+    };
+    const auto cut = [](float value) {
+        return __uint_as_float(__float_as_uint(value) >> 13 << 13);
+    };
+    const Operands *lanes = emulator_warp_gather(
+        Operands{{cut(a[0]), cut(a[1]), cut(a[2]), cut(a[3])}, {cut(b[0]), cut(b[1])}});
+    const unsigned g = threadIdx.x % 32 / 4;
+    const unsigned t = threadIdx.x % 4;
+    for (unsigned i = 0; i < 4; i++)
+        for (unsigned k = 0; k < 8; k++)
+            c[i] += lanes[4 * g + k % 4].a[k / 4 * 2 + i / 2] *
+                    lanes[4 * (2 * t + i % 2) + k % 4].b[k / 4];
 }
 
 #endif

@@ -220,6 +220,21 @@ inline void __threadfence_block()
 {
 }
 
+inline unsigned __float_as_uint(float value)
+{
+    return __builtin_bit_cast(unsigned, value);
+}
+
+inline float __uint_as_float(unsigned bits)
+{
+    return __builtin_bit_cast(float, bits);
+}
+
+inline long long __double_as_longlong(double value)
+{
+    return __builtin_bit_cast(long long, value);
+}
+
 inline void __nanosleep(unsigned)
 {
     emulator::sleep();
