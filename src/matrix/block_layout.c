@@ -7,23 +7,37 @@ typedef struct block_cuts {
     int32_t total, common_size;
 } block_cuts;
 
-static vesta_status import_sizes(const int32_t *sizes, int32_t count, const char *side, arena *host,
-                                 block_cuts *cuts)
+/*
+ * Fills in the starts as if all blocks had the size of the first, and says whether they do. Even if
+ * not, many threads have then faulted in the array, which takes longer than filling it.
+ */
+static bool start_evenly(const int32_t *sizes, int32_t count, int threads, int32_t *starts)
+{
+    bool even = count > 0 && sizes[0] > 0;
+#pragma omp parallel for num_threads(threads_for(count, threads)) reduction(&& : even)
+    for (int32_t block = 0; block < count; block++) {
+        starts[block] = (int32_t)((int64_t)block * sizes[0]);
+        even = even && sizes[block] == sizes[0];
+    }
+    return even;
+}
+
+static vesta_status import_sizes(const int32_t *sizes, int32_t count, const char *side, int threads,
+                                 arena *host, block_cuts *cuts)
 {
     VESTA_REQUIRE(sizes || count == 0, "%s_block_sizes is NULL", side);
     VESTA_TRY(ARENA_ARRAY(host, cuts->starts, count + 1));
-    int64_t total = 0;
-    bool uniform = count > 0;
-    for (int32_t block = 0; block < count; block++) {
+    const bool even = start_evenly(sizes, count, threads, cuts->starts);
+    cuts->common_size = even ? sizes[0] : 0;
+    int64_t total = (int64_t)count * cuts->common_size;
+    for (int32_t block = 0; !even && block < count; block++) {
         VESTA_REQUIRE(sizes[block] > 0, "%s block %d has size %d, which is not positive", side,
                       block, sizes[block]);
         cuts->starts[block] = (int32_t)total;
         total += sizes[block];
-        uniform = uniform && sizes[block] == sizes[0];
     }
     VESTA_TRY(check_count(total, "rows or columns"));
     cuts->starts[count] = cuts->total = (int32_t)total;
-    cuts->common_size = uniform ? sizes[0] : 0;
     return VESTA_OK;
 }
 
@@ -100,10 +114,10 @@ vesta_status pattern_from_blocks(const vesta_block_layout *layout, int threads, 
     VESTA_TRY(check_count(layout->column_blocks, "column blocks"));
     block_cuts rows = {0};
     block_cuts columns = {0};
-    VESTA_TRY(
-        import_sizes(layout->row_block_sizes, (int32_t)layout->row_blocks, "row", host, &rows));
+    VESTA_TRY(import_sizes(layout->row_block_sizes, (int32_t)layout->row_blocks, "row", threads,
+                           host, &rows));
     VESTA_TRY(import_sizes(layout->column_block_sizes, (int32_t)layout->column_blocks, "column",
-                           host, &columns));
+                           threads, host, &columns));
     VESTA_TRY(check_symmetry(layout->symmetry, rows.total, columns.total));
     if (layout->symmetry != VESTA_GENERAL)
         VESTA_TRY(check_same_blocks(layout));
