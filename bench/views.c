@@ -78,6 +78,45 @@ static void measure_uploads(const linear_map *map, const destination *view,
     vesta_pinned_host_buffer_destroy(pinned);
 }
 
+static void measure_products(const linear_map *map, const char *name, vesta_operator *op)
+{
+    for (int transposed = 0; transposed < 2; transposed++)
+        measure_product(map, "vesta-cuda", name, transposed, multiply_by_operator, op);
+}
+
+static void *download_indices(const vesta_crs_arrays *crs, int64_t count, const void *device)
+{
+    const size_t size = (size_t)crs->index_bits / 8;
+    void *host = allocate(count, size);
+    if (cudaMemcpy(host, device, (size_t)count * size, cudaMemcpyDeviceToHost) != cudaSuccess)
+        fail("cudaMemcpy failed");
+    return host;
+}
+
+/* What a program gets that hands Vesta the same entries as CSR, without their blocks. */
+static void measure_as_csr(const linear_map *map, const vesta_crs_arrays *crs)
+{
+    void *starts = download_indices(crs, crs->rows + 1, crs->row_starts);
+    void *indices = download_indices(crs, crs->entries, crs->column_indices);
+    vesta_compressed_layout layout;
+    vesta_compressed_layout_init(&layout, sizeof layout);
+    layout.rows = crs->rows;
+    layout.columns = crs->columns;
+    layout.starts = starts;
+    layout.indices = indices;
+    layout.start_bits = layout.index_bits = crs->index_bits;
+    vesta_matrix *matrix = NULL;
+    vesta_operator *op = NULL;
+    require(vesta_matrix_create_compressed(map->context, &layout, &matrix));
+    require(vesta_matrix_wrap_values(matrix, crs->values));
+    require(vesta_operator_create(matrix, &op));
+    measure_products(map, "CSR matrix", op);
+    vesta_operator_destroy(op);
+    vesta_matrix_destroy(matrix);
+    free(indices);
+    free(starts);
+}
+
 static void measure_views(const linear_map *map)
 {
     destination matrix = {.name = "matrix"};
@@ -92,11 +131,9 @@ static void measure_views(const linear_map *map)
     view.values = crs.values;
 
     measure_uploads(map, &view, &matrix);
-    for (int transposed = 0; transposed < 2; transposed++) {
-        measure_product(map, "vesta-cuda", matrix.name, transposed, multiply_by_operator,
-                        matrix.op);
-        measure_product(map, "vesta-cuda", view.name, transposed, multiply_by_operator, view.op);
-    }
+    measure_products(map, matrix.name, matrix.op);
+    measure_products(map, view.name, view.op);
+    measure_as_csr(map, &crs);
     measure_cusparse(map, &crs);
     vesta_operator_destroy(view.op);
     vesta_crs_view_destroy(view.view);

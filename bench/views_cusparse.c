@@ -44,8 +44,11 @@ static void measure(const linear_map *map, const char *method, bool transposed,
     vesta_device_buffer *workspace = device_array(map->context, (int64_t)bytes, NULL);
     self.workspace = vesta_device_buffer_data(workspace);
 #if CUSPARSE_VERSION >= 12300
-    REQUIRE_CUSPARSE(cusparseSpMV_preprocess, self.handle, self.operation, &ONE, self.a, self.x,
-                     &ONE, self.y, CUDA_R_64F, self.algorithm, self.workspace);
+    const cusparseStatus_t prepared =
+        cusparseSpMV_preprocess(self.handle, self.operation, &ONE, self.a, self.x, &ONE, self.y,
+                                CUDA_R_64F, self.algorithm, self.workspace);
+    if (prepared != CUSPARSE_STATUS_SUCCESS && prepared != CUSPARSE_STATUS_NOT_SUPPORTED)
+        fail("cusparseSpMV_preprocess failed");
 #endif
     measure_product(map, "cusparse", method, transposed, multiply, &self);
     REQUIRE_CUSPARSE(cusparseDestroyDnVec, self.y);

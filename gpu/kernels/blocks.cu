@@ -58,6 +58,31 @@ __device__ static void add_cells(const block_matrix &matrix, const double *x, ce
     }
 }
 
+/* Cells of one entry are shared out whole. Without offsets, the values are in their order. */
+template <int Lanes>
+__device__ static double sum_entries(const block_matrix &matrix, const double *x, cell_walk walk,
+                                     int lane)
+{
+    const int64_t *offsets = matrix.pattern.cell_offsets;
+    double sum = 0;
+#pragma unroll 4
+    for (int64_t cell = walk.first + int64_t{lane} * walk.step; cell < walk.end;
+         cell += int64_t{Lanes} * walk.step)
+        sum += __ldg(&matrix.values[offsets ? __ldg(&offsets[cell]) : cell]) *
+               __ldg(&x[__ldg(&matrix.pattern.cell_columns[cell])]);
+    return sum;
+}
+
+template <int Lanes, bool Scalar, int Height>
+__device__ static void add_walk(const block_matrix &matrix, const double *x, cell_walk walk,
+                                int lane, double (&sums)[Height])
+{
+    if constexpr (Scalar)
+        sums[0] += sum_entries<Lanes>(matrix, x, walk, lane);
+    else
+        add_cells<Lanes>(matrix, x, walk, lane, sums);
+}
+
 /* Gives each of `Lanes` neighbours the same totals. */
 template <int Lanes, int Height>
 __device__ static void join_lanes(double (&sums)[Height])
@@ -70,7 +95,7 @@ __device__ static void join_lanes(double (&sums)[Height])
 }
 
 /* The whole warp sums each long row of its lanes in turn, and leaves the total in one of them. */
-template <int Lanes, int Height>
+template <int Lanes, bool Scalar, int Height>
 __device__ static void add_long_rows(const block_matrix &matrix, const double *x, cell_walk own,
                                      bool is_long, double (&sums)[Height])
 {
@@ -83,7 +108,7 @@ __device__ static void add_long_rows(const block_matrix &matrix, const double *x
         const cell_walk walk = {first + min(lane / Lanes, end - first), end, WARP / Lanes,
                                 __shfl_sync(ALL_LANES, own.i, owner)};
         double totals[Height] = {};
-        add_cells<Lanes>(matrix, x, walk, lane % Lanes, totals);
+        add_walk<Lanes, Scalar>(matrix, x, walk, lane % Lanes, totals);
         join_lanes<WARP>(totals);
 #pragma unroll
         for (int i = 0; i < Height; i++)
@@ -92,13 +117,14 @@ __device__ static void add_long_rows(const block_matrix &matrix, const double *x
 }
 
 /* `Lanes` neighbouring threads own `Height` rows of one row block, and share out its columns. */
-template <int Height, int Lanes>
+template <int Height, int Lanes, bool Scalar>
 __device__ static void multiply_body(const block_matrix &matrix, double a, const double *x,
                                      double b, double *y)
 {
     const block_pattern &pattern = matrix.pattern;
     const int64_t threads = int64_t{pattern.rows} / Height * Lanes;
     const int lane = static_cast<int>(threadIdx.x % Lanes);
+    constexpr int MOST_CELLS = Scalar ? Lanes * LONG_ROW_CELLS : LONG_ROW_CELLS;
     for (int64_t thread = global_thread(); thread - thread % WARP < threads;
          thread += grid_threads()) {
         const int64_t row = thread / Lanes * Height;
@@ -110,11 +136,11 @@ __device__ static void multiply_body(const block_matrix &matrix, double a, const
             walk = {__ldg(&pattern.row_cells[block]), __ldg(&pattern.row_cells[block + 1]), 1,
                     static_cast<int32_t>(row - top)};
         }
-        const bool is_long = walk.end - walk.first > LONG_ROW_CELLS;
+        const bool is_long = walk.end - walk.first > MOST_CELLS;
         double sums[Height] = {};
         if (!is_long)
-            add_cells<Lanes>(matrix, x, walk, lane, sums);
-        add_long_rows<Lanes>(matrix, x, walk, is_long, sums);
+            add_walk<Lanes, Scalar>(matrix, x, walk, lane, sums);
+        add_long_rows<Lanes, Scalar>(matrix, x, walk, is_long, sums);
         join_lanes<Lanes>(sums);
 #pragma unroll
         for (int i = 0; i < Height; i++)
@@ -123,29 +149,30 @@ __device__ static void multiply_body(const block_matrix &matrix, double a, const
     }
 }
 
-template <int Height, int Lanes>
+template <int Height, int Lanes, bool Scalar>
 __global__ static void multiply_kernel(block_matrix matrix, double a, const double *x, double b,
                                        double *y)
 {
-    multiply_body<Height, Lanes>(matrix, a, x, b, y);
+    multiply_body<Height, Lanes, Scalar>(matrix, a, x, b, y);
 }
 
-template <int Height, int Lanes>
+template <int Height, int Lanes, bool Scalar>
 __global__ static void __launch_bounds__(256, 4)
     roomy_multiply(block_matrix matrix, double a, const double *x, double b, double *y)
 {
-    multiply_body<Height, Lanes>(matrix, a, x, b, y);
+    multiply_body<Height, Lanes, Scalar>(matrix, a, x, b, y);
 }
 
-template <int Height, int Lanes>
+template <int Height, int Lanes, bool Scalar = false>
 static vesta_status multiply_rows(backend *self, const block_matrix *matrix, double a,
                                   const double *x, double b, double *y)
 {
     const int threads = tuned("VESTA_T_THREADS", 128);
-    return launch(
-        self, {divide_up(int64_t{matrix->pattern.rows} / Height * Lanes, threads), threads},
-        tuned("VESTA_T_A", 0) ? roomy_multiply<Height, Lanes> : multiply_kernel<Height, Lanes>,
-        *matrix, a, x, b, y);
+    return launch(self,
+                  {divide_up(int64_t{matrix->pattern.rows} / Height * Lanes, threads), threads},
+                  tuned("VESTA_T_A", 0) ? roomy_multiply<Height, Lanes, Scalar>
+                                        : multiply_kernel<Height, Lanes, Scalar>,
+                  *matrix, a, x, b, y);
 }
 
 vesta_status block_multiply(backend *self, const block_matrix *matrix, bool transposed, double a,
@@ -154,6 +181,14 @@ vesta_status block_multiply(backend *self, const block_matrix *matrix, bool tran
     if (transposed)
         return block_column_products(self, matrix, a, x, b, y);
     const int size = matrix->pattern.row_size;
+    if (size == 1 && matrix->pattern.column_size == 1) {
+        block_matrix entries = *matrix;
+        if (matrix->index && matrix->index->entries_in_order)
+            entries.pattern.cell_offsets = nullptr;
+        return (tuned("VESTA_T_LANES", 4) < 4
+                    ? multiply_rows<1, 2, true>
+                    : multiply_rows<1, 4, true>)(self, &entries, a, x, b, y);
+    }
     const int height = !tuned("VESTA_T_TALL", 1) || size == 0 ? 1
                        : size % 3 == 0                        ? 3
                        : size % 2 == 0                        ? 2

@@ -55,6 +55,7 @@ typedef struct column_index {
     int32_t *column_cells; /* [column_blocks + 1] the first of each block's `cells` */
     column_cell *cells;    /* [cells] by column block, then by row */
     column_sums sums;      /* one for each column */
+    bool entries_in_order; /* As in CSR, cell k is value k: a product need not read offsets. */
 } column_index;
 
 struct gram_plan {

@@ -11,7 +11,7 @@
 inline int tuned(const char *name, int usual)
 {
     const char *text = getenv(name);
-    return text ? atoi(text) : usual;
+    return text ? static_cast<int>(strtol(text, nullptr, 10)) : usual;
 }
 
 __device__ inline int64_t row_block_of(const block_pattern &pattern, int64_t row)

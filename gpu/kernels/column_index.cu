@@ -34,6 +34,16 @@ static vesta_status sort_cells(backend *self, block_pattern pattern, arena *devi
     });
 }
 
+static vesta_status note_order(backend *self, block_pattern pattern, column_index *index)
+{
+    scratch_arena scratch(self);
+    item_starts strays;
+    VESTA_TRY(lay_out(self, &scratch, pattern.cells, &strays,
+                      [=] __device__(int64_t cell) { return pattern.cell_offsets[cell] != cell; }));
+    index->entries_in_order = strays.total == 0;
+    return VESTA_OK;
+}
+
 /* How the sums of a column block are shared out; see column_sums. */
 struct block_cut {
     int width, sums, cells;
@@ -180,6 +190,8 @@ vesta_status block_index_columns(backend *self, block_matrix *matrix, arena *hos
     VESTA_TRY(block_cell_rows(self, &pattern, device, &index->cell_rows));
     if (pattern.symmetry != VESTA_GENERAL)
         return VESTA_OK;
+    if (pattern.row_size == 1 && pattern.column_size == 1)
+        VESTA_TRY(note_order(self, pattern, index));
     VESTA_TRY(sort_cells(self, pattern, device, index));
     return plan_sums(self, matrix, false, tuned("VESTA_T_LANE_CELLS", 8), device, &index->sums);
 }

@@ -7,7 +7,7 @@
  */
 constexpr int LINE_LANES = 4;
 
-static int lanes_for(int64_t mean_length)
+static int lanes_for(int mean_length)
 {
     return mean_length > 4 * LINE_LANES ? WARP : mean_length > 1 ? LINE_LANES : 1;
 }
@@ -103,7 +103,7 @@ static vesta_status write_indices(backend *self, const block_pattern *pattern, c
     VESTA_TRY(for_each(self, lines.rows + 1, [=] __device__(int64_t row) {
         store_index(crs.index_bits, crs.row_starts, row, lines.cell_offsets[lines.row_cells[row]]);
     }));
-    const int lanes = lanes_for(lines.value_count / larger(lines.cells, 1));
+    const int lanes = lanes_for(static_cast<int>(lines.value_count / larger(lines.cells, 1)));
     return for_each(self, int64_t{lines.cells} * lanes, [=] __device__(int64_t thread) {
         const auto [line, lane] = split_thread(thread, lanes);
         const int32_t first = lines.column_starts[lines.cell_columns[line]];

@@ -61,6 +61,8 @@ VESTA_API VESTA_NODISCARD vesta_status vesta_operator_squared_column_norms(vesta
 /**
  * Writes the diagonal block of A'A for each column block, as full squares one after another. The
  * first call allocates its workspace, and waits; no other call on an operator allocates.
+ *
+ * @retval VESTA_TOO_LARGE  A block has more than 46,340 columns.
  */
 VESTA_API VESTA_NODISCARD vesta_status vesta_operator_block_diagonal(vesta_operator *op,
                                                                      double *blocks);

@@ -73,12 +73,12 @@ static vesta_status build(vesta_crs_view *self, const vesta_crs_view_options *op
 {
     const vesta_matrix *matrix = self->matrix;
     const int64_t blocks = matrix_column_blocks(matrix);
-    const int64_t cuts[] = {0, options->split_block < 0 ? blocks : options->split_block, blocks};
+    const int64_t split = options->split_block < 0 ? blocks : options->split_block;
+    self->parts[0].range = matrix_column_range(matrix, 0, split);
+    self->parts[1].range = matrix_column_range(matrix, split, blocks - split);
     self->part_count = options->split_block < 0 ? 1 : 2;
     self->straight = true;
-    for (int i = 0; i < self->part_count; i++) {
-        view_part *part = &self->parts[i];
-        part->range = matrix_column_range(matrix, cuts[i], cuts[i + 1] - cuts[i]);
+    for (view_part *part = self->parts; part < self->parts + self->part_count; part++) {
         arena scratch = device_arena(matrix->context->device);
         const vesta_status status = build_part(self, options->index_bits, &scratch, part);
         arena_release(&scratch);

@@ -177,6 +177,7 @@ Test(operators, serve_every_cell_size_and_length_of_row_and_column)
     for (int i = 0; i < LENGTH(sizes); i++)
         check_whole(context, cross_sample(sizes[i][0], sizes[i][1], i < 2 ? 300 : 90, 37));
     check_whole(context, cross_sample(2, 35, 20, 2));
+    check_halves(context, cross_sample(1, 1, 5, 150), 70);
     const bundle_recipe bundle = {"2x3x9",
                                   .points = 40,
                                   .cameras = 4,
@@ -190,6 +191,35 @@ Test(operators, serve_every_cell_size_and_length_of_row_and_column)
     check_whole(context, bundle_sample(&bundle));
     finish_context(context);
 }
+
+/* So long that its runs are lengthened, to keep their number down. */
+Test(operators, sum_a_column_of_a_hundred_thousand_cells)
+{
+    vesta_context *context = test_context();
+    const sample *matrix = cross_sample(1, 17, 100000, 1);
+    vesta_matrix *blocks = sample_matrix(context, matrix, FORM_BLOCKS);
+    vesta_operator *op = NULL;
+    CHECK_OK(vesta_operator_create(blocks, &op));
+    check_norms(context, op, dense_copy(matrix, 0, 1));
+    vesta_operator_destroy(op);
+    vesta_matrix_destroy(blocks);
+    finish_context(context);
+}
+
+#ifdef VESTA_EMULATED
+/* Kernels must then loop over their work, and runs are sorted as those of a large matrix are. */
+Test(operators, work_with_a_tiny_grid_and_cache)
+{
+    emulator_machine machine = emulator_get_machine();
+    machine.max_grid_blocks = 3;
+    machine.cache_bytes = 1024;
+    emulator_set_machine(&machine);
+    vesta_context *context = test_context();
+    check_halves(context, ragged_sample(90, 12), 5);
+    check_whole(context, cross_sample(2, 9, 400, 5));
+    finish_context(context);
+}
+#endif
 
 Test(operators, serve_dense_and_compressed_matrices)
 {

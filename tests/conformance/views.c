@@ -22,38 +22,46 @@ static int64_t *read_indices(vesta_context *context, int32_t bits, int64_t count
     return wide;
 }
 
-/* Both ways: each stored entry of the dense copy is in the view, and the view has no other. */
-static void check_part(vesta_context *context, vesta_crs_arrays crs, const dense_part *expected)
+/* Checks that the part has the dense copy's entries and no other. Counts the values that differ. */
+static int64_t wrong_in_part(vesta_context *context, vesta_crs_arrays crs,
+                             const dense_part *expected)
 {
     CHECK(crs.rows == expected->rows && crs.columns == expected->columns);
     const int64_t *starts = read_indices(context, crs.index_bits, crs.rows + 1, crs.row_starts);
     const int64_t *columns = read_indices(context, crs.index_bits, crs.entries, crs.column_indices);
     const double *values = host_copy(context, crs.entries, crs.values);
     int64_t next = 0;
+    int64_t wrong = 0;
     for (int64_t i = 0; i < crs.rows; i++) {
         CHECK(starts[i] == next);
         for (int64_t j = 0; j < crs.columns; j++) {
             if (!expected->stored[i * crs.columns + j])
                 continue;
             CHECK(next < crs.entries && columns[next] == j);
-            CHECK_THAT(values[next] == expected->values[i * crs.columns + j],
-                       "the value in row %ld, column %ld of the part is wrong", (long)i, (long)j);
-            next++;
+            wrong += values[next++] != expected->values[i * crs.columns + j];
         }
     }
     CHECK(starts[crs.rows] == next && crs.entries == next);
+    return wrong;
+}
+
+static int64_t wrong_in_view(vesta_context *context, const vesta_crs_view *view,
+                             const sample *matrix, int64_t split)
+{
+    const int64_t blocks = matrix->column_blocks;
+    if (split < 0)
+        return wrong_in_part(context, part_arrays(view, VESTA_PART_WHOLE),
+                             dense_copy(matrix, 0, blocks));
+    return wrong_in_part(context, part_arrays(view, VESTA_PART_E), dense_copy(matrix, 0, split)) +
+           wrong_in_part(context, part_arrays(view, VESTA_PART_F),
+                         dense_copy(matrix, split, blocks - split));
 }
 
 static void check_view(vesta_context *context, const vesta_crs_view *view, const sample *matrix,
                        int64_t split)
 {
-    const int64_t blocks = matrix->column_blocks;
-    if (split < 0) {
-        check_part(context, part_arrays(view, VESTA_PART_WHOLE), dense_copy(matrix, 0, blocks));
-        return;
-    }
-    check_part(context, part_arrays(view, VESTA_PART_E), dense_copy(matrix, 0, split));
-    check_part(context, part_arrays(view, VESTA_PART_F), dense_copy(matrix, split, blocks - split));
+    const int64_t wrong = wrong_in_view(context, view, matrix, split);
+    CHECK_THAT(wrong == 0, "%ld values of the view are wrong", (long)wrong);
 }
 
 /* Each route brings new values, so none can pass on what the last one left. */
@@ -126,6 +134,26 @@ Test(views, hold_every_entry_of_e_and_f)
                 check_sample(context, matrix, splits[i], uneven_chunk(matrix),
                              (schedule + round) % 2 ? 64 : 0);
         }
+    finish_context(context);
+}
+
+/* A test of the check above, which would pass just as well if it never looked at F. */
+Test(views, are_caught_with_one_wrong_value_in_f)
+{
+    vesta_context *context = test_context();
+    const sample *matrix = ragged_sample(12, 6);
+    vesta_matrix *blocks = sample_matrix(context, matrix, FORM_BLOCKS);
+    vesta_crs_view *view = view_of_matrix(blocks, 2);
+    const vesta_crs_arrays f = part_arrays(view, VESTA_PART_F);
+    const int64_t places[] = {0, f.entries / 2, f.entries - 1};
+    for (int i = 0; i < LENGTH(places); i++) {
+        double *value = f.values + places[i];
+        const double almost = nextafter(*host_copy(context, 1, value), INFINITY);
+        CHECK_OK(vesta_vector_fill(context, 1, almost, value));
+        CHECK(wrong_in_view(context, view, matrix, 2) == i + 1);
+    }
+    vesta_crs_view_destroy(view);
+    vesta_matrix_destroy(blocks);
     finish_context(context);
 }
 
