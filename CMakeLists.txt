@@ -3,10 +3,14 @@ cmake_minimum_required(VERSION 3.22)
 file(STRINGS include/vesta/status.h version_lines REGEX "define VESTA_VERSION_")
 string(REGEX MATCHALL "[0-9]+" version_parts "${version_lines}")
 list(JOIN version_parts . version)
-project(Vesta VERSION ${version} LANGUAGES C CXX)
+project(Vesta VERSION ${version} LANGUAGES C CXX
+        DESCRIPTION "Linear solvers for nonlinear least squares, on the GPU or the CPU")
 
 option(VESTA_WITH_CUDA "Build the CUDA back end if a CUDA toolkit is found" ON)
-option(VESTA_BUILD_TOOL "Build the vesta tool" ON)
+option(VESTA_BUILD_STATIC "Build libvesta.a beside the shared library" ${PROJECT_IS_TOP_LEVEL})
+option(VESTA_BUILD_REFERENCE "Build libvesta_ref, which links GPL code, if SuiteSparse is found"
+       ${PROJECT_IS_TOP_LEVEL})
+option(VESTA_BUILD_TOOL "Build the vesta tool" ${PROJECT_IS_TOP_LEVEL})
 option(VESTA_BUILD_TESTS "Build the tests (needs Criterion)" OFF)
 option(VESTA_BUILD_BENCHMARKS "Build the benchmarks" OFF)
 option(VESTA_WERROR "Treat warnings as errors" OFF)
@@ -40,16 +44,21 @@ if(VESTA_HAVE_CUDA)
   target_include_directories(vesta_backends PRIVATE gpu gpu/ptx)
   target_link_libraries(vesta_backends PUBLIC CUDA::cudart_static CUDA::cublas CUDA::cusolver
                                               CUDA::cusparse ${CMAKE_DL_LIBS})
+  # GCC would mark CUB's static variables as unique, which libvesta.a could not make private.
+  target_compile_options(vesta_backends PRIVATE
+    $<$<AND:$<COMPILE_LANGUAGE:CUDA>,$<CXX_COMPILER_ID:GNU>>:-Xcompiler=-fno-gnu-unique>)
 endif()
 
 add_library(vesta SHARED)
 add_library(Vesta::vesta ALIAS vesta)
 target_link_libraries(vesta PRIVATE vesta_core vesta_backends)
-target_include_directories(vesta PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
-                                        $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 vesta_shared_library(vesta)
 
-if(TARGET vesta_cholmod)
+if(VESTA_BUILD_STATIC)
+  include(cmake/StaticLibrary.cmake)
+endif()
+
+if(VESTA_BUILD_REFERENCE AND TARGET vesta_cholmod)
   add_subdirectory(cpu_ref/suitesparse)
 endif()
 
@@ -57,8 +66,6 @@ if(VESTA_BUILD_TOOL)
   add_subdirectory(src/cli)
 endif()
 
-install(DIRECTORY include/vesta TYPE INCLUDE)
-install(FILES LICENSE TYPE DOC)
 include(cmake/Package.cmake)
 
 if(VESTA_BUILD_TESTS)

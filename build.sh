@@ -5,11 +5,12 @@ source scripts/packages.sh
 
 usage() {
     cat <<'END'
-Usage: ./build.sh [demo | test] [-DOPTION=VALUE...]
+Usage: ./build.sh [demo | test | package] [-DOPTION=VALUE...]
 
 Installs missing packages and builds into build/, with CUDA if a toolkit is found.
-  demo   then solves a generated bundle-adjustment problem
-  test   then runs the tests
+  demo      then solves a generated bundle-adjustment problem
+  test      then runs the tests
+  package   builds into build-package/ instead, for every card and without GPL code, and packs it
 Options go to CMake. Kernels are compiled for this machine's card, unless CUDAARCHS names others.
 END
 }
@@ -23,18 +24,9 @@ cuda_architecture() {
         awk -v card="${card/./}" '$1 + 0 <= card + 0 { best = $1 } END { print best }'
 }
 
-# The first Python that has numpy and scipy. apt gives them only to the system's.
-scientific_python() {
-    local python
-    for python in python3 /usr/bin/python3; do
-        "$python" -c 'import numpy, scipy' 2>/dev/null && command -v "$python" && return
-    done
-    return 1
-}
-
 action=build
 case ${1:-} in
-demo | test) action=$1 && shift ;;
+demo | test | package) action=$1 && shift ;;
 -h | --help) usage && exit ;;
 "" | -D*) ;;
 *) usage >&2 && exit 2 ;;
@@ -42,19 +34,23 @@ esac
 
 packages=(g++ cmake ninja-build libopenblas-openmp-dev libsuitesparse-dev zlib1g-dev libbz2-dev
     libfast-float-dev)
-options=(-DVESTA_BUILD_TESTS=OFF)
 if [[ $action == test ]]; then
-    packages+=(libcriterion-dev libjansson-dev python3)
-    options=(-DVESTA_BUILD_TESTS=ON)
-elif [[ $action == demo ]] && ! scientific_python >/dev/null; then
+    packages+=(libcriterion-dev libjansson-dev libceres-dev libeigen3-dev git pkg-config)
+fi
+if [[ $action == demo || $action == test ]] && ! scientific_python >/dev/null; then
     packages+=(python3-numpy python3-scipy)
 fi
 install_packages "${packages[@]}"
 
-CUDAARCHS=${CUDAARCHS:-$(cuda_architecture)}
-if [[ -n $CUDAARCHS ]]; then export CUDAARCHS; else unset CUDAARCHS; fi
-CMAKE_GENERATOR=${CMAKE_GENERATOR:-Ninja} cmake -S . -B build "${options[@]}" "$@"
-cmake --build build
+folder=build options=(-DVESTA_BUILD_TESTS=OFF)
+case $action in
+test) options=(-DVESTA_BUILD_TESTS=ON -DPython3_EXECUTABLE="$(scientific_python)") ;;
+package) folder=build-package options+=(-DVESTA_BUILD_REFERENCE=OFF) ;;
+esac
+[[ $action == package ]] || CUDAARCHS=${CUDAARCHS:-$(cuda_architecture)}
+if [[ -n ${CUDAARCHS:-} ]]; then export CUDAARCHS; else unset CUDAARCHS; fi
+CMAKE_GENERATOR=${CMAKE_GENERATOR:-Ninja} cmake -S . -B $folder "${options[@]}" "$@"
+cmake --build $folder
 
 case $action in
 build)
@@ -67,5 +63,8 @@ demo)
     ;;
 test)
     scripts/run-tests build
+    ;;
+package)
+    cmake --build $folder --target package
     ;;
 esac

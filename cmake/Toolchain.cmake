@@ -1,7 +1,12 @@
 # Languages, warnings and sanitizers, and helpers for declaring targets.
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
-  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+  if(PROJECT_IS_TOP_LEVEL)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+  else()
+    # The build type is the enclosing project's to choose, but nobody wants a slow solver unasked.
+    add_compile_options(-O3 -DNDEBUG)
+  endif()
 endif()
 
 set(CMAKE_C_STANDARD 11)
@@ -12,6 +17,18 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 foreach(language C CXX CUDA)
   set(CMAKE_${language}_VISIBILITY_PRESET hidden)
 endforeach()
+
+# Code for x.0 runs on every x.y, so this is the first target of each generation that nvcc knows,
+# from sm_75 on. The last keeps its PTX, which later cards compile when they load it.
+function(vesta_release_architectures variable)
+  execute_process(COMMAND ${CMAKE_CUDA_COMPILER} --list-gpu-code OUTPUT_VARIABLE known)
+  string(REGEX MATCHALL "[0-9]+" known "${known}")
+  list(FILTER known INCLUDE REGEX "^(75|[89]0|[1-9][0-9]0)$")
+  list(SORT known COMPARE NATURAL)
+  list(POP_BACK known newest)
+  list(TRANSFORM known APPEND -real)
+  set(${variable} ${known} ${newest} PARENT_SCOPE)
+endfunction()
 
 set(VESTA_HAVE_CUDA OFF)
 if(VESTA_WITH_CUDA)
@@ -24,8 +41,8 @@ if(VESTA_WITH_CUDA)
   check_language(CUDA)
   if(CMAKE_CUDA_COMPILER)
     if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
-      # Later cards compile the PTX of the last entry when they load it.
-      set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 90 CACHE STRING "CUDA architectures")
+      vesta_release_architectures(architectures)
+      set(CMAKE_CUDA_ARCHITECTURES ${architectures} CACHE STRING "CUDA architectures")
     endif()
     enable_language(CUDA)
     find_package(CUDAToolkit 12 QUIET)
@@ -64,6 +81,15 @@ macro(vesta_glob variable)
   file(GLOB ${variable} CONFIGURE_DEPENDS ${ARGN})
 endmacro()
 
+# Installs the library vesta_NAME with the public headers, for find_package to offer as Vesta::NAME.
+function(vesta_public_library target)
+  target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                                              $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+  string(REPLACE vesta_ "" export_name ${target})
+  set_target_properties(${target} PROPERTIES EXPORT_NAME ${export_name})
+  install(TARGETS ${target} EXPORT Vesta)
+endfunction()
+
 # Versions and installs a shared library that exports vesta_* and nothing else.
 function(vesta_shared_library target)
   set(exports ${PROJECT_SOURCE_DIR}/cmake/exports.map)
@@ -72,7 +98,5 @@ function(vesta_shared_library target)
     LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR} INSTALL_RPATH $ORIGIN
     INSTALL_RPATH_USE_LINK_PATH ON)
   target_link_options(${target} PRIVATE LINKER:--version-script=${exports})
-  string(REPLACE vesta_ "" export_name ${target})
-  set_target_properties(${target} PROPERTIES EXPORT_NAME ${export_name})
-  install(TARGETS ${target} EXPORT Vesta)
+  vesta_public_library(${target})
 endfunction()

@@ -26,3 +26,12 @@ install_packages() {
     "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
         apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
+
+# The first Python that has numpy and scipy. apt gives them only to the system's.
+scientific_python() {
+    local python
+    for python in python3 /usr/bin/python3; do
+        "$python" -c 'import numpy, scipy' 2>/dev/null && command -v "$python" && return
+    done
+    return 1
+}
