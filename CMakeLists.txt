@@ -68,6 +68,12 @@ endif()
 
 include(cmake/Package.cmake)
 
+# The adapters are headers, so only their tests and benchmarks need what they adapt.
+if(VESTA_BUILD_TESTS OR VESTA_BUILD_BENCHMARKS)
+  find_package(Eigen3 3.4 QUIET NO_MODULE)
+  find_package(Ceres 2.1 QUIET)
+endif()
+
 if(VESTA_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)

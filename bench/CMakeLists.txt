@@ -56,7 +56,6 @@ if(VESTA_HAVE_CUDA)
   endforeach()
 endif()
 
-find_package(Ceres 2 QUIET)
 if(TARGET Ceres::ceres)
   vesta_benchmark(bench_ceres ceres.cpp)
   target_link_libraries(bench_ceres PRIVATE Ceres::ceres)

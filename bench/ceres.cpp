@@ -1,3 +1,4 @@
+#include "vesta/ceres.hpp"
 #include "formats/bal.h"
 #include "record.h"
 
@@ -6,8 +7,11 @@
 
 #include <algorithm>
 #include <array>
+#include <cctype>
+#include <functional>
 #include <limits>
 #include <memory>
+#include <string>
 #include <vector>
 
 namespace
@@ -17,8 +21,10 @@ const char USAGE[] =
     "usage: bench_ceres --cost C [OPTION]... FILE\n"
     "Times Ceres on a BAL file to within 0.1% of the known cost C, from the start of Solve().\n"
     "A set-up is given up, and not recorded, once it has taken much longer than the best so far.\n"
-    "  --solvers A,B     of dense-schur, dense-schur-eigen, sparse-schur, iterative-schur and\n"
-    "                    iterative-schur-jacobi (all)\n";
+    "The set-up \"vesta\" gives the same ceres::Problem to vesta::Solve() instead.\n"
+    "  --solvers A,B     of vesta, dense-schur, dense-schur-eigen, sparse-schur, iterative-schur\n"
+    "                    and iterative-schur-jacobi (all)\n"
+    "  --backend B, --method M, --precision P   for vesta, as for the tool\n";
 
 /* A set-up whose first run is this much slower than the best will not win by being repeated. */
 constexpr double PATIENCE = 1.5;
@@ -77,9 +83,12 @@ class stop_at_cost : public ceres::IterationCallback
     double target;
 };
 
+using solve_function =
+    std::function<void(ceres::Solver::Options &, ceres::Problem *, ceres::Solver::Summary *)>;
+
 /* Building the problem is not timed, though Vesta's model is. */
 ceres::Solver::Summary solve_once(const settings &chosen, const bal_problem &data,
-                                  const setup &candidate, double most_seconds)
+                                  const solve_function &solve, double most_seconds)
 {
     using cost_function =
         ceres::AutoDiffCostFunction<pixel_error, 2, BAL_CAMERA_SIZE, BAL_POINT_SIZE>;
@@ -98,9 +107,6 @@ ceres::Solver::Summary solve_once(const settings &chosen, const bal_problem &dat
 
     stop_at_cost stop(COST_MARGIN * chosen.known_cost);
     ceres::Solver::Options options;
-    options.linear_solver_type = candidate.solver;
-    options.dense_linear_algebra_library_type = candidate.dense_library;
-    options.preconditioner_type = candidate.preconditioner;
     options.linear_solver_ordering = ordering;
     options.num_threads = chosen.threads;
     options.max_num_iterations = 100;
@@ -108,7 +114,15 @@ ceres::Solver::Summary solve_once(const settings &chosen, const bal_problem &dat
     options.logging_type = ceres::SILENT;
     options.callbacks.push_back(&stop);
     ceres::Solver::Summary summary;
-    ceres::Solve(options, &problem, &summary);
+    solve(options, &problem, &summary);
+
+    /* Ceres evaluates afresh at the parameters that came back, so as not to rely on the summary. */
+    ceres::Problem::EvaluateOptions check;
+    check.num_threads = chosen.threads;
+    if (summary.termination_type == ceres::USER_SUCCESS &&
+        !(problem.Evaluate(check, &summary.final_cost, nullptr, nullptr, nullptr) &&
+          summary.final_cost <= COST_MARGIN * chosen.known_cost))
+        fail("%s: the parameters do not have the reported cost", chosen.inputs[0]);
     return summary;
 }
 
@@ -116,11 +130,17 @@ ceres::Solver::Summary solve_once(const settings &chosen, const bal_problem &dat
 double measure_setup(const settings &chosen, const bal_problem &data, const setup &candidate,
                      double most_seconds)
 {
+    const auto solve = [&](auto &options, auto *problem, auto *summary) {
+        options.linear_solver_type = candidate.solver;
+        options.dense_linear_algebra_library_type = candidate.dense_library;
+        options.preconditioner_type = candidate.preconditioner;
+        ceres::Solve(options, problem, summary);
+    };
     series total{};
     series step{};
     ceres::Solver::Summary summary;
     while (settings_want_more(&chosen, &total)) {
-        summary = solve_once(chosen, data, candidate,
+        summary = solve_once(chosen, data, solve,
                              total.count == 0 ? most_seconds : std::numeric_limits<double>::max());
         if (summary.termination_type != ceres::USER_SUCCESS)
             return std::numeric_limits<double>::infinity();
@@ -140,6 +160,49 @@ double measure_setup(const settings &chosen, const bal_problem &data, const setu
     return series_median(&total) / 1e3;
 }
 
+std::string spelled_as_option(ceres::LinearSolverType solver)
+{
+    std::string name = ceres::LinearSolverTypeToString(solver);
+    for (char &letter : name)
+        letter = letter == '_' ? '-' : static_cast<char>(std::tolower(letter));
+    return name;
+}
+
+void measure_header(const settings &chosen, const bal_problem &data)
+{
+    const vesta::CeresOptions own{settings_context(&chosen, chosen.backend), chosen.solver.method,
+                                  chosen.solver.precision};
+    const auto solve = [&](auto &options, auto *problem, auto *summary) {
+        vesta::Solve(options, problem, summary, own);
+    };
+    series total{}, analyze{}, jacobian{}, linear{}, cost{};
+    ceres::Solver::Summary summary;
+    while (settings_want_more(&chosen, &total)) {
+        summary = solve_once(chosen, data, solve, std::numeric_limits<double>::max());
+        if (summary.termination_type != ceres::USER_SUCCESS)
+            fail("%s: the cost was not reached: %s", chosen.inputs[0], summary.message.c_str());
+        series_add(&total, 1e3 * summary.total_time_in_seconds);
+        series_add(&analyze, 1e3 * summary.preprocessor_time_in_seconds);
+        series_add(&jacobian, 1e3 * summary.jacobian_evaluation_time_in_seconds);
+        series_add(&linear, 1e3 * summary.linear_solver_time_in_seconds);
+        series_add(&cost, 1e3 * summary.residual_evaluation_time_in_seconds);
+    }
+    record_begin(&chosen, "whole", chosen.inputs[0],
+                 (std::string(solver_label(own.context)) + "-header").c_str());
+    record_device(own.context);
+    record_text("method", spelled_as_option(summary.linear_solver_type_used).c_str());
+    record_count("iterations", summary.num_linear_solves);
+    record_number("final_cost", summary.final_cost);
+    record_count("peak_device_bytes", peak_device_bytes(own.context));
+    record_series("total", &total);
+    record_series("analyze", &analyze);
+    record_series("jacobian", &jacobian);
+    record_series("factor", &linear);
+    record_series("cost", &cost);
+    record_end();
+    vesta_context_destroy(own.context);
+}
+
 } // namespace
 
 int main(int argument_count, char **arguments)
@@ -149,13 +212,19 @@ int main(int argument_count, char **arguments)
         fail("give one file and its known cost");
     bal_problem data{};
     require_tool(bal_read(chosen.inputs[0], &data));
+    const bool header = settings_include(&chosen, "vesta");
+    if (header)
+        measure_header(chosen, data);
+    bool tried = false;
     double best = std::numeric_limits<double>::infinity();
     for (const setup &candidate : SETUPS)
         if (settings_include(&chosen, candidate.name) &&
-            (candidate.solver != ceres::DENSE_SCHUR || data.cameras <= MOST_DENSE_CAMERAS))
+            (candidate.solver != ceres::DENSE_SCHUR || data.cameras <= MOST_DENSE_CAMERAS)) {
+            tried = true;
             best = std::min(best, measure_setup(chosen, data, candidate, PATIENCE * best));
+        }
     bal_release(&data);
-    if (std::isinf(best))
+    if (std::isinf(best) && (tried || !header))
         fail("%s: no set-up of Ceres reached the cost", chosen.inputs[0]);
     return EXIT_SUCCESS;
 }

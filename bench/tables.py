@@ -12,6 +12,8 @@ Results = dict[str, dict[str, Record]]  # By problem, then by solver.
 NAMES = {
     "vesta-cuda": "Vesta CUDA",
     "vesta-cpu": "Vesta CPU",
+    "vesta-cuda-header": "Vesta CUDA, from a ceres::Problem",
+    "vesta-cpu-header": "Vesta CPU, from a ceres::Problem",
     "cudss": "cuDSS",
     "cholmod": "CHOLMOD",
     "cholmod-serial": "Serial CHOLMOD",

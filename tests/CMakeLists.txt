@@ -54,6 +54,8 @@ target_include_directories(vesta_host_tests PRIVATE . ${PROJECT_SOURCE_DIR}/cpu_
 target_link_libraries(vesta_host_tests PRIVATE vesta_core vesta_backends vesta_criterion)
 vesta_add_suite(host vesta_host_tests)
 
+add_subdirectory(adapters)
+
 # These build programs of their own, which a sanitized library would refuse to run in.
 if(NOT VESTA_SANITIZE)
   add_subdirectory(contract)

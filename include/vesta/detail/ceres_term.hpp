@@ -1,0 +1,181 @@
+/* One residual block: its cost function, then its manifolds, then its loss. */
+#ifndef VESTA_DETAIL_CERES_TERM_HPP
+#define VESTA_DETAIL_CERES_TERM_HPP
+
+#include "vesta/detail/ceres_program.hpp"
+
+#include <ceres/loss_function.h>
+
+#include <cmath>
+
+namespace vesta
+{
+namespace detail
+{
+
+/* Holds scratch space, so each thread has its own. */
+class CeresTermEvaluator
+{
+  public:
+    using Block = CeresProgram::Block;
+    using Term = CeresProgram::Term;
+
+    CeresTermEvaluator(const CeresProgram &program, const double *state,
+                       const double *plus_jacobians)
+        : program_(program), state_(state), plus_jacobians_(plus_jacobians)
+    {
+    }
+
+    double cost(const Term &term)
+    {
+        double *residuals = at_least(residuals_, term.rows);
+        const double square = call(term, residuals, nullptr);
+        double loss[3] = {square, 1, 0};
+        if (term.loss)
+            term.loss->Evaluate(square, loss);
+        return loss[0] / 2;
+    }
+
+    /* Writes the term's residuals, and its cells one after another. Returns the cost. */
+    double linearize(const Term &term, double *residuals, double *cells)
+    {
+        double **jacobians = choose_jacobians(term, cells);
+        const double square = call(term, residuals, jacobians);
+        double loss[3] = {square, 1, 0};
+        Weights weights{1, 1, 0};
+        if (term.loss) {
+            term.loss->Evaluate(square, loss);
+            weights = weights_of(square, loss);
+        }
+        for (int32_t i = 0; i < term.arity; i++) {
+            const Block &block = program_.argument(term, i);
+            if (block.constant)
+                continue;
+            if (block.manifold)
+                project(term.rows, block, jacobians[i], cells);
+            if (term.loss)
+                weigh(weights, term.rows, block.tangent_size, residuals, cells);
+            cells += int64_t{term.rows} * block.tangent_size;
+        }
+        for (int32_t i = 0; term.loss && i < term.rows; i++)
+            residuals[i] *= weights.residual;
+        return loss[0] / 2;
+    }
+
+  private:
+    /* r becomes `residual` r, and J becomes `jacobian` (I - `along` r r') J. */
+    struct Weights {
+        double residual, jacobian, along;
+    };
+
+    /*
+     * Triggs's correction (Bundle Adjustment: A Modern Synthesis, section 4.3). As in Ceres, the
+     * loss's curvature is used only where it is positive.
+     */
+    static Weights weights_of(double square, const double loss[3])
+    {
+        const double root = std::sqrt(loss[1]);
+        if (square == 0 || loss[2] <= 0)
+            return {root, root, 0};
+        const double stretch = std::sqrt(1 + 2 * square * loss[2] / loss[1]);
+        return {root / stretch, root, (1 - stretch) / square};
+    }
+
+    static void weigh(Weights weights, int64_t rows, int64_t columns, const double *residuals,
+                      double *cell)
+    {
+        for (int64_t j = 0; weights.along != 0 && j < columns; j++) {
+            double product = 0;
+            for (int64_t i = 0; i < rows; i++)
+                product += residuals[i] * cell[i * columns + j];
+            for (int64_t i = 0; i < rows; i++)
+                cell[i * columns + j] -= weights.along * product * residuals[i];
+        }
+        for (int64_t i = 0; i < rows * columns; i++)
+            cell[i] *= weights.jacobian;
+    }
+
+    /* From the derivative by the block's values to that by a step on its manifold. */
+    void project(int64_t rows, const Block &block, const double *ambient, double *cell) const
+    {
+        const double *plus = plus_jacobians_ + block.plus_jacobian;
+        for (int64_t i = 0; i < rows; i++)
+            for (int64_t j = 0; j < block.tangent_size; j++) {
+                double sum = 0;
+                for (int64_t k = 0; k < block.size; k++)
+                    sum += ambient[i * block.size + k] * plus[k * block.tangent_size + j];
+                cell[i * block.tangent_size + j] = sum;
+            }
+    }
+
+    /* The cost function writes straight into each cell that needs no projecting. */
+    double **choose_jacobians(const Term &term, double *cells)
+    {
+        int64_t projected = 0;
+        for (int32_t i = 0; i < term.arity; i++) {
+            const Block &block = program_.argument(term, i);
+            projected += block.manifold ? block.size : 0;
+        }
+        double *spare = at_least(ambient_, projected * term.rows);
+        double **jacobians = at_least(jacobians_, term.arity);
+        for (int32_t i = 0; i < term.arity; i++) {
+            const Block &block = program_.argument(term, i);
+            jacobians[i] = nullptr;
+            if (block.constant)
+                continue;
+            const int64_t count = int64_t{term.rows} * block.size;
+            jacobians[i] = block.manifold ? std::exchange(spare, spare + count) : cells;
+            poison(jacobians[i], count);
+            cells += int64_t{term.rows} * block.tangent_size;
+        }
+        return jacobians;
+    }
+
+    /* Returns the squared norm of the residuals. */
+    double call(const Term &term, double *residuals, double **jacobians)
+    {
+        const double **parameters = at_least(parameters_, term.arity);
+        for (int32_t i = 0; i < term.arity; i++) {
+            const Block &block = program_.argument(term, i);
+            parameters[i] = block.column_block < 0 ? block.values : state_ + block.state;
+        }
+        poison(residuals, term.rows);
+        if (!term.function->Evaluate(parameters, residuals, jacobians))
+            reject(term, "returned false");
+        const double square = std::inner_product(residuals, residuals + term.rows, residuals, 0.0);
+        if (!std::isfinite(square))
+            reject(term, "left a residual unset or not finite");
+        return square;
+    }
+
+    [[noreturn]] static void reject(const Term &term, const char *reason)
+    {
+        throw Failure(VESTA_NOT_FINITE, "the cost function of residual block " +
+                                            std::to_string(term.number) + " " + reason);
+    }
+
+    /* So that what a cost function forgets to write is noticed. */
+    static void poison(double *values, int64_t count)
+    {
+        std::fill_n(values, count, std::numeric_limits<double>::quiet_NaN());
+    }
+
+    template <typename T>
+    static T *at_least(std::vector<T> &scratch, int64_t count)
+    {
+        if (static_cast<int64_t>(scratch.size()) < count)
+            scratch.resize(count);
+        return scratch.data();
+    }
+
+    const CeresProgram &program_;
+    const double *state_, *plus_jacobians_;
+    std::vector<const double *> parameters_;
+    std::vector<double *> jacobians_;
+    std::vector<double> residuals_, ambient_;
+};
+
+} // namespace detail
+} // namespace vesta
+
+#endif

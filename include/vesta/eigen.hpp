@@ -1,0 +1,87 @@
+/**
+ * Sparse solvers with Eigen's interface: change the name of the solver's type and nothing else.
+ *
+ * Needs Eigen 3.4 or later. The members that the solvers share are in detail/eigen_solver.hpp, and
+ * docs/eigen.md lists where they differ from Eigen's own.
+ */
+#ifndef VESTA_EIGEN_HPP
+#define VESTA_EIGEN_HPP
+
+#include "vesta/detail/eigen_solver.hpp"
+
+#include <cmath>
+
+namespace vesta
+{
+
+/**
+ * In place of Eigen::SimplicialLLT or Eigen::CholmodSupernodalLLT. Only the triangle `UpLo` is
+ * read. `Ordering` is ignored, because Vesta orders for its own factorization.
+ */
+template <typename MatrixType, int UpLo = Eigen::Lower, typename Ordering = void>
+class SparseCholesky
+    : public detail::EigenSolver<SparseCholesky<MatrixType, UpLo, Ordering>, MatrixType>
+{
+    using Base = detail::EigenSolver<SparseCholesky, MatrixType>;
+    friend Base;
+
+  public:
+    using typename Base::Scalar;
+
+    SparseCholesky() : SparseCholesky(nullptr)
+    {
+    }
+
+    /** `context` must outlive the solver. */
+    explicit SparseCholesky(vesta_context *context)
+        : Base(context, (UpLo & Eigen::Lower) != 0 ? VESTA_SYMMETRIC_LOWER : VESTA_SYMMETRIC_UPPER)
+    {
+    }
+
+    explicit SparseCholesky(const MatrixType &a, vesta_context *context = nullptr)
+        : SparseCholesky(context)
+    {
+        this->compute(a);
+    }
+
+    /** Later factorizations raise each diagonal entry d to offset + scale * d. */
+    SparseCholesky &setShift(Scalar offset, Scalar scale = 1)
+    {
+        shift_.beta = offset;
+        shift_.alpha = double{scale} - 1;
+        return *this;
+    }
+
+    /** NaN if there is no factor. */
+    Scalar logDeterminant() const
+    {
+        double result = std::numeric_limits<double>::quiet_NaN();
+        this->with_factor(
+            [&](vesta_solver *solver) { return vesta_solver_log_determinant(solver, &result); });
+        return static_cast<Scalar>(result);
+    }
+
+    Scalar determinant() const
+    {
+        return std::exp(logDeterminant());
+    }
+
+  private:
+    static vesta_solver_options solver_options()
+    {
+        auto options = detail::initialized(vesta_solver_options_init);
+        options.method = VESTA_METHOD_SPARSE_CHOLESKY;
+        return options;
+    }
+
+    const vesta_damping *damping() const
+    {
+        return &shift_;
+    }
+
+    vesta_damping shift_ = detail::initialized(vesta_damping_init);
+};
+
+} // namespace vesta
+
+#endif
