@@ -35,3 +35,9 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_GENERATOR TGZ)
   include(CPack)
 endif()
+
+# A wheel holds no links, so it gets the library under its soname alone.
+if(SKBUILD AND PROJECT_IS_TOP_LEVEL)
+  set_target_properties(vesta PROPERTIES VERSION ${PROJECT_VERSION_MAJOR})
+  install(TARGETS vesta LIBRARY DESTINATION vesta COMPONENT python NAMELINK_SKIP)
+endif()

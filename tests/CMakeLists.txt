@@ -56,8 +56,12 @@ vesta_add_suite(host vesta_host_tests)
 
 add_subdirectory(adapters)
 
-# These build programs of their own, which a sanitized library would refuse to run in.
+# These load the library into other programs, which a sanitized one would refuse to run in.
 if(NOT VESTA_SANITIZE)
+  find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
+  set(python_environment PYTHONPATH=${PROJECT_SOURCE_DIR}/src/bindings/python
+                         VESTA_LIBRARY=$<TARGET_FILE:vesta> OMP_WAIT_POLICY=passive)
+  add_subdirectory(python)
   add_subdirectory(contract)
 endif()
 

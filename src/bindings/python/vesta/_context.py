@@ -1,0 +1,94 @@
+"""Contexts, and the lock that lets any thread use or drop what was made from one."""
+
+import threading
+import weakref
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from ctypes import c_void_p
+from typing import Literal
+
+from . import _library as c
+
+
+class Context:
+    """A device and its memory pool. Calls on one context take turns.
+
+    `device` is a CUDA ordinal. `threads` counts host threads, and `memory_budget` limits the device
+    memory in bytes; zero leaves each to the library.
+    """
+
+    def __init__(
+        self,
+        backend: Literal["auto", "cuda", "cpu"] = "auto",
+        *,
+        device: int | None = None,
+        threads: int = 0,
+        memory_budget: int = 0,
+    ) -> None:
+        options = c.ContextOptions(
+            backend=c.BACKENDS.value(backend),
+            device=-1 if device is None else device,
+            threads=threads,
+            memory_budget=memory_budget,
+        )
+        self._handle = c_void_p()
+        c.context_create(options, self._handle)
+        self._lock = threading.Lock()
+        self._dropped: deque[Callable[[], None]] = deque()
+        # At exit another thread may still be inside a call, and the driver may be gone.
+        weakref.finalize(self, c.context_destroy, self._handle).atexit = False
+
+        properties = c.DeviceProperties()
+        c.context_properties(self._handle, properties)
+        self.backend: str = c.BACKENDS.names[properties.backend]
+        self.device: int | None = properties.device if self.backend == "cuda" else None
+        self.name: str = properties.name.decode()
+
+    def __repr__(self) -> str:
+        return f"<vesta.Context on {self.backend}: {self.name}>"
+
+    def trim(self) -> None:
+        """Returns unused device memory to the driver, for other libraries to take."""
+        with self._turn() as handle:
+            c.context_trim(handle)
+
+    @contextmanager
+    def _turn(self) -> Iterator[c_void_p]:
+        try:
+            with self._lock:
+                yield self._handle
+        finally:
+            self._destroy_dropped()
+
+    def _destroy_with(self, owner: object, destroy: Callable[[], None]) -> None:
+        """Calls `destroy` once `owner` is gone, and keeps the context until then."""
+        weakref.finalize(owner, self._drop, destroy).atexit = False
+
+    def _drop(self, destroy: Callable[[], None]) -> None:
+        self._dropped.append(destroy)
+        self._destroy_dropped()
+
+    def _destroy_dropped(self) -> None:
+        """The collector runs anywhere, so it must not wait: the lock's holder does this later."""
+        while self._dropped and self._lock.acquire(blocking=False):
+            try:
+                while self._dropped:
+                    self._dropped.popleft()()
+            finally:
+                self._lock.release()
+
+
+class _Defaults(threading.local):
+    def __init__(self) -> None:
+        self.by_device: dict[int | None, Context] = {}
+
+
+_defaults = _Defaults()
+
+
+def default_context(device: int | None = None) -> Context:
+    """The context that this thread uses for arrays on a CUDA device, or for those on the host."""
+    if device not in _defaults.by_device:
+        _defaults.by_device[device] = Context(device=device)
+    return _defaults.by_device[device]

@@ -1,0 +1,56 @@
+"""Statuses as exceptions. Each is also the built-in exception that NumPy would raise."""
+
+from numpy.linalg import LinAlgError
+
+
+class Error(Exception):
+    """Any failure of the library. `status` is the number in vesta/status.h."""
+
+    status = 0
+
+
+class NotPositiveDefiniteError(Error, LinAlgError):
+    """Raise the damping and factor again. `column` is where the factorization failed."""
+
+    column = -1
+
+
+class NotConvergedError(Error, LinAlgError):
+    """An iterative method ran out of iterations."""
+
+
+class NotFiniteError(Error, LinAlgError):
+    """A NaN or an infinity in the input or the result."""
+
+
+class InvalidArgumentError(Error, ValueError):
+    """Also a call out of order, and a problem past one of the limits."""
+
+
+class UnsupportedError(Error, NotImplementedError):
+    """A valid request that this build or method cannot serve."""
+
+
+class OutOfMemoryError(Error, MemoryError):
+    """On the host or the device, or past the context's budget."""
+
+
+class DeviceError(Error, RuntimeError):
+    """There is no usable device, or a CUDA call failed."""
+
+
+_BY_STATUS: dict[int, type[Error]] = {
+    100: NotPositiveDefiniteError,
+    102: NotConvergedError,
+    103: NotFiniteError,
+    202: UnsupportedError,
+    **dict.fromkeys([200, 201, 203], InvalidArgumentError),
+    **dict.fromkeys([300, 301, 302], OutOfMemoryError),
+    **dict.fromkeys([303, 304], DeviceError),
+}
+
+
+def error_for(status: int, message: str) -> Error:
+    error = _BY_STATUS.get(status, Error)(message)
+    error.status = status
+    return error

@@ -1,0 +1,174 @@
+"""Reusable factors, and the functions that make them."""
+
+from ctypes import c_double, c_void_p
+from typing import Any, Literal, TypeVar
+
+from . import _library as c
+from ._arrays import Array, as_array
+from ._context import Context, default_context
+from ._errors import NotPositiveDefiniteError
+from ._matrices import Structure, split
+
+Matrix = Any  # Dense or sparse, of NumPy, SciPy, PyTorch or CuPy.
+Dense = TypeVar("Dense")
+Precision = Literal["auto", "double", "single", "mixed", "extra"]
+
+
+class Factor:
+    """The factor of A + D^2 for a symmetric A, or of J'J + D^2 for any other J.
+
+    D^2 = damping^2 + alpha * diag + beta, where `damping` is a vector and diag is the diagonal of A
+    or of J'J. Values on a device are not copied: leave them unchanged while the factor is used.
+    """
+
+    def __init__(
+        self,
+        structure: Structure,
+        values: Array,
+        symmetry: int,
+        method: str,
+        precision: Precision,
+        context: Context | None,
+    ) -> None:
+        self.context = context or default_context(values.device)
+        self.shape = structure.shape
+        self._structure = structure
+        self._matrix, self._solver = matrix, solver = c_void_p(), c_void_p()
+        self._wrapped: Array | None = None
+        options = c.SolverOptions(
+            method=c.METHODS.value(method), precision=c.PRECISIONS.value(precision)
+        )
+
+        def destroy() -> None:
+            c.solver_destroy(solver)
+            c.matrix_destroy(matrix)
+
+        self.context._destroy_with(self, destroy)
+        structure.keep()
+        with self.context._turn() as handle:
+            structure.create_matrix(handle, symmetry, matrix)
+            self._set_values(values)
+            c.solver_analyze(matrix, options, solver)
+
+    def refactor(
+        self,
+        matrix: Matrix | None = None,
+        *,
+        damping: Any = None,
+        alpha: float = 0.0,
+        beta: float = 0.0,
+    ) -> None:
+        """Factors again without a new analysis: new values in the same pattern, or a new damping.
+
+        After an error the factor can be refactored, but not used.
+        """
+        values = None
+        if matrix is not None:
+            structure, values = split(matrix, self._structure.order)
+            if not structure.matches(self._structure):
+                raise ValueError("the matrix has another shape, format or pattern than the factor")
+        settings = c.Damping(alpha=alpha, beta=beta)
+        if damping is not None:
+            vector = as_array(damping)
+            if vector.shape != self.shape[1:]:
+                raise ValueError(f"the damping has shape {vector.shape}, not {self.shape[1:]}")
+            vector = self._ready(vector.packed(c.ROW_MAJOR))
+            settings.vector, settings.memory = vector.address, vector.memory
+        with self.context._turn() as handle:
+            try:
+                self._set_values(values or self._wrapped)
+                c.solver_factor(self._solver, settings)
+            except NotPositiveDefiniteError as error:
+                error.column = self._read_report().failed_column
+                raise
+            finally:
+                c.context_synchronize(handle)
+
+    def solve(self, b: Dense) -> Dense:
+        """Solves for a vector, or each column of a matrix. x is float64, and lies where b does."""
+        sides = as_array(b)
+        if len(sides.shape) not in (1, 2) or sides.shape[0] != self.shape[0]:
+            raise ValueError(f"b has shape {sides.shape}, but the matrix has {self.shape[0]} rows")
+        sides = sides.packed(c.COLUMN_MAJOR)
+        # Before the wait, because queued work may still use the memory that x is given.
+        x = sides.empty((self.shape[1], *sides.shape[1:]))
+        self._ready(sides)
+        count = sides.shape[1] if len(sides.shape) == 2 else 1
+        options = c.SolveOptions(count=count, b_memory=sides.memory, x_memory=x.memory)
+        with self.context._turn():
+            c.solver_solve(self._solver, sides.address, x.address, options)
+        return x.data
+
+    def logdet(self) -> float:
+        """The natural logarithm of the determinant of A + D^2 or J'J + D^2."""
+        result = c_double()
+        with self.context._turn():
+            c.solver_log_determinant(self._solver, result)
+        return result.value
+
+    @property
+    def method(self) -> str:
+        """The method in use, such as "sparse-cholesky"."""
+        return c.METHODS.names[self._report().method]
+
+    @property
+    def precision(self) -> str:
+        return c.PRECISIONS.names[self._report().precision]
+
+    def _report(self) -> c.SolverReport:
+        with self.context._turn():
+            return self._read_report()
+
+    def _read_report(self) -> c.SolverReport:
+        report = c.SolverReport()
+        c.solver_get_report(self._solver, report)
+        return report
+
+    def _ready(self, array: Array) -> Array:
+        """Every call returns with its work done, so waiting here is all that ordering takes."""
+        if array.device not in (None, self.context.device):
+            raise ValueError(f"an array on CUDA device {array.device} was given to {self.context}")
+        array.wait()
+        return array
+
+    def _set_values(self, values: Array | None) -> None:
+        if values is None:
+            return
+        self._ready(values)
+        if values.device is not None and values.address:
+            c.matrix_wrap_values(self._matrix, values.address)
+            self._wrapped = values
+            return
+        if self._wrapped:
+            # Setting the values would write into the caller's array.
+            raise ValueError(
+                "the factor was given a matrix on the device, so it needs another there"
+            )
+        c.matrix_set_values(self._matrix, values.address, c.HOST)
+        # A pinned array is read later.
+        c.context_synchronize(self.context._handle)
+
+
+def cholesky(
+    matrix: Matrix,
+    *,
+    lower: bool = True,
+    normal: bool = False,
+    damping: Any = None,
+    alpha: float = 0.0,
+    beta: float = 0.0,
+    method: str | None = None,
+    precision: Precision = "auto",
+    context: Context | None = None,
+) -> Factor:
+    """Factors a symmetric positive definite matrix, of which only one triangle is read.
+
+    With `normal` the matrix is a Jacobian of any shape, and the factor solves least-squares
+    problems through the normal equations. `method` then may name a Schur method, or "auto".
+    """
+    structure, values = split(matrix)
+    symmetry = c.GENERAL if normal else c.SYMMETRIC_LOWER if lower else c.SYMMETRIC_UPPER
+    method = method or ("dense-cholesky" if structure.form == "dense" else "sparse-cholesky")
+    factor = Factor(structure, values, symmetry, method, precision, context)
+    factor.refactor(damping=damping, alpha=alpha, beta=beta)
+    return factor

@@ -1,0 +1,72 @@
+"""Arrays on the device, where there is no card.
+
+The emulator's device memory is the host's, so NumPy can stand in for the part of CuPy that the
+package calls. This checks the package's own logic, and nothing about CuPy.
+"""
+
+import sys
+from contextlib import nullcontext
+from ctypes import POINTER, c_char, c_int64, c_void_p
+from types import ModuleType, SimpleNamespace
+from typing import Any
+
+import cases
+import numpy as np
+
+import vesta
+from vesta import _library as c
+
+OWNER = vesta.Context("cuda")
+create = c.checked("device_buffer_create", c_void_p, c_int64, POINTER(c_void_p))
+address_of = c.function("device_buffer_data", c_void_p, c_void_p)
+
+
+class Device(nullcontext[None]):
+    id = 0
+
+
+class DeviceArray(np.ndarray):
+    device: Any = Device()
+    data: Any = property(lambda self: SimpleNamespace(ptr=self.ctypes.data))
+
+    def get(self) -> Any:
+        return self.view(np.ndarray)
+
+    def copy(self, order: Any = "C") -> Any:
+        return to_device(self, order)
+
+
+def to_device(a: Any, order: Any = "C") -> Any:
+    """The memory is never released."""
+    buffer, size = c_void_p(), max(a.nbytes, 1)
+    create(OWNER._handle, size, buffer)
+    c.context_synchronize(OWNER._handle)
+    memory: Any = (c_char * size).from_address(address_of(buffer))
+    array = DeviceArray(a.shape, a.dtype, memory, order=order)
+    array[...] = a
+    return array
+
+
+cupy: Any = ModuleType("cupy")
+cupy.ndarray = DeviceArray
+cupy.empty = lambda shape, order: to_device(np.full(shape, np.nan), order)
+cupy.cuda = SimpleNamespace(get_current_stream=lambda: SimpleNamespace(synchronize=lambda: None))
+sys.modules["cupy"] = cupy
+
+
+class OnEmulator(cases.DeviceCases):
+    forms = ("csr",)
+
+    def array(self, a: Any) -> Any:
+        return to_device(a)
+
+    def sparse(self, a: Any, form: str) -> Any:
+        matrix = cases.scipy_matrix(a, form)
+        matrix.sum_duplicates()
+        for name in ("data", "indices", "indptr"):
+            setattr(matrix, name, self.array(getattr(matrix, name)))
+        return matrix
+
+    def to_numpy(self, x: Any) -> Any:
+        self.assertEqual(vesta.default_context(0).backend, "cuda")
+        return x.get()

@@ -1,0 +1,97 @@
+"""NumPy and SciPy, and what does not depend on the kind of array."""
+
+import gc
+import sys
+import threading
+import unittest
+import weakref
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import cases
+import numpy as np
+import scipy.sparse
+from cases import positive_definite, sides
+from numpy.testing import assert_allclose, assert_array_equal
+
+import vesta
+
+
+class NumPy(cases.Cases):
+    def array(self, a: Any) -> Any:
+        return a
+
+    def sparse(self, a: Any, form: str) -> Any:
+        return cases.scipy_matrix(a, form)
+
+    def to_numpy(self, x: Any) -> Any:
+        self.assertIsInstance(x, np.ndarray)
+        return x
+
+    def test_duplicates_are_summed_without_changing_the_matrix(self) -> None:
+        a = scipy.sparse.csr_matrix(([1, 3, 2], [0, 0, 1], [0, 2, 3]))
+        self.check(vesta.cholesky(a).solve([4, 4]), np.array([1, 2]))
+        self.assertEqual(a.nnz, 3)
+
+    def test_host_arrays_may_change_after_the_call(self) -> None:
+        a, b = self.sparse(positive_definite(), "csr"), sides(12)
+        factor = vesta.cholesky(a)
+        a.data[:], a.indices[:] = np.nan, 0
+        factor.refactor()
+        self.check(factor.solve(b), np.linalg.solve(positive_definite(), b))
+        factor.refactor(self.sparse(positive_definite(), "csr"))
+
+    def test_an_index_out_of_range_is_refused(self) -> None:
+        for form in ("csr", "bsr"):
+            a = self.sparse(positive_definite(), form)
+            a.indices[-1] = 99
+            with self.assertRaisesRegex(vesta.InvalidArgumentError, "99"):
+                vesta.cholesky(a)
+
+    def test_an_empty_matrix(self) -> None:
+        self.check(vesta.cholesky(scipy.sparse.csr_matrix((0, 0))).solve([]), np.zeros(0))
+
+
+class Contexts(unittest.TestCase):
+    def test_a_context_has_what_it_was_asked_for(self) -> None:
+        context = vesta.Context("cpu", memory_budget=1 << 20)
+        self.assertEqual((context.backend, context.device), ("cpu", None))
+        factor = vesta.cholesky(np.eye(3), precision="double", context=context)
+        self.assertEqual((factor.method, factor.precision), ("dense-cholesky", "double"))
+        with self.assertRaisesRegex(MemoryError, "budget"):
+            vesta.cholesky(np.eye(400), context=context)
+        with self.assertRaises(vesta.DeviceError):
+            vesta.Context(device=999)
+        with self.assertRaisesRegex(ValueError, "sparse-cholesky"):
+            vesta.cholesky(np.eye(3), method="lu")
+
+    def test_a_factor_keeps_its_context_and_returns_its_memory(self) -> None:
+        context = vesta.Context(memory_budget=8 << 20)
+        for _ in range(40):
+            factor = vesta.cholesky(np.eye(200), context=context)
+        watched = weakref.ref(context)
+        del context
+        gc.collect()
+        assert_allclose(factor.solve(np.ones(200)), 1)
+        del factor
+        self.assertIsNone(watched())
+
+    def test_threads_share_a_factor(self) -> None:
+        factor, b = vesta.cholesky(positive_definite()), sides(200, 12)
+        with ThreadPoolExecutor(4) as pool:
+            assert_array_equal(list(pool.map(factor.solve, b)), list(map(factor.solve, b)))
+
+    def test_the_gil_is_released(self) -> None:
+        """Without a switch interval, the watcher runs only if the factoring thread lets it."""
+        factor = vesta.cholesky(np.eye(300), context=vesta.Context("cpu", threads=1))
+        self.addCleanup(sys.setswitchinterval, sys.getswitchinterval())
+        sys.setswitchinterval(1000)
+        go, seen = threading.Event(), []
+        watcher = threading.Thread(target=lambda: seen.append(go.wait()))
+        watcher.start()
+        go.set()
+        for _ in range(2000):
+            if not seen:
+                factor.refactor()
+        self.assertTrue(seen)
+        watcher.join()
