@@ -1,11 +1,9 @@
 """The public headers stand alone, and the library exports what they declare and nothing else."""
 
-import re
+import ctypes
 import unittest
 
-from contract import BUILD, CC, CXX, ROOT, STRICT, run
-
-HEADERS = sorted((ROOT / "include/vesta").glob("*.h"))
+from contract import BUILD, CC, CXX, HEADERS, STRICT, functions_in, run, symbols_of
 
 
 class Headers(unittest.TestCase):
@@ -23,7 +21,18 @@ class Headers(unittest.TestCase):
         self.compile_each(CXX, "-xc++", "-std=c++20")
 
     def test_the_library_exports_exactly_their_functions(self) -> None:
-        text = "".join(header.read_text() for header in HEADERS if header.name != "reference.h")
-        declared = re.findall(r"^VESTA_API\b[^(;]*\b(vesta_\w+)\(", text, re.MULTILINE)
-        symbols = run("nm", "--dynamic", "--defined-only", "--portability", BUILD / "libvesta.so")
-        self.assertEqual({line.split()[0] for line in symbols.splitlines()}, set(declared))
+        declared = functions_in([header for header in HEADERS if header.name != "reference.h"])
+        self.assertEqual(symbols_of(BUILD / "libvesta.so", "--dynamic", "--defined-only"), declared)
+
+    def test_the_python_package_lays_out_their_structs_as_c_does(self) -> None:
+        from vesta._library import Struct
+
+        lines = ["#include <vesta/vesta.h>"]
+        for struct in Struct.__subclasses__():
+            c_type = f"vesta_{struct.c_name}"
+            for name, kind, *_ in struct._fields_:
+                offset = f"offsetof({c_type}, {name}) == {getattr(struct, name).offset}"
+                size = f"sizeof(({c_type} *)0)->{name} == {ctypes.sizeof(kind)}"
+                lines.append(f'_Static_assert({offset} && {size}, "{c_type}.{name}");')
+        self.assertGreater(len(lines), 1)
+        run(CC, "-xc", "-std=c11", *STRICT, "-fsyntax-only", "-", text="\n".join(lines))

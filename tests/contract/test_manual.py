@@ -1,0 +1,69 @@
+"""Every example in the README and the manual is a whole program, and prints what the page says."""
+
+import os
+import re
+import sys
+import unittest
+from pathlib import Path
+
+from contract import (
+    CMAKE,
+    HEADERS,
+    ROOT,
+    WARNINGS,
+    Example,
+    InFolder,
+    examples,
+    functions_in,
+    run,
+)
+
+CERES = os.environ.get("VESTA_CERES_DIR")
+
+
+class Manual(InFolder):
+    def check_output(self, example: Example, *command: str | Path) -> None:
+        with self.subTest(example.name):
+            output = run(*command)
+            if example.output is not None:
+                self.assertEqual(output, example.output)
+
+    def check_compiled(self, suffix: str, language: str, packages: str, libraries: str) -> None:
+        """Builds them as a user would: outside the checkout, against an installed Vesta."""
+        found = examples(suffix)
+        self.assertTrue(found)
+        lines = [
+            "cmake_minimum_required(VERSION 3.22)",
+            f"project(Manual {language})",
+            *(f"find_package({package} REQUIRED)" for package in packages.split()),
+            f"add_compile_options({' '.join(WARNINGS)})",
+            f"link_libraries({libraries})",
+        ]
+        for example in found:
+            self.assertIn("int main(", example.code, f"{example.name} is not a whole program")
+            (self.folder / f"{example.name}.{suffix}").write_text(example.code)
+            lines.append(f"add_executable({example.name} {example.name}.{suffix})")
+        (self.folder / "CMakeLists.txt").write_text("\n".join(lines))
+        build, search = self.folder / "build", f"{self.install()};{CERES or ''}"
+        run(CMAKE, "-S", self.folder, "-B", build, f"-DCMAKE_PREFIX_PATH={search}")
+        run(CMAKE, "--build", build, "--parallel", "2")
+        for example in found:
+            self.check_output(example, build / example.name)
+
+    def test_the_c_examples(self) -> None:
+        self.check_compiled("c", "C", "Vesta", "Vesta::vesta m")
+
+    @unittest.skipUnless(CERES, "there is no Ceres")
+    def test_the_cpp_examples(self) -> None:
+        self.check_compiled("cpp", "CXX", "Vesta Ceres", "Vesta::vesta Ceres::ceres")
+
+    def test_the_python_examples(self) -> None:
+        found = examples("python")
+        self.assertTrue(found)
+        for example in found:
+            self.check_output(example, sys.executable, "-B", "-c", example.code)
+
+    def test_the_reference_lists_exactly_the_functions(self) -> None:
+        named = set(re.findall(r"`(vesta_\w+)`", (ROOT / "docs/reference.md").read_text()))
+        functions = {name for name in functions_in(HEADERS) if not name.endswith("_init")}
+        self.assertEqual(named - {"vesta_NAME"}, functions)
