@@ -53,12 +53,13 @@ struct tile_worker {
     {
         return job.finished_strips + node.first_tile_row + row / TILE;
     }
-    __device__ void load_strip(strip<T> &to, int row, int column) const
+    __device__ typename strip<T>::reader strips_from(int row, int column) const
     {
-        to.load(panel_at(row, column), node.leading, node.rows - row, node.pivots - column);
+        return {panel_at(row, column), node.leading, node.rows - row, node.pivots - column};
     }
 
     /* Subtracts from the part of the tile that exists, from group `first` on. */
+    template <bool Prepared = false>
     __device__ void subtract(const strip<T> &a, const strip<T> &b, int first)
     {
         const int warp_top = top + tile.warp() * STRIP;
@@ -66,9 +67,9 @@ struct tile_worker {
             return;
         const int columns = min(node.rows, warp_top + STRIP) - left;
         if (first == 0 && columns >= TILE)
-            tile.subtract(a, b, [](int) { return true; });
+            tile.template subtract<Prepared>(a, b, [](int) { return true; });
         else
-            tile.subtract(
+            tile.template subtract<Prepared>(
                 a, b, [&](int group) { return group >= first && group * tile.GROUP < columns; });
     }
 
@@ -138,34 +139,46 @@ struct tile_worker {
         }
     }
 
-    __device__ void start_stage(int index, int end)
+    /* Subtracts `count` finished strips, from number `first` on. */
+    __device__ void subtract_strips(int first, int count)
     {
-        if (index < end) {
-            load_strip(shared.pipeline.left[index % STAGES], top, index * STRIP);
+        auto rows = strips_from(top, first * STRIP);
+        auto columns = strips_from(left, first * STRIP);
+        const auto start = [&](int index, int stage) {
+            if (index < count) {
+                rows.load(shared.pipeline.left[stage]);
+                if (top != left)
+                    columns.load(shared.pipeline.top[stage]);
+            }
+            copy_commit();
+        };
+        for (int index = 0; index < STAGES - 1; index++)
+            start(index, index);
+        for (int index = 0, stage = 0, vacant = STAGES - 1; index < count; index++) {
+            strip<T> &a = shared.pipeline.left[stage];
+            strip<T> &b = top == left ? a : shared.pipeline.top[stage];
+            copy_wait<STAGES - 2>();
+            a.prepare();
             if (top != left)
-                load_strip(shared.pipeline.top[index % STAGES], left, index * STRIP);
+                b.prepare();
+            __syncthreads();
+            start(index + STAGES - 1, vacant);
+            subtract<true>(a, b, 0);
+            vacant = stage;
+            stage = stage == STAGES - 1 ? 0 : stage + 1;
         }
-        copy_commit();
     }
 
     /* Takes the strips to the left as they are finished, all that are ready at a time. */
     __device__ void subtract_earlier_columns()
     {
         const int count = (min(node.pivots, left) + STRIP - 1) / STRIP;
-        for (int next = job.first_strip; next < count;) {
-            const int end = from_first_thread([&] {
+        for (int next = job.first_strip, end = 0; next < count; next = end) {
+            end = from_first_thread([&] {
                 const int own = min(count, acquire_at_least(strips_of(top), next + 1));
                 return top == left ? own : min(own, acquire_at_least(strips_of(left), next + 1));
             });
-            for (int ahead = 0; ahead < STAGES - 1; ahead++)
-                start_stage(next + ahead, end);
-            for (; next < end; next++) {
-                copy_wait<STAGES - 2>();
-                __syncthreads();
-                start_stage(next + STAGES - 1, end);
-                const strip<T> &rows = shared.pipeline.left[next % STAGES];
-                subtract(rows, top == left ? rows : shared.pipeline.top[next % STAGES], 0);
-            }
+            subtract_strips(next, end - next);
         }
         __syncthreads();
     }
@@ -247,7 +260,7 @@ struct tile_worker {
         for (int first = 0, end = 0; first < strips; first = end) {
             end = await(strips_of(left), before + first + 1) - before;
             for (int index = first; index < end; index++)
-                load_strip(shared.pivoting.diagonal[index], left, left + index * STRIP);
+                strips_from(left, left + index * STRIP).load(shared.pivoting.diagonal[index]);
             copy_commit();
             for (int index = first; index < end; index++) {
                 const int count = min(STRIP, pivots - index * STRIP);

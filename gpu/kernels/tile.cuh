@@ -13,44 +13,73 @@ constexpr int STRIP = 16;
 constexpr int TILE_STRIPS = TILE / STRIP;
 constexpr int TILE_THREADS = TILE_STRIPS * WARP; /* A warp holds STRIP rows. */
 
+/*
+ * An entry of an FP32 factor as the sum of two FP16 numbers, in the same 32 bits. Scaling keeps the
+ * entries below 2, so this has FP32's absolute accuracy.
+ */
+__device__ inline float split_in_halves(float value)
+{
+    constexpr unsigned DROPPED_BITS = 13;
+    const float high = __uint_as_float(__float_as_uint(value) >> DROPPED_BITS << DROPPED_BITS);
+    return __uint_as_float(pack_halves(high, value - high));
+}
+
 template <typename T>
 struct alignas(16) strip {
     /* The padding spreads a warp's tensor-core operands over all banks. */
     T columns[STRIP][TILE + 32 / sizeof(T)];
 
-    /* Starts loading the `rows` x `count` entries at `source`; the rest becomes zero. */
+    /* A thread loads one piece of 16 bytes from every STEP-th column. */
+    static constexpr int PIECE = 16 / sizeof(T);
+    static constexpr int STEP = TILE_THREADS * PIECE / TILE;
+    __device__ static int own_row()
+    {
+        return static_cast<int>(threadIdx.x) * PIECE % TILE;
+    }
+    __device__ static int own_column()
+    {
+        return static_cast<int>(threadIdx.x) * PIECE / TILE;
+    }
+
+    /* Walks along the `rows` x `count` entries at `source`; anything past them is zero. */
+    struct reader {
+        const T *next;
+        int64_t stride;
+        int remaining;
+
+        __device__ reader(const T *source, int64_t leading, int rows, int count)
+            : next(source + own_column() * leading + own_row()), stride(STEP * leading),
+              remaining(own_row() < rows ? count - own_column() : 0)
+        {
+        }
+
+        /* Starts loading the next strip. */
+        __device__ void load(strip &to)
+        {
+#pragma unroll
+            for (int column = 0; column < STRIP; column += STEP, next += stride)
+                copy_start(&to.columns[own_column() + column][own_row()], next, column < remaining);
+            remaining -= STRIP;
+        }
+    };
+
     __device__ void load(const T *source, int64_t leading, int rows, int count)
     {
-        constexpr int PIECE = 16 / sizeof(T);
-        constexpr int PIECES = TILE / PIECE;
-        const int row = static_cast<int>(threadIdx.x) % PIECES * PIECE;
+        reader(source, leading, rows, count).load(*this);
+    }
+
+    /* Readies what this thread loaded for subtract<true>(), which saves each warp doing so. */
+    __device__ void prepare()
+    {
+        if constexpr (HAS_TENSOR_CORES && sizeof(T) == sizeof(float)) {
 #pragma unroll
-        for (int pass = 0; pass < STRIP * PIECES / TILE_THREADS; pass++) {
-            const int column = (static_cast<int>(threadIdx.x) + pass * TILE_THREADS) / PIECES;
-            const bool present = row < rows && column < count;
-            copy_start(&columns[column][row], present ? source + column * leading + row : source,
-                       present);
+            for (int column = 0; column < STRIP; column += STEP) {
+                auto &piece = reinterpret_cast<float4 &>(columns[own_column() + column][own_row()]);
+                const float4 old = piece;
+                piece = make_float4(split_in_halves(old.x), split_in_halves(old.y),
+                                    split_in_halves(old.z), split_in_halves(old.w));
+            }
         }
-    }
-};
-
-/* Floats, each as a TF32 number and the rest. */
-template <int Count>
-struct tf32_halves {
-    static constexpr unsigned LAST_PLACE = 1U << 13;
-    float high[Count], low[Count];
-
-    __device__ void round(int i, float value)
-    {
-        high[i] = __uint_as_float((__float_as_uint(value) + LAST_PLACE / 2) & ~(LAST_PLACE - 1));
-        low[i] = value - high[i];
-    }
-
-    /* Cheaper, since tensor cores drop the last bits themselves, but biased: for one side only. */
-    __device__ void cut(int i, float value)
-    {
-        high[i] = value;
-        low[i] = value - __uint_as_float(__float_as_uint(value) & ~(LAST_PLACE - 1));
     }
 };
 
@@ -89,11 +118,11 @@ struct negated_tile {
     }
 
     /* Subtracts a b' from the groups that are `wanted`, which is the same for a whole warp. */
-    template <typename Wanted>
+    template <bool Prepared = false, typename Wanted>
     __device__ void subtract(const strip<T> &a, const strip<T> &b, Wanted wanted)
     {
         if constexpr (HAS_TENSOR_CORES) {
-            subtract_on_tensor_cores(a, b, wanted);
+            subtract_on_tensor_cores<Prepared>(a, b, wanted);
         } else {
 #pragma unroll 4
             for (int k = 0; k < STRIP; k++)
@@ -107,7 +136,7 @@ struct negated_tile {
         }
     }
 
-    template <typename Wanted>
+    template <bool, typename Wanted>
     __device__ void subtract_on_tensor_cores(const strip<double> &a, const strip<double> &b,
                                              Wanted wanted)
     {
@@ -126,34 +155,40 @@ struct negated_tile {
     }
 
     /*
-     * Three TF32 products of the operands' halves have FP32's accuracy. Tensor cores truncate their
-     * sums, so each strip's product is added to the tile outside them.
+     * One product pairs high halves with high and low with low; with a's halves swapped, another
+     * gives the cross terms. That is two thirds of the work of three TF32 products, and as
+     * accurate. Tensor cores truncate their sums, so each strip's product is added to the tile
+     * outside them.
      */
-    template <typename Wanted>
+    template <bool Prepared, typename Wanted>
     __device__ void subtract_on_tensor_cores(const strip<float> &a, const strip<float> &b,
                                              Wanted wanted)
     {
-        constexpr int DEPTH = 8;
+        constexpr int STEPS = STRIP / 8;
         const int lane = static_cast<int>(threadIdx.x) % WARP;
-        tf32_halves<4> left[STRIP / DEPTH];
+        const auto halves = [&](const strip<float> &from, int quarter, int index) {
+            const float entry = from.columns[quarter * 4 + lane % 4][index];
+            return __float_as_uint(Prepared ? entry : split_in_halves(entry));
+        };
+        unsigned straight[STEPS][4];
+        unsigned swapped[STEPS][4];
 #pragma unroll
-        for (int i = 0; i < STRIP / 2; i++)
-            left[i / 4].round(i % 4, a.columns[i / 2 * 4 + lane % 4][row(i % 2 * 2)]);
+        for (int i = 0; i < 4 * STEPS; i++) {
+            const unsigned bits = halves(a, i / 2, row(i % 2 * 2));
+            straight[i / 4][i % 4] = bits;
+            swapped[i / 4][i % 4] = bits << 16 | bits >> 16;
+        }
 #pragma unroll
         for (int group = 0; group < GROUPS; group++) {
             if (!wanted(group))
                 continue;
             float product[4] = {};
 #pragma unroll
-            for (int step = 0; step < STRIP / DEPTH; step++) {
-                tf32_halves<2> right;
-#pragma unroll
-                for (int i = 0; i < 2; i++)
-                    right.cut(i,
-                              b.columns[step * DEPTH + i * 4 + lane % 4][group * GROUP + lane / 4]);
-                warp_multiply_add(product, left[step].low, right.high);
-                warp_multiply_add(product, left[step].high, right.low);
-                warp_multiply_add(product, left[step].high, right.high);
+            for (int step = 0; step < STEPS; step++) {
+                const unsigned right[2] = {halves(b, 2 * step, group * GROUP + lane / 4),
+                                           halves(b, 2 * step + 1, group * GROUP + lane / 4)};
+                warp_multiply_add(product, swapped[step], right);
+                warp_multiply_add(product, straight[step], right);
             }
 #pragma unroll
             for (int entry = 0; entry < 4; entry++)

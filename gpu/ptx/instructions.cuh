@@ -42,7 +42,7 @@ __device__ inline void send(double *number, double value)
     asm volatile("st.relaxed.gpu.global.f64 [%0], %1;" ::"l"(number), "d"(value) : "memory");
 }
 
-/* Starts copying 16 aligned bytes to shared memory, or zeros if they are not `present`. */
+/* Starts copying 16 aligned bytes to shared memory, or zeros, reading nothing, if not `present`. */
 __device__ inline void copy_start(void *shared, const void *global, bool present)
 {
 #if __CUDA_ARCH__ >= 800
@@ -72,7 +72,7 @@ __device__ inline void copy_wait()
 #endif
 }
 
-/* For FP64 and TF32. */
+/* For FP64, and for FP16 at a depth of 16. */
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 800
 constexpr bool HAS_TENSOR_CORES = false;
 #else
@@ -100,18 +100,30 @@ __device__ inline void warp_multiply_add(double (&c)[4], double a_top, double a_
 #endif
 }
 
+/* Rounds two numbers to FP16; the first takes the lower bits. */
+__device__ inline unsigned pack_halves(float first, float second)
+{
+    unsigned pair = 0;
+#if __CUDA_ARCH__ >= 800
+    asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(second), "f"(first));
+#else
+    (void)first, (void)second;
+#endif
+    return pair;
+}
+
 /*
- * The same in TF32, which ignores the operands' last 13 bits, for A 16 x 8. A lane holds
- * A(g + 8 (i % 2), t + 4 (i / 2)) and B(t + 4 i, g).
+ * The same for A 16 x 8, where each entry is a pair of FP16 numbers and a product of entries is
+ * their dot product. A lane holds A(g + 8 (i % 2), t + 4 (i / 2)) and B(t + 4 i, g).
  */
-__device__ inline void warp_multiply_add(float (&c)[4], const float (&a)[4], const float (&b)[2])
+__device__ inline void warp_multiply_add(float (&c)[4], const unsigned (&a)[4],
+                                         const unsigned (&b)[2])
 {
 #if __CUDA_ARCH__ >= 800
-    asm("mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, "
+    asm("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, "
         "{%0,%1,%2,%3};"
         : "+f"(c[0]), "+f"(c[1]), "+f"(c[2]), "+f"(c[3])
-        : "r"(__float_as_uint(a[0])), "r"(__float_as_uint(a[1])), "r"(__float_as_uint(a[2])),
-          "r"(__float_as_uint(a[3])), "r"(__float_as_uint(b[0])), "r"(__float_as_uint(b[1])));
+        : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]));
 #else
     (void)c, (void)a, (void)b;
 #endif

@@ -101,22 +101,56 @@ inline void warp_multiply_add(double (&c)[4], double a_top, double a_bottom, dou
             c[i] += lanes[4 * g + k].a[i / 2] * lanes[4 * (2 * t + i % 2) + k].b;
 }
 
-inline void warp_multiply_add(float (&c)[4], const float (&a)[4], const float (&b)[2])
+namespace emulator
+{
+inline unsigned to_half(float value)
+{
+    const unsigned sign = std::signbit(value) ? 0x8000 : 0;
+    const float size = std::fabs(value);
+    if (!(size < 65520))
+        return sign | (std::isnan(value) ? 0x7fff : 0x7c00);
+    const int exponent = size < 0x1p-14F ? -14 : std::ilogb(size);
+    const auto digits = static_cast<unsigned>(std::lrint(std::ldexp(size, 10 - exponent)));
+    return sign | ((static_cast<unsigned>(exponent + 14) << 10) + digits);
+}
+
+inline float from_half(unsigned bits)
+{
+    const unsigned exponent = bits >> 10 & 31;
+    const unsigned digits = bits & 1023;
+    const float size =
+        exponent == 0
+            ? static_cast<float>(digits) * 0x1p-24F
+            : __uint_as_float((exponent == 31 ? 255 : exponent + 112) << 23 | digits << 13);
+    return bits & 0x8000 ? -size : size;
+}
+} // namespace emulator
+
+inline unsigned pack_halves(float first, float second)
+{
+    return emulator::to_half(first) | emulator::to_half(second) << 16;
+}
+
+inline void warp_multiply_add(float (&c)[4], const unsigned (&a)[4], const unsigned (&b)[2])
 {
     struct Operands {
-        float a[4], b[2];
+        unsigned a[4], b[2];
     };
-    const auto cut = [](float value) {
-        return __uint_as_float(__float_as_uint(value) >> 13 << 13);
-    };
-    const Operands *lanes = emulator_warp_gather(
-        Operands{{cut(a[0]), cut(a[1]), cut(a[2]), cut(a[3])}, {cut(b[0]), cut(b[1])}});
+    const Operands *lanes = emulator_warp_gather(Operands{{a[0], a[1], a[2], a[3]}, {b[0], b[1]}});
     const unsigned g = threadIdx.x % 32 / 4;
     const unsigned t = threadIdx.x % 4;
-    for (unsigned i = 0; i < 4; i++)
-        for (unsigned k = 0; k < 8; k++)
-            c[i] += lanes[4 * g + k % 4].a[k / 4 * 2 + i / 2] *
-                    lanes[4 * (2 * t + i % 2) + k % 4].b[k / 4];
+    for (unsigned k = 0; k < 16; k++) {
+        const unsigned holder = k / 2 % 4;
+        const unsigned shift = k % 2 * 16;
+        float rows[2];
+        float columns[2];
+        for (unsigned i = 0; i < 2; i++) {
+            rows[i] = emulator::from_half(lanes[4 * g + holder].a[k / 8 * 2 + i] >> shift);
+            columns[i] = emulator::from_half(lanes[4 * (2 * t + i) + holder].b[k / 8] >> shift);
+        }
+        for (unsigned i = 0; i < 4; i++)
+            c[i] += rows[i / 2] * columns[i % 2];
+    }
 }
 
 #endif
