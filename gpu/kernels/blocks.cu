@@ -2,45 +2,46 @@
 #include "kernels/cells.cuh"
 #include "kernels/reduce.cuh"
 
-/* A row block with more cells than this is worth a whole warp. */
+/* A row with more cells than this for each of its lanes is worth a whole warp. */
 constexpr int LONG_ROW_CELLS = 16;
+/* Single entries each wait for an index: two lanes halve the wait and still fill a short row. */
+constexpr int ENTRY_LANES = 2;
 
-/* Every `step`th cell from `first` up to `end`, from its row `i` on. */
+/* A row of a wider cell is contiguous, so that one thread uses all it fetches. */
+template <bool Scalar>
+constexpr int ROW_LANES = Scalar ? ENTRY_LANES : 1;
+
+/* Row `i` of every `step`th cell from `first` up to `end`. */
 struct cell_walk {
     int32_t first, end, step, i;
 };
 
-/* Adds this lane's columns of `Height` rows of a cell, times x. A `Width` of 0 stands for any. */
-template <int Width, int Lanes, int Height>
-__device__ static void add_lines(const double *__restrict__ lines, const double *__restrict__ x,
-                                 int any_width, int lane, double (&sums)[Height])
+/* Adds a row of a cell, times x. A `Width` of 0 stands for any. */
+template <int Width>
+__device__ static void add_line(const double *__restrict__ line, const double *__restrict__ x,
+                                int any_width, double &sum)
 {
     const int width = Width > 0 ? Width : any_width;
 #pragma unroll(Width > 0 ? Width : 1)
-    for (int first = 0; first < width; first += Lanes) {
-        /* Without a branch, so that all loads are under way before the first is needed. */
-        const bool inside = Lanes == 1 || first + Lanes <= width || first + lane < width;
-        const double factor = inside ? __ldg(&x[first + lane]) : 0;
-#pragma unroll
-        for (int64_t i = 0; i < Height; i++)
-            sums[i] += (inside ? __ldg(&lines[i * width + first + lane]) : 0) * factor;
+    for (int j = 0; j < width; j++) {
+        const double factor = __ldg(&x[j]);
+        sum += __ldg(&line[j]) * factor;
     }
 }
 
-template <int Lanes, int Height>
-__device__ static void add_cells(const block_matrix &matrix, const double *x, cell_walk walk,
-                                 int lane, double (&sums)[Height])
+__device__ static double sum_lines(const block_matrix &matrix, const double *x, cell_walk walk)
 {
     const block_pattern &pattern = matrix.pattern;
+    double sum = 0;
     if (walk.first >= walk.end)
-        return;
+        return sum;
     int32_t column = __ldg(&pattern.cell_columns[walk.first]);
     int64_t offset = __ldg(&pattern.cell_offsets[walk.first]);
     for (int32_t cell = walk.first; cell < walk.end;) {
         const int common = pattern.column_size;
         const int start = common > 0 ? column * common : __ldg(&pattern.column_starts[column]);
         const int width = common > 0 ? common : __ldg(&pattern.column_starts[column + 1]) - start;
-        const double *lines = matrix.values + offset + int64_t{walk.i} * width;
+        const double *line = matrix.values + offset + int64_t{walk.i} * width;
         /* The next cell is looked up while this one's values travel. */
         cell += min(walk.step, walk.end - cell);
         if (cell < walk.end) {
@@ -48,18 +49,18 @@ __device__ static void add_cells(const block_matrix &matrix, const double *x, ce
             offset = __ldg(&pattern.cell_offsets[cell]);
         }
         if (width == 9)
-            add_lines<9, Lanes>(lines, x + start, width, lane, sums);
+            add_line<9>(line, x + start, width, sum);
         else if (width == 6)
-            add_lines<6, Lanes>(lines, x + start, width, lane, sums);
+            add_line<6>(line, x + start, width, sum);
         else if (width == 3)
-            add_lines<3, Lanes>(lines, x + start, width, lane, sums);
+            add_line<3>(line, x + start, width, sum);
         else
-            add_lines<0, Lanes>(lines, x + start, width, lane, sums);
+            add_line<0>(line, x + start, width, sum);
     }
+    return sum;
 }
 
-/* Cells of one entry are shared out whole. Without offsets, the values are in their order. */
-template <int Lanes>
+/* Lanes take turns at cells of one entry. Without offsets, the values are in their order. */
 __device__ static double sum_entries(const block_matrix &matrix, const double *x, cell_walk walk,
                                      int lane)
 {
@@ -67,67 +68,60 @@ __device__ static double sum_entries(const block_matrix &matrix, const double *x
     double sum = 0;
 #pragma unroll 4
     for (int64_t cell = walk.first + int64_t{lane} * walk.step; cell < walk.end;
-         cell += int64_t{Lanes} * walk.step)
+         cell += int64_t{ENTRY_LANES} * walk.step)
         sum += __ldg(&matrix.values[offsets ? __ldg(&offsets[cell]) : cell]) *
                __ldg(&x[__ldg(&matrix.pattern.cell_columns[cell])]);
     return sum;
 }
 
-template <int Lanes, bool Scalar, int Height>
-__device__ static void add_walk(const block_matrix &matrix, const double *x, cell_walk walk,
-                                int lane, double (&sums)[Height])
+template <bool Scalar>
+__device__ static double sum_walk(const block_matrix &matrix, const double *x, cell_walk walk,
+                                  int lane)
 {
-    if constexpr (Scalar)
-        sums[0] += sum_entries<Lanes>(matrix, x, walk, lane);
-    else
-        add_cells<Lanes>(matrix, x, walk, lane, sums);
+    return Scalar ? sum_entries(matrix, x, walk, lane) : sum_lines(matrix, x, walk);
 }
 
-/* Gives each of `Lanes` neighbours the same totals. */
-template <int Lanes, int Height>
-__device__ static void join_lanes(double (&sums)[Height])
+/* Gives each of `Lanes` neighbours their total. */
+template <int Lanes>
+__device__ static double join_lanes(double sum)
 {
 #pragma unroll
     for (int distance = Lanes / 2; distance > 0; distance /= 2)
-#pragma unroll
-        for (int i = 0; i < Height; i++)
-            sums[i] += __shfl_xor_sync(ALL_LANES, sums[i], distance);
+        sum += __shfl_xor_sync(ALL_LANES, sum, distance);
+    return sum;
 }
 
 /* The whole warp sums each long row of its lanes in turn, and leaves the total in one of them. */
-template <int Lanes, bool Scalar, int Height>
-__device__ static void add_long_rows(const block_matrix &matrix, const double *x, cell_walk own,
-                                     bool is_long, double (&sums)[Height])
+template <bool Scalar>
+__device__ static void sum_long_rows(const block_matrix &matrix, const double *x, cell_walk own,
+                                     bool is_long, double &sum)
 {
+    constexpr int LANES = ROW_LANES<Scalar>;
     const int lane = static_cast<int>(threadIdx.x % WARP);
-    unsigned owners = __ballot_sync(ALL_LANES, is_long && lane % Lanes == 0);
+    unsigned owners = __ballot_sync(ALL_LANES, is_long && lane % LANES == 0);
     for (; owners != 0; owners &= owners - 1) {
         const int owner = __ffs(static_cast<int>(owners)) - 1;
         const int32_t first = __shfl_sync(ALL_LANES, own.first, owner);
         const int32_t end = __shfl_sync(ALL_LANES, own.end, owner);
-        const cell_walk walk = {first + min(lane / Lanes, end - first), end, WARP / Lanes,
+        const cell_walk walk = {first + min(lane / LANES, end - first), end, WARP / LANES,
                                 __shfl_sync(ALL_LANES, own.i, owner)};
-        double totals[Height] = {};
-        add_walk<Lanes, Scalar>(matrix, x, walk, lane % Lanes, totals);
-        join_lanes<WARP>(totals);
-#pragma unroll
-        for (int i = 0; i < Height; i++)
-            sums[i] = lane == owner ? totals[i] : sums[i];
+        const double total = join_lanes<WARP>(sum_walk<Scalar>(matrix, x, walk, lane % LANES));
+        sum = lane == owner ? total : sum;
     }
 }
 
-/* `Lanes` neighbouring threads own `Height` rows of one row block, and share out its columns. */
-template <int Height, int Lanes, bool Scalar>
-__device__ static void multiply_body(const block_matrix &matrix, double a, const double *x,
-                                     double b, double *y)
+/* ROW_LANES neighbouring threads own each row. A `Scalar` matrix has cells of one entry. */
+template <bool Scalar>
+__global__ static void multiply_kernel(block_matrix matrix, double a, const double *x, double b,
+                                       double *y)
 {
+    constexpr int LANES = ROW_LANES<Scalar>;
     const block_pattern &pattern = matrix.pattern;
-    const int64_t threads = int64_t{pattern.rows} / Height * Lanes;
-    const int lane = static_cast<int>(threadIdx.x % Lanes);
-    constexpr int MOST_CELLS = Scalar ? Lanes * LONG_ROW_CELLS : LONG_ROW_CELLS;
+    const int64_t threads = int64_t{pattern.rows} * LANES;
+    const int lane = static_cast<int>(threadIdx.x % LANES);
     for (int64_t thread = global_thread(); thread - thread % WARP < threads;
          thread += grid_threads()) {
-        const int64_t row = thread / Lanes * Height;
+        const int64_t row = thread / LANES;
         cell_walk walk = {0, 0, 1, 0};
         if (thread < threads) {
             const int64_t block = row_block_of(pattern, row);
@@ -136,43 +130,22 @@ __device__ static void multiply_body(const block_matrix &matrix, double a, const
             walk = {__ldg(&pattern.row_cells[block]), __ldg(&pattern.row_cells[block + 1]), 1,
                     static_cast<int32_t>(row - top)};
         }
-        const bool is_long = walk.end - walk.first > MOST_CELLS;
-        double sums[Height] = {};
-        if (!is_long)
-            add_walk<Lanes, Scalar>(matrix, x, walk, lane, sums);
-        add_long_rows<Lanes, Scalar>(matrix, x, walk, is_long, sums);
-        join_lanes<Lanes>(sums);
-#pragma unroll
-        for (int i = 0; i < Height; i++)
-            if (thread < threads && lane == i % Lanes)
-                accumulate(a, sums[i], b, &y[row + i]);
+        const bool is_long = walk.end - walk.first > LANES * LONG_ROW_CELLS;
+        double sum = is_long ? 0 : sum_walk<Scalar>(matrix, x, walk, lane);
+        sum_long_rows<Scalar>(matrix, x, walk, is_long, sum);
+        sum = join_lanes<LANES>(sum);
+        if (thread < threads && lane == 0)
+            accumulate(a, sum, b, &y[row]);
     }
 }
 
-template <int Height, int Lanes, bool Scalar>
-__global__ static void multiply_kernel(block_matrix matrix, double a, const double *x, double b,
-                                       double *y)
-{
-    multiply_body<Height, Lanes, Scalar>(matrix, a, x, b, y);
-}
-
-template <int Height, int Lanes, bool Scalar>
-__global__ static void __launch_bounds__(256, 4)
-    roomy_multiply(block_matrix matrix, double a, const double *x, double b, double *y)
-{
-    multiply_body<Height, Lanes, Scalar>(matrix, a, x, b, y);
-}
-
-template <int Height, int Lanes, bool Scalar = false>
+template <bool Scalar>
 static vesta_status multiply_rows(backend *self, const block_matrix *matrix, double a,
                                   const double *x, double b, double *y)
 {
-    const int threads = tuned("VESTA_T_THREADS", 128);
-    return launch(self,
-                  {divide_up(int64_t{matrix->pattern.rows} / Height * Lanes, threads), threads},
-                  tuned("VESTA_T_A", 0) ? roomy_multiply<Height, Lanes, Scalar>
-                                        : multiply_kernel<Height, Lanes, Scalar>,
-                  *matrix, a, x, b, y);
+    const int64_t threads = int64_t{matrix->pattern.rows} * ROW_LANES<Scalar>;
+    return launch(self, {divide_up(threads, PRODUCT_THREADS), PRODUCT_THREADS},
+                  multiply_kernel<Scalar>, *matrix, a, x, b, y);
 }
 
 vesta_status block_multiply(backend *self, const block_matrix *matrix, bool transposed, double a,
@@ -180,23 +153,12 @@ vesta_status block_multiply(backend *self, const block_matrix *matrix, bool tran
 {
     if (transposed)
         return block_column_products(self, matrix, a, x, b, y);
-    const int size = matrix->pattern.row_size;
-    if (size == 1 && matrix->pattern.column_size == 1) {
-        block_matrix entries = *matrix;
-        if (matrix->index && matrix->index->entries_in_order)
-            entries.pattern.cell_offsets = nullptr;
-        return (tuned("VESTA_T_LANES", 4) < 4
-                    ? multiply_rows<1, 2, true>
-                    : multiply_rows<1, 4, true>)(self, &entries, a, x, b, y);
-    }
-    const int height = !tuned("VESTA_T_TALL", 1) || size == 0 ? 1
-                       : size % 3 == 0                        ? 3
-                       : size % 2 == 0                        ? 2
-                                                              : 1;
-    const int lanes = matrix->pattern.column_size == 1 ? 1 : tuned("VESTA_T_LANES", 2);
-#define PICK(H)                                                                                    \
-    (lanes == 1 ? multiply_rows<H, 1> : lanes == 2 ? multiply_rows<H, 2> : multiply_rows<H, 4>)
-    return (height == 3 ? PICK(3) : height == 2 ? PICK(2) : PICK(1))(self, matrix, a, x, b, y);
+    if (matrix->pattern.row_size != 1 || matrix->pattern.column_size != 1)
+        return multiply_rows<false>(self, matrix, a, x, b, y);
+    block_matrix entries = *matrix;
+    if (matrix->index && matrix->index->entries_in_order)
+        entries.pattern.cell_offsets = nullptr;
+    return multiply_rows<true>(self, &entries, a, x, b, y);
 }
 
 /* A few neighbouring threads own each row, and share out the columns of each cell. */

@@ -38,7 +38,6 @@ typedef struct split_sum {
  * three-cell points and million-cell cameras keep the device equally busy.
  */
 typedef struct column_sums {
-    int short_cells;
     int64_t count;
     int64_t *starts; /* [column_blocks + 1] the first sum of each block */
     int32_t *blocks; /* [count] the block of each sum */

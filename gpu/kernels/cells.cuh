@@ -5,14 +5,10 @@
 #include "kernels/blocks.h"
 #include "kernels/launch.cuh"
 
-#include <stdlib.h>
-
-/* TEMPORARY: for a sweep on the card. */
-inline int tuned(const char *name, int usual)
-{
-    const char *text = getenv(name);
-    return text ? static_cast<int>(strtol(text, nullptr, 10)) : usual;
-}
+/* Rows and columns differ in length, and a small block waits less for its slowest warp. */
+constexpr int PRODUCT_THREADS = 128;
+/* Up to this many cells, a column block would leave most lanes of a warp with little to add. */
+constexpr int SHORT_COLUMN_CELLS = 16;
 
 __device__ inline int64_t row_block_of(const block_pattern &pattern, int64_t row)
 {

@@ -60,7 +60,6 @@ struct cutter {
     const int32_t *column_starts, *column_cells;
     bool pairs;     /* A sum for each pair of columns. */
     int lane_cells; /* What one lane takes of a run. */
-    int short_cells;
 
     __device__ block_cut operator()(int64_t block) const
     {
@@ -69,7 +68,7 @@ struct cutter {
         cut.sums = pairs ? cut.width * cut.width : cut.width;
         cut.cells = size_of(column_cells, block);
         cut.run_cells = max(lane_cells * max(WARP / cut.sums, 1), cut.cells / MOST_PARTS);
-        cut.parts = cut.cells > short_cells ? (cut.cells - 1) / cut.run_cells + 1 : 0;
+        cut.parts = cut.cells > SHORT_COLUMN_CELLS ? (cut.cells - 1) / cut.run_cells + 1 : 0;
         cut.slices = (cut.sums - 1) / WARP + 1;
         return cut;
     }
@@ -100,7 +99,7 @@ static vesta_status order_runs(backend *self, const block_matrix *matrix, cutter
         list.pairs[run] = pair_of(static_cast<int>(first), slice);
     }));
     const bool cached = bytes_of_doubles(pattern.value_count) < self->properties.cache_bytes / 2;
-    return cached || !tuned("VESTA_T_SORT", 1) ? VESTA_OK : sort_by_key(self, BANDS, list);
+    return cached ? VESTA_OK : sort_by_key(self, BANDS, list);
 }
 
 static vesta_status list_splits(backend *self, int32_t blocks, cutter cut_of,
@@ -158,12 +157,11 @@ static vesta_status plan_sums(backend *self, const block_matrix *matrix, bool pa
 {
     const int32_t blocks = matrix->pattern.column_blocks;
     const cutter cut_of = {matrix->pattern.column_starts, matrix->index->column_cells, pairs,
-                           lane_cells, tuned("VESTA_T_SHORT", 16)};
+                           lane_cells};
     item_starts sums;
     VESTA_TRY(lay_out(self, device, blocks, &sums,
                       [=] __device__(int64_t block) { return cut_of(block).sums; }));
     *plan = {};
-    plan->short_cells = cut_of.short_cells;
     plan->count = sums.total;
     plan->starts = sums.starts;
     VESTA_TRY(list_owners(self, device, blocks, sums.starts, sums.total, &plan->blocks));
@@ -183,6 +181,7 @@ vesta_status block_plan_gram(backend *self, const block_matrix *matrix, arena *h
 
 vesta_status block_index_columns(backend *self, block_matrix *matrix, arena *host, arena *device)
 {
+    constexpr int LANE_CELLS = 8; /* Pays for a run's partials, yet keeps it to nearby rows. */
     const block_pattern pattern = matrix->pattern;
     VESTA_TRY(ARENA_ARRAY(host, matrix->index, 1));
     column_index *index = matrix->index;
@@ -193,5 +192,5 @@ vesta_status block_index_columns(backend *self, block_matrix *matrix, arena *hos
     if (pattern.row_size == 1 && pattern.column_size == 1)
         VESTA_TRY(note_order(self, pattern, index));
     VESTA_TRY(sort_cells(self, pattern, device, index));
-    return plan_sums(self, matrix, false, tuned("VESTA_T_LANE_CELLS", 8), device, &index->sums);
+    return plan_sums(self, matrix, false, LANE_CELLS, device, &index->sums);
 }

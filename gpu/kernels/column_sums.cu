@@ -4,7 +4,7 @@
 
 /* A term is what one line of a cell, in row `row`, adds to a sum over the columns j and k. */
 struct times_vector {
-    static constexpr bool PAIRS = false;
+    static constexpr bool PAIRS = false, READS_VECTOR = true;
     const double *x;
     __device__ double operator()(const double *line, int32_t row, int j, int /*k*/) const
     {
@@ -14,7 +14,7 @@ struct times_vector {
 
 template <bool Pairs>
 struct times_column {
-    static constexpr bool PAIRS = Pairs;
+    static constexpr bool PAIRS = Pairs, READS_VECTOR = false;
     __device__ double operator()(const double *line, int32_t /*row*/, int j, int k) const
     {
         return __ldg(&line[j]) * __ldg(&line[k]);
@@ -32,13 +32,26 @@ struct sum_job {
     double a, b, *result;
 };
 
-/* Takes a block's `which`th sum over every `step`th of some cells. A `Height` of 0 stands for any.
- */
-template <int Height, int Loads, typename Term>
+/* Cells of a few rows hide the wait for x better by many loads in a thread than by many threads. */
+template <int Height, typename Term>
+constexpr bool LOADS_AHEAD = Term::READS_VECTOR && (Height == 2 || Height == 3);
+
+/* Leaves a thread 64 registers for those loads. With 0 the compiler spends as few as it can. */
+template <int Height, typename Term>
+constexpr int BLOCKS_PER_SM = LOADS_AHEAD<Height, Term> ? 8 : 0;
+
+/* The cells that a thread reads at once: four, or fewer where their rows would not fit. */
+template <int Height, typename Term>
+constexpr int BATCH_CELLS = Height == 1 || Height == 2 || LOADS_AHEAD<Height, Term> ? 4
+                            : Height == 3                                           ? 2
+                                                                                    : 1;
+
+/* Takes a block's `which`th sum over every `step`th of some cells. A `Height` of 0 means any. */
+template <int Height, typename Term>
 __device__ static double sum_cells(const sum_job<Term> &job, const column_cell *cells, int count,
                                    int step, int width, int which)
 {
-    constexpr int BATCH = Height == 0 ? 1 : (Loads + Height - 1) / Height;
+    constexpr int BATCH = BATCH_CELLS<Height, Term>;
     const int j = Term::PAIRS ? which % width : which;
     const int k = Term::PAIRS ? which / width : which;
     double sum = 0;
@@ -62,7 +75,7 @@ __device__ static double sum_cells(const sum_job<Term> &job, const column_cell *
     return sum;
 }
 
-template <int Height, int Loads, typename Term>
+template <int Height, typename Term>
 __device__ static void take_short_sum(const sum_job<Term> &job, int64_t target)
 {
     const int32_t block = job.plan.blocks[target];
@@ -71,16 +84,16 @@ __device__ static void take_short_sum(const sum_job<Term> &job, int64_t target)
     const int32_t column = job.column_starts[block];
     const int width = job.column_starts[block + 1] - column;
     const auto which = static_cast<int>(target - (Term::PAIRS ? job.plan.starts[block] : column));
-    const bool is_short = count <= job.plan.short_cells;
+    const bool is_short = count <= SHORT_COLUMN_CELLS;
     const double sum =
-        sum_cells<Height, Loads>(job, job.cells + first, is_short ? count : 0, 1, width, which);
+        sum_cells<Height>(job, job.cells + first, is_short ? count : 0, 1, width, which);
     if (is_short)
         accumulate(job.a, sum, job.b, &job.result[target]);
 }
 
 /* The warp forms as many groups as fit, each with a lane for each sum, which take turns at cells.
  */
-template <int Height, int Loads, typename Term>
+template <int Height, typename Term>
 __device__ static void take_run(const sum_job<Term> &job, column_run run)
 {
     const int sums = min((Term::PAIRS ? run.width * run.width : run.width) - run.first_sum, WARP);
@@ -89,8 +102,8 @@ __device__ static void take_run(const sum_job<Term> &job, column_run run)
     const int group = lane / sums;
     const int which = run.first_sum + lane % sums;
     double sum =
-        sum_cells<Height, Loads>(job, job.cells + run.first_cell + min(group, run.cells),
-                                 group < groups ? run.cells - group : 0, groups, run.width, which);
+        sum_cells<Height>(job, job.cells + run.first_cell + min(group, run.cells),
+                          group < groups ? run.cells - group : 0, groups, run.width, which);
     for (int distance = 1; distance < groups; distance *= 2) {
         const double other = __shfl_down_sync(ALL_LANES, sum, distance * sums);
         sum += group + distance < groups ? other : 0;
@@ -105,34 +118,22 @@ __device__ static void take_run(const sum_job<Term> &job, column_run run)
  * A block's task is some runs or some short sums. The two kinds are mixed evenly, so that they pass
  * through the rows together; `run_share` is the share of the first kind, in units of 2^-32.
  */
-template <int Height, int Loads, typename Term>
-__device__ static void take_tasks(const sum_job<Term> &job, int64_t tasks, uint64_t run_share)
+template <int Height, typename Term>
+__global__ static void __launch_bounds__(PRODUCT_THREADS, BLOCKS_PER_SM<Height, Term>)
+    sum_columns_kernel(sum_job<Term> job, int64_t tasks, uint64_t run_share)
 {
     for (int64_t task = blockIdx.x; task < tasks; task += gridDim.x) {
         const auto run_tasks = static_cast<int64_t>(task * run_share >> 32);
         if (static_cast<int64_t>((task + 1) * run_share >> 32) > run_tasks) {
             const int64_t run = (run_tasks * blockDim.x + threadIdx.x) / WARP;
             if (run < job.plan.run_count)
-                take_run<Height, Loads>(job, job.plan.runs[run]);
+                take_run<Height>(job, job.plan.runs[run]);
         } else {
             const int64_t target = (task - run_tasks) * blockDim.x + threadIdx.x;
             if (target < job.plan.count)
-                take_short_sum<Height, Loads>(job, target);
+                take_short_sum<Height>(job, target);
         }
     }
-}
-
-template <int Height, int Loads, typename Term>
-__global__ static void sum_columns_kernel(sum_job<Term> job, int64_t tasks, uint64_t run_share)
-{
-    take_tasks<Height, Loads>(job, tasks, run_share);
-}
-
-template <int Height, int Loads, typename Term>
-__global__ static void __launch_bounds__(256, 4)
-    roomy_kernel(sum_job<Term> job, int64_t tasks, uint64_t run_share)
-{
-    take_tasks<Height, Loads>(job, tasks, run_share);
 }
 
 /* One warp owns each split sum. */
@@ -167,29 +168,15 @@ static vesta_status sum_columns(backend *self, const block_matrix *matrix, const
                                b,
                                result};
     const int height = matrix->pattern.row_size;
-    auto kernel = height == 1   ? sum_columns_kernel<1, 4, Term>
-                  : height == 2 ? sum_columns_kernel<2, 8, Term>
-                  : height == 3 ? sum_columns_kernel<3, 6, Term>
-                  : height == 6 ? sum_columns_kernel<6, 6, Term>
-                                : sum_columns_kernel<0, 1, Term>;
-    if constexpr (sizeof(Term) == 8) {
-        const int loads = tuned("VESTA_T_LOADS", 0);
-        if (loads != 0 && height == 2)
-            kernel = loads < 0 ? sum_columns_kernel<2, 4, Term> : sum_columns_kernel<2, 16, Term>;
-        if (loads > 0 && height == 3)
-            kernel = sum_columns_kernel<3, 12, Term>;
-        if (loads > 0 && height == 1)
-            kernel = sum_columns_kernel<1, 8, Term>;
-        if (tuned("VESTA_T_A", 0) && height >= 1 && height <= 3)
-            kernel = height == 1   ? roomy_kernel<1, 8, Term>
-                     : height == 2 ? roomy_kernel<2, 8, Term>
-                                   : roomy_kernel<3, 12, Term>;
-    }
-    const int threads = tuned("VESTA_T_THREADS", 128);
-    const int64_t run_tasks = divide_up(plan.run_count * WARP, threads);
-    const int64_t tasks = run_tasks + divide_up(plan.count, threads);
+    const auto kernel = height == 1   ? sum_columns_kernel<1, Term>
+                        : height == 2 ? sum_columns_kernel<2, Term>
+                        : height == 3 ? sum_columns_kernel<3, Term>
+                        : height == 6 ? sum_columns_kernel<6, Term>
+                                      : sum_columns_kernel<0, Term>;
+    const int64_t run_tasks = divide_up(plan.run_count * WARP, PRODUCT_THREADS);
+    const int64_t tasks = run_tasks + divide_up(plan.count, PRODUCT_THREADS);
     const uint64_t run_share = ((static_cast<uint64_t>(run_tasks) << 32) + tasks - 1) / tasks;
-    VESTA_TRY(launch(self, {tasks, threads}, kernel, job, tasks, run_share));
+    VESTA_TRY(launch(self, {tasks, PRODUCT_THREADS}, kernel, job, tasks, run_share));
     return launch(self, for_threads(plan.split_count * WARP), join_runs_kernel, plan, a, b, result);
 }
 
