@@ -58,12 +58,6 @@ static void copy_numbers(const toeplitz_system *self, int64_t count, const void 
     require(vesta_vector_axpby(self->context, count, 1, from, 0, to));
 }
 
-static double wait_and_read_clock(const toeplitz_system *self)
-{
-    require(vesta_context_synchronize(self->context));
-    return now_milliseconds();
-}
-
 /* The diagonal stands for the matrix's norm, which is at most twice that. */
 static double backward_error(const toeplitz_system *self)
 {
@@ -106,20 +100,10 @@ static void measure_vesta(const settings *chosen, const toeplitz_system *self, v
     options.method = VESTA_METHOD_DENSE_CHOLESKY;
     vesta_solver *solver = NULL;
     require(vesta_solver_analyze(matrix, &options, &solver));
-    vesta_solve_options on_device;
-    vesta_solve_options_init(&on_device, sizeof on_device);
-    on_device.b_memory = on_device.x_memory = VESTA_MEMORY_DEVICE;
     series factor = {0};
     series solve = {0};
-    while (settings_want_more(chosen, &factor)) {
-        const double start = wait_and_read_clock(self);
-        require(vesta_solver_factor(solver, NULL));
-        const double factored = wait_and_read_clock(self);
-        require(vesta_solver_solve(solver, vesta_device_buffer_data(self->device_b),
-                                   vesta_device_buffer_data(self->device_x), &on_device));
-        series_add(&solve, wait_and_read_clock(self) - factored);
-        series_add(&factor, factored - start);
-    }
+    time_solver(chosen, self->context, solver, vesta_device_buffer_data(self->device_b),
+                vesta_device_buffer_data(self->device_x), &factor, &solve);
     check_and_record(chosen, self, solver_label(self->context), &factor, &solve);
     vesta_solver_destroy(solver);
 }
@@ -161,15 +145,15 @@ static void measure_cusolver(const settings *chosen, const toeplitz_system *self
         for (int64_t j = 0; j < n; j++)
             copy_numbers(self, n, values + j * n, a + j * leading);
         copy_numbers(self, n, vesta_device_buffer_data(self->device_b), x);
-        const double start = wait_and_read_clock(self);
+        const double start = wait_and_read_clock(self->context);
         require_cusolver(cusolverDnXpotrf(handle, parameters, lower, n, CUDA_R_64F, a, leading,
                                           CUDA_R_64F, vesta_device_buffer_data(workspace),
                                           device_bytes, host_workspace, host_bytes,
                                           vesta_device_buffer_data(info)));
-        const double factored = wait_and_read_clock(self);
+        const double factored = wait_and_read_clock(self->context);
         require_cusolver(cusolverDnXpotrs(handle, parameters, lower, n, 1, CUDA_R_64F, a, leading,
                                           CUDA_R_64F, x, n, vesta_device_buffer_data(info)));
-        series_add(&solve, wait_and_read_clock(self) - factored);
+        series_add(&solve, wait_and_read_clock(self->context) - factored);
         series_add(&factor, factored - start);
     }
     check_and_record(chosen, self, "cusolver", &factor, &solve);

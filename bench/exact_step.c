@@ -14,16 +14,6 @@ static const double LEAST_DIAGONAL = 1e-6;
 static const double DOUBLE_TOLERANCE = 1e-11;
 static const double SINGLE_TOLERANCE = 1e-3;
 
-/* The step's problem in host memory, to check the answer by. */
-typedef struct linearization {
-    const dataset *data;
-    const uint8_t *constant_blocks;
-    int64_t columns;
-    double *jacobian;
-    double *residuals;
-    double *damping;
-} linearization;
-
 static double *damping_vector(const linearization *self)
 {
     const dataset *data = self->data;
@@ -166,6 +156,13 @@ static double *step_on_device(const settings *chosen, vesta_context *context, ve
     return step;
 }
 
+static void release_linearization(const linearization *self)
+{
+    free(self->jacobian);
+    free(self->residuals);
+    free(self->damping);
+}
+
 static linearization linearize(vesta_context *context, const dataset *data,
                                const vesta_problem *problem, const double *residuals)
 {
@@ -193,6 +190,7 @@ void measure_exact_step(const settings *chosen, vesta_context *context, const ch
 
     vesta_solver_options options = chosen->solver;
     options.constant_blocks = problem->constant_blocks;
+    options.damped = 1;
     vesta_solver *solver = NULL;
     require(vesta_solver_analyze(problem->jacobian, &options, &solver));
     step_times times = {0};
@@ -212,6 +210,7 @@ void measure_exact_step(const settings *chosen, vesta_context *context, const ch
     record_device(context);
     record_report(&report);
     record_number("backward_error", error);
+    record_count("solver_bytes", report.predicted_peak_bytes);
     record_number("analyze_first_ms", 1e3 * report.analyze_seconds);
     record_series("step", &times.step);
     if (from_host)
@@ -223,7 +222,32 @@ void measure_exact_step(const settings *chosen, vesta_context *context, const ch
     vesta_solver_destroy(solver);
     model_destroy(fitted);
     free(step);
-    free(host.jacobian);
-    free(host.residuals);
-    free(host.damping);
+    release_linearization(&host);
+}
+
+void measure_peer_step(const settings *chosen, vesta_context *context, const char *path,
+                       dataset *data, const char *solver, peer_step *peer)
+{
+    dataset_restart(data);
+    model *fitted = dataset_model(data, context);
+    const double *residuals = NULL;
+    require_tool(model_evaluate(fitted, &residuals, NULL));
+    const linearization host = linearize(context, data, model_problem(fitted), residuals);
+    series analyze = {0};
+    series factor = {0};
+    series solve = {0};
+    double *step = peer(chosen, &host, &analyze, &factor, &solve);
+    const double error = backward_error(&host, step);
+    if (!(error < DOUBLE_TOLERANCE))
+        fail("%s: the backward error of %s is %g", path, solver, error);
+
+    record_begin(chosen, "step", path, solver);
+    record_number("backward_error", error);
+    record_series("analyze", &analyze);
+    record_series("factor", &factor);
+    record_series("solve", &solve);
+    record_end();
+    model_destroy(fitted);
+    free(step);
+    release_linearization(&host);
 }

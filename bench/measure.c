@@ -52,6 +52,12 @@ double now_milliseconds(void)
     return 1e3 * (double)now.tv_sec + 1e-6 * (double)now.tv_nsec;
 }
 
+double wait_and_read_clock(vesta_context *context)
+{
+    require(vesta_context_synchronize(context));
+    return now_milliseconds();
+}
+
 void series_add(series *self, double milliseconds)
 {
     self->times[self->count++] = milliseconds;

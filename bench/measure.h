@@ -25,6 +25,7 @@ void *allocate(int64_t count, size_t size);
 double random_entry(uint64_t *state);
 
 double now_milliseconds(void);
+double wait_and_read_clock(vesta_context *context);
 
 /* The times of one operation. The first is kept apart, because it pays for what is done once. */
 typedef struct series {

@@ -4,9 +4,9 @@
     run.py measure bundle dense block mesh --programs build/bench --data DATA -o results.jsonl
     run.py tables results.jsonl
 
-The solvers are vesta-cuda, vesta-cpu, cudss, cholmod, cholmod-serial and ceres. One that cannot run
-here, and a public file that is not in the data folder, is reported and skipped. Results are
-appended.
+The solvers are vesta-cuda, vesta-cpu, cudss, cholmod, cholmod-serial, spqr, spqr-serial and ceres.
+One that cannot run here, and a public file that is not in the data folder, is reported and skipped.
+Results are appended.
 """
 
 import argparse
@@ -27,7 +27,10 @@ import tables
 from suites import KNOWN_COSTS, LARGE, PUBLIC_FILES, REDUCED, SUITES
 
 CUDA_SOLVERS = ["vesta-cuda", "cudss"]
-SOLVERS = [*CUDA_SOLVERS, "vesta-cpu", "cholmod", "cholmod-serial", "ceres"]
+SOLVERS = [*CUDA_SOLVERS, "vesta-cpu", "cholmod", "cholmod-serial", "spqr", "spqr-serial", "ceres"]
+
+# The suites whose problems are sizes, not files, and their programs.
+DENSE_PROGRAMS = {"dense": "bench_dense", "dense-qr": "bench_dense_qr"}
 
 
 @dataclass
@@ -145,9 +148,19 @@ def views_jobs(suite: str, files: dict[str, Path], args: argparse.Namespace) -> 
             yield Job(suite, [program, *flags(args, "method", "precision")], {str(path): name})
 
 
+def qr_jobs(suite: str, files: dict[str, Path], args: argparse.Namespace) -> Iterator[Job]:
+    for program in usable_programs("bench_sparse_qr", args):
+        batches: dict[str, dict[str, str]] = {}
+        for name, path in files.items():
+            batches.setdefault(",".join(chosen_solvers(name, args)), {})[str(path)] = name
+        for solvers, inputs in batches.items():
+            options = [f"--solvers={solvers}", *flags(args, "ordering", "precision")]
+            yield Job(suite, [program, *options], inputs)
+
+
 def plan_jobs(args: argparse.Namespace) -> Iterator[Job]:
     chosen = {suite: chosen_problems(suite, args) for suite in args.suites}
-    orders = chosen.pop("dense", [])
+    sizes = {suite: chosen.pop(suite) for suite in DENSE_PROGRAMS if suite in chosen}
     sources = sorted({name.removesuffix(REDUCED) for names in chosen.values() for name in names})
     # Every file is ready before anything is timed, so that generating disturbs no measurement.
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
@@ -155,12 +168,14 @@ def plan_jobs(args: argparse.Namespace) -> Iterator[Job]:
     for suite, names in chosen.items():
         files = {name: path for name in names if (path := paths[name.removesuffix(REDUCED)])}
         makers = {"bundle": optimize_jobs, "graph": optimize_jobs, "views": views_jobs}
+        makers["sparse-qr"] = qr_jobs
         yield from makers.get(suite, sparse_jobs)(suite, files, args)
-    if orders and "vesta-cuda" not in args.solvers:
-        say("skipped dense: it runs only with vesta-cuda")
-    elif orders:
-        for program in usable_programs("bench_dense", args):
-            yield Job("dense", [program, "--backend=cuda"], {order: order for order in orders})
+    for suite, names in sizes.items():
+        if "vesta-cuda" not in args.solvers:
+            say(f"skipped {suite}: it runs only with vesta-cuda")
+        elif names:
+            for program in usable_programs(DENSE_PROGRAMS[suite], args):
+                yield Job(suite, [program, "--backend=cuda"], {name: name for name in names})
 
 
 def run_job(job: Job, args: argparse.Namespace) -> bool:

@@ -117,6 +117,22 @@ bool settings_want_more(const settings *self, const series *times)
     return series_wants_more(times, self->repeats, self->seconds);
 }
 
+void time_solver(const settings *self, vesta_context *context, vesta_solver *solver,
+                 const double *b, double *x, series *factor, series *solve)
+{
+    vesta_solve_options on_device;
+    vesta_solve_options_init(&on_device, sizeof on_device);
+    on_device.b_memory = on_device.x_memory = VESTA_MEMORY_DEVICE;
+    while (settings_want_more(self, factor)) {
+        const double start = wait_and_read_clock(context);
+        require(vesta_solver_factor(solver, NULL));
+        const double factored = wait_and_read_clock(context);
+        require(vesta_solver_solve(solver, b, x, &on_device));
+        series_add(solve, wait_and_read_clock(context) - factored);
+        series_add(factor, factored - start);
+    }
+}
+
 vesta_context *settings_context(const settings *self, vesta_backend backend)
 {
     vesta_context_options options;

@@ -31,6 +31,10 @@ void use_host_threads(int threads);
 bool settings_include(const settings *self, const char *solver);
 bool settings_want_more(const settings *self, const series *times);
 
+/* Factors without damping and solves, as often as the settings ask. b and x are on the device. */
+void time_solver(const settings *self, vesta_context *context, vesta_solver *solver,
+                 const double *b, double *x, series *factor, series *solve);
+
 /* A warm context: the vendor libraries that the solvers use have started. */
 vesta_context *settings_context(const settings *self, vesta_backend backend);
 

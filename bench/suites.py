@@ -24,6 +24,8 @@ KNOWN_COSTS = BUNDLE_COSTS | GRAPH_COSTS
 # Ends the name of a problem that stands for its camera system.
 REDUCED = "-reduced"
 
+TALL_SIZES = ["1000000x32", "1000000x256", "100000x1000"]
+
 SUITES = {
     "bundle": list(BUNDLE_COSTS),
     "graph": list(GRAPH_COSTS),
@@ -42,6 +44,11 @@ SUITES = {
         "street-1723",
         "street-1723" + REDUCED,
     ],
+    "dense-qr": [
+        *(size + kind for size in TALL_SIZES for kind in ("", "-hard")),
+        "20000x5000",
+    ],
+    "sparse-qr": ["city10000", "sphere2500", "torus3D", "problem-49-7776", "poses-27k"],
     "mesh": ["bcsstk18", "laplace2d-1000", "laplace3d-50", "solid-40", "laplace3d-100"],
 }
 

@@ -17,6 +17,8 @@ NAMES = {
     "cudss": "cuDSS",
     "cholmod": "CHOLMOD",
     "cholmod-serial": "Serial CHOLMOD",
+    "spqr": "SPQR",
+    "spqr-serial": "Serial SPQR",
     "ceres": "Ceres",
     "cusolver": "cuSOLVER",
     "cusparse": "cuSPARSE",
@@ -29,6 +31,8 @@ TITLES = {
     "dense": "Dense Cholesky",
     "block": "Sparse Cholesky: block suite",
     "mesh": "Sparse Cholesky: mesh suite",
+    "dense-qr": "Dense QR",
+    "sparse-qr": "Sparse QR",
 }
 
 # The times that are added up for each column of ratios.
@@ -235,6 +239,46 @@ def sparse_tables(records: list[Record], suite: str) -> Iterator[str]:
     )
 
 
+def dense_qr_tables(records: list[Record], suite: str) -> Iterator[str]:
+    rows = []
+    for size, solvers in select(records, suite, "dense-qr").items():
+        ours, theirs = solvers.get("Vesta CUDA"), solvers.get("cuSOLVER")
+        if ours and theirs:
+            speed = time_of(theirs, "factor", "solve") / time_of(ours, "factor", "solve")
+            times = [*figures(ours, "factor", "solve"), *figures(theirs, "factor", "solve")]
+            rows.append([size, *times, figure(speed)])
+    yield from table(
+        "In a hard problem CholeskyQR2 is tried and refused. cuSOLVER's times leave out the copy"
+        " of the matrix, the rank and the triangular solve.",
+        ["Size", "Factor", "Solve", "geqrf", "ormqr", "Times as fast"],
+        rows,
+    )
+
+
+def sparse_qr_tables(records: list[Record], suite: str) -> Iterator[str]:
+    rows = []
+    speeds: dict[str, list[float]] = {}
+    for problem, solvers in select(records, suite, "step").items():
+        peers = [record["factor_ms"] for name, record in solvers.items() if "SPQR" in name]
+        for name, record in solvers.items():
+            speed = min(peers) / record["step_ms"] if peers and "step_ms" in record else None
+            if speed:
+                speeds.setdefault(name, []).append(speed)
+            memory = record["solver_bytes"] / 1e6 if "solver_bytes" in record else None
+            times = figures(record, "analyze_first", "factor", "solve")
+            rows.append([problem, name, *times, figure(memory), figure(speed)])
+    rows += [
+        [f"**Geometric mean of {len(found)}**", name, *[""] * 4, figure(geometric_mean(found))]
+        for name, found in speeds.items()
+    ]
+    yield from table(
+        "The damped Jacobian of the first step. Speed is that of Vesta's factorization and solve"
+        " together, as a multiple of that of the faster SPQR's factorization alone.",
+        ["Problem", "Solver", "Analyze", "Factor", "Solve", "Solver's MB", "Speed"],
+        rows,
+    )
+
+
 def conditions(records: list[Record]) -> str:
     def listed(key: str) -> str:
         return "; ".join(sorted({str(record[key]) for record in records if record.get(key)}))
@@ -252,6 +296,7 @@ def report(records: list[Record]) -> str:
     ]
     makers = {"bundle": optimize_tables, "graph": optimize_tables, "dense": dense_tables}
     makers["views"] = views_tables
+    makers |= {"dense-qr": dense_qr_tables, "sparse-qr": sparse_qr_tables}
     for suite, title in TITLES.items():
         if made := list(makers.get(suite, sparse_tables)(records, suite)):
             parts += [f"### {title}", *made]

@@ -12,12 +12,13 @@ target_link_libraries(vesta_host_libraries INTERFACE OpenMP::OpenMP_C OpenMP::Op
 # For the reference and the benchmarks only. SuiteSparse 5 has no CMake package, so look for files.
 find_path(CHOLMOD_INCLUDE_DIR cholmod.h PATH_SUFFIXES suitesparse)
 find_library(CHOLMOD_LIBRARY cholmod)
-if(CHOLMOD_INCLUDE_DIR AND CHOLMOD_LIBRARY)
+find_library(SPQR_LIBRARY spqr)
+if(CHOLMOD_INCLUDE_DIR AND CHOLMOD_LIBRARY AND SPQR_LIBRARY)
   add_library(vesta_cholmod INTERFACE)
   target_include_directories(vesta_cholmod SYSTEM INTERFACE ${CHOLMOD_INCLUDE_DIR})
-  target_link_libraries(vesta_cholmod INTERFACE ${CHOLMOD_LIBRARY})
+  target_link_libraries(vesta_cholmod INTERFACE ${SPQR_LIBRARY} ${CHOLMOD_LIBRARY})
 else()
-  message(STATUS "No CHOLMOD: building without libvesta_ref")
+  message(STATUS "No CHOLMOD or no SPQR: building without libvesta_ref")
 endif()
 
 # Minimum degree. CAMD is BSD-licensed, unlike some of SuiteSparse; version 5 has no CMake package.

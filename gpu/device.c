@@ -163,6 +163,7 @@ vesta_status cuda_backend_create(const vesta_context_options *options, backend *
                            .views = &cuda_views,
                            .schur = &cuda_schur,
                            .cholesky = &cuda_cholesky,
+                           .qr = &cuda_qr,
                            .properties = {.struct_size = sizeof(vesta_device_properties),
                                           .backend = VESTA_BACKEND_CUDA,
                                           .device = ordinal,

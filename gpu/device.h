@@ -48,6 +48,7 @@ extern const struct matrix_operations cuda_matrices;
 extern const struct view_operations cuda_views;
 extern const struct schur_operations cuda_schur;
 extern const struct cholesky_operations cuda_cholesky;
+extern const struct qr_operations cuda_qr;
 
 #ifdef __cplusplus
 }

@@ -2,8 +2,10 @@
 #ifndef VESTA_HOST_BLAS_H
 #define VESTA_HOST_BLAS_H
 
+#include <limits.h>
 #include <omp.h>
 #include <stddef.h>
+#include <stdint.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -25,6 +27,26 @@ void sgemm_(const char *transpose_a, const char *transpose_b, const int *m, cons
 void dpotrf_(const char *triangle, const int *n, double *a, const int *lda, int *info, size_t);
 void dpotrs_(const char *triangle, const int *n, const int *count, const double *a, const int *lda,
              double *b, const int *ldb, int *info, size_t);
+void dgemv_(const char *transpose, const int *m, const int *n, const double *alpha, const double *a,
+            const int *lda, const double *x, const int *incx, const double *beta, double *y,
+            const int *incy, size_t);
+void dtrsm_(const char *side, const char *triangle, const char *transpose, const char *diagonal,
+            const int *m, const int *n, const double *alpha, const double *a, const int *lda,
+            double *b, const int *ldb, size_t, size_t, size_t, size_t);
+void dgeqrf_(const int *m, const int *n, double *a, const int *lda, double *tau, double *work,
+             const int *lwork, int *info);
+void dgeqp3_(const int *m, const int *n, double *a, const int *lda, int *order, double *tau,
+             double *work, const int *lwork, int *info);
+void dorm2r_(const char *side, const char *transpose, const int *m, const int *n, const int *k,
+             double *a, const int *lda, const double *tau, double *c, const int *ldc, double *work,
+             int *info, size_t, size_t);
+
+/* A workspace that lets LAPACK's QR take blocks of 128 columns, pivoted ones too. */
+static inline int qr_work_count(int64_t columns)
+{
+    const int64_t count = (columns + 1) * 130;
+    return count < INT_MAX ? (int)count : INT_MAX;
+}
 
 /* NULL with any other BLAS. */
 __attribute__((weak)) int openblas_get_parallel(void);

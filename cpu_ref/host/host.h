@@ -14,6 +14,7 @@ extern const vector_operations host_vector_operations;
 extern const matrix_operations host_matrix_operations;
 extern const struct view_operations host_view_operations;
 extern const schur_operations host_schur_operations;
+extern const struct qr_operations host_qr_operations;
 
 vesta_status host_create_dense(backend *owner, int64_t order, vesta_precision precision,
                                factorization **created);

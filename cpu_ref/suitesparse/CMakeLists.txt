@@ -1,6 +1,6 @@
 # libvesta_ref. It takes nothing from libvesta at link time, and libvesta nothing from it.
 
-add_library(vesta_ref SHARED dense.c reference.c sparse.c)
+add_library(vesta_ref SHARED dense.c dense_qr.c qr.c reference.c sparse.c sparse_qr.c)
 add_library(Vesta::ref ALIAS vesta_ref)
 target_include_directories(vesta_ref PRIVATE ${PROJECT_SOURCE_DIR}/cpu_ref)
 target_compile_definitions(vesta_ref PRIVATE VESTA_REFERENCE_VERSION="${PROJECT_VERSION}")

@@ -23,18 +23,7 @@ typedef struct sparse_factor {
 
 static vesta_status cholmod_failure(const sparse_factor *self, const char *action)
 {
-    switch (self->common.status) {
-    case CHOLMOD_OUT_OF_MEMORY:
-        self->services->error_describe("CHOLMOD has too little memory to %s", action);
-        return VESTA_OUT_OF_HOST_MEMORY;
-    case CHOLMOD_TOO_LARGE:
-        self->services->error_describe("the problem is too large for CHOLMOD to %s", action);
-        return VESTA_TOO_LARGE;
-    default:
-        self->services->error_describe("CHOLMOD cannot %s: its status is %d", action,
-                                       self->common.status);
-        return VESTA_UNSUPPORTED;
-    }
+    return suitesparse_failure(self->services, self->common.status, "CHOLMOD", action);
 }
 
 /* Writes one row's indices and its values, either of which may be NULL. Returns its length. */

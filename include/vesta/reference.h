@@ -1,8 +1,8 @@
 /**
- * The reference: LAPACK and SuiteSparse's CHOLMOD behind Vesta's solver API, to check results by.
+ * The reference: LAPACK, CHOLMOD and SPQR behind Vesta's solver API, to check results by.
  *
- * It is a library of its own, libvesta_ref, because CHOLMOD's supernodal module is under the GPL,
- * which then covers a program that is distributed with it. libvesta links none of that.
+ * It is a library of its own, libvesta_ref, because SPQR and CHOLMOD's supernodal module are under
+ * the GPL, which then covers a program that is distributed with it. libvesta links none of that.
  */
 #ifndef VESTA_REFERENCE_H
 #define VESTA_REFERENCE_H
@@ -17,7 +17,8 @@ extern "C" {
  * The value for `vesta_solver_options.reference`. It is never NULL and needs no release.
  *
  * The reference needs a CPU context and a libvesta of the same version, and factors in FP64.
- * CHOLMOD chooses its own ordering, and allocates outside the context's budget and counts.
+ * CHOLMOD and SPQR choose their own orderings, and allocate outside the context's budget and
+ * counts.
  */
 VESTA_API const vesta_reference *vesta_reference_suitesparse(void);
 

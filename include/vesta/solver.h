@@ -59,7 +59,11 @@ typedef struct vesta_solver_options {
     vesta_method method;
     vesta_precision precision;
     vesta_ordering ordering;
-    int32_t reserved; /**< Zero. */
+    /**
+     * Non-zero if there may be damping. Only QR of a wide matrix needs to know: without damping and
+     * constant blocks it factors the transpose, for the solution of minimum norm.
+     */
+    int32_t damped;
     /**
      * [column blocks] Lower groups are eliminated first; a group for each block gives a whole
      * ordering. A Schur method eliminates the lowest group (the points), no two blocks of which may
@@ -69,6 +73,12 @@ typedef struct vesta_solver_options {
     /** [column blocks] Non-zero leaves a block out of the problem: its part of x is zero. */
     const uint8_t *constant_blocks;
     const vesta_reference *reference; /**< Factors in Vesta's place. Needs a CPU context. */
+    /**
+     * QR calls a column dependent if its distance from the span of the earlier ones is at most this
+     * share of its norm, damping included. Below 1. The default is negative, and means 20 (rows +
+     * columns) epsilon but at most 1e-10, or 1e-5 in single precision.
+     */
+    double rank_tolerance;
 } vesta_solver_options;
 
 /**
@@ -121,6 +131,7 @@ typedef struct vesta_solver_report {
     double analyze_seconds;
     double factor_seconds; /**< Of the last call. */
     double solve_seconds;  /**< Of the last call. */
+    int64_t rank;          /**< Of the last QR factorization, without constant blocks; else -1. */
 } vesta_solver_report;
 
 VESTA_API void vesta_solver_options_init(vesta_solver_options *options, size_t size);
@@ -149,6 +160,9 @@ VESTA_API void vesta_solver_destroy(vesta_solver *solver);
  * @param damping  NULL means D = 0.
  * @retval VESTA_NOT_POSITIVE_DEFINITE  The report names the column and block. The solver stays
  *                                      usable: raise the damping and call again.
+ * @retval VESTA_RANK_DEFICIENT         From QR. The factor is usable: solving gives a least-squares
+ *                                      solution, whose entries for dependent columns are zero or,
+ *                                      from a factor of the transpose, whose norm is least.
  * @retval VESTA_NOT_FINITE             The message names the entry of the matrix or the damping.
  */
 VESTA_API VESTA_NODISCARD vesta_status vesta_solver_factor(vesta_solver *solver,
@@ -167,6 +181,15 @@ VESTA_API VESTA_NODISCARD vesta_status vesta_solver_solve(vesta_solver *solver, 
 /** The natural logarithm of det(J'J + D^2) or det(A + D^2), without constant blocks. Waits. */
 VESTA_API VESTA_NODISCARD vesta_status vesta_solver_log_determinant(vesta_solver *solver,
                                                                     double *result);
+
+/**
+ * Stores how many columns the last QR factorization found dependent, and the first `capacity` of
+ * them, in rising order and in host memory. A factor of the transpose finds rows instead.
+ */
+VESTA_API VESTA_NODISCARD vesta_status vesta_solver_dependent_columns(const vesta_solver *solver,
+                                                                      int64_t capacity,
+                                                                      int64_t *columns,
+                                                                      int64_t *count);
 
 VESTA_API VESTA_NODISCARD vesta_status vesta_solver_get_report(const vesta_solver *solver,
                                                                vesta_solver_report *report);

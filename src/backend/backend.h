@@ -21,6 +21,7 @@ typedef struct backend {
     const struct view_operations *views;
     const struct schur_operations *schur;
     const struct cholesky_operations *cholesky;
+    const struct qr_operations *qr;
     vesta_device_properties properties;
     memory_ledger memory; /* Its `stream` is the main stream. */
 } backend;

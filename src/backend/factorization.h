@@ -61,12 +61,17 @@ typedef struct cholesky_operations {
     front_costs (*costs)(const backend *owner);
 } cholesky_operations;
 
+struct qr_factor;
+
 /* The reference works in host memory and FP64, and makes its own analysis of the pattern. */
 struct vesta_reference {
     const char *version; /* Must be the library's own: this table is private to a release. */
     vesta_status (*create_dense)(backend *owner, int64_t order, factorization **created);
     vesta_status (*create_sparse)(backend *owner, const block_pattern *pattern,
                                   factorization **created);
+    /* Of `dense`, or if that is NULL of `blocks` with its index: by SPQR, or else by LAPACK. */
+    vesta_status (*create_qr)(backend *owner, const dense_matrix *dense, const block_matrix *blocks,
+                              bool sparse, struct qr_factor **created);
 };
 
 #endif

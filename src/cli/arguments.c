@@ -26,6 +26,7 @@ const char ARGUMENTS_HELP[] =
     "  --method NAME        auto (default), dense-cholesky, sparse-cholesky, dense-qr, sparse-qr,\n"
     "                       dense-schur, sparse-schur, iterative-schur, cgnr or cg\n"
     "  --precision NAME     auto (default), double, single, mixed or extra\n"
+    "  --rank-tolerance T   the share of a column's norm up to which QR calls it dependent\n"
     "  --threads N          host threads (default: every core)\n"
     "  --memory-limit SIZE  the most device memory to hold, such as 512M or 8G\n"
     "  --json               print the result as one JSON object\n"
@@ -50,6 +51,7 @@ enum {
     OPTION_BACKEND,
     OPTION_METHOD,
     OPTION_PRECISION,
+    OPTION_RANK_TOLERANCE,
     OPTION_THREADS,
     OPTION_MEMORY_LIMIT,
     OPTION_JSON,
@@ -65,6 +67,7 @@ static const struct option OPTIONS[] = {
     {"backend", required_argument, NULL, OPTION_BACKEND},
     {"method", required_argument, NULL, OPTION_METHOD},
     {"precision", required_argument, NULL, OPTION_PRECISION},
+    {"rank-tolerance", required_argument, NULL, OPTION_RANK_TOLERANCE},
     {"threads", required_argument, NULL, OPTION_THREADS},
     {"memory-limit", required_argument, NULL, OPTION_MEMORY_LIMIT},
     {"json", no_argument, NULL, OPTION_JSON},
@@ -146,6 +149,13 @@ static vesta_status parse_scale(const char *word, double *scale)
     return VESTA_OK;
 }
 
+static vesta_status parse_share(const char *what, const char *word, double *share)
+{
+    if (*parse_leading_number(word, share) != '\0' || !(*share >= 0 && *share < 1))
+        return MISUSE("%s must be a number from 0 to below 1, but is '%s'", what, word);
+    return VESTA_OK;
+}
+
 /* As in the GNU tools, K and KiB are 1024, and KB is 1000. */
 static vesta_status parse_size(const char *word, int64_t *bytes)
 {
@@ -208,6 +218,8 @@ static vesta_status take_value(parser *self, int option, const char *word)
         return parse_name("--method", vesta_method_name, word, &result->method);
     case OPTION_PRECISION:
         return parse_name("--precision", vesta_precision_name, word, &result->precision);
+    case OPTION_RANK_TOLERANCE:
+        return parse_share("--rank-tolerance", word, &result->rank_tolerance);
     case OPTION_THREADS:
         return parse_count("--threads", word, 1, MOST_THREADS, &result->threads);
     case OPTION_MEMORY_LIMIT:
@@ -266,7 +278,7 @@ static vesta_status check_combination(const parser *self)
 
 vesta_status arguments_parse(int count, char **words, arguments *self)
 {
-    *self = (arguments){.iterations = -1, .loss = {LOSS_NONE, 1}};
+    *self = (arguments){.iterations = -1, .rank_tolerance = -1, .loss = {LOSS_NONE, 1}};
     parser state = {.result = self};
     const vesta_status status = take_words(&state, count, words);
     if (status != VESTA_OK) {

@@ -22,9 +22,10 @@ typedef struct arguments {
     bool suitesparse; /* Then `backend` is the CPU. */
     vesta_method method;
     vesta_precision precision;
-    int64_t threads;      /* 0 for the library's choice. */
-    int64_t memory_limit; /* 0 for none. */
-    int64_t iterations;   /* -1 for the library's choice. */
+    double rank_tolerance; /* Negative for the library's choice. */
+    int64_t threads;       /* 0 for the library's choice. */
+    int64_t memory_limit;  /* 0 for none. */
+    int64_t iterations;    /* -1 for the library's choice. */
     robust_loss loss;
     bool json;
     bool quiet;

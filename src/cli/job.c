@@ -22,6 +22,7 @@ job job_begin(const arguments *asked)
     vesta_solver_options_init(&self.solver_options, sizeof self.solver_options);
     self.solver_options.method = asked->method;
     self.solver_options.precision = asked->precision;
+    self.solver_options.rank_tolerance = asked->rank_tolerance;
     return self;
 }
 

@@ -1,8 +1,10 @@
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "accuracy.h"
 #include "commands.h"
+#include "formats/triplets.h"
 #include "interrupt.h"
 #include "job.h"
 #include "support/arrays.h"
@@ -14,6 +16,7 @@ typedef struct linear_system {
     double *x;
     vesta_matrix *matrix;
     vesta_solver *solver;
+    int64_t rank; /* -1 unless QR has found it. */
     accuracy accuracy;
 } linear_system;
 
@@ -66,9 +69,19 @@ static vesta_status create_matrix(vesta_context *context, const market_matrix *a
     return from_library(vesta_matrix_create_compressed(context, &layout, matrix));
 }
 
+static vesta_method qr_for(const market_matrix *a)
+{
+    return a->row_starts ? VESTA_METHOD_SPARSE_QR : VESTA_METHOD_DENSE_QR;
+}
+
 static vesta_status analyze(linear_system *self)
 {
     job *work = &self->work;
+    vesta_method *method = &work->solver_options.method;
+    if (*method == VESTA_METHOD_AUTO && !self->a.symmetric)
+        *method = qr_for(&self->a);
+    if (*method == VESTA_METHOD_DENSE_QR || *method == VESTA_METHOD_SPARSE_QR)
+        RETURN_ON_FAILURE(market_matrix_make_general(&self->a));
     RETURN_ON_FAILURE(create_matrix(work->context, &self->a, &self->matrix));
     RETURN_ON_FAILURE(
         from_library(vesta_solver_analyze(self->matrix, &work->solver_options, &self->solver)));
@@ -82,6 +95,24 @@ static vesta_status analyze(linear_system *self)
     return VESTA_OK;
 }
 
+/* The library counts from 0, and the file from 1. */
+static vesta_status warn_of_rank(const linear_system *self)
+{
+    int64_t first[8];
+    const int64_t most = sizeof first / sizeof *first;
+    int64_t count = 0;
+    RETURN_ON_FAILURE(
+        from_library(vesta_solver_dependent_columns(self->solver, most, first, &count)));
+    const bool wide = self->a.rows < self->a.columns;
+    (void)fprintf(stderr, "vesta: warning: the rank is %" PRId64 ", not %" PRId64 "; dependent %s:",
+                  self->rank, self->rank + count, wide ? "rows" : "columns");
+    for (int64_t i = 0; i < count && i < most; i++)
+        (void)fprintf(stderr, " %" PRId64, first[i] + 1);
+    (void)fprintf(stderr, "%s. This least-squares solution %s.\n", count > most ? " and more" : "",
+                  wide ? "is the shortest" : "is zero there");
+    return VESTA_OK;
+}
+
 static vesta_status factor(linear_system *self)
 {
     RETURN_ON_FAILURE(
@@ -89,8 +120,11 @@ static vesta_status factor(linear_system *self)
     const vesta_status status = from_library(vesta_solver_factor(self->solver, NULL));
     vesta_solver_report report;
     vesta_solver_report_init(&report, sizeof report);
-    if (status != VESTA_NOT_POSITIVE_DEFINITE ||
-        vesta_solver_get_report(self->solver, &report) != VESTA_OK)
+    RETURN_ON_FAILURE(from_library(vesta_solver_get_report(self->solver, &report)));
+    self->rank = report.rank;
+    if (status == VESTA_RANK_DEFICIENT)
+        return warn_of_rank(self);
+    if (status != VESTA_NOT_POSITIVE_DEFINITE)
         return status;
     /* The library counts columns from 0, and the file from 1. */
     if (self->a.symmetric)
@@ -116,8 +150,28 @@ static vesta_status timed(vesta_status (*phase)(linear_system *), linear_system 
 {
     const double began = job_clock();
     const vesta_status status = phase(self);
-    *seconds = job_clock() - began;
+    *seconds += job_clock() - began;
     return status;
+}
+
+static vesta_status analyze_and_factor(linear_system *self)
+{
+    RETURN_ON_FAILURE(timed(analyze, self, &self->work.seconds.analyze));
+    return timed(factor, self, &self->work.seconds.factor);
+}
+
+static vesta_status factor_by_some_method(linear_system *self)
+{
+    const vesta_status status = analyze_and_factor(self);
+    if (status != VESTA_NOT_POSITIVE_DEFINITE || self->work.asked->method != VESTA_METHOD_AUTO)
+        return status;
+    (void)fprintf(stderr, "vesta: warning: %s; solving by QR instead\n", failure_message());
+    vesta_solver_destroy(self->solver);
+    vesta_matrix_destroy(self->matrix);
+    self->solver = NULL;
+    self->matrix = NULL;
+    self->work.solver_options.method = qr_for(&self->a);
+    return analyze_and_factor(self);
 }
 
 static vesta_status run(linear_system *self)
@@ -126,8 +180,7 @@ static vesta_status run(linear_system *self)
     RETURN_ON_FAILURE(job_check_output(work));
     RETURN_ON_FAILURE(read_system(self));
     RETURN_ON_FAILURE(job_start_backend(work));
-    RETURN_ON_FAILURE(timed(analyze, self, &work->seconds.analyze));
-    RETURN_ON_FAILURE(timed(factor, self, &work->seconds.factor));
+    RETURN_ON_FAILURE(factor_by_some_method(self));
     RETURN_ON_FAILURE(timed(solve, self, &work->seconds.solve));
     RETURN_ON_FAILURE(accuracy_measure(&self->a, &self->b, self->x, &self->accuracy));
     job_summary(work, "backward error %.2e, residual norm %.10g, in %.3f s (%s, %s, %s)\n",
@@ -145,13 +198,15 @@ static vesta_status run(linear_system *self)
 
 vesta_status command_solve(const arguments *asked)
 {
-    linear_system self = {.work = job_begin(asked), .accuracy = {NAN, NAN}};
+    linear_system self = {.work = job_begin(asked), .rank = -1, .accuracy = {NAN, NAN}};
     const vesta_status status = run(&self);
     if (asked->json) {
         json_writer json = {0};
         job_open_json(&self.work, status, &json);
         json_number(&json, "backward_error", self.accuracy.backward_error);
         json_number(&json, "residual_norm", self.accuracy.residual_norm);
+        if (self.rank >= 0)
+            json_integer(&json, "rank", self.rank);
         json_close(&json, '}');
     }
     vesta_solver_destroy(self.solver);

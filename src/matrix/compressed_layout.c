@@ -29,38 +29,64 @@ static vesta_status import_lines(const vesta_compressed_layout *layout, int thre
     return VESTA_OK;
 }
 
-/* A counting sort. Each entry keeps its place among the values. */
-static vesta_status transpose(const block_pattern *from, arena *host, block_pattern *to)
+/* A counting sort that leaves out `column_starts`. Without offsets, values are in the cells' order.
+ */
+static vesta_status transpose_cells(const block_pattern *from, arena *host, block_pattern *to)
 {
-    *to = *from;
-    to->rows = to->row_blocks = from->columns;
-    to->columns = to->column_blocks = from->rows;
-    VESTA_TRY(ARENA_ARRAY(host, to->row_cells, to->rows + 1));
+    int64_t cells = 0;
+    for (int32_t block = 0; block < from->row_blocks; block++)
+        cells += (int64_t)block_size(from->row_starts, block) * block_size(from->row_cells, block);
+    VESTA_TRY(check_count(cells, "cells of the transpose"));
+    *to = (block_pattern){.row_blocks = from->column_blocks,
+                          .column_blocks = from->rows,
+                          .cells = (int32_t)cells,
+                          .rows = from->columns,
+                          .columns = from->rows,
+                          .row_size = from->column_size,
+                          .column_size = 1,
+                          .value_count = from->value_count,
+                          .row_starts = from->column_starts};
+    VESTA_TRY(ARENA_ARRAY(host, to->row_cells, to->row_blocks + 1));
     VESTA_TRY(ARENA_ARRAY(host, to->cell_columns, to->cells));
     VESTA_TRY(ARENA_ARRAY(host, to->cell_offsets, to->cells));
-    memset(to->row_cells, 0, ((size_t)to->rows + 1) * sizeof *to->row_cells);
-    for (int32_t cell = 0; cell < from->cells; cell++)
-        to->row_cells[from->cell_columns[cell]]++;
-    for (int32_t row = 0; row < to->rows; row++)
+    memset(to->row_cells, 0, ((size_t)to->row_blocks + 1) * sizeof *to->row_cells);
+    for (int32_t block = 0; block < from->row_blocks; block++)
+        for (int32_t cell = from->row_cells[block]; cell < from->row_cells[block + 1]; cell++)
+            to->row_cells[from->cell_columns[cell]] += block_size(from->row_starts, block);
+    for (int32_t row = 0; row < to->row_blocks; row++)
         to->row_cells[row + 1] += to->row_cells[row];
     /* Filling each row from its end leaves row_cells at the starts. */
-    for (int32_t column = from->rows - 1; column >= 0; column--)
-        for (int32_t cell = from->row_cells[column]; cell < from->row_cells[column + 1]; cell++) {
-            const int32_t place = --to->row_cells[from->cell_columns[cell]];
-            to->cell_columns[place] = column;
-            to->cell_offsets[place] = cell;
+    for (int32_t block = from->row_blocks - 1; block >= 0; block--)
+        for (int32_t cell = from->row_cells[block]; cell < from->row_cells[block + 1]; cell++) {
+            const int32_t row = from->cell_columns[cell];
+            const int64_t offset = from->cell_offsets ? from->cell_offsets[cell] : cell;
+            const int64_t width = from->column_size == 1 ? 1 : block_size(to->row_starts, row);
+            for (int32_t i = block_size(from->row_starts, block) - 1; i >= 0; i--) {
+                const int32_t place = --to->row_cells[row];
+                to->cell_columns[place] = from->row_starts[block] + i;
+                to->cell_offsets[place] = offset + i * width;
+            }
         }
     return VESTA_OK;
+}
+
+vesta_status pattern_transpose(const block_pattern *from, arena *host, block_pattern *to)
+{
+    VESTA_TRY(transpose_cells(from, host, to));
+    return count_up(to->columns, host, &to->column_starts);
 }
 
 static vesta_status import_transposed(const vesta_compressed_layout *layout, int threads,
                                       arena *host, block_pattern *pattern)
 {
     arena scratch = {0};
-    block_pattern lines;
+    block_pattern lines = {0};
     vesta_status status = import_lines(layout, threads, &scratch, &lines);
     if (status == VESTA_OK)
-        status = transpose(&lines, host, pattern);
+        status = count_up((int32_t)larger(lines.rows, lines.columns), &scratch, &lines.row_starts);
+    lines.column_starts = lines.row_starts;
+    if (status == VESTA_OK)
+        status = transpose_cells(&lines, host, pattern);
     arena_release(&scratch);
     return status;
 }

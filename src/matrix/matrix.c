@@ -139,6 +139,24 @@ vesta_status vesta_matrix_create_compressed(vesta_context *context,
         matrix);
 }
 
+vesta_status matrix_create_transpose(const vesta_matrix *self, vesta_matrix **transposed)
+{
+    if (self->is_dense) {
+        const bool by_column = self->dense.order == VESTA_COLUMN_MAJOR;
+        const vesta_dense_layout layout = {.struct_size = sizeof layout,
+                                           .rows = self->columns,
+                                           .columns = self->rows,
+                                           .leading = self->dense.leading,
+                                           .order =
+                                               by_column ? VESTA_ROW_MAJOR : VESTA_COLUMN_MAJOR};
+        return vesta_matrix_create_dense(self->context, &layout, transposed);
+    }
+    VESTA_TRY(matrix_new(self->context, transposed));
+    return finish_sparse(
+        pattern_transpose(&self->pattern, &(*transposed)->host, &(*transposed)->pattern),
+        transposed);
+}
+
 void vesta_matrix_destroy(vesta_matrix *matrix)
 {
     if (!matrix)

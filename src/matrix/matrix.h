@@ -40,6 +40,10 @@ int64_t matrix_block_of(const vesta_matrix *self, int64_t column);
 VESTA_NODISCARD vesta_status pattern_mirror(vesta_context *context, const block_pattern *pattern,
                                             arena *memory, block_pattern *copy);
 
+/* Of a general matrix that outlives it. It has no values until it wraps those of the matrix. */
+VESTA_NODISCARD vesta_status matrix_create_transpose(const vesta_matrix *self,
+                                                     vesta_matrix **transposed);
+
 /* Builds the back end's column index, once. */
 VESTA_NODISCARD vesta_status matrix_index_columns(vesta_matrix *self);
 

@@ -10,6 +10,10 @@ VESTA_NODISCARD vesta_status pattern_from_compressed(const vesta_compressed_layo
                                                      int threads, arena *host,
                                                      block_pattern *pattern);
 
+/* Over the same values: each row of a cell becomes a cell of one column. `from` must outlive it. */
+VESTA_NODISCARD vesta_status pattern_transpose(const block_pattern *from, arena *host,
+                                               block_pattern *to);
+
 /* The caller's names for the parts of its layout, for messages. */
 typedef struct layout_words {
     const char *starts, *row, *column, *cell;

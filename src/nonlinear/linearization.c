@@ -21,6 +21,7 @@ static vesta_status create_solver(linearization *self, const vesta_problem *prob
     VESTA_REQUIRE(!settings.constant_blocks,
                   "name the constant_blocks in the problem, not in the solver's options");
     settings.constant_blocks = problem->constant_blocks;
+    settings.damped = 1;
     return vesta_solver_analyze(self->jacobian, &settings, &self->solver);
 }
 
@@ -119,7 +120,8 @@ vesta_status linearization_factor(linearization *self, double radius)
     vesta_damping_init(&damping, sizeof damping);
     damping.vector = self->damping;
     damping.memory = VESTA_MEMORY_DEVICE;
-    return vesta_solver_factor(self->solver, &damping);
+    const vesta_status status = vesta_solver_factor(self->solver, &damping);
+    return leaves_factor(status) ? VESTA_OK : status;
 }
 
 vesta_status linearization_solve(linearization *self)

@@ -10,7 +10,8 @@ static vesta_status check_options(const vesta_solver_options *options)
                   options->precision);
     VESTA_REQUIRE(vesta_ordering_name(options->ordering), "%d is not an ordering",
                   options->ordering);
-    VESTA_REQUIRE(options->reserved == 0, "the solver options' reserved field is not zero");
+    VESTA_REQUIRE(options->rank_tolerance < 1, "the rank_tolerance, %g, is not below 1",
+                  options->rank_tolerance);
     VESTA_REQUIRE(!options->reference || strcmp(options->reference->version, vesta_version()) == 0,
                   "the reference library is version %s, but Vesta is %s",
                   options->reference->version, vesta_version());
@@ -27,6 +28,9 @@ static const solver_family *family_of(vesta_method method)
     case VESTA_METHOD_DENSE_SCHUR:
     case VESTA_METHOD_SPARSE_SCHUR:
         return &cholesky_family;
+    case VESTA_METHOD_DENSE_QR:
+    case VESTA_METHOD_SPARSE_QR:
+        return &qr_family;
     default:
         return NULL;
     }

@@ -83,18 +83,20 @@ static vesta_status factor(vesta_solver *self, const vesta_damping *damping)
 {
     const double start = clock_seconds();
     self->factored = false;
-    self->report.failed_column = self->report.failed_block = -1;
+    self->report.failed_column = self->report.failed_block = self->report.rank = -1;
     VESTA_TRY(reserve_once(self));
     const double *shift = NULL;
     int64_t failed = -1;
     VESTA_TRY(square_damping(self, damping, &shift));
-    VESTA_TRY(self->family->factor(self, shift, &failed));
+    const vesta_status status = self->family->factor(self, shift, &failed);
+    if (!leaves_factor(status))
+        return status;
     self->report.factor_seconds = clock_seconds() - start;
     if (failed >= 0)
         return explain_failure(self, shift, failed);
     self->factored = true;
     self->revision = self->matrix->revision;
-    return VESTA_OK;
+    return status;
 }
 
 vesta_status vesta_solver_factor(vesta_solver *solver, const vesta_damping *damping)
@@ -141,4 +143,20 @@ vesta_status vesta_solver_log_determinant(vesta_solver *solver, double *result)
                           vesta_method_name(solver->report.method));
     VESTA_TRY(solver_check_factored(solver));
     RETURN_IN_CONTEXT(solver->matrix->context, log_determinant(solver, result));
+}
+
+vesta_status vesta_solver_dependent_columns(const vesta_solver *solver, int64_t capacity,
+                                            int64_t *columns, int64_t *count)
+{
+    VESTA_REQUIRE_POINTER(solver);
+    VESTA_REQUIRE_POINTER(count);
+    VESTA_REQUIRE(capacity >= 0, "the capacity, %" PRId64 ", is negative", capacity);
+    if (capacity > 0)
+        VESTA_REQUIRE_POINTER(columns);
+    if (!solver->family->dependent_columns)
+        return VESTA_FAIL(VESTA_UNSUPPORTED, "%s does not find the rank, as QR does",
+                          vesta_method_name(solver->report.method));
+    VESTA_TRY(solver_check_factored(solver));
+    *count = solver->family->dependent_columns(solver, capacity, columns);
+    return VESTA_OK;
 }

@@ -44,7 +44,7 @@ vesta_status solver_order_columns(vesta_solver *self, const vesta_solver_options
 int64_t solver_column_of(const vesta_solver *self, int64_t solving_column)
 {
     const block_partition *partition = &self->partition;
-    if (self->matrix->is_dense)
+    if (!partition->starts)
         return solving_column;
     const int32_t position = interval_of(
         partition->starts, partition->eliminated_blocks + partition->kept_blocks, solving_column);

@@ -9,7 +9,8 @@
 
 void vesta_solver_options_init(vesta_solver_options *options, size_t size)
 {
-    versioned_init(options, size, NULL, 0);
+    const vesta_solver_options defaults = {.rank_tolerance = -1};
+    versioned_init(options, size, &defaults, sizeof defaults);
 }
 
 void vesta_solver_report_init(vesta_solver_report *report, size_t size)
@@ -91,7 +92,7 @@ static vesta_status solver_init(vesta_solver *self, vesta_matrix *matrix,
     self->matrix = matrix;
     self->device = matrix->context->device;
     self->structure = self->numeric = self->vectors = device_arena(self->device);
-    self->report.failed_column = self->report.failed_block = -1;
+    self->report.failed_column = self->report.failed_block = self->report.rank = -1;
     RETURN_IN_CONTEXT(matrix->context, analyze_and_predict(self, options));
 }
 

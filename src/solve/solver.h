@@ -25,6 +25,7 @@ typedef struct solver_family {
     /*
      * `shift` is the squared damping, in the matrix's order, or NULL; it lasts until the next call.
      * Waits. `failed` (host memory) is the first column, in solving order, with a bad pivot, or -1.
+     * VESTA_RANK_DEFICIENT leaves a factor to solve with.
      */
     vesta_status (*factor)(vesta_solver *solver, const double *shift, int64_t *failed);
 
@@ -37,11 +38,15 @@ typedef struct solver_family {
     /* Writes the logarithm of each diagonal entry of the factor, in any order. NULL without one. */
     vesta_status (*log_pivots)(vesta_solver *solver, double *logarithms);
 
+    /* Lists up to `capacity`, and returns how many there are. NULL unless it finds the rank. */
+    int64_t (*dependent_columns)(const vesta_solver *solver, int64_t capacity, int64_t *columns);
+
     /* Frees `state`, which is not NULL but may be partly built. */
     void (*destroy)(vesta_solver *solver);
 } solver_family;
 
 extern const solver_family cholesky_family;
+extern const solver_family qr_family;
 
 struct vesta_solver {
     vesta_matrix *matrix;
@@ -52,7 +57,7 @@ struct vesta_solver {
 
     /* From the analysis. A family may add to the arenas. */
     arena host, structure;
-    block_partition partition; /* Of a dense matrix, only the column counts. */
+    block_partition partition; /* Of a dense matrix, and for QR, only the column counts. */
     int32_t *to_solving;       /* What to gather by; both NULL when the orders are the same. */
     int32_t *from_solving;
 
@@ -74,6 +79,12 @@ struct vesta_solver {
 static inline int64_t solving_columns(const vesta_solver *self)
 {
     return (int64_t)self->partition.eliminated_columns + self->partition.kept_columns;
+}
+
+/* Whether there is a factor to solve with after a factorization that ended so. */
+static inline bool leaves_factor(vesta_status status)
+{
+    return status == VESTA_OK || status == VESTA_RANK_DEFICIENT;
 }
 
 /* Whether solving for a residual vector is more accurate than solving for J' times it. */

@@ -98,3 +98,17 @@ Test(minimize, resists_outliers_with_robust_cost_terms)
     }
     finish_context(context);
 }
+
+Test(qr, is_a_method_for_minimizing)
+{
+    vesta_context *context = test_context();
+    FOR_EACH_QR (method) {
+        describe_case("%s", vesta_method_name(method->method));
+        const survey *problem = survey_create(context, VESTA_MEMORY_HOST);
+        const double *x = solve_survey(problem, method, VESTA_MEMORY_HOST);
+        CHECK(relative_difference(SURVEY_PARAMETERS, x, problem->truth) < 1e-7);
+        check_free_gauge(problem, method);
+        vesta_matrix_destroy(problem->problem.jacobian);
+    }
+    finish_context(context);
+}

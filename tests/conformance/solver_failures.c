@@ -174,9 +174,9 @@ static void check_bad_analysis(vesta_matrix *matrix)
     options.ordering = 44;
     CHECK_FAILS(vesta_solver_analyze(matrix, &options, &solver), VESTA_INVALID_ARGUMENT, "44");
     options = good;
-    options.reserved = 1;
+    options.rank_tolerance = NAN;
     CHECK_FAILS(vesta_solver_analyze(matrix, &options, &solver), VESTA_INVALID_ARGUMENT,
-                "reserved");
+                "rank_tolerance");
     CHECK_FAILS(vesta_solver_analyze(NULL, NULL, &solver), VESTA_INVALID_ARGUMENT, "NULL");
 }
 
@@ -266,5 +266,17 @@ Test(solver, gives_the_same_verdict_after_rescaling)
                         "13");
             fixture_close(&opened);
         }
+    finish_context(context);
+}
+
+Test(qr, never_reports_success_on_nan_or_infinity)
+{
+    vesta_context *context = test_context();
+    FOR_EACH_QR (method) {
+        check_bad_entry(context, method, VESTA_GENERAL, FORM_BLOCKS, -INFINITY);
+        check_bad_entry(context, method, VESTA_GENERAL,
+                        takes_dense_layouts(method) ? FORM_PADDED_ROWS : FORM_CSC, NAN);
+        check_bad_vectors(context, method, VESTA_GENERAL, is_sparse(method) ? NAN : INFINITY);
+    }
     finish_context(context);
 }

@@ -230,3 +230,22 @@ Test(solver, eliminates_the_lowest_group)
     }
     finish_context(context);
 }
+
+Test(qr, takes_every_damping_and_right_side)
+{
+    vesta_context *context = test_context();
+    FOR_EACH_QR (method) {
+        const oracle truth = oracle_make(mixed_sample(VESTA_GENERAL), NULL, NULL);
+        fixture opened = fixture_open(context, truth.matrix, FORM_BLOCKS, method_options(method));
+        check_dampings(context, &opened);
+        for (int i = 0; i < 4; i++) {
+            DECLARE(vesta_solve_options, options);
+            options.count = 2;
+            options.b_memory = options.x_memory = i % 2;
+            options.right_side = i / 2;
+            check_right_sides(context, &opened, &truth, options, i % 3, i % 3 == 0);
+        }
+        fixture_close(&opened);
+    }
+    finish_context(context);
+}

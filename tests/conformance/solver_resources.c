@@ -134,3 +134,15 @@ Test(solver, shares_its_matrix_and_context_with_others)
     vesta_matrix_destroy(shared);
     finish_context(context);
 }
+
+Test(qr, predicts_its_memory_and_allocates_only_once)
+{
+    vesta_context *context = test_context();
+    FOR_EACH_QR (method) {
+        check_memory(context, mixed_sample(VESTA_GENERAL), FORM_BLOCKS, method_options(method));
+        if (takes_dense_layouts(method))
+            check_memory(context, dense_sample(1100, 9), FORM_PADDED_COLUMNS,
+                         method_options(method));
+    }
+    finish_context(context);
+}

@@ -18,6 +18,12 @@ void dgemm_(const char *, const char *, const int *, const int *, const int *, c
 void sgemm_(const char *, const char *, const int *, const int *, const int *, const float *,
             const float *, const int *, const float *, const int *, const float *, float *,
             const int *, size_t, size_t);
+void dtrsm_(const char *, const char *, const char *, const char *, const int *, const int *,
+            const double *, const double *, const int *, double *, const int *, size_t, size_t,
+            size_t, size_t);
+void dgeqr2_(const int *, const int *, double *, const int *, double *, double *, int *);
+void dorm2r_(const char *, const char *, const int *, const int *, const int *, const double *,
+             const int *, const double *, double *, const int *, double *, int *, size_t, size_t);
 void dpotrf_(const char *, const int *, double *, const int *, int *, size_t);
 void spotrf_(const char *, const int *, float *, const int *, int *, size_t);
 void dpotrs_(const char *, const int *, const int *, const double *, const int *, double *,
@@ -248,6 +254,50 @@ cublasStatus_t cublasGemmEx_64(cublasHandle_t handle, cublasOperation_t on_a,
     });
 }
 
+cublasStatus_t cublasDgemmStridedBatched_64(cublasHandle_t handle, cublasOperation_t on_a,
+                                            cublasOperation_t on_b, int64_t m, int64_t n, int64_t k,
+                                            const double *alpha, const double *a, int64_t lda,
+                                            long long a_stride, const double *b, int64_t ldb,
+                                            long long b_stride, const double *beta, double *c,
+                                            int64_t ldc, long long c_stride, int64_t count)
+{
+    cublasStatus_t status = CUBLAS_STATUS_SUCCESS;
+    for (int64_t i = 0; i < count && status == CUBLAS_STATUS_SUCCESS; i++)
+        status = cublasGemmEx_64(handle, on_a, on_b, m, n, k, alpha, a + i * a_stride, CUDA_R_64F,
+                                 lda, b + i * b_stride, CUDA_R_64F, ldb, beta, c + i * c_stride,
+                                 CUDA_R_64F, ldc, CUBLAS_COMPUTE_64F, CUBLAS_GEMM_DEFAULT);
+    return status;
+}
+
+cublasStatus_t cublasDtrsm_64(cublasHandle_t handle, cublasSideMode_t /*side*/,
+                              cublasFillMode_t triangle, cublasOperation_t operation,
+                              cublasDiagType_t /*diagonal*/, int64_t m, int64_t n,
+                              const double *alpha, const double *a, int64_t lda, double *b,
+                              int64_t ldb)
+{
+    return blas.call(handle, [&] {
+        const Shape square = check_matrix(a, m, m, lda);
+        const Shape sides = check_matrix(b, m, n, ldb);
+        if (!square.valid || !sides.valid)
+            return CUBLAS_STATUS_INVALID_VALUE;
+        return blas.queue(handle, [=, scale = *alpha] {
+            dtrsm_("L", letter(triangle), letter(operation), "N", &sides.rows, &sides.columns,
+                   &scale, a, &square.leading, b, &sides.leading, 1, 1, 1, 1);
+        });
+    });
+}
+
+cublasStatus_t cublasDtrsv_64(cublasHandle_t handle, cublasFillMode_t triangle,
+                              cublasOperation_t operation, cublasDiagType_t diagonal, int64_t n,
+                              const double *a, int64_t lda, double *x, int64_t incx)
+{
+    const double one = 1;
+    if (incx != 1)
+        fault("a strided trsv is not emulated");
+    return cublasDtrsm_64(handle, CUBLAS_SIDE_LEFT, triangle, operation, diagonal, n, 1, &one, a,
+                          lda, x, max(n, 1));
+}
+
 cusolverStatus_t cusolverDnCreate(cusolverDnHandle_t *handle)
 {
     return solver.create(handle);
@@ -333,6 +383,68 @@ cusolverStatus_t cusolverDnXpotrs(cusolverDnHandle_t handle, cusolverDnParams_t 
                 spotrs_(letter(triangle), &sides.rows, &sides.columns,
                         static_cast<const float *>(a), &factor.leading, static_cast<float *>(b),
                         &sides.leading, info, 1);
+        });
+    });
+}
+
+cusolverStatus_t cusolverDnXgeqrf_bufferSize(cusolverDnHandle_t handle,
+                                             cusolverDnParams_t /*parameters*/, int64_t m,
+                                             int64_t n, cudaDataType /*a_type*/, const void * /*a*/,
+                                             int64_t lda, cudaDataType /*tau_type*/,
+                                             const void * /*taus*/, cudaDataType /*compute_type*/,
+                                             size_t *device_bytes, size_t *host_bytes)
+{
+    return solver.call(handle, [&] {
+        *device_bytes = n * sizeof(double);
+        *host_bytes = 0;
+        return lda < max(m, 1) ? CUSOLVER_STATUS_INVALID_VALUE : CUSOLVER_STATUS_SUCCESS;
+    });
+}
+
+cusolverStatus_t cusolverDnXgeqrf(cusolverDnHandle_t handle, cusolverDnParams_t /*parameters*/,
+                                  int64_t m, int64_t n, cudaDataType /*a_type*/, void *a,
+                                  int64_t lda, cudaDataType /*tau_type*/, void *taus,
+                                  cudaDataType compute_type, void *device_workspace,
+                                  size_t device_bytes, void * /*host_workspace*/,
+                                  size_t /*host_bytes*/, int *info)
+{
+    return solver.call(handle, [&] {
+        const Shape matrix = check_matrix(a, m, n, lda);
+        if (!matrix.valid || compute_type != CUDA_R_64F || device_bytes < n * sizeof(double))
+            return CUSOLVER_STATUS_INVALID_VALUE;
+        require_device_memory(taus, min(m, n) * sizeof(double), "geqrf's taus");
+        require_device_memory(device_workspace, device_bytes, "cuSOLVER's workspace");
+        return solver.queue(handle, [=] {
+            dgeqr2_(&matrix.rows, &matrix.columns, static_cast<double *>(a), &matrix.leading,
+                    static_cast<double *>(taus), static_cast<double *>(device_workspace), info);
+        });
+    });
+}
+
+cusolverStatus_t cusolverDnDormqr_bufferSize(cusolverDnHandle_t handle, cublasSideMode_t /*side*/,
+                                             cublasOperation_t /*operation*/, int m, int n, int k,
+                                             const double * /*a*/, int lda, const double * /*taus*/,
+                                             const double * /*c*/, int ldc, int *work_count)
+{
+    return solver.call(handle, [&] {
+        *work_count = n;
+        return k > m || min(lda, ldc) < max(m, 1) ? CUSOLVER_STATUS_INVALID_VALUE
+                                                  : CUSOLVER_STATUS_SUCCESS;
+    });
+}
+
+cusolverStatus_t cusolverDnDormqr(cusolverDnHandle_t handle, cublasSideMode_t /*side*/,
+                                  cublasOperation_t operation, int m, int n, int k, const double *a,
+                                  int lda, const double *taus, double *c, int ldc, double *work,
+                                  int work_count, int *info)
+{
+    return solver.call(handle, [&] {
+        if (!check_matrix(a, m, k, lda).valid || !check_matrix(c, m, n, ldc).valid || k > m ||
+            work_count < n)
+            return CUSOLVER_STATUS_INVALID_VALUE;
+        require_device_memory(work, work_count * sizeof(double), "cuSOLVER's workspace");
+        return solver.queue(handle, [=] {
+            dorm2r_("L", letter(operation), &m, &n, &k, a, &lda, taus, c, &ldc, work, info, 1, 1);
         });
     });
 }

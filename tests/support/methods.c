@@ -15,6 +15,13 @@ static const method_case METHODS[] = {
     {VESTA_METHOD_AUTO, VESTA_PRECISION_AUTO},
 };
 
+static const method_case QR_METHODS[] = {
+    {VESTA_METHOD_DENSE_QR, VESTA_PRECISION_DOUBLE},
+    {VESTA_METHOD_SPARSE_QR, VESTA_PRECISION_DOUBLE},
+    {VESTA_METHOD_SPARSE_QR, VESTA_PRECISION_SINGLE},
+    {VESTA_METHOD_AUTO, VESTA_PRECISION_AUTO},
+};
+
 /* Each is about 45 times the precision's epsilon. */
 static const double DOUBLE_BACKWARD_ERROR = 1e-14;
 static const double SINGLE_BACKWARD_ERROR = 5e-6;
@@ -31,10 +38,15 @@ const method_case *method_cases(void)
     return METHODS;
 }
 
+const method_case *qr_cases(void)
+{
+    return QR_METHODS;
+}
+
 bool is_sparse(const method_case *method)
 {
     return method->method == VESTA_METHOD_SPARSE_CHOLESKY ||
-           method->method == VESTA_METHOD_SPARSE_SCHUR;
+           method->method == VESTA_METHOD_SPARSE_QR || method->method == VESTA_METHOD_SPARSE_SCHUR;
 }
 
 bool takes_dense_layouts(const method_case *method)

@@ -15,6 +15,12 @@ const method_case *method_cases(void);
 #define FOR_EACH_METHOD(name)                                                                      \
     for (const method_case *(name) = method_cases(); (name)->method != VESTA_METHOD_AUTO; (name)++)
 
+/* QR has a table of its own, since it takes no symmetric matrix and finds none indefinite. */
+const method_case *qr_cases(void);
+
+#define FOR_EACH_QR(name)                                                                          \
+    for (const method_case *(name) = qr_cases(); (name)->method != VESTA_METHOD_AUTO; (name)++)
+
 bool is_schur(const method_case *method);
 bool is_sparse(const method_case *method);
 bool takes_dense_layouts(const method_case *method);

@@ -65,13 +65,41 @@ Test(public_data, spd_systems)
     }
 }
 
+static void expect_least_squares(const char *options)
+{
+    static const struct {
+        const char *name;
+        int rank;
+        double residual; /* 0 where the file has no right-hand side. */
+    } problems[] = {{"illc1033", 320, 0.7521578687},
+                    {"well1850", 712, 1.278139346},
+                    {"ash219", 85, 0},
+                    {"lp_e226", 223, 0},
+                    {"Maragal_1", 10, 0},
+                    {"ch5-5-b1", 24, 0},
+                    {"n3c5-b3", 84, 0}};
+    for (size_t i = 0; i < COUNT(problems); i++) {
+        const char *stem = formatted("%s/%s", data_file("least_squares"), problems[i].name);
+        const char *b = problems[i].residual > 0 ? formatted("'%s_rhs1.mtx'", stem) : "";
+        const outcome run = run_json(0, formatted("solve '%s.mtx' %s %s", stem, b, options));
+        cr_expect(number_in(run.report, "rank") == problems[i].rank, "%s: %s", stem, run.output);
+        cr_expect(number_in(run.report, "backward_error") < 1e-11, "%s: %s", stem, run.output);
+        if (problems[i].residual > 0)
+            EXPECT_CLOSE(number_in(run.report, "residual_norm"), problems[i].residual, 1e-9);
+    }
+}
+
 Test(public_data, least_squares)
 {
-    static const char *const names[] = {"least_squares/illc1033", "least_squares/well1850"};
-    static const double residuals[] = {0.7521578687, 1.278139346};
-    for (size_t i = 0; i < COUNT(names); i++) {
-        const char *stem = data_file(names[i]);
-        const outcome run = run_json(0, formatted("solve '%s.mtx' '%s_rhs1.mtx'", stem, stem));
-        EXPECT_CLOSE(number_in(run.report, "residual_norm"), residuals[i], 1e-9);
-    }
+    expect_least_squares("--method dense-qr");
+    expect_least_squares("");
+    const char *large = data_file("least_squares/Franz6_id1959_aug.mtx");
+    cr_expect(number_in(run_json(0, formatted("solve '%s'", large)).report, "rank") == 3016);
+}
+
+Test(public_data, qr_as_the_method_of_a_nonlinear_solve)
+{
+    const outcome run =
+        run_json(0, formatted("optimize --method sparse-qr '%s'", data_file("g2o/intel.g2o")));
+    cr_expect(number_in(run.report, "final_cost") <= 1.001 * 2.250234791e1);
 }

@@ -61,9 +61,41 @@ Test(solve, any_other_matrix_is_a_least_squares_problem)
 Test(solve, an_indefinite_matrix_names_its_column_as_the_file_does)
 {
     write_matrix("a", "coordinate real symmetric|3 3 3|1 1 1|2 2 -1|3 3 1");
-    const outcome run = run_json(1, "solve a -o x");
+    const outcome run = run_json(1, "solve a -o x --method sparse-cholesky");
     EXPECT_CONTAINS(run.errors, "not positive definite: Cholesky fails at column 2");
     cr_expect(access("x", F_OK) != 0);
+}
+
+Test(solve, an_indefinite_matrix_falls_back_to_qr_and_says_so)
+{
+    static const char *const forms[][2] = {
+        {"coordinate real symmetric|2 2 3|1 1 1|2 1 2|2 2 -1", "sparse-qr"},
+        {"array real symmetric|2 2|1|2|-1", "dense-qr"}};
+    for (size_t i = 0; i < COUNT(forms); i++) {
+        write_matrix("a", forms[i][0]);
+        const outcome run = run_json(0, "solve a -o x");
+        EXPECT_CONTAINS(run.errors, "solving by QR instead");
+        cr_expect_str_eq(string_in(run.report, "method"), forms[i][1]);
+        cr_expect(number_in(run.report, "rank") == 2);
+        expect_solution(2, 1, (double[]){0.6, 0.2});
+    }
+}
+
+Test(solve, a_deficient_rank_is_a_warning)
+{
+    write_matrix("a", "coordinate real general|3 2 4|1 1 2|2 1 2|1 2 0|2 2 0");
+    outcome run = run_json(0, "solve a -o x");
+    EXPECT_CONTAINS(run.errors, "the rank is 1, not 2; dependent columns: 2.");
+    expect_solution(2, 1, (double[]){0.5, 0});
+
+    write_matrix("a", "array real general|2 3|1|0|1|0|2|0");
+    run = run_json(0, "solve a -o x");
+    EXPECT_CONTAINS(run.errors, "dependent rows: 2.");
+    expect_solution(3, 1, (double[]){1.0 / 6, 1.0 / 6, 2.0 / 6});
+
+    write_matrix("a", "array real general|2 2|1|0|1|1e-6");
+    cr_expect(number_in(run_json(0, "solve a").report, "rank") == 2);
+    cr_expect(number_in(run_json(0, "solve a --rank-tolerance 1e-5").report, "rank") == 1);
 }
 
 Test(solve, a_right_side_of_another_length_is_refused)

@@ -125,3 +125,27 @@ void market_matrix_recognize_symmetry(market_matrix *matrix)
     if (matrix->row_starts)
         keep_lower_triangle(matrix);
 }
+
+vesta_status market_matrix_make_general(market_matrix *matrix)
+{
+    const bool has_both = !matrix->symmetric || !matrix->row_starts;
+    matrix->symmetric = false;
+    if (has_both)
+        return VESTA_OK;
+    triplet *triplets = NULL;
+    RETURN_ON_FAILURE(ALLOCATE_ARRAY(triplets, 2 * matrix->entries));
+    int64_t count = 0;
+    for (int32_t row = 0; row < matrix->rows; row++)
+        for (int64_t k = matrix->row_starts[row]; k < matrix->row_starts[row + 1]; k++) {
+            const int32_t column = matrix->column_indices[k];
+            triplets[count++] = (triplet){row, column, matrix->values[k]};
+            if (column != row)
+                triplets[count++] = (triplet){column, row, matrix->values[k]};
+        }
+    market_matrix triangle = *matrix;
+    *matrix = (market_matrix){.rows = triangle.rows, .columns = triangle.columns};
+    matrix_market_release(&triangle);
+    const vesta_status status = triplets_compress(triplets, count, matrix);
+    free(triplets);
+    return status;
+}

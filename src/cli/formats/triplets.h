@@ -20,4 +20,7 @@ VESTA_NODISCARD vesta_status triplets_compress(triplet *triplets, int64_t count,
 /* Marks a matrix as symmetric if it equals its transpose; CSR then drops its upper triangle. */
 void market_matrix_recognize_symmetry(market_matrix *matrix);
 
+/* The reverse: makes a symmetric matrix a general one, with both triangles. */
+VESTA_NODISCARD vesta_status market_matrix_make_general(market_matrix *matrix);
+
 #endif

@@ -39,6 +39,14 @@ typedef enum {
     CUBLAS_GEMM_DEFAULT = -1
 } cublasGemmAlgo_t;
 
+typedef enum {
+    CUBLAS_SIDE_LEFT = 0
+} cublasSideMode_t;
+
+typedef enum {
+    CUBLAS_DIAG_NON_UNIT = 0
+} cublasDiagType_t;
+
 cublasStatus_t cublasCreate(cublasHandle_t *handle);
 cublasStatus_t cublasDestroy(cublasHandle_t handle);
 cublasStatus_t cublasSetStream(cublasHandle_t handle, cudaStream_t stream);
@@ -58,6 +66,19 @@ cublasStatus_t cublasDsyrk_64(cublasHandle_t handle, cublasFillMode_t triangle,
                               cublasOperation_t operation, int64_t n, int64_t k,
                               const double *alpha, const double *a, int64_t lda, const double *beta,
                               double *c, int64_t ldc);
+cublasStatus_t cublasDgemmStridedBatched_64(cublasHandle_t handle, cublasOperation_t on_a,
+                                            cublasOperation_t on_b, int64_t m, int64_t n, int64_t k,
+                                            const double *alpha, const double *a, int64_t lda,
+                                            long long a_stride, const double *b, int64_t ldb,
+                                            long long b_stride, const double *beta, double *c,
+                                            int64_t ldc, long long c_stride, int64_t count);
+cublasStatus_t cublasDtrsm_64(cublasHandle_t handle, cublasSideMode_t side,
+                              cublasFillMode_t triangle, cublasOperation_t operation,
+                              cublasDiagType_t diagonal, int64_t m, int64_t n, const double *alpha,
+                              const double *a, int64_t lda, double *b, int64_t ldb);
+cublasStatus_t cublasDtrsv_64(cublasHandle_t handle, cublasFillMode_t triangle,
+                              cublasOperation_t operation, cublasDiagType_t diagonal, int64_t n,
+                              const double *a, int64_t lda, double *x, int64_t incx);
 
 #ifdef __cplusplus
 }

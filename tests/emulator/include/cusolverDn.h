@@ -40,6 +40,25 @@ cusolverStatus_t cusolverDnXpotrs(cusolverDnHandle_t handle, cusolverDnParams_t 
                                   cublasFillMode_t triangle, int64_t n, int64_t columns,
                                   cudaDataType type, const void *a, int64_t lda,
                                   cudaDataType b_type, void *b, int64_t ldb, int *info);
+cusolverStatus_t cusolverDnXgeqrf_bufferSize(cusolverDnHandle_t handle,
+                                             cusolverDnParams_t parameters, int64_t m, int64_t n,
+                                             cudaDataType a_type, const void *a, int64_t lda,
+                                             cudaDataType tau_type, const void *taus,
+                                             cudaDataType compute_type, size_t *device_bytes,
+                                             size_t *host_bytes);
+cusolverStatus_t cusolverDnXgeqrf(cusolverDnHandle_t handle, cusolverDnParams_t parameters,
+                                  int64_t m, int64_t n, cudaDataType a_type, void *a, int64_t lda,
+                                  cudaDataType tau_type, void *taus, cudaDataType compute_type,
+                                  void *device_workspace, size_t device_bytes, void *host_workspace,
+                                  size_t host_bytes, int *info);
+cusolverStatus_t cusolverDnDormqr_bufferSize(cusolverDnHandle_t handle, cublasSideMode_t side,
+                                             cublasOperation_t operation, int m, int n, int k,
+                                             const double *a, int lda, const double *taus,
+                                             const double *c, int ldc, int *work_count);
+cusolverStatus_t cusolverDnDormqr(cusolverDnHandle_t handle, cublasSideMode_t side,
+                                  cublasOperation_t operation, int m, int n, int k, const double *a,
+                                  int lda, const double *taus, double *c, int ldc, double *work,
+                                  int work_count, int *info);
 
 #ifdef __cplusplus
 }

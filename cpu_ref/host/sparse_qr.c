@@ -1,0 +1,139 @@
+/* Sparse QR: runs a plan's tasks on a team of threads. */
+#include "qr.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    CLEARED_AT_ONCE = 1 << 20, /* Bytes. */
+    /* A front with up to this many entries in its stack stays in one core's cache. */
+    SMALL_FRONT_ENTRIES = 1 << 15
+};
+
+typedef struct sparse_qr {
+    qr_factor base;
+    backend *device;
+    const block_matrix *matrix;
+    const qr_plan *plan;
+    qr_input input;
+    qr_vectors vectors;
+} sparse_qr;
+
+static void destroy(qr_factor *base)
+{
+    free(base);
+}
+
+static size_t entry_bytes(const sparse_qr *self)
+{
+    return self->input.single ? sizeof(float) : sizeof(double);
+}
+
+static vesta_status reserve(qr_factor *base, arena *device)
+{
+    sparse_qr *self = (sparse_qr *)base;
+    const qr_plan *plan = self->plan;
+    VESTA_TRY(arena_allocate(device, plan->entries, entry_bytes(self), &self->input.storage));
+    VESTA_TRY(ARENA_ARRAY(device, self->input.weights, plan->columns));
+    VESTA_TRY(ARENA_ARRAY(device, self->vectors.slots, plan->slot_count));
+    return ARENA_ARRAY(device, self->vectors.unknowns, plan->columns);
+}
+
+/* Called by each thread of the team. */
+static void load(const sparse_qr *self, const qr_request *request, const double *squares)
+{
+    const qr_plan *plan = self->plan;
+    const int64_t bytes = plan->entries * (int64_t)entry_bytes(self);
+#pragma omp for
+    for (int64_t done = 0; done < bytes; done += CLEARED_AT_ONCE)
+        memset((char *)self->input.storage + done, 0,
+               (size_t)smaller(CLEARED_AT_ONCE, bytes - done));
+#pragma omp for
+    for (int32_t column = 0; column < plan->columns; column++)
+        qr_load_column(plan, &self->input, request, squares, column);
+#pragma omp for
+    for (int32_t row = 0; row < plan->rows; row++)
+        qr_load_row(plan, &self->input, row, 0, 1);
+}
+
+static void run_front(const sparse_qr *self, const qr_front *owner)
+{
+    for (int32_t chunk = owner->first_chunk; chunk < owner->first_chunk + owner->chunks; chunk++)
+        for (int32_t strip = self->plan->chunks[chunk].first_strip;
+             strip < qr_strips(owner->columns); strip++)
+            host_qr_run_task(self->plan, &self->input, (qr_task){chunk, strip});
+}
+
+/* Called by each thread of the team. The first task of a small front does all of it. */
+static void run_waves(const sparse_qr *self)
+{
+    const qr_plan *plan = self->plan;
+    for (int32_t wave = 0; wave < plan->waves; wave++) {
+#pragma omp for schedule(dynamic)
+        for (int32_t k = plan->wave_starts[wave]; k < plan->wave_starts[wave + 1]; k++) {
+            const qr_task task = plan->tasks[k];
+            const qr_front *owner = &plan->fronts[plan->chunks[task.chunk].front];
+            if ((int64_t)owner->chunks * HOST_CHUNK_ROWS * owner->columns > SMALL_FRONT_ENTRIES)
+                host_qr_run_task(plan, &self->input, task);
+            else if (task.chunk == owner->first_chunk && task.strip == 0)
+                run_front(self, owner);
+        }
+    }
+}
+
+static vesta_status factor(qr_factor *base, const qr_request *request, double *logarithms)
+{
+    sparse_qr *self = (sparse_qr *)base;
+    const qr_plan *plan = self->plan;
+    const int threads = host_threads(self->device, plan->entries);
+    double *squares = self->vectors.unknowns;
+    self->input.matrix = *self->matrix;
+    self->input.expects_dependence = request->expects_dependence;
+    VESTA_TRY(self->device->matrices->block_diagonal(self->device, self->matrix, squares));
+#pragma omp parallel num_threads(threads)
+    {
+        load(self, request, squares);
+        if (threads > 1)
+            run_waves(self);
+        else
+            for (int32_t index = 0; index < plan->front_count; index++)
+                run_front(self, &plan->fronts[index]);
+#pragma omp for
+        for (int32_t column = 0; column < plan->columns; column++)
+            logarithms[column] = qr_judge_column(plan, &self->input, column);
+    }
+    return VESTA_OK;
+}
+
+static vesta_status solve(qr_factor *base, qr_problem problem, const double *from, double *to)
+{
+    const sparse_qr *self = (sparse_qr *)base;
+    host_qr_solve(self->plan, &self->input, self->vectors, problem, from, to);
+    return VESTA_OK;
+}
+
+static vesta_status create_sparse(backend *owner, const block_matrix *matrix, const qr_plan *plan,
+                                  vesta_precision precision, qr_factor **created)
+{
+    static const qr_factor_operations operations = {destroy, reserve, factor, solve};
+    sparse_qr *self = NULL;
+    VESTA_TRY(OBJECT_NEW(self));
+    *self = (sparse_qr){.base = {&operations, plan->nonzeros, plan->flops},
+                        .device = owner,
+                        .matrix = matrix,
+                        .plan = plan,
+                        .input.single = precision == VESTA_PRECISION_SINGLE};
+    *created = &self->base;
+    return VESTA_OK;
+}
+
+/* A front of QR has several times the operations that the planner counts for it. */
+static qr_costs costs(const backend *owner)
+{
+    const double flops_over_cholesky = 4;
+    qr_costs result = {host_front_costs(owner), HOST_CHUNK_ROWS};
+    result.fronts.flop_seconds *= flops_over_cholesky;
+    return result;
+}
+
+const qr_operations host_qr_operations = {host_create_algebra, create_sparse, costs};

@@ -1,0 +1,25 @@
+/* The steps of dense QR that the vendor's libraries lack; see dense_operations. */
+#ifndef VESTA_GPU_KERNELS_DENSE_STEPS_H
+#define VESTA_GPU_KERNELS_DENSE_STEPS_H
+
+#include "backend/dense_algebra.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+vesta_status dense_write_scaled(backend *self, dense_scaling scaling);
+vesta_status dense_scatter(backend *self, const block_matrix *from, dense_matrix to);
+
+/* result = b result + the sum of `count` packed matrices of its size, in a fixed order. */
+vesta_status dense_add_slabs(backend *self, const double *slabs, int64_t count, double b,
+                             dense_matrix result);
+
+/* `squares` is scratch: [columns]. */
+vesta_status dense_pivoted_householder(backend *self, dense_matrix square, double *taus,
+                                       int32_t *order, double *squares);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

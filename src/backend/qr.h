@@ -1,0 +1,75 @@
+/*
+ * The second seam again, for QR: an orthogonal factorization of a general matrix A stacked on the
+ * diagonal damping D, by a back end or by the reference.
+ */
+#ifndef VESTA_BACKEND_QR_H
+#define VESTA_BACKEND_QR_H
+
+#include "backend/dense_algebra.h"
+#include "backend/front_plan.h"
+#include "backend/qr_input.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Dependent columns are left out of each of these, and their unknowns are zero. */
+typedef enum qr_problem {
+    QR_LEAST_SQUARES, /* From b [rows] to the x [columns] of  min |A x - b|^2 + |D x|^2. */
+    QR_NORMAL,        /* From g [columns] to the x [columns] of  (A'A + D^2) x = g. */
+    QR_MINIMUM_NORM   /* From g [columns] to the shortest x [rows] with  A'x = g;  D is 0. */
+} qr_problem;
+
+/* An implementation's own state is a struct that starts with this one. There is a column. */
+typedef struct qr_factor {
+    const struct qr_factor_operations *operations;
+    int64_t nonzeros; /* in R, without padding */
+    double flops;
+} qr_factor;
+
+/* Without its operations. */
+static inline qr_factor dense_qr_size(int64_t rows, int64_t columns)
+{
+    const double n = (double)columns;
+    const qr_factor size = {NULL, columns * (columns + 1) / 2,
+                            2 * n * n * ((double)larger(rows, columns) - n / 3)};
+    return size;
+}
+
+typedef struct qr_factor_operations {
+    /* Accepts a partly built factor. */
+    void (*destroy)(qr_factor *self);
+
+    /* Takes all that the calls below need from an arena, which may only be counting. */
+    vesta_status (*reserve)(qr_factor *self, arena *device);
+
+    /* Factors the matrix's current values, and writes qr_log_pivot() of each column. */
+    vesta_status (*factor)(qr_factor *self, const qr_request *request, double *logarithms);
+
+    /* `to` may be `from`. */
+    vesta_status (*solve)(qr_factor *self, qr_problem problem, const double *from, double *to);
+} qr_factor_operations;
+
+/* What plans for a back end should be tuned to. */
+typedef struct qr_costs {
+    front_costs fronts;
+    int32_t chunk_rows; /* The most that it can take. */
+} qr_costs;
+
+/* On failure the result is NULL or partly built. */
+typedef struct qr_operations {
+    /* For a matrix of this size, its dense_stacked() form, and squares of as many columns. */
+    vesta_status (*create_algebra)(backend *owner, int64_t rows, int64_t columns,
+                                   dense_algebra **created);
+
+    /* FP64 or FP32. The matrix, with its column index, and the plan outlive the result. */
+    vesta_status (*create_sparse)(backend *owner, const block_matrix *matrix, const qr_plan *plan,
+                                  vesta_precision precision, qr_factor **created);
+
+    qr_costs (*costs)(const backend *owner);
+} qr_operations;
+
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,140 @@
+/*
+ * The static plan of a multifrontal QR factorization: integers only, run by any back end.
+ *
+ * A front is a triangle on top of a stack of rows, and Householder reflectors fold the stack into
+ * the triangle. Its columns are its pivots, which are consecutive steps of the elimination, and
+ * then its boundary. The stack is sorted by each row's first entry and cut into chunks, which store
+ * nothing to the left of that staircase:
+ *
+ *      d . . | . . .      The triangle starts as the damping d of each pivot, which may be zero,
+ *        d . | . . .      and ends as rows of R. So a dependent column needs no change of plan:
+ *          d | . . .      its reflectors are skipped, and its row of R stays empty.
+ *            | x x x      Over the boundary it starts with any rows that fit,
+ *            |   x x      and ends as rows for the parent.
+ *      x x x | x x x      Chunk 0, which ends as the reflectors that cleared it.
+ *        x x | x x x
+ *            | x x x      Chunk 1
+ *
+ * A front with few rows has a triangle over its pivots only, and hands on what is left of its
+ * stack. A front without pivots only shrinks some rows of a tall front, beside others like it.
+ *
+ * Every row is row-major in one array, the storage, and has a slot in the vectors that Q acts on.
+ */
+#ifndef VESTA_BACKEND_QR_PLAN_H
+#define VESTA_BACKEND_QR_PLAN_H
+
+#include "backend/matrices.h"
+#include "backend/vectors.h"
+#include "vesta/solver.h"
+
+enum {
+    QR_STRIP = 16,   /* Columns whose reflectors are applied together, as  I - V T V'. */
+    QR_ALIGNMENT = 4 /* Rows are padded to whole 16-byte pieces in either precision. */
+};
+
+typedef struct qr_front {
+    int64_t triangle;     /* where it starts in the storage */
+    int32_t first_column; /* in the plan's `steps` and `places` */
+    int32_t first_slot;   /* of the triangle's rows; those of the stack follow */
+    int32_t columns, pivots;
+    int32_t reflectors;          /* The rows of the triangle: `columns` or `pivots`. */
+    int32_t first_chunk, chunks; /* At least one, which starts at strip 0. */
+    int32_t parent;              /* -1 for a root, which has no boundary */
+} qr_front;
+
+/* Under its rows lie those of each strip's T. */
+typedef struct qr_chunk {
+    int64_t values;
+    int32_t front, first_slot, rows, first_strip;
+} qr_chunk;
+
+/* Where a row goes. Its entry in column j of its new front is at origin + j in the storage. */
+typedef struct qr_link {
+    int64_t origin;
+    int32_t slot;
+    int32_t first; /* Its first column in the front that it leaves. */
+} qr_link;
+
+/*
+ * One strip of one chunk: takes the reflectors of the strips to its left, then makes its own. It
+ * follows those strips, the same strip of the chunk above, and the front's children.
+ */
+typedef struct qr_task {
+    int32_t chunk, strip;
+} qr_task;
+
+typedef struct qr_plan {
+    int32_t rows, columns, front_count, chunk_count, column_count, slot_count, levels;
+    int32_t task_count, waves;
+    vesta_ordering ordering; /* The one that was used. */
+    int64_t entries;         /* of the storage */
+    int64_t nonzeros;        /* of R, without the zeros that merging fronts adds */
+    double flops;            /* with those zeros */
+    qr_front *fronts;        /* [front_count] children before parents */
+    qr_chunk *chunks;        /* [chunk_count] */
+    int32_t *steps;          /* [column_count] each front's columns, ascending */
+    int32_t *places;         /* [column_count] a boundary's columns as those of the parent */
+    qr_link *links;          /* [slot_count] set for the rows that go to a parent */
+    qr_link *inputs;         /* [rows] of the matrix */
+    int32_t *input_fronts;   /* [rows] -1 for a row without entries, which goes nowhere */
+    int32_t *column_steps;   /* [columns] the step of each of the matrix's columns */
+    int64_t *diagonals;      /* [columns] where each step's pivot lies in the storage */
+    qr_task *tasks;          /* [task_count] in waves, each of which needs only earlier ones */
+    int32_t *wave_starts;    /* [waves + 1] */
+} qr_plan;
+
+SHARED_FORMULA int32_t qr_strips(int32_t columns)
+{
+    return (columns + QR_STRIP - 1) / QR_STRIP;
+}
+
+/* How many of the first `columns` lie in a strip. */
+SHARED_FORMULA int32_t qr_strip_columns(int32_t columns, int32_t strip)
+{
+    const int32_t left = columns - strip * QR_STRIP;
+    return left < 0 ? 0 : left < QR_STRIP ? left : QR_STRIP;
+}
+
+/* The stored length of a row that starts at a strip. */
+SHARED_FORMULA int32_t qr_leading(const qr_front *owner, int32_t strip)
+{
+    return (owner->columns + QR_ALIGNMENT - 1) / QR_ALIGNMENT * QR_ALIGNMENT - strip * QR_STRIP;
+}
+
+/* Entry (row, j) is at the result plus j. A row of the triangle starts at its diagonal's strip. */
+SHARED_FORMULA int64_t qr_triangle_origin(const qr_front *owner, int32_t row)
+{
+    const int32_t strip = row / QR_STRIP;
+    const int64_t above = (int64_t)strip * QR_STRIP;
+    return owner->triangle + above * (qr_leading(owner, 0) + qr_leading(owner, strip - 1)) / 2 +
+           (row - above) * qr_leading(owner, strip) - above;
+}
+
+SHARED_FORMULA int64_t qr_chunk_origin(const qr_front *owner, const qr_chunk *chunk, int32_t row)
+{
+    return chunk->values + (int64_t)row * qr_leading(owner, chunk->first_strip) -
+           (int64_t)chunk->first_strip * QR_STRIP;
+}
+
+SHARED_FORMULA bool qr_keeps_stack(const qr_front *owner)
+{
+    return owner->reflectors == owner->columns;
+}
+
+/* Whether no later chunk touches the task's strip of the triangle. */
+SHARED_FORMULA bool qr_finishes_strip(const qr_plan *plan, const qr_front *owner, qr_task task)
+{
+    return task.chunk + 1 == owner->first_chunk + owner->chunks ||
+           plan->chunks[task.chunk + 1].first_strip > task.strip;
+}
+
+/* The last i below `count` with ascending[i] <= value. */
+SHARED_FORMULA int32_t qr_search(const int32_t *ascending, int32_t count, int32_t value)
+{
+    int32_t low = 0;
+    for (; count > 1; count -= count / 2)
+        low += ascending[low + count / 2] <= value ? count / 2 : 0;
+    return low;
+}
+
+#endif

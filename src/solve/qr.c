@@ -1,0 +1,258 @@
+/* What dense and sparse QR share: the choice of what to factor, and the rank. */
+#include "solve/qr.h"
+
+#include "solve/dense_qr.h"
+#include "symbolic/qr_plan.h"
+
+#include <float.h>
+#include <stdlib.h>
+
+/* SPQR's rule, which on its own would call well-posed columns of a very large matrix dependent. */
+static const double roundings_per_line = 20;
+static const double largest_double_tolerance = 1e-10;
+static const double single_tolerance = 1e-5;
+
+static vesta_matrix *factored_matrix(const vesta_solver *self)
+{
+    const qr_state *own = self->state;
+    return own->transposed ? own->transposed : self->matrix;
+}
+
+static vesta_status check_supported(const vesta_matrix *matrix, const vesta_solver_options *options)
+{
+    const bool sparse = options->method == VESTA_METHOD_SPARSE_QR;
+    if (matrix->symmetry != VESTA_GENERAL)
+        return VESTA_FAIL(VESTA_UNSUPPORTED,
+                          "QR needs a general matrix: give both triangles of a symmetric one");
+    if (sparse && matrix->is_dense)
+        return VESTA_FAIL(VESTA_UNSUPPORTED,
+                          "sparse-qr needs a sparse matrix, and this one is dense");
+    if (options->precision == VESTA_PRECISION_SINGLE && (!sparse || options->reference))
+        return VESTA_FAIL(VESTA_UNSUPPORTED,
+                          "QR in single precision needs Vesta's own sparse method");
+    return VESTA_OK;
+}
+
+static double tolerance_for(const vesta_solver *self, double asked)
+{
+    const double lines = (double)self->matrix->rows + (double)self->matrix->columns;
+    if (asked >= 0)
+        return asked;
+    if (self->report.precision == VESTA_PRECISION_SINGLE)
+        return single_tolerance;
+    return fmin(roundings_per_line * lines * DBL_EPSILON, largest_double_tolerance);
+}
+
+static vesta_status mark_constants(vesta_solver *self, const uint8_t *constant_blocks)
+{
+    qr_state *own = self->state;
+    const vesta_matrix *matrix = self->matrix;
+    VESTA_TRY(ARENA_ARRAY(&self->host, own->constant, matrix->columns));
+    for (int64_t column = 0; column < matrix->columns; column++) {
+        own->constant[column] = constant_blocks[matrix_block_of(matrix, column)];
+        own->full_rank -= own->constant[column] != 0;
+    }
+    return matrix_free_columns(matrix, constant_blocks, &self->host, &self->structure,
+                               &own->sources);
+}
+
+static vesta_status create_factor(vesta_solver *self, const vesta_solver_options *options)
+{
+    qr_state *own = self->state;
+    backend *device = self->device;
+    vesta_matrix *matrix = factored_matrix(self);
+    const bool sparse = options->method == VESTA_METHOD_SPARSE_QR;
+    VESTA_TRY(matrix_index_columns(matrix));
+    self->report.levels = 1;
+    if (options->reference) {
+        self->report.ordering = sparse ? VESTA_ORDERING_AUTO : VESTA_ORDERING_NATURAL;
+        return options->reference->create_qr(device, matrix->is_dense ? &matrix->dense : NULL,
+                                             &matrix->blocks, sparse, &own->factor);
+    }
+    if (!sparse)
+        return dense_qr_create(matrix, own->constant, own->transposed != NULL, &own->factor);
+
+    const qr_costs costs = device->qr->costs(device);
+    const qr_plan_options settings = {{options->ordering,
+                                       own->transposed ? NULL : options->elimination_groups,
+                                       costs.fronts, context_threads(matrix->context)},
+                                      options->constant_blocks,
+                                      costs.chunk_rows};
+    VESTA_TRY(qr_plan_create(&matrix->pattern, &settings, &self->host, &own->plan));
+    self->report.ordering = own->plan.ordering;
+    self->report.levels = own->plan.levels;
+    return device->qr->create_sparse(device, &matrix->blocks, &own->plan, self->report.precision,
+                                     &own->factor);
+}
+
+static void report_size(vesta_solver *self)
+{
+    const qr_state *own = self->state;
+    self->report.factor_nonzeros = own->factor->nonzeros;
+    self->report.factor_flops = own->factor->flops;
+}
+
+static vesta_status analyze(vesta_solver *self, const vesta_solver_options *options)
+{
+    const vesta_matrix *matrix = self->matrix;
+    VESTA_TRY(check_supported(matrix, options));
+    qr_state *own = NULL;
+    VESTA_TRY(OBJECT_NEW(own));
+    self->state = own;
+    self->partition.kept_columns = (int32_t)matrix->columns;
+    own->tolerance = tolerance_for(self, options->rank_tolerance);
+    if (matrix->rows < matrix->columns && !options->damped && !options->constant_blocks)
+        VESTA_TRY(matrix_create_transpose(matrix, &own->transposed));
+    const int64_t columns = own->full_rank = factored_matrix(self)->columns;
+    if (columns == 0)
+        return VESTA_OK;
+    if (options->constant_blocks)
+        VESTA_TRY(mark_constants(self, options->constant_blocks));
+    VESTA_TRY(create_factor(self, options));
+    report_size(self);
+    return ARENA_ARRAY(&self->host, own->host_logarithms, columns);
+}
+
+static vesta_status reserve(vesta_solver *self, arena *device)
+{
+    qr_state *own = self->state;
+    if (!own->factor)
+        return VESTA_OK;
+    if (own->transposed)
+        VESTA_TRY(wide_reserve(self, device));
+    VESTA_TRY(ARENA_ARRAY(device, own->logarithms, factored_matrix(self)->columns));
+    return own->factor->operations->reserve(own->factor, device);
+}
+
+/* Stores the sum of the logarithms: finite at full rank, else -infinity, or NaN for bad input. */
+static vesta_status run_factor(const vesta_solver *self, const qr_request *request, double *sum)
+{
+    const qr_state *own = self->state;
+    VESTA_TRY(own->factor->operations->factor(own->factor, request, own->logarithms));
+    return context_reduce(self->matrix->context, REDUCE_SUM, factored_matrix(self)->columns,
+                          own->logarithms, NULL, 1, sum);
+}
+
+static vesta_status fetch_columns(const vesta_solver *self, const double *from)
+{
+    const qr_state *own = self->state;
+    return self->device->runtime->fetch(self->device, own->host_logarithms, from,
+                                        bytes_of_doubles(factored_matrix(self)->columns));
+}
+
+/* NaN spreads from pivot to pivot, so only the input can tell where it came from. */
+static vesta_status find_bad_input(const vesta_solver *self, const double *shift, int64_t *failed)
+{
+    const qr_state *own = self->state;
+    if (shift)
+        VESTA_TRY(fetch_columns(self, shift));
+    for (int64_t column = 0; shift && column < self->matrix->columns; column++)
+        if (!isfinite(own->host_logarithms[column]) && !(own->constant && own->constant[column])) {
+            *failed = column;
+            return VESTA_OK;
+        }
+    VESTA_TRY(matrix_check_finite(self->matrix));
+    return VESTA_FAIL(VESTA_NOT_FINITE, "a column's norm is out of the range of %s precision",
+                      vesta_precision_name(self->report.precision));
+}
+
+static vesta_status count_rank(vesta_solver *self)
+{
+    const qr_state *own = self->state;
+    int64_t first = -1;
+    VESTA_TRY(fetch_columns(self, own->logarithms));
+    for (int64_t column = factored_matrix(self)->columns - 1; column >= 0; column--)
+        if (isinf(own->host_logarithms[column])) {
+            first = column;
+            self->report.rank--;
+        }
+    return VESTA_FAIL(VESTA_RANK_DEFICIENT,
+                      "the rank is %" PRId64 ", not %" PRId64 ": %s %" PRId64
+                      " is the first that depends on others",
+                      self->report.rank, own->full_rank, own->transposed ? "row" : "column", first);
+}
+
+static vesta_status factor(vesta_solver *self, const double *shift, int64_t *failed)
+{
+    const qr_state *own = self->state;
+    qr_request request = {shift, own->sources, own->tolerance, false};
+    double sum = 0;
+    if (own->transposed && shift)
+        return VESTA_FAIL(VESTA_INVALID_ARGUMENT,
+                          "QR of a wide matrix takes damping only if the solver's options say "
+                          "that it will be damped");
+    if (own->transposed && self->matrix->values)
+        VESTA_TRY(vesta_matrix_wrap_values(own->transposed, self->matrix->values));
+    if (own->factor) {
+        VESTA_TRY(run_factor(self, &request, &sum));
+        report_size(self);
+    }
+    request.expects_dependence = isinf(sum) && own->plan.front_count > 0 && own->tolerance > 0;
+    if (request.expects_dependence)
+        VESTA_TRY(run_factor(self, &request, &sum));
+    if (isnan(sum))
+        return find_bad_input(self, shift, failed);
+    self->report.rank = own->full_rank;
+    return isinf(sum) ? count_rank(self) : VESTA_OK;
+}
+
+static vesta_status solve_residual(vesta_solver *self, const double *b, double *x)
+{
+    const qr_state *own = self->state;
+    if (own->transposed)
+        return wide_solve(self, b, x);
+    return own->factor->operations->solve(own->factor, QR_LEAST_SQUARES, b, x);
+}
+
+/* For a wide matrix, the b that best fits  J'b = g  leads to the shortest x. */
+static vesta_status solve_normal(vesta_solver *self, vector_panel vectors)
+{
+    const qr_state *own = self->state;
+    for (int64_t k = 0; k < vectors.count; k++) {
+        double *x = vectors.values + k * vectors.leading;
+        double *to = own->transposed ? own->wide.side : x;
+        if (own->factor)
+            VESTA_TRY(own->factor->operations->solve(
+                own->factor, own->transposed ? QR_LEAST_SQUARES : QR_NORMAL, x, to));
+        if (own->transposed)
+            VESTA_TRY(wide_solve(self, to, x));
+    }
+    return VESTA_OK;
+}
+
+static vesta_status log_pivots(vesta_solver *self, double *logarithms)
+{
+    const qr_state *own = self->state;
+    const int64_t columns = self->matrix->columns;
+    if (own->transposed)
+        return self->device->vectors->fill(self->device, columns, -INFINITY, logarithms);
+    return backend_copy(self->device, logarithms, own->logarithms, bytes_of_doubles(columns));
+}
+
+static int64_t dependent_columns(const vesta_solver *self, int64_t capacity, int64_t *columns)
+{
+    const qr_state *own = self->state;
+    const int64_t count = own->full_rank - self->report.rank;
+    for (int64_t column = 0, found = 0; found < smaller(count, capacity); column++)
+        if (isinf(own->host_logarithms[column]))
+            columns[found++] = column;
+    return count;
+}
+
+static void destroy(vesta_solver *self)
+{
+    qr_state *own = self->state;
+    if (own->factor)
+        own->factor->operations->destroy(own->factor);
+    vesta_matrix_destroy(own->transposed);
+    free(own);
+}
+
+const solver_family qr_family = {.analyze = analyze,
+                                 .reserve = reserve,
+                                 .factor = factor,
+                                 .solve = solve_normal,
+                                 .solve_residual = solve_residual,
+                                 .log_pivots = log_pivots,
+                                 .dependent_columns = dependent_columns,
+                                 .destroy = destroy};
