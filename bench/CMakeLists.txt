@@ -43,6 +43,7 @@ function(vesta_cudss_benchmark prefix)
 endfunction()
 
 vesta_benchmark(bench_optimize optimize.c exact_step.c)
+vesta_benchmark(bench_covariance covariance.c)
 vesta_sparse_benchmark(bench_sparse)
 vesta_benchmark(bench_sparse_qr sparse_qr.c exact_step.c)
 if(TARGET vesta_cholmod)

@@ -158,6 +158,15 @@ def qr_jobs(suite: str, files: dict[str, Path], args: argparse.Namespace) -> Ite
             yield Job(suite, [program, *options], inputs)
 
 
+def covariance_jobs(suite: str, files: dict[str, Path], args: argparse.Namespace) -> Iterator[Job]:
+    for program in usable_programs("bench_covariance", args):
+        command = [program, *flags(args, "method", "ordering")]
+        for name, path in files.items():
+            for backend in ("cuda", "cpu"):
+                if f"vesta-{backend}" in chosen_solvers(name, args):
+                    yield Job(suite, [*command, f"--backend={backend}"], {str(path): name})
+
+
 def plan_jobs(args: argparse.Namespace) -> Iterator[Job]:
     chosen = {suite: chosen_problems(suite, args) for suite in args.suites}
     sizes = {suite: chosen.pop(suite) for suite in DENSE_PROGRAMS if suite in chosen}
@@ -169,6 +178,7 @@ def plan_jobs(args: argparse.Namespace) -> Iterator[Job]:
         files = {name: path for name in names if (path := paths[name.removesuffix(REDUCED)])}
         makers = {"bundle": optimize_jobs, "graph": optimize_jobs, "views": views_jobs}
         makers["sparse-qr"] = qr_jobs
+        makers["covariance"] = covariance_jobs
         yield from makers.get(suite, sparse_jobs)(suite, files, args)
     for suite, names in sizes.items():
         if "vesta-cuda" not in args.solvers:

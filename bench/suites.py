@@ -49,6 +49,7 @@ SUITES = {
         "20000x5000",
     ],
     "sparse-qr": ["city10000", "sphere2500", "torus3D", "problem-49-7776", "poses-27k"],
+    "covariance": ["city10000", "sphere2500", "poses-27k", "problem-49-7776", "landmark-356"],
     "mesh": ["bcsstk18", "laplace2d-1000", "laplace3d-50", "solid-40", "laplace3d-100"],
 }
 

@@ -33,6 +33,7 @@ TITLES = {
     "mesh": "Sparse Cholesky: mesh suite",
     "dense-qr": "Dense QR",
     "sparse-qr": "Sparse QR",
+    "covariance": "Covariance",
 }
 
 # The times that are added up for each column of ratios.
@@ -63,7 +64,8 @@ def rate(record: Record) -> float:
 
 def summary(record: Record) -> str:
     """One line, to show progress."""
-    keys = ("total", "step", "upload", "model", "analyze", "jacobian", "factor", "solve", "cost")
+    keys = ["total", "step", "upload", "model", "analyze", "jacobian", "factor", "solve", "cost"]
+    keys += ["covariance"]
     times = [f"{key} {figure(record[key + '_ms'])}" for key in keys if key + "_ms" in record]
     solver = f"{label(record)} {record.get('method', '')}".strip()
     if "bytes" in record:
@@ -279,6 +281,21 @@ def sparse_qr_tables(records: list[Record], suite: str) -> Iterator[str]:
     )
 
 
+def covariance_tables(records: list[Record], suite: str) -> Iterator[str]:
+    yield from table(
+        "All marginal covariances from a factor, into the back end's memory. Factoring includes"
+        " forming the matrix. The analysis and the memory are the covariance's own.",
+        ["Problem", "Solver", "Method", "Blocks", "Analyze", "Factor", "Covariance"]
+        + ["In factorizations", "Peak MB"],
+        [
+            [problem, solver, record["method"], f"{record['blocks']:,}"]
+            + figures(record, "analyze", "factor", "covariance")
+            + [figure(record["covariance_ms"] / record["factor_ms"]), megabytes(record)]
+            for problem, solver, record in each(select(records, suite, "covariance"))
+        ],
+    )
+
+
 def conditions(records: list[Record]) -> str:
     def listed(key: str) -> str:
         return "; ".join(sorted({str(record[key]) for record in records if record.get(key)}))
@@ -297,6 +314,7 @@ def report(records: list[Record]) -> str:
     makers = {"bundle": optimize_tables, "graph": optimize_tables, "dense": dense_tables}
     makers["views"] = views_tables
     makers |= {"dense-qr": dense_qr_tables, "sparse-qr": sparse_qr_tables}
+    makers["covariance"] = covariance_tables
     for suite, title in TITLES.items():
         if made := list(makers.get(suite, sparse_tables)(records, suite)):
             parts += [f"### {title}", *made]

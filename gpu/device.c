@@ -161,6 +161,7 @@ vesta_status cuda_backend_create(const vesta_context_options *options, backend *
                            .vectors = &cuda_vectors,
                            .matrices = &cuda_matrices,
                            .views = &cuda_views,
+                           .covariance = &cuda_covariance,
                            .schur = &cuda_schur,
                            .cholesky = &cuda_cholesky,
                            .qr = &cuda_qr,

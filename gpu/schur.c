@@ -113,6 +113,13 @@ static vesta_status log_pivots(schur_complement *self, double *logarithms)
     return elimination_log_pivots(self->device, &self->elimination, logarithms);
 }
 
+static eliminated_factor eliminated(const schur_complement *self)
+{
+    const elimination_plan *plan = &self->elimination;
+    return (eliminated_factor){plan->links.pattern, plan->links.values, plan->factors,
+                               plan->factor_offsets, false};
+}
+
 const schur_operations cuda_schur = {.create = create,
                                      .destroy = destroy,
                                      .pattern = pattern,
@@ -122,4 +129,5 @@ const schur_operations cuda_schur = {.create = create,
                                      .failed_column = failed_column,
                                      .reduce = reduce,
                                      .recover = recover,
-                                     .log_pivots = log_pivots};
+                                     .log_pivots = log_pivots,
+                                     .eliminated = eliminated};

@@ -139,7 +139,7 @@ static int64_t wave_of(const scheduler *self, int32_t f, int32_t tile_column)
 }
 
 /* A counting sort by wave: the first pass has no `tasks` and counts, and the second places. */
-static void add_task(task_list *list, int64_t wave, int32_t f, int32_t row, int32_t column)
+void task_list_add(task_list *list, int64_t wave, int32_t f, int32_t row, int32_t column)
 {
     if (list->tasks)
         list->tasks[list->wave_starts[wave + 1]++] =
@@ -149,8 +149,9 @@ static void add_task(task_list *list, int64_t wave, int32_t f, int32_t row, int3
 }
 
 /* In a wave the diagonal tiles come first, since the tiles below them wait for their pivots. */
-static void visit_factor_tasks(const scheduler *self, task_list *list)
+static void visit_factor_tasks(const void *data, task_list *list)
 {
+    const scheduler *self = data;
     for (int32_t f = 0; f < self->plan->front_count; f++) {
         const front *node = &self->plan->fronts[f];
         const int32_t tiles = tiles_of(node->rows);
@@ -158,35 +159,36 @@ static void visit_factor_tasks(const scheduler *self, task_list *list)
             const int64_t wave = 2 * wave_of(self, f, j);
             const bool has_pivots = j < tiles_of(node->pivots);
             for (int32_t i = j; i < tiles; i++)
-                add_task(list, wave + (i > j || !has_pivots), f, i, j);
+                task_list_add(list, wave + (i > j || !has_pivots), f, i, j);
         }
     }
 }
 
-static void visit_solve_tasks(const scheduler *self, task_list *list)
+static void visit_solve_tasks(const void *data, task_list *list)
 {
+    const scheduler *self = data;
     for (int32_t f = 0; f < self->plan->front_count; f++) {
         const front *node = &self->plan->fronts[f];
         for (int32_t i = 0; i < tiles_of(node->rows); i++) {
-            add_task(list, wave_of(self, f, i), f, i, 0);
+            task_list_add(list, wave_of(self, f, i), f, i, 0);
             if (i < tiles_of(node->pivots))
-                add_task(list, list->waves - 1 - wave_of(self, f, i), f, i, 1);
+                task_list_add(list, list->waves - 1 - wave_of(self, f, i), f, i, 1);
         }
     }
 }
 
-static vesta_status list_tasks(scheduler *self, void (*visit)(const scheduler *, task_list *),
-                               task_list *list)
+vesta_status task_list_create(int64_t waves, void (*visit)(const void *data, task_list *list),
+                              const void *data, arena *host, task_list *list)
 {
-    list->waves = 2 * (int64_t)self->waves;
-    VESTA_TRY(ARENA_ARRAY(self->host, list->wave_starts, list->waves + 2));
+    list->waves = waves;
+    VESTA_TRY(ARENA_ARRAY(host, list->wave_starts, list->waves + 2));
     memset(list->wave_starts, 0, (size_t)(list->waves + 2) * sizeof *list->wave_starts);
-    visit(self, list);
+    visit(data, list);
     for (int64_t wave = 0; wave < list->waves; wave++)
         list->wave_starts[wave + 2] += list->wave_starts[wave + 1];
     list->count = list->wave_starts[list->waves + 1];
-    VESTA_TRY(ARENA_ARRAY(self->host, list->tasks, list->count));
-    visit(self, list);
+    VESTA_TRY(ARENA_ARRAY(host, list->tasks, list->count));
+    visit(data, list);
     return VESTA_OK;
 }
 
@@ -196,8 +198,10 @@ static vesta_status schedule_fronts(scheduler *self)
     VESTA_TRY(place_updates(self));
     VESTA_TRY(link_fronts(self));
     VESTA_TRY(assign_waves(self));
-    VESTA_TRY(list_tasks(self, visit_factor_tasks, &self->schedule->factor));
-    return list_tasks(self, visit_solve_tasks, &self->schedule->solve);
+    const int64_t waves = 2 * (int64_t)self->waves;
+    VESTA_TRY(
+        task_list_create(waves, visit_factor_tasks, self, self->host, &self->schedule->factor));
+    return task_list_create(waves, visit_solve_tasks, self, self->host, &self->schedule->solve);
 }
 
 vesta_status tile_schedule_create(const front_plan *plan, arena *host, tile_schedule *schedule)

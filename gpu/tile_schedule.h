@@ -43,6 +43,11 @@ typedef struct task_list {
     int64_t *wave_starts; /* [waves + 1] always in host memory */
 } task_list;
 
+/* Sorts tasks by wave. `visit` is called twice, and must call task_list_add() alike both times. */
+vesta_status task_list_create(int64_t waves, void (*visit)(const void *data, task_list *list),
+                              const void *data, arena *host, task_list *list);
+void task_list_add(task_list *list, int64_t wave, int32_t f, int32_t row, int32_t column);
+
 typedef struct tile_schedule {
     int32_t front_count, child_count, tile_rows;
     int64_t update_entries, map_entries;

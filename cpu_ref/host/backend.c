@@ -191,6 +191,7 @@ vesta_status host_backend_create(const vesta_context_options *options, backend *
     self->vectors = &host_vector_operations;
     self->matrices = &host_matrix_operations;
     self->views = &host_view_operations;
+    self->covariance = &host_covariance_operations;
     self->schur = &host_schur_operations;
     self->cholesky = &cholesky;
     self->qr = &host_qr_operations;

@@ -13,6 +13,8 @@ extern "C" {
 extern const vector_operations host_vector_operations;
 extern const matrix_operations host_matrix_operations;
 extern const struct view_operations host_view_operations;
+extern const struct covariance_operations host_covariance_operations;
+extern const struct inverse_operations host_inverse_operations;
 extern const schur_operations host_schur_operations;
 extern const struct qr_operations host_qr_operations;
 

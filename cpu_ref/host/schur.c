@@ -142,6 +142,12 @@ static vesta_status log_pivots(schur_complement *self, double *logarithms)
     return VESTA_OK;
 }
 
+static eliminated_factor eliminated(const schur_complement *self)
+{
+    return (eliminated_factor){self->coupling.pattern, self->coupling.values, self->factors,
+                               self->factor_offsets, true};
+}
+
 const schur_operations host_schur_operations = {
     .create = create,
     .destroy = destroy,
@@ -153,4 +159,5 @@ const schur_operations host_schur_operations = {
     .reduce = reduce,
     .recover = recover,
     .log_pivots = log_pivots,
+    .eliminated = eliminated,
 };

@@ -14,6 +14,7 @@
 
 #include "vesta/buffer.h"
 #include "vesta/context.h"
+#include "vesta/covariance.h"
 #include "vesta/matrix.h"
 #include "vesta/minimize.h"
 #include "vesta/operator.h"

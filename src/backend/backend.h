@@ -22,6 +22,7 @@ typedef struct backend {
     const struct schur_operations *schur;
     const struct cholesky_operations *cholesky;
     const struct qr_operations *qr;
+    const struct covariance_operations *covariance;
     vesta_device_properties properties;
     memory_ledger memory; /* Its `stream` is the main stream. */
 } backend;

@@ -8,6 +8,7 @@
 #ifndef VESTA_BACKEND_FRONT_PLAN_H
 #define VESTA_BACKEND_FRONT_PLAN_H
 
+#include "backend/vectors.h"
 #include "vesta/solver.h"
 
 enum {
@@ -29,6 +30,18 @@ typedef struct front {
     int32_t child_count;
     int32_t level; /* 0 for a leaf, else one more than its highest child */
 } front;
+
+/* The row that a step has in a front, or -1. The step is not before the front's pivots. */
+SHARED_FORMULA int32_t row_of_step(const front *owner, const int32_t *boundary_rows, int32_t step)
+{
+    if (step < owner->first_pivot + owner->pivots)
+        return step - owner->first_pivot;
+    const int32_t count = owner->rows - owner->pivots;
+    int32_t low = 0;
+    for (int32_t length = count; length > 1; length -= length / 2)
+        low += boundary_rows[owner->boundary + low + length / 2] <= step ? length / 2 : 0;
+    return count > 0 && boundary_rows[owner->boundary + low] == step ? owner->pivots + low : -1;
+}
 
 /*
  * Entry (i, j) of a cell belongs at  offset + i * row_stride + j * column_stride  in the factor.

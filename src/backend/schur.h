@@ -27,6 +27,15 @@ typedef struct block_partition {
     int32_t *positions; /* [column_blocks] the position of each block, or -1 */
 } block_partition;
 
+/* L and G. The values are those of the last form(). */
+typedef struct eliminated_factor {
+    block_pattern links; /* G, with a row block for each eliminated block and its rows sorted. */
+    const double *link_values;
+    const double *factors;         /* the blocks of L, as row-major squares */
+    const int64_t *factor_offsets; /* [eliminated_blocks] */
+    bool reciprocal_pivots;        /* Whether their diagonals are stored inverted. */
+} eliminated_factor;
+
 /* Defined by each back end. */
 typedef struct schur_complement schur_complement;
 
@@ -68,6 +77,9 @@ typedef struct schur_operations {
 
     /* Writes the logarithm of each diagonal entry of L: [eliminated_columns]. */
     vesta_status (*log_pivots)(schur_complement *self, double *logarithms);
+
+    /* Only where some blocks are eliminated. */
+    eliminated_factor (*eliminated)(const schur_complement *self);
 } schur_operations;
 
 #endif

@@ -120,3 +120,17 @@ void arena_release(arena *self)
     }
     self->bytes = 0;
 }
+
+memory_ledger ledger_start_peak(memory_ledger *self)
+{
+    const memory_ledger before = *self;
+    self->peak_bytes = self->bytes;
+    return before;
+}
+
+int64_t ledger_end_peak(memory_ledger *self, const memory_ledger *before)
+{
+    const int64_t peak = self->peak_bytes;
+    self->peak_bytes = larger(peak, before->peak_bytes);
+    return peak;
+}

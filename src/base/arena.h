@@ -21,6 +21,10 @@ typedef struct memory_ledger {
     int64_t allocations;
 } memory_ledger;
 
+/* Bracket some work: the second returns the peak between them, and is given the first's result. */
+memory_ledger ledger_start_peak(memory_ledger *self);
+int64_t ledger_end_peak(memory_ledger *self, const memory_ledger *before);
+
 /* `{0}` is an arena of host memory, and `{.ledger = ...}` one of device memory. */
 typedef struct arena {
     memory_ledger *ledger;

@@ -16,7 +16,7 @@ typedef struct stages {
     double *reduced_values;  /* The values of `reduced`, where they are not the matrix's. */
     front_plan plan;
     factorization *factor; /* NULL when no column is kept. */
-    bool sparse;
+    bool sparse, is_reference;
 } stages;
 
 enum {
@@ -129,6 +129,7 @@ static vesta_status create_factorization(vesta_solver *self, const vesta_solver_
     stages *own = self->state;
     const vesta_reference *reference = options->reference;
     const cholesky_operations *cholesky = self->device->cholesky;
+    own->is_reference = reference != NULL;
     if (!own->sparse) {
         self->report.levels = 1;
         const int64_t order = self->partition.kept_columns;
@@ -261,6 +262,13 @@ static void destroy(vesta_solver *self)
         own->factor->operations->destroy(own->factor);
     self->device->schur->destroy(own->schur);
     free(self->state);
+}
+
+cholesky_parts cholesky_parts_of(const vesta_solver *self)
+{
+    const stages *own = self->state;
+    return (cholesky_parts){own->schur, own->factor, own->plan.fronts ? &own->plan : NULL,
+                            own->is_reference};
 }
 
 const solver_family cholesky_family = {.analyze = analyze,

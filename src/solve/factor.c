@@ -79,7 +79,7 @@ static vesta_status explain_failure(vesta_solver *self, const double *shift, int
                       column, block);
 }
 
-static vesta_status factor(vesta_solver *self, const vesta_damping *damping)
+static vesta_status factor(vesta_solver *self, const vesta_damping *damping, shift_filter filter)
 {
     const double start = clock_seconds();
     self->factored = false;
@@ -88,6 +88,9 @@ static vesta_status factor(vesta_solver *self, const vesta_damping *damping)
     const double *shift = NULL;
     int64_t failed = -1;
     VESTA_TRY(square_damping(self, damping, &shift));
+    self->given_shift = shift;
+    if (filter.apply)
+        VESTA_TRY(filter.apply(filter.data, &shift));
     const vesta_status status = self->family->factor(self, shift, &failed);
     if (!leaves_factor(status))
         return status;
@@ -99,9 +102,8 @@ static vesta_status factor(vesta_solver *self, const vesta_damping *damping)
     return status;
 }
 
-vesta_status vesta_solver_factor(vesta_solver *solver, const vesta_damping *damping)
+vesta_status solver_factor(vesta_solver *solver, const vesta_damping *damping, shift_filter filter)
 {
-    VESTA_REQUIRE_POINTER(solver);
     VESTA_IMPORT(vesta_damping, terms, damping);
     VESTA_TRY(check_coefficient(terms.alpha, "alpha"));
     VESTA_TRY(check_coefficient(terms.beta, "beta"));
@@ -110,7 +112,13 @@ vesta_status vesta_solver_factor(vesta_solver *solver, const vesta_damping *damp
     if (!solver->matrix->values && solver->matrix->value_count > 0)
         return VESTA_FAIL(VESTA_INVALID_STATE,
                           "the matrix has no values: call vesta_matrix_set_values first");
-    RETURN_IN_CONTEXT(solver->matrix->context, factor(solver, &terms));
+    RETURN_IN_CONTEXT(solver->matrix->context, factor(solver, &terms, filter));
+}
+
+vesta_status vesta_solver_factor(vesta_solver *solver, const vesta_damping *damping)
+{
+    VESTA_REQUIRE_POINTER(solver);
+    return solver_factor(solver, damping, (shift_filter){0});
 }
 
 vesta_status solver_check_factored(const vesta_solver *self)

@@ -71,11 +71,9 @@ vesta_status solver_hold_vectors(vesta_solver *self, int64_t count)
 static vesta_status analyze_and_predict(vesta_solver *self, const vesta_solver_options *options)
 {
     memory_ledger *ledger = &self->device->memory;
-    const memory_ledger before = *ledger;
-    ledger->peak_bytes = ledger->bytes;
+    const memory_ledger before = ledger_start_peak(ledger);
     const vesta_status status = solver_analyze(self, options);
-    const int64_t analysis_peak = ledger->peak_bytes;
-    ledger->peak_bytes = larger(analysis_peak, before.peak_bytes);
+    const int64_t analysis_peak = ledger_end_peak(ledger, &before);
     VESTA_TRY(status);
 
     arena to_come = {.ledger = ledger, .counts_only = true};

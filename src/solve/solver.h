@@ -48,6 +48,16 @@ typedef struct solver_family {
 extern const solver_family cholesky_family;
 extern const solver_family qr_family;
 
+/* What a solver of that family holds. Each may be NULL. */
+typedef struct cholesky_parts {
+    const schur_complement *schur;
+    const factorization *factor;
+    const front_plan *plan; /* Only for a back end's sparse factor. */
+    bool is_reference;
+} cholesky_parts;
+
+cholesky_parts cholesky_parts_of(const vesta_solver *self);
+
 struct vesta_solver {
     vesta_matrix *matrix;
     backend *device;
@@ -73,7 +83,8 @@ struct vesta_solver {
     double *given, *ordered;
 
     bool factored;
-    uint64_t revision; /* of the values that were factored */
+    uint64_t revision;         /* of the values that were factored */
+    const double *given_shift; /* `shift`, or NULL if the caller gave no damping */
 };
 
 static inline int64_t solving_columns(const vesta_solver *self)
@@ -115,6 +126,16 @@ VESTA_NODISCARD vesta_status solver_reserve_vectors(vesta_solver *self, int64_t 
 
 /* Makes room for at least `count` right-hand sides. */
 VESTA_NODISCARD vesta_status solver_hold_vectors(vesta_solver *self, int64_t count);
+
+/* May replace the squared damping, which is NULL for none, by another array. */
+typedef struct shift_filter {
+    vesta_status (*apply)(void *data, const double **shift); /* NULL leaves it alone. */
+    void *data;
+} shift_filter;
+
+/* vesta_solver_factor(), with a say in the damping. */
+VESTA_NODISCARD vesta_status solver_factor(vesta_solver *solver, const vesta_damping *damping,
+                                           shift_filter filter);
 
 /* VESTA_INVALID_STATE unless there is a factor of the current values. */
 VESTA_NODISCARD vesta_status solver_check_factored(const vesta_solver *self);

@@ -168,18 +168,6 @@ static void touch_boundaries(const front_plan *plan, int threads)
         plan->boundary_rows[entry] = plan->parent_rows[entry] = 0;
 }
 
-/* Which row of a front a column of the matrix is. */
-static int32_t find_row(const front_plan *plan, const front *owner, int32_t column)
-{
-    if (column < owner->first_pivot + owner->pivots)
-        return column - owner->first_pivot;
-    const int32_t *rows = plan->boundary_rows + owner->boundary;
-    int32_t low = 0;
-    for (int32_t length = owner->rows - owner->pivots; length > 1; length -= length / 2)
-        low += rows[low + length / 2] <= column ? length / 2 : 0;
-    return owner->pivots + low;
-}
-
 static void target_row_cells(const layout *self, int32_t block)
 {
     const block_pattern *pattern = self->input.pattern;
@@ -192,7 +180,8 @@ static void target_row_cells(const layout *self, int32_t block)
                                     : own.column < other.column;
         const position pivot = transposed ? own : other;
         const front *owner = &plan->fronts[pivot.front];
-        const int32_t row = find_row(plan, owner, transposed ? other.column : own.column);
+        const int32_t row =
+            row_of_step(owner, plan->boundary_rows, transposed ? other.column : own.column);
         plan->cell_targets[cell] = (cell_target){
             owner->panel + (int64_t)(pivot.column - owner->first_pivot) * owner->leading + row,
             transposed ? owner->leading : 1, transposed ? 1 : owner->leading};

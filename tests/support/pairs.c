@@ -1,0 +1,89 @@
+#include "pairs.h"
+
+#include "harness.h"
+
+#include <math.h>
+
+static const double TOLERANCE = 1e-9;
+
+pair_list marginals_and_others(const sample *matrix, matrix_form form, int64_t others)
+{
+    const int64_t blocks = form == FORM_BLOCKS ? matrix->column_blocks : matrix->columns;
+    const pair_list pairs = {form == FORM_BLOCKS ? matrix->column_starts : NULL, blocks + others,
+                             SCRATCH(int32_t, blocks + others), SCRATCH(int32_t, blocks + others)};
+    for (int64_t k = 0; k < pairs.count; k++) {
+        pairs.rows[k] = (int32_t)(k < blocks ? k : random_integer(0, blocks - 1));
+        pairs.columns[k] = (int32_t)(k < blocks ? k : random_integer(0, blocks - 1));
+    }
+    return pairs;
+}
+
+vesta_covariance *covariance_for(const fixture *opened, const pair_list *pairs)
+{
+    DECLARE(vesta_covariance_options, options);
+    options.pair_count = pairs->count;
+    options.row_blocks = pairs->rows;
+    options.column_blocks = pairs->columns;
+    vesta_covariance *covariance = NULL;
+    CHECK_OK(vesta_covariance_analyze(opened->solver, &options, &covariance));
+    return covariance;
+}
+
+vesta_covariance_report covariance_report(const vesta_covariance *covariance)
+{
+    DECLARE(vesta_covariance_report, report);
+    CHECK_OK(vesta_covariance_get_report(covariance, &report));
+    return report;
+}
+
+double *covariance_values(vesta_covariance *covariance, vesta_status expected)
+{
+    double *values = scratch_filled(covariance_report(covariance).value_count, INFINITY);
+    check_status(__FILE__, __LINE__,
+                 vesta_covariance_compute(covariance, values, VESTA_MEMORY_HOST), expected, NULL);
+    return values;
+}
+
+double *oracle_inverse(const oracle *truth)
+{
+    const int64_t n = truth->matrix->columns;
+    CHECK(truth->factor);
+    double *inverse = SCRATCH(double, n *n);
+    for (int64_t j = 0; j < n; j++) {
+        inverse[j * n + j] = 1;
+        const double *column = oracle_solve(truth, inverse + j * n, VESTA_RIGHT_SIDE_NORMAL);
+        for (int64_t i = 0; i < n; i++)
+            inverse[j * n + i] = column[i];
+    }
+    return inverse;
+}
+
+static int64_t start_of(const pair_list *pairs, int64_t block)
+{
+    return pairs->starts ? pairs->starts[block] : block;
+}
+
+void check_pairs(const pair_list *pairs, const double *values, int64_t order, const double *inverse,
+                 const uint8_t *undetermined)
+{
+    for (int64_t k = 0; k < pairs->count; k++) {
+        const int32_t row = pairs->rows[k];
+        const int32_t column = pairs->columns[k];
+        const int64_t height = start_of(pairs, row + 1) - start_of(pairs, row);
+        const int64_t width = start_of(pairs, column + 1) - start_of(pairs, column);
+        const bool missing = undetermined && (undetermined[row] || undetermined[column]);
+        for (int64_t entry = 0; entry < height * width; entry++) {
+            const int64_t i = start_of(pairs, row) + entry / width;
+            const int64_t j = start_of(pairs, column) + entry % width;
+            const double expected = inverse[i * order + j];
+            const double scale = sqrt(inverse[i * order + i] * inverse[j * order + j]);
+            CHECK_THAT(missing && scale > 0 ? isnan(values[entry])
+                                            : fabs(values[entry] - expected) <= TOLERANCE * scale,
+                       "entry %ld of pair (%d, %d) is %.17g, not %.17g", (long)entry, row, column,
+                       values[entry], expected);
+            CHECK(row != column || missing ||
+                  values[entry] == values[entry % width * width + entry / width]);
+        }
+        values += height * width;
+    }
+}
