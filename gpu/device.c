@@ -163,6 +163,7 @@ vesta_status cuda_backend_create(const vesta_context_options *options, backend *
                            .views = &cuda_views,
                            .covariance = &cuda_covariance,
                            .schur = &cuda_schur,
+                           .implicit = &cuda_implicit,
                            .cholesky = &cuda_cholesky,
                            .qr = &cuda_qr,
                            .properties = {.struct_size = sizeof(vesta_device_properties),

@@ -47,6 +47,7 @@ extern const struct vector_operations cuda_vectors;
 extern const struct matrix_operations cuda_matrices;
 extern const struct view_operations cuda_views;
 extern const struct schur_operations cuda_schur;
+extern const struct implicit_operations cuda_implicit;
 extern const struct cholesky_operations cuda_cholesky;
 extern const struct qr_operations cuda_qr;
 extern const struct covariance_operations cuda_covariance;

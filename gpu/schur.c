@@ -15,17 +15,6 @@ struct schur_complement {
     assembly_plan assembly;
 };
 
-static vesta_status upload_partition(schur_complement *self, const block_partition *partition)
-{
-    block_partition *copy = &self->elimination.partition;
-    const int64_t placed = (int64_t)partition->eliminated_blocks + partition->kept_blocks;
-    *copy = *partition;
-    VESTA_TRY(COPY_ARRAY(self->device, &self->structure, copy->blocks, placed));
-    VESTA_TRY(COPY_ARRAY(self->device, &self->structure, copy->starts, placed + 1));
-    return COPY_ARRAY(self->device, &self->structure, copy->positions,
-                      self->matrix->pattern.column_blocks);
-}
-
 static vesta_status create(backend *owner, const block_matrix *matrix,
                            const block_partition *partition, schur_complement **created)
 {
@@ -34,7 +23,8 @@ static vesta_status create(backend *owner, const block_matrix *matrix,
     self->device = owner;
     self->matrix = matrix;
     self->structure = device_arena(owner);
-    VESTA_TRY(upload_partition(self, partition));
+    VESTA_TRY(cuda_copy_partition(owner, &self->structure, partition, matrix->pattern.column_blocks,
+                                  &self->elimination.partition));
     VESTA_TRY(
         elimination_analyze(owner, matrix, &self->host, &self->structure, &self->elimination));
     return assembly_analyze(owner, matrix, &self->elimination, &self->structure, &self->assembly);

@@ -114,3 +114,13 @@ vesta_status cuda_copy_array(backend *self, arena *memory, int64_t count, size_t
     memcpy(pointer, &copy, sizeof copy);
     return backend_copy(self, copy, original, count * (int64_t)item_bytes);
 }
+
+vesta_status cuda_copy_partition(backend *self, arena *memory, const block_partition *partition,
+                                 int32_t column_blocks, block_partition *copy)
+{
+    const int64_t placed = (int64_t)partition->eliminated_blocks + partition->kept_blocks;
+    *copy = *partition;
+    VESTA_TRY(COPY_ARRAY(self, memory, copy->blocks, placed));
+    VESTA_TRY(COPY_ARRAY(self, memory, copy->starts, placed + 1));
+    return COPY_ARRAY(self, memory, copy->positions, column_blocks);
+}

@@ -2,6 +2,7 @@
 #ifndef VESTA_GPU_TRANSFERS_H
 #define VESTA_GPU_TRANSFERS_H
 
+#include "backend/schur.h"
 #include "device.h"
 
 /* Sets the ledger's allocator: the caller's, or a pool of our own. */
@@ -19,5 +20,8 @@ vesta_status cuda_copy_array(backend *self, arena *memory, int64_t count, size_t
 
 #define COPY_ARRAY(self, memory, pointer, count)                                                   \
     cuda_copy_array(self, memory, count, sizeof *(pointer), (void *)&(pointer))
+
+vesta_status cuda_copy_partition(backend *self, arena *memory, const block_partition *partition,
+                                 int32_t column_blocks, block_partition *copy);
 
 #endif

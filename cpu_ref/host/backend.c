@@ -193,6 +193,7 @@ vesta_status host_backend_create(const vesta_context_options *options, backend *
     self->views = &host_view_operations;
     self->covariance = &host_covariance_operations;
     self->schur = &host_schur_operations;
+    self->implicit = &host_implicit_operations;
     self->cholesky = &cholesky;
     self->qr = &host_qr_operations;
     self->memory.allocator = options->allocator ? *options->allocator : heap;

@@ -160,6 +160,24 @@ static vesta_status trust_damping(backend *self, int64_t count, trust_region reg
     return VESTA_OK;
 }
 
+static vesta_status conjugate_step(backend *self, conjugate_vectors vectors,
+                                   const recurrence *state)
+{
+    const double step = recurrence_step(state);
+    if (step == 0)
+        return VESTA_OK;
+    VESTA_TRY(combine(self, vectors.count, step, NULL, vectors.direction, 1, vectors.solution));
+    return combine(self, vectors.count, -step, NULL, vectors.image, 1, vectors.residual);
+}
+
+static vesta_status conjugate_turn(backend *self, conjugate_vectors vectors, stopping_rule rule,
+                                   const recurrence *before, recurrence *after)
+{
+    *after = recurrence_advance(*before, rule);
+    return combine(self, vectors.count, 1, NULL, vectors.image, recurrence_memory(before),
+                   vectors.direction);
+}
+
 const vector_operations host_vector_operations = {
     .fill = fill,
     .combine = combine,
@@ -169,4 +187,6 @@ const vector_operations host_vector_operations = {
     .to_double = to_double,
     .damping_shift = damping_shift,
     .trust_damping = trust_damping,
+    .conjugate_step = conjugate_step,
+    .conjugate_turn = conjugate_turn,
 };

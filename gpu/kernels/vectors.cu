@@ -111,9 +111,39 @@ static vesta_status trust_damping(backend *self, int64_t count, trust_region reg
                     [=] __device__(int64_t i) { damping[i] = region_damping(&region, i); });
 }
 
-const vector_operations cuda_vectors = {
-    fill,          combine,      reduce, gather, convert<double, float>, convert<float, double>,
-    damping_shift, trust_damping};
+static vesta_status conjugate_step(backend *self, conjugate_vectors vectors,
+                                   const recurrence *state)
+{
+    return for_each(self, vectors.count, [=] __device__(int64_t i) {
+        const double step = recurrence_step(state);
+        if (step == 0)
+            return;
+        vectors.solution[i] += step * vectors.direction[i];
+        vectors.residual[i] -= step * vectors.image[i];
+    });
+}
+
+static vesta_status conjugate_turn(backend *self, conjugate_vectors vectors, stopping_rule rule,
+                                   const recurrence *before, recurrence *after)
+{
+    return for_each(self, vectors.count + 1, [=] __device__(int64_t i) {
+        if (i < vectors.count)
+            accumulate(1, vectors.image[i], recurrence_memory(before), &vectors.direction[i]);
+        else
+            *after = recurrence_advance(*before, rule);
+    });
+}
+
+const vector_operations cuda_vectors = {fill,
+                                        combine,
+                                        reduce,
+                                        gather,
+                                        convert<double, float>,
+                                        convert<float, double>,
+                                        damping_shift,
+                                        trust_damping,
+                                        conjugate_step,
+                                        conjugate_turn};
 
 __global__ static void probe_kernel()
 {

@@ -57,6 +57,7 @@ typedef struct vesta_progress {
     double step_quality; /**< The fall in cost over the fall that the linear model predicted. */
     double radius;       /**< For the next step; the damping is its inverse. */
     double seconds;      /**< Since vesta_minimize() began. */
+    int64_t linear_iterations; /**< For this step; 0 with a direct method. */
 } vesta_progress;
 
 typedef struct vesta_minimize_options {
@@ -73,6 +74,12 @@ typedef struct vesta_minimize_options {
     /** Called after every iteration. Returning non-zero cancels. */
     int32_t (*progress)(void *user, const vesta_progress *progress);
     void *progress_user;
+    /**
+     * How inexact an iterative method's steps may be: its `model_tolerance`. With 0 steps are
+     * exact, and AUTO iterates only to save memory. 0.1
+     */
+    double forcing_tolerance;
+    int64_t max_linear_iterations; /**< For each step, which is then tried as it is. 500 */
 } vesta_minimize_options;
 
 typedef int32_t vesta_stop_reason;
@@ -102,6 +109,8 @@ typedef struct vesta_minimize_summary {
     double solve_seconds;
     double cost_seconds; /**< Evaluating trial points. */
     double total_seconds;
+    int64_t linear_iterations; /**< Over all steps. */
+    char method_reason[256];   /**< As `reason` in the solver's report. */
 } vesta_minimize_summary;
 
 VESTA_API void vesta_problem_init(vesta_problem *problem, size_t size);

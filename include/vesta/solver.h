@@ -111,6 +111,17 @@ typedef struct vesta_solve_options {
     vesta_memory x_memory;
     vesta_right_side right_side;
     int32_t reserved; /**< Zero. */
+    /**
+     * An iterative method stops at the first of these three; a direct one ignores them. This one is
+     * the share of the residual that may be left, in the preconditioner's norm. 1e-14
+     */
+    double tolerance;
+    /**
+     * For inexact steps: stop when an iteration lowers the quadratic model by less than this share
+     * of the mean of all iterations. Ceres calls it eta, and uses 0.1. The default, 0, never does.
+     */
+    double model_tolerance;
+    int64_t max_iterations; /**< 0 means 100, and 10 more for each of the `reduced_columns`. */
 } vesta_solve_options;
 
 typedef struct vesta_solver_report {
@@ -120,7 +131,7 @@ typedef struct vesta_solver_report {
     vesta_ordering ordering;   /**< The one in use; NATURAL for a dense method. */
     int32_t levels;            /**< The height of the elimination tree, in fronts. */
     int64_t eliminated_blocks; /**< Those eliminated ahead of the factorization. */
-    int64_t reduced_columns;   /**< The order of the matrix that is left to factor. */
+    int64_t reduced_columns;   /**< The order of the matrix that is left to factor or iterate on. */
     int64_t factor_nonzeros;   /**< In the whole factor, eliminated blocks included. */
     double factor_flops;       /**< To factor the matrix that is left. */
     /** The most device memory the solver holds, with one right-hand side, beside its matrix. */
@@ -132,6 +143,10 @@ typedef struct vesta_solver_report {
     double factor_seconds; /**< Of the last call. */
     double solve_seconds;  /**< Of the last call. */
     int64_t rank;          /**< Of the last QR factorization, without constant blocks; else -1. */
+    /** Of the last iterative solve, at its worst right-hand side; 0 for a direct method. */
+    int64_t iterations;
+    double relative_residual;
+    char reason[256]; /**< Why AUTO took this method, for people to read; else empty. */
 } vesta_solver_report;
 
 VESTA_API void vesta_solver_options_init(vesta_solver_options *options, size_t size);
@@ -147,6 +162,8 @@ VESTA_API const char *vesta_ordering_name(vesta_ordering ordering);
 /**
  * Makes a solver from the matrix's structure; no values are needed yet. The solver borrows the
  * matrix. The factor is allocated by the first factorization, so the report can be read first.
+ *
+ * @retval VESTA_OUT_OF_DEVICE_MEMORY  With AUTO, no method fits. The message says what is needed.
  */
 VESTA_API VESTA_NODISCARD vesta_status vesta_solver_analyze(vesta_matrix *matrix,
                                                             const vesta_solver_options *options,
@@ -155,7 +172,8 @@ VESTA_API void vesta_solver_destroy(vesta_solver *solver);
 
 /**
  * Factors the damped problem with the matrix's current values, and returns once the outcome is
- * known. Leave the values unchanged for as long as this factor is used.
+ * known. Leave the values unchanged for as long as this factor is used. An iterative method factors
+ * only its preconditioner.
  *
  * @param damping  NULL means D = 0.
  * @retval VESTA_NOT_POSITIVE_DEFINITE  The report names the column and block. The solver stays
@@ -173,12 +191,18 @@ VESTA_API VESTA_NODISCARD vesta_status vesta_solver_factor(vesta_solver *solver,
  *
  * @retval VESTA_INVALID_STATE  There is no factor, or vesta_matrix_set_values() has outdated it.
  * @retval VESTA_NOT_FINITE     b is not finite, or the solution overflows.
+ * @retval VESTA_NOT_CONVERGED  An iterative method ran out of iterations. x is the last iterate.
+ * @retval VESTA_NOT_POSITIVE_DEFINITE  An iterative method found that out only now.
  */
 VESTA_API VESTA_NODISCARD vesta_status vesta_solver_solve(vesta_solver *solver, const double *b,
                                                           double *x,
                                                           const vesta_solve_options *options);
 
-/** The natural logarithm of det(J'J + D^2) or det(A + D^2), without constant blocks. Waits. */
+/**
+ * The natural logarithm of det(J'J + D^2) or det(A + D^2), without constant blocks. Waits.
+ *
+ * @retval VESTA_UNSUPPORTED  The method is iterative.
+ */
 VESTA_API VESTA_NODISCARD vesta_status vesta_solver_log_determinant(vesta_solver *solver,
                                                                     double *result);
 

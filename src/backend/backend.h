@@ -20,6 +20,7 @@ typedef struct backend {
     const struct matrix_operations *matrices;
     const struct view_operations *views;
     const struct schur_operations *schur;
+    const struct implicit_operations *implicit;
     const struct cholesky_operations *cholesky;
     const struct qr_operations *qr;
     const struct covariance_operations *covariance;

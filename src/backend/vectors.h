@@ -3,15 +3,7 @@
 #define VESTA_BACKEND_VECTORS_H
 
 #include "backend/backend.h"
-
-#include <math.h>
-
-/* A formula that the host and the device share. */
-#ifdef __CUDACC__
-#define SHARED_FORMULA static inline __host__ __device__
-#else
-#define SHARED_FORMULA static inline
-#endif
+#include "backend/recurrence.h"
 
 /* The result depends on the data and the count alone, not on the threads. NaN propagates. */
 typedef enum reduction {
@@ -82,6 +74,14 @@ typedef struct vector_operations {
     vesta_status (*damping_shift)(backend *self, int64_t count, damping_terms terms, double *shift);
     vesta_status (*trust_damping)(backend *self, int64_t count, trust_region region,
                                   double *damping);
+
+    /* x += step p  and  r -= step A p,  by recurrence_step(). */
+    vesta_status (*conjugate_step)(backend *self, conjugate_vectors vectors,
+                                   const recurrence *state);
+
+    /* p = z + memory p,  by recurrence_memory(), and  after = recurrence_advance(before). */
+    vesta_status (*conjugate_turn)(backend *self, conjugate_vectors vectors, stopping_rule rule,
+                                   const recurrence *before, recurrence *after);
 } vector_operations;
 
 #endif

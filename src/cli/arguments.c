@@ -19,12 +19,17 @@ const char ARGUMENTS_HELP[] =
     "  --iterations N       the most steps, rejected ones included (default 100)\n"
     "  --loss NAME          none (default), huber or cauchy\n"
     "  --loss-scale S       the residual length at which the loss sets in (default 1)\n"
+    "  --forcing F          how inexact an iterative step may be; 0 is exact (default 0.1)\n"
+    "\n"
+    "Options of solve:\n"
+    "  --tolerance T        the relative residual at which iteration stops (default 1e-14)\n"
     "\n"
     "Options:\n"
     "  -o, --output FILE    write the result, whole or not at all\n"
     "  --backend NAME       auto (default), cuda, cpu or suitesparse\n"
     "  --method NAME        auto (default), dense-cholesky, sparse-cholesky, dense-qr, sparse-qr,\n"
     "                       dense-schur, sparse-schur, iterative-schur, cgnr or cg\n"
+    "  --inner-limit N      the most iterations for each linear solve\n"
     "  --precision NAME     auto (default), double, single, mixed or extra\n"
     "  --rank-tolerance T   the share of a column's norm up to which QR calls it dependent\n"
     "  --threads N          host threads (default: every core)\n"
@@ -48,6 +53,9 @@ enum {
     OPTION_ITERATIONS = 256,
     OPTION_LOSS,
     OPTION_LOSS_SCALE,
+    OPTION_FORCING,
+    OPTION_TOLERANCE,
+    OPTION_INNER_LIMIT,
     OPTION_BACKEND,
     OPTION_METHOD,
     OPTION_PRECISION,
@@ -64,6 +72,9 @@ static const struct option OPTIONS[] = {
     {"iterations", required_argument, NULL, OPTION_ITERATIONS},
     {"loss", required_argument, NULL, OPTION_LOSS},
     {"loss-scale", required_argument, NULL, OPTION_LOSS_SCALE},
+    {"forcing", required_argument, NULL, OPTION_FORCING},
+    {"tolerance", required_argument, NULL, OPTION_TOLERANCE},
+    {"inner-limit", required_argument, NULL, OPTION_INNER_LIMIT},
     {"backend", required_argument, NULL, OPTION_BACKEND},
     {"method", required_argument, NULL, OPTION_METHOD},
     {"precision", required_argument, NULL, OPTION_PRECISION},
@@ -196,7 +207,7 @@ static vesta_status take_value(parser *self, int option, const char *word)
 {
     arguments *result = self->result;
     int32_t choice = 0;
-    self->optimize_only |= option >= OPTION_ITERATIONS && option <= OPTION_LOSS_SCALE;
+    self->optimize_only |= option >= OPTION_ITERATIONS && option <= OPTION_FORCING;
     switch (option) {
     case OPTION_OUTPUT:
         result->output = strcmp(word, "/dev/stdout") == 0 ? "-" : word;
@@ -209,6 +220,12 @@ static vesta_status take_value(parser *self, int option, const char *word)
         return VESTA_OK;
     case OPTION_LOSS_SCALE:
         return parse_scale(word, &result->loss.scale);
+    case OPTION_FORCING:
+        return parse_share("--forcing", word, &result->forcing);
+    case OPTION_TOLERANCE:
+        return parse_share("--tolerance", word, &result->tolerance);
+    case OPTION_INNER_LIMIT:
+        return parse_count("--inner-limit", word, 1, INT32_MAX, &result->linear_iterations);
     case OPTION_BACKEND:
         RETURN_ON_FAILURE(parse_name("--backend", backend_name, word, &choice));
         result->suitesparse = choice == BACKEND_SUITESPARSE;
@@ -266,7 +283,9 @@ static vesta_status check_combination(const parser *self)
     if (result->command != COMMAND_INFO && !result->inputs[0])
         return MISUSE("%s needs a file to read", command_name(result->command));
     if (result->command != COMMAND_OPTIMIZE && self->optimize_only)
-        return MISUSE("--iterations, --loss and --loss-scale are options of optimize");
+        return MISUSE("--iterations, --loss, --loss-scale and --forcing are options of optimize");
+    if (result->command != COMMAND_SOLVE && result->tolerance >= 0)
+        return MISUSE("--tolerance is an option of solve");
     if (result->command == COMMAND_INFO && result->output)
         return MISUSE("info writes no file");
     if (is_dash(result->inputs[0]) && is_dash(result->inputs[1]))
@@ -278,7 +297,12 @@ static vesta_status check_combination(const parser *self)
 
 vesta_status arguments_parse(int count, char **words, arguments *self)
 {
-    *self = (arguments){.iterations = -1, .rank_tolerance = -1, .loss = {LOSS_NONE, 1}};
+    *self = (arguments){.iterations = -1,
+                        .rank_tolerance = -1,
+                        .forcing = -1,
+                        .tolerance = -1,
+                        .linear_iterations = -1,
+                        .loss = {LOSS_NONE, 1}};
     parser state = {.result = self};
     const vesta_status status = take_words(&state, count, words);
     if (status != VESTA_OK) {

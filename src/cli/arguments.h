@@ -26,6 +26,9 @@ typedef struct arguments {
     int64_t threads;       /* 0 for the library's choice. */
     int64_t memory_limit;  /* 0 for none. */
     int64_t iterations;    /* -1 for the library's choice. */
+    /* For the iterative methods. Negative for the library's choice. */
+    double forcing, tolerance;
+    int64_t linear_iterations;
     robust_loss loss;
     bool json;
     bool quiet;

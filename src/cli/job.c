@@ -39,7 +39,7 @@ static vesta_status warm_device(const job *self)
     return self->asked->command == COMMAND_OPTIMIZE ? model_load_kernels(self->context) : VESTA_OK;
 }
 
-vesta_status job_start_backend(job *self)
+vesta_status job_start_backend(job *self, bool small)
 {
     const arguments *asked = self->asked;
     const double began = job_clock();
@@ -50,7 +50,8 @@ vesta_status job_start_backend(job *self)
     }
     vesta_context_options options;
     vesta_context_options_init(&options, sizeof options);
-    options.backend = asked->backend;
+    const bool spares_gpu = small && asked->backend == VESTA_BACKEND_AUTO;
+    options.backend = spares_gpu ? VESTA_BACKEND_CPU : asked->backend;
     options.threads = asked->threads;
     options.memory_budget = asked->memory_limit;
     RETURN_ON_FAILURE(from_library(vesta_context_create(&options, &self->context)));
@@ -62,9 +63,19 @@ vesta_status job_start_backend(job *self)
     if (device.backend == VESTA_BACKEND_CUDA)
         RETURN_ON_FAILURE(warm_device(self));
     self->seconds.startup = job_clock() - began;
-    job_progress(self, "back end %s: %s, %d host thread%s\n", self->backend, device.name,
-                 device.threads, device.threads == 1 ? "" : "s");
+    job_progress(self, "back end %s: %s, %d host thread%s%s\n", self->backend, device.name,
+                 device.threads, device.threads == 1 ? "" : "s",
+                 spares_gpu ? "; the problem is too small to repay starting a GPU" : "");
     return VESTA_OK;
+}
+
+void job_note_method(job *self, vesta_method method, vesta_precision precision, const char *reason)
+{
+    self->method = method;
+    self->precision = precision;
+    (void)snprintf(self->reason, sizeof self->reason, "%s", reason);
+    if (reason[0] != '\0')
+        job_progress(self, "chose %s: %s\n", vesta_method_name(method), reason);
 }
 
 void job_progress(const job *self, const char *format, ...)
@@ -112,6 +123,7 @@ void job_open_json(const job *self, vesta_status status, json_writer *json)
     json_string(json, "backend", self->backend);
     json_string(json, "method",
                 self->method == VESTA_METHOD_AUTO ? NULL : vesta_method_name(self->method));
+    json_string(json, "method_reason", self->reason[0] == '\0' ? NULL : self->reason);
     json_string(json, "precision",
                 self->precision == VESTA_PRECISION_AUTO ? NULL
                                                         : vesta_precision_name(self->precision));
@@ -124,6 +136,7 @@ void job_open_json(const job *self, vesta_status status, json_writer *json)
     json_number(json, "total", job_clock() - self->began);
     json_close(json, '}');
     json_integer(json, "peak_device_bytes", peak_device_bytes(self));
+    json_integer(json, "linear_iterations", self->linear_iterations);
 }
 
 void job_end(job *self)

@@ -13,6 +13,8 @@ typedef struct job {
     const char *backend;       /* NULL until known. */
     vesta_method method;       /* AUTO until known. */
     vesta_precision precision; /* AUTO until known. */
+    char reason[256];          /* Empty unless the library chose the method. */
+    int64_t linear_iterations;
     double began;
     struct {
         double read, startup, analyze, factor, solve;
@@ -27,8 +29,14 @@ job job_begin(const arguments *asked);
 /* Checks the output path, so that no work is lost to it. */
 VESTA_NODISCARD vesta_status job_check_output(const job *self);
 
-/* Makes the context, and pays the costs that come once in a process. */
-VESTA_NODISCARD vesta_status job_start_backend(job *self);
+/*
+ * Makes the context, and pays the costs that come once in a process. Unless a back end was named, a
+ * `small` problem gets the CPU, which solves it in less time than a GPU takes to start.
+ */
+VESTA_NODISCARD vesta_status job_start_backend(job *self, bool small);
+
+/* Records the method in use, and says why it was chosen if `reason` is not empty. */
+void job_note_method(job *self, vesta_method method, vesta_precision precision, const char *reason);
 
 /* Prints to standard error, unless quiet. */
 __attribute__((format(printf, 2, 3))) void job_progress(const job *self, const char *format, ...);

@@ -15,6 +15,9 @@
  */
 static const double parameter_tolerance = 1e-14;
 
+/* Up to a Jacobian of this many values, the CPU has finished before a GPU would have started. */
+static const int64_t small_jacobian = 1500000;
+
 typedef struct trace_entry {
     double cost;
     double seconds;
@@ -67,6 +70,15 @@ static vesta_status read_problem(optimization *self)
     return VESTA_OK;
 }
 
+static bool is_small(const optimization *self)
+{
+    const int64_t freedoms = self->graph.dimension == 2 ? 3 : 6;
+    const int64_t values = self->is_bundle
+                               ? self->bundle.observations * 2 * (BAL_CAMERA_SIZE + BAL_POINT_SIZE)
+                               : self->graph.edges * 2 * freedoms * freedoms;
+    return values <= small_jacobian;
+}
+
 static vesta_status create_model(optimization *self)
 {
     const job *work = &self->work;
@@ -102,12 +114,14 @@ static int32_t on_progress(void *user, const vesta_progress *progress)
     optimization *self = user;
     const double seconds = job_clock() - self->solve_began;
     if (progress->iteration == 0)
-        job_progress(&self->work, "step          cost  gradient  step size    radius   seconds\n");
+        job_progress(&self->work,
+                     "step          cost  gradient  step size    radius  inner   seconds\n");
     else
         self->trace_lost = !record_step(self, (trace_entry){progress->cost, seconds});
-    job_progress(&self->work, "%4d  %12.6e  %8.2e   %8.2e  %8.2e  %8.3f%s\n", progress->iteration,
-                 progress->cost, progress->gradient_norm, progress->step_norm, progress->radius,
-                 seconds, progress->iteration > 0 && !progress->accepted ? "  rejected" : "");
+    job_progress(&self->work, "%4d  %12.6e  %8.2e   %8.2e  %8.2e  %5" PRId64 "  %8.3f%s\n",
+                 progress->iteration, progress->cost, progress->gradient_norm, progress->step_norm,
+                 progress->radius, progress->linear_iterations, seconds,
+                 progress->iteration > 0 && !progress->accepted ? "  rejected" : "");
     return interrupt_requested() || self->trace_lost;
 }
 
@@ -126,12 +140,17 @@ static vesta_status minimize(optimization *self)
     options.progress_user = self;
     if (work->asked->iterations >= 0)
         options.max_iterations = (int32_t)work->asked->iterations;
+    if (work->asked->forcing >= 0)
+        options.forcing_tolerance = work->asked->forcing;
+    if (work->asked->linear_iterations >= 0)
+        options.max_linear_iterations = work->asked->linear_iterations;
     interrupt_defer();
     const vesta_status status = from_library(vesta_minimize(model_problem(self->model), &options,
                                                             model_parameters(self->model),
                                                             VESTA_MEMORY_HOST, &self->summary));
-    work->method = self->summary.method;
-    work->precision = self->summary.precision;
+    job_note_method(work, self->summary.method, self->summary.precision,
+                    self->summary.method_reason);
+    work->linear_iterations = self->summary.linear_iterations;
     work->seconds.analyze = set_up_seconds + self->summary.analyze_seconds;
     work->seconds.factor = self->summary.factor_seconds;
     work->seconds.solve = self->summary.solve_seconds;
@@ -145,7 +164,7 @@ static vesta_status run(optimization *self)
     job *work = &self->work;
     RETURN_ON_FAILURE(job_check_output(work));
     RETURN_ON_FAILURE(read_problem(self));
-    RETURN_ON_FAILURE(job_start_backend(work));
+    RETURN_ON_FAILURE(job_start_backend(work, is_small(self)));
     const vesta_status status = minimize(self);
     if (status != VESTA_OK && status != VESTA_CANCELLED)
         return status;

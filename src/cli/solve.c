@@ -9,6 +9,10 @@
 #include "job.h"
 #include "support/arrays.h"
 
+/* Up to these sizes, the CPU has finished before a GPU would have started. */
+static const int64_t small_sparse_entries = 300000;
+static const double small_dense_flops = 2e10;
+
 typedef struct linear_system {
     job work;
     market_matrix a;
@@ -43,6 +47,13 @@ static vesta_status read_system(linear_system *self)
                  a->symmetric ? "symmetric system" : "least squares", a->rows, a->columns,
                  a->entries);
     return ALLOCATE_ARRAY(self->x, a->columns * self->b.columns);
+}
+
+static bool is_small(const market_matrix *a)
+{
+    return a->row_starts
+               ? a->entries <= small_sparse_entries
+               : (double)a->rows * (double)a->columns * (double)a->columns <= small_dense_flops;
 }
 
 static vesta_status create_matrix(vesta_context *context, const market_matrix *a,
@@ -88,10 +99,10 @@ static vesta_status analyze(linear_system *self)
     vesta_solver_report report;
     vesta_solver_report_init(&report, sizeof report);
     RETURN_ON_FAILURE(from_library(vesta_solver_get_report(self->solver, &report)));
-    work->method = report.method;
-    work->precision = report.precision;
-    job_progress(work, "%s: %" PRId64 " entries in the factor, %.3g flops\n",
-                 vesta_method_name(report.method), report.factor_nonzeros, report.factor_flops);
+    job_note_method(work, report.method, report.precision, report.reason);
+    if (report.factor_nonzeros > 0)
+        job_progress(work, "%s: %" PRId64 " entries in the factor, %.3g flops\n",
+                     vesta_method_name(report.method), report.factor_nonzeros, report.factor_flops);
     return VESTA_OK;
 }
 
@@ -142,7 +153,18 @@ static vesta_status solve(linear_system *self)
     vesta_solve_options options;
     vesta_solve_options_init(&options, sizeof options);
     options.count = self->b.columns;
-    return from_library(vesta_solver_solve(self->solver, self->b.values, self->x, &options));
+    const arguments *asked = self->work.asked;
+    if (asked->tolerance >= 0)
+        options.tolerance = asked->tolerance;
+    if (asked->linear_iterations >= 0)
+        options.max_iterations = asked->linear_iterations;
+    const vesta_status status =
+        from_library(vesta_solver_solve(self->solver, self->b.values, self->x, &options));
+    vesta_solver_report report;
+    vesta_solver_report_init(&report, sizeof report);
+    if (vesta_solver_get_report(self->solver, &report) == VESTA_OK)
+        self->work.linear_iterations = report.iterations;
+    return status;
 }
 
 static vesta_status timed(vesta_status (*phase)(linear_system *), linear_system *self,
@@ -179,7 +201,7 @@ static vesta_status run(linear_system *self)
     job *work = &self->work;
     RETURN_ON_FAILURE(job_check_output(work));
     RETURN_ON_FAILURE(read_system(self));
-    RETURN_ON_FAILURE(job_start_backend(work));
+    RETURN_ON_FAILURE(job_start_backend(work, is_small(&self->a)));
     RETURN_ON_FAILURE(factor_by_some_method(self));
     RETURN_ON_FAILURE(timed(solve, self, &work->seconds.solve));
     RETURN_ON_FAILURE(accuracy_measure(&self->a, &self->b, self->x, &self->accuracy));

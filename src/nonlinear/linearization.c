@@ -124,14 +124,20 @@ vesta_status linearization_factor(linearization *self, double radius)
     return leaves_factor(status) ? VESTA_OK : status;
 }
 
-vesta_status linearization_solve(linearization *self)
+vesta_status linearization_solve(linearization *self, double forcing_tolerance,
+                                 int64_t max_iterations, int64_t *iterations)
 {
     vesta_solve_options sides;
     vesta_solve_options_init(&sides, sizeof sides);
     sides.b_memory = sides.x_memory = VESTA_MEMORY_DEVICE;
     sides.right_side = self->target ? VESTA_RIGHT_SIDE_RESIDUAL : VESTA_RIGHT_SIDE_NORMAL;
-    return vesta_solver_solve(self->solver, self->target ? self->target : self->descent, self->step,
-                              &sides);
+    sides.model_tolerance = forcing_tolerance;
+    sides.max_iterations = max_iterations;
+    const vesta_status status = vesta_solver_solve(
+        self->solver, self->target ? self->target : self->descent, self->step, &sides);
+    *iterations = self->solver->report.iterations;
+    /* Every iterate lowers the model, so one that was cut short is still worth trying. */
+    return status == VESTA_NOT_CONVERGED ? VESTA_OK : status;
 }
 
 vesta_status linearization_try_step(linearization *self, trial_numbers *numbers)

@@ -45,7 +45,10 @@ void linearization_release(linearization *self);
 VESTA_NODISCARD vesta_status linearization_update(linearization *self, point_numbers *numbers);
 
 VESTA_NODISCARD vesta_status linearization_factor(linearization *self, double radius);
-VESTA_NODISCARD vesta_status linearization_solve(linearization *self);
+
+/* An iterative method stops early by these two. Stores how many iterations it took. */
+VESTA_NODISCARD vesta_status linearization_solve(linearization *self, double forcing_tolerance,
+                                                 int64_t max_iterations, int64_t *iterations);
 
 /* Evaluates the cost at the end of the step, and what the linear model expects there. */
 VESTA_NODISCARD vesta_status linearization_try_step(linearization *self, trial_numbers *numbers);

@@ -5,6 +5,7 @@
 #include "nonlinear/linearization.h"
 
 #include <math.h>
+#include <string.h>
 
 /* A step is taken if it achieves this share of the predicted fall in cost. */
 static const double least_quality = 1e-3;
@@ -35,7 +36,9 @@ void vesta_minimize_options_init(vesta_minimize_options *options, size_t size)
                                              .function_tolerance = 1e-6,
                                              .gradient_tolerance = 1e-10,
                                              .parameter_tolerance = 1e-8,
-                                             .initial_radius = 1e4};
+                                             .initial_radius = 1e4,
+                                             .forcing_tolerance = 0.1,
+                                             .max_linear_iterations = 500};
     versioned_init(options, size, &defaults, sizeof defaults);
 }
 
@@ -81,6 +84,15 @@ static vesta_status linearize(minimizer *self)
     return VESTA_OK;
 }
 
+static vesta_status solve_for_step(minimizer *self)
+{
+    const vesta_status status = linearization_solve(&self->linear, self->options->forcing_tolerance,
+                                                    self->options->max_linear_iterations,
+                                                    &self->progress.linear_iterations);
+    self->summary.linear_iterations += self->progress.linear_iterations;
+    return status;
+}
+
 static vesta_status propose_step(minimizer *self, trial_numbers *trial)
 {
     vesta_minimize_summary *summary = &self->summary;
@@ -88,7 +100,7 @@ static vesta_status propose_step(minimizer *self, trial_numbers *trial)
                                     linearization_factor(&self->linear, self->progress.radius));
     summary->failed_factorizations += status == VESTA_NOT_POSITIVE_DEFINITE;
     VESTA_TRY(status);
-    VESTA_TRY(lap(self, &summary->solve_seconds, linearization_solve(&self->linear)));
+    VESTA_TRY(lap(self, &summary->solve_seconds, solve_for_step(self)));
     VESTA_TRY(lap(self, &summary->cost_seconds, linearization_try_step(&self->linear, trial)));
     return isfinite(trial->cost) ? VESTA_OK
                                  : VESTA_FAIL(VESTA_NOT_FINITE, "the trial cost is not finite");
@@ -135,6 +147,7 @@ static vesta_status iterate(minimizer *self)
     vesta_progress *progress = &self->progress;
     progress->iteration = ++self->summary.iterations;
     progress->accepted = 0;
+    progress->linear_iterations = 0;
     progress->step_norm = progress->step_quality = 0;
 
     trial_numbers trial = {0};
@@ -200,6 +213,7 @@ static vesta_status minimize(minimizer *self, const vesta_problem *problem, doub
     VESTA_TRY(vesta_solver_get_report(self->linear.solver, &report));
     self->summary.method = report.method;
     self->summary.precision = report.precision;
+    memcpy(self->summary.method_reason, report.reason, sizeof self->summary.method_reason);
     VESTA_TRY(lap(self, &self->summary.analyze_seconds,
                   context_write(context, self->linear.parameters, parameters, memory, bytes)));
 
@@ -250,6 +264,9 @@ static vesta_status check_options(const vesta_minimize_options *options)
     VESTA_REQUIRE(options->parameter_tolerance >= 0, "parameter_tolerance is negative or NaN");
     VESTA_REQUIRE(options->initial_radius > 0 && isfinite(options->initial_radius),
                   "initial_radius must be positive and finite");
+    VESTA_REQUIRE(options->forcing_tolerance >= 0 && options->forcing_tolerance < 1,
+                  "forcing_tolerance must be at least 0 and below 1");
+    VESTA_REQUIRE(options->max_linear_iterations > 0, "max_linear_iterations must be positive");
     return VESTA_OK;
 }
 

@@ -31,6 +31,10 @@ static const solver_family *family_of(vesta_method method)
     case VESTA_METHOD_DENSE_QR:
     case VESTA_METHOD_SPARSE_QR:
         return &qr_family;
+    case VESTA_METHOD_ITERATIVE_SCHUR:
+    case VESTA_METHOD_CGNR:
+    case VESTA_METHOD_CG:
+        return &iterative_family;
     default:
         return NULL;
     }

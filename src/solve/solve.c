@@ -4,9 +4,15 @@
 #include "base/versioned.h"
 #include "solve/solver.h"
 
+/* Exact arithmetic needs an iteration for each column at most, but rounding delays convergence. */
+enum {
+    ITERATIONS_PER_COLUMN = 10,
+    SPARE_ITERATIONS = 100
+};
+
 void vesta_solve_options_init(vesta_solve_options *options, size_t size)
 {
-    const vesta_solve_options defaults = {.count = 1};
+    const vesta_solve_options defaults = {.count = 1, .tolerance = 1e-14};
     versioned_init(options, size, &defaults, sizeof defaults);
 }
 
@@ -89,6 +95,34 @@ static vesta_status solve_in_order(vesta_solver *self, const double *b,
     return self->family->solve(self, ordered);
 }
 
+vesta_status solver_fail_not_finite(void)
+{
+    return VESTA_FAIL(VESTA_NOT_FINITE,
+                      "the right-hand side has NaN or an infinity, or the solution overflows");
+}
+
+static void start_iterations(vesta_solver *self, const vesta_solve_options *options)
+{
+    const int64_t usual = SPARE_ITERATIONS + ITERATIONS_PER_COLUMN * self->report.reduced_columns;
+    self->rule = (stopping_rule){options->tolerance, options->model_tolerance,
+                                 options->max_iterations > 0 ? options->max_iterations : usual};
+    self->unconverged = false;
+    self->report.iterations = 0;
+    self->report.relative_residual = 0;
+}
+
+static vesta_status check_converged(const vesta_solver *self)
+{
+    if (!self->unconverged)
+        return VESTA_OK;
+    return VESTA_FAIL(VESTA_NOT_CONVERGED,
+                      "%s did not converge in %" PRId64
+                      " iteration%s: the relative residual is %.2g, and the tolerance %.2g",
+                      vesta_method_name(self->report.method), self->report.iterations,
+                      self->report.iterations == 1 ? "" : "s", self->report.relative_residual,
+                      self->rule.tolerance);
+}
+
 static vesta_status solve(vesta_solver *self, const double *b, double *x,
                           const vesta_solve_options *options)
 {
@@ -99,6 +133,7 @@ static vesta_status solve(vesta_solver *self, const double *b, double *x,
     const vector_panel given = {self->given, columns, options->count};
     const vector_panel ordered = {self->ordered, solving_columns(self), options->count};
 
+    start_iterations(self, options);
     VESTA_TRY(solve_in_order(self, b, options, given, ordered));
     if (self->from_solving)
         VESTA_TRY(device->vectors->gather(device, columns, self->from_solving, ordered, given));
@@ -109,10 +144,7 @@ static vesta_status solve(vesta_solver *self, const double *b, double *x,
     VESTA_TRY(
         context_all_finite(self->matrix->context, columns * given.count, given.values, &finite));
     self->report.solve_seconds = clock_seconds() - start;
-    if (!finite)
-        return VESTA_FAIL(VESTA_NOT_FINITE,
-                          "the right-hand side has NaN or an infinity, or the solution overflows");
-    return VESTA_OK;
+    return finite ? check_converged(self) : solver_fail_not_finite();
 }
 
 vesta_status vesta_solver_solve(vesta_solver *solver, const double *b, double *x,
@@ -126,6 +158,12 @@ vesta_status vesta_solver_solve(vesta_solver *solver, const double *b, double *x
                       sides.right_side == VESTA_RIGHT_SIDE_NORMAL,
                   "%d is not a kind of right-hand side", sides.right_side);
     VESTA_REQUIRE(sides.reserved == 0, "the solve options' reserved field is not zero");
+    VESTA_REQUIRE(sides.tolerance >= 0 && sides.tolerance < 1,
+                  "the tolerance, %g, is not at least 0 and below 1", sides.tolerance);
+    VESTA_REQUIRE(sides.model_tolerance >= 0 && sides.model_tolerance < 1,
+                  "the model_tolerance, %g, is not at least 0 and below 1", sides.model_tolerance);
+    VESTA_REQUIRE(sides.max_iterations >= 0, "max_iterations, %" PRId64 ", is negative",
+                  sides.max_iterations);
     const vesta_matrix *matrix = solver->matrix;
     const int64_t b_length = takes_residuals(solver, &sides) ? matrix->rows : matrix->columns;
     VESTA_TRY(check_side("b", b, b_length, sides.count, sides.b_memory, &sides.b_leading));

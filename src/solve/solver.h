@@ -47,6 +47,7 @@ typedef struct solver_family {
 
 extern const solver_family cholesky_family;
 extern const solver_family qr_family;
+extern const solver_family iterative_family;
 
 /* What a solver of that family holds. Each may be NULL. */
 typedef struct cholesky_parts {
@@ -85,6 +86,10 @@ struct vesta_solver {
     bool factored;
     uint64_t revision;         /* of the values that were factored */
     const double *given_shift; /* `shift`, or NULL if the caller gave no damping */
+
+    /* For the solve in progress. */
+    stopping_rule rule;
+    bool unconverged;
 };
 
 static inline int64_t solving_columns(const vesta_solver *self)
@@ -139,5 +144,8 @@ VESTA_NODISCARD vesta_status solver_factor(vesta_solver *solver, const vesta_dam
 
 /* VESTA_INVALID_STATE unless there is a factor of the current values. */
 VESTA_NODISCARD vesta_status solver_check_factored(const vesta_solver *self);
+
+/* VESTA_NOT_FINITE, for a solve that met NaN or an infinity. */
+VESTA_NODISCARD vesta_status solver_fail_not_finite(void);
 
 #endif

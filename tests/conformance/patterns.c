@@ -27,8 +27,7 @@ static void check_every_method(vesta_context *context, const sample *matrix, mat
             check_method(context, &truth, damping, form, options);
     }
     DECLARE(vesta_solver_options, automatic);
-    if (matrix->columns <= 512 || is_sparse(method_cases()))
-        check_method(context, &truth, damping, form, automatic);
+    check_method(context, &truth, damping, form, automatic);
 }
 
 static void check_with_its_normal_equations(vesta_context *context, const sample *jacobian,

@@ -14,7 +14,9 @@ static void check_no_factor(const fixture *opened)
 {
     double *x = random_vector(opened->sample->rows + opened->sample->columns);
     CHECK_FAILS(vesta_solver_solve(opened->solver, x, x, NULL), VESTA_INVALID_STATE, "factor");
-    CHECK_FAILS(vesta_solver_log_determinant(opened->solver, x), VESTA_INVALID_STATE, "factor");
+    CHECK_FAILS(vesta_solver_log_determinant(opened->solver, x),
+                is_iterative(opened->options.method) ? VESTA_UNSUPPORTED : VESTA_INVALID_STATE,
+                "factor");
 }
 
 static void check_recovers(const fixture *opened, const vesta_damping *damping)

@@ -55,7 +55,8 @@ static void check_memory(vesta_context *context, const sample *matrix, matrix_fo
     CHECK_OK(vesta_solver_factor(opened.solver, &damping));
     fixture_solve(&opened, b);
     double logarithm = 0;
-    CHECK_OK(vesta_solver_log_determinant(opened.solver, &logarithm));
+    if (!is_iterative(options.method))
+        CHECK_OK(vesta_solver_log_determinant(opened.solver, &logarithm));
     CHECK(allocations(context) == after_first);
     const int64_t peak = memory_usage(context).peak_device_bytes - with_matrix;
     CHECK_THAT(peak <= predicted, "%ld bytes were predicted and %ld used", (long)predicted,

@@ -5,6 +5,7 @@
 #include <math.h>
 
 static const method_case METHODS[] = {
+    {VESTA_METHOD_ITERATIVE_SCHUR, VESTA_PRECISION_DOUBLE},
     {VESTA_METHOD_SPARSE_CHOLESKY, VESTA_PRECISION_DOUBLE},
     {VESTA_METHOD_SPARSE_CHOLESKY, VESTA_PRECISION_SINGLE},
     {VESTA_METHOD_SPARSE_SCHUR, VESTA_PRECISION_DOUBLE},
@@ -30,12 +31,22 @@ static const double SINGLE_BACKWARD_ERROR = 5e-6;
 static const double TF32_BACKWARD_ERROR = 1e-3;
 static const int64_t NARROWEST_PANEL = 256;
 
+/* Iteration stops at 1e-14 in another norm. */
+static const double ITERATIVE_BACKWARD_ERROR = 1e-13;
+
 /* The samples are well conditioned: a solution loses at most this factor more. */
 static const double CONDITION = 1e3;
 
+/* Iterating is slow on the emulator, so there only the suite `iterative` does. */
 const method_case *method_cases(void)
 {
-    return METHODS;
+    return METHODS + (current_target() == TARGET_EMULATOR);
+}
+
+bool is_iterative(vesta_method method)
+{
+    return method == VESTA_METHOD_ITERATIVE_SCHUR || method == VESTA_METHOD_CGNR ||
+           method == VESTA_METHOD_CG;
 }
 
 const method_case *qr_cases(void)
@@ -57,7 +68,8 @@ bool takes_dense_layouts(const method_case *method)
 bool is_schur(const method_case *method)
 {
     return method->method == VESTA_METHOD_DENSE_SCHUR ||
-           method->method == VESTA_METHOD_SPARSE_SCHUR;
+           method->method == VESTA_METHOD_SPARSE_SCHUR ||
+           method->method == VESTA_METHOD_ITERATIVE_SCHUR;
 }
 
 vesta_solver_options method_options(const method_case *method)
@@ -122,6 +134,8 @@ static double backward_tolerance(const fixture *self)
     const method_case method = {self->options.method, self->options.precision};
     if (may_use_tf32(&method, self->sample->columns))
         return TF32_BACKWARD_ERROR;
+    if (is_iterative(fixture_report(self).method))
+        return ITERATIVE_BACKWARD_ERROR;
     return self->options.precision == VESTA_PRECISION_SINGLE ? SINGLE_BACKWARD_ERROR
                                                              : DOUBLE_BACKWARD_ERROR;
 }
@@ -150,6 +164,8 @@ void check_factor(const fixture *self, const oracle *truth)
     const double *b = random_vector(self->sample->rows);
     check_solution(self, truth, b, VESTA_RIGHT_SIDE_RESIDUAL, fixture_solve(self, b));
 
+    if (is_iterative(fixture_report(self).method))
+        return;
     double logarithm = NAN;
     CHECK_OK(vesta_solver_log_determinant(self->solver, &logarithm));
     CHECK(isfinite(logarithm));

@@ -21,6 +21,7 @@ const method_case *qr_cases(void);
 #define FOR_EACH_QR(name)                                                                          \
     for (const method_case *(name) = qr_cases(); (name)->method != VESTA_METHOD_AUTO; (name)++)
 
+bool is_iterative(vesta_method method);
 bool is_schur(const method_case *method);
 bool is_sparse(const method_case *method);
 bool takes_dense_layouts(const method_case *method);
@@ -50,7 +51,7 @@ double fixture_tolerance(const fixture *self);
 void check_solution(const fixture *self, const oracle *truth, const double *b,
                     vesta_right_side side, const double *x);
 
-/* Checks a solve for a random residual, and the log-determinant, with the current factor. */
+/* Checks a solve for a random residual, and any log-determinant, with the current factor. */
 void check_factor(const fixture *self, const oracle *truth);
 
 /* Opens, factors, checks and closes. `truth` was made with `damping` and the options' constants. */

@@ -21,6 +21,22 @@ Test(public_data, bundles)
     expect_costs("bal/dubrovnik-3-7-pre.txt", 2.764220e3, 0.1);
 }
 
+Test(public_data, bundles_by_iteration)
+{
+    static const char *const methods[] = {"iterative-schur", "cgnr"};
+    static const char *const names[] = {"problem-49-7776-pre", "problem-21-11315-pre",
+                                        "libmv03-500-37"};
+    static const double costs[] = {1.334444e4, 3.037864e4, 2.223420e2};
+    for (size_t m = 0; m < COUNT(methods); m++)
+        for (size_t i = 0; i < COUNT(names); i++) {
+            const outcome run = run_json(0, formatted("optimize --method %s '%s/%s.txt'",
+                                                      methods[m], data_file("bal"), names[i]));
+            const double cost = number_in(run.report, "final_cost");
+            cr_expect(cost <= 1.001 * costs[i], "%s, %s: %.7e", names[i], methods[m], cost);
+            cr_expect(number_in(run.report, "linear_iterations") > 0);
+        }
+}
+
 Test(public_data, planar_graphs)
 {
     expect_costs("g2o/intel.g2o", 2.758678654e2, 2.250234791e1);

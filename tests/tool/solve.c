@@ -58,6 +58,18 @@ Test(solve, any_other_matrix_is_a_least_squares_problem)
     expect_solution(2, 1, (double[]){0.5, -0.5});
 }
 
+Test(solve, iteration_stops_where_it_is_told_to)
+{
+    write_matrix("a", "coordinate real symmetric|2 2 3|1 1 4|2 1 1|2 2 2");
+    cr_expect(number_in(run_json(0, "solve a --method cg -o x").report, "linear_iterations") == 2);
+    expect_solution(2, 1, (double[]){1.0 / 7, 3.0 / 7});
+    const outcome loose = run_json(0, "solve a --method cg --tolerance 0.5");
+    cr_expect(number_in(loose.report, "linear_iterations") == 1);
+    const outcome cut = run_json(1, "solve a --method cg --inner-limit 1 -o y");
+    EXPECT_CONTAINS(cut.errors, "cg did not converge in 1 iteration");
+    cr_expect(access("y", F_OK) != 0);
+}
+
 Test(solve, an_indefinite_matrix_names_its_column_as_the_file_does)
 {
     write_matrix("a", "coordinate real symmetric|3 3 3|1 1 1|2 2 -1|3 3 1");

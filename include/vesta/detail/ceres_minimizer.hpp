@@ -127,6 +127,8 @@ class CeresMinimizer
         settings.gradient_tolerance = options_.gradient_tolerance;
         settings.parameter_tolerance = options_.parameter_tolerance;
         settings.initial_radius = options_.initial_trust_region_radius;
+        settings.forcing_tolerance = options_.eta;
+        settings.max_linear_iterations = std::max(options_.max_linear_solver_iterations, 1);
         settings.progress = progress;
         settings.progress_user = this;
         return settings;
@@ -143,6 +145,7 @@ class CeresMinimizer
         line.step_norm = step.step_norm;
         line.relative_decrease = step.step_quality;
         line.trust_region_radius = step.radius;
+        line.linear_solver_iterations = static_cast<int>(step.linear_iterations);
         line.iteration_time_in_seconds = line.cumulative_time_in_seconds = clock_.seconds();
         if (!summary_.iterations.empty()) {
             line.cost_change = summary_.iterations.back().cost - line.cost;

@@ -1,0 +1,121 @@
+/* The life of an implicit Schur complement, and how its work is shared among threads. */
+#include "implicit.h"
+
+#include <omp.h>
+#include <stdlib.h>
+
+enum {
+    DOUBLES_PER_LINE = 8 /* Keeps two threads' scratch off one cache line. */
+};
+
+static int32_t positions_of(const block_partition *partition)
+{
+    return partition->eliminated_blocks + partition->kept_blocks;
+}
+
+static vesta_status create(backend *owner, const block_matrix *matrix,
+                           const block_partition *partition, implicit_schur **created)
+{
+    VESTA_TRY(OBJECT_NEW(*created));
+    implicit_schur *self = *created;
+    const int64_t widest = larger(partition->largest_kept, partition->largest_eliminated);
+    *self = (implicit_schur){.owner = owner,
+                             .matrix = matrix,
+                             .partition = partition,
+                             .device = device_arena(owner),
+                             .threads = host_threads(owner, matrix->pattern.value_count),
+                             .scratch_stride = round_up(2 * widest * widest, DOUBLES_PER_LINE)};
+    VESTA_TRY(ARENA_ARRAY(&self->device, self->inverse_offsets, positions_of(partition) + 1));
+    int64_t *offsets = self->inverse_offsets;
+    offsets[0] = 0;
+    for (int32_t i = 0; i < positions_of(partition); i++)
+        offsets[i + 1] = offsets[i] + triangle_row(block_size(partition->starts, i));
+    return VESTA_OK;
+}
+
+static void destroy(implicit_schur *self)
+{
+    if (self)
+        arena_release(&self->device);
+    free(self);
+}
+
+static vesta_status reserve(implicit_schur *self, arena *device)
+{
+    VESTA_TRY(
+        ARENA_ARRAY(device, self->inverses, self->inverse_offsets[positions_of(self->partition)]));
+    return ARENA_ARRAY(device, self->scratch, size_product(self->threads, self->scratch_stride));
+}
+
+/* Blocks differ widely in their cells, so the shares are fine. */
+static int shares_of(const implicit_schur *self)
+{
+    return self->threads == 1 ? 1 : 8 * host_shares(self->threads);
+}
+
+static index_range part_share(const implicit_schur *self, part which, int share, int shares)
+{
+    const part_extent extent = extent_of(self->partition, which);
+    const int64_t count = extent.blocks;
+    return (index_range){extent.first_position + (int32_t)(count * share / shares),
+                         extent.first_position + (int32_t)(count * (share + 1) / shares)};
+}
+
+static vesta_status invert_blocks(implicit_schur *self, const double *shift, int64_t *failed)
+{
+    const int shares = shares_of(self);
+    int64_t first = INT64_MAX;
+#pragma omp parallel num_threads(self->threads) reduction(min : first)
+    for (part which = PART_ELIMINATED; which < PARTS; which++) {
+        double *scratch = self->scratch + omp_get_thread_num() * self->scratch_stride;
+#pragma omp for schedule(dynamic)
+        for (int share = 0; share < shares; share++) {
+            const index_range positions = part_share(self, which, share, shares);
+            first = smaller(first, host_invert_blocks(self, which, positions, shift, scratch));
+        }
+    }
+    *failed = first == INT64_MAX ? -1 : first;
+    return VESTA_OK;
+}
+
+static vesta_status solve_blocks(implicit_schur *self, part which, const double *x, double *y)
+{
+    const part_extent extent = extent_of(self->partition, which);
+    const int threads = host_threads(self->owner, (int64_t)extent.columns * extent.largest);
+#pragma omp parallel for num_threads(threads)
+    for (int share = 0; share < threads; share++)
+        host_solve_blocks(self, which, part_share(self, which, share, threads), x, y);
+    return VESTA_OK;
+}
+
+static vesta_status spread(implicit_schur *self, part which, double a, const double *x, double b,
+                           double *inner)
+{
+    const block_pattern *pattern = &self->matrix->pattern;
+    const int shares = host_shares(self->threads);
+#pragma omp parallel for schedule(dynamic) num_threads(self->threads)
+    for (int share = 0; share < shares; share++)
+        host_spread(self, which, host_share(pattern->row_cells, pattern->row_blocks, share, shares),
+                    a, x, b, inner);
+    return VESTA_OK;
+}
+
+static vesta_status collect(implicit_schur *self, part which, double a, const double *inner,
+                            double b, double *y)
+{
+    const int shares = shares_of(self);
+#pragma omp parallel for schedule(dynamic) num_threads(self->threads)
+    for (int share = 0; share < shares; share++)
+        host_collect(self, which, part_share(self, which, share, shares), a, inner, b, y);
+    return VESTA_OK;
+}
+
+const implicit_operations host_implicit_operations = {
+    .create = create,
+    .destroy = destroy,
+    .reserve = reserve,
+    .invert_blocks = invert_blocks,
+    .solve_blocks = solve_blocks,
+    .spread = spread,
+    .collect = collect,
+};
