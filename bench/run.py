@@ -24,7 +24,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import tables
-from suites import KNOWN_COSTS, LARGE, PUBLIC_FILES, REDUCED, SUITES
+from suites import KNOWN_COSTS, LARGE, METHODS, PUBLIC_FILES, REDUCED, SUITES
 
 CUDA_SOLVERS = ["vesta-cuda", "cudss"]
 SOLVERS = [*CUDA_SOLVERS, "vesta-cpu", "cholmod", "cholmod-serial", "spqr", "spqr-serial", "ceres"]
@@ -123,6 +123,17 @@ def optimize_jobs(suite: str, files: dict[str, Path], args: argparse.Namespace) 
                 yield Job(suite, [*ceres, cost], {str(path): name})
 
 
+def methods_jobs(suite: str, files: dict[str, Path], args: argparse.Namespace) -> Iterator[Job]:
+    program = [str(args.programs.absolute() / "bench_optimize"), *flags(args, "ordering")]
+    for name, path in files.items():
+        # A dense factor of a whole large problem fits nowhere.
+        fixed = [method for method in METHODS if method != "dense-cholesky" or name not in LARGE]
+        options = [f"--solvers=auto,{','.join(fixed)}", f"--cost={KNOWN_COSTS[name]}"]
+        for backend in ("cuda", "cpu"):
+            if f"vesta-{backend}" in chosen_solvers(name, args):
+                yield Job(suite, [*program, *options, f"--backend={backend}"], {str(path): name})
+
+
 def sparse_jobs(suite: str, files: dict[str, Path], args: argparse.Namespace) -> Iterator[Job]:
     """Problems that take the same options share a process, because CUDA starts slowly."""
     programs = usable_programs("bench_sparse_cudss_*", args) if "cudss" in args.solvers else []
@@ -179,6 +190,7 @@ def plan_jobs(args: argparse.Namespace) -> Iterator[Job]:
         makers = {"bundle": optimize_jobs, "graph": optimize_jobs, "views": views_jobs}
         makers["sparse-qr"] = qr_jobs
         makers["covariance"] = covariance_jobs
+        makers["methods"] = methods_jobs
         yield from makers.get(suite, sparse_jobs)(suite, files, args)
     for suite, names in sizes.items():
         if "vesta-cuda" not in args.solvers:

@@ -21,6 +21,10 @@ GRAPH_COSTS = {
 
 KNOWN_COSTS = BUNDLE_COSTS | GRAPH_COSTS
 
+# What `auto` is compared with.
+METHODS = ["dense-cholesky", "sparse-cholesky", "dense-schur", "sparse-schur", "iterative-schur"]
+METHODS += ["cgnr"]
+
 # Ends the name of a problem that stands for its camera system.
 REDUCED = "-reduced"
 
@@ -29,6 +33,7 @@ TALL_SIZES = ["1000000x32", "1000000x256", "100000x1000"]
 SUITES = {
     "bundle": list(BUNDLE_COSTS),
     "graph": list(GRAPH_COSTS),
+    "methods": list(KNOWN_COSTS),
     "views": ["landmark-356", "landmark-1778"],
     "dense": ["441", "3204", "8192", "16002", "32768"],
     "block": [

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from statistics import geometric_mean
 from typing import Any
 
-from suites import SUITES
+from suites import METHODS, SUITES
 
 Record = dict[str, Any]
 Results = dict[str, dict[str, Record]]  # By problem, then by solver.
@@ -27,6 +27,7 @@ NAMES = {
 TITLES = {
     "bundle": "Bundle adjustment",
     "graph": "Pose graphs",
+    "methods": "The choice of method",
     "views": "Uploads and products",
     "dense": "Dense Cholesky",
     "block": "Sparse Cholesky: block suite",
@@ -68,6 +69,8 @@ def summary(record: Record) -> str:
     keys += ["covariance"]
     times = [f"{key} {figure(record[key + '_ms'])}" for key in keys if key + "_ms" in record]
     solver = f"{label(record)} {record.get('method', '')}".strip()
+    if "missed" in record:
+        times.append(f"{record['asked']} missed the cost: {record['missed']}")
     if "bytes" in record:
         times.append(f"{record['benchmark']} at {figure(rate(record))} GB/s")
     return f"{record['problem']}: {solver}: {', '.join(times)}"
@@ -127,6 +130,25 @@ def optimize_tables(records: list[Record], suite: str) -> Iterator[str]:
             + [*figures(record, *phases), megabytes(record)]
             for problem, solver, record in each(select(records, suite, "whole"))
         ],
+    )
+
+
+def methods_tables(records: list[Record], suite: str) -> Iterator[str]:
+    runs: dict[tuple[str, str], dict[str, Record]] = {}
+    for record in records:
+        if record.get("suite") == suite:
+            runs.setdefault((record["problem"], label(record)), {})[record["asked"]] = record
+
+    def cells(asked: dict[str, Record]) -> list[str]:
+        auto, fixed = asked["auto"], [asked.get(method, {}) for method in METHODS]
+        best = min((run["total_ms"] for run in fixed if "total_ms" in run), default=None)
+        times = [run.get("missed") or figure(run.get("total_ms")) for run in [auto, *fixed]]
+        return [auto["method"], figure(auto["total_ms"] / best if best else None), *times]
+
+    yield from table(
+        "A whole solve with each method. The ratio is that of `auto` to the best of the rest.",
+        ["Problem", "Solver", "`auto` takes", "Ratio", *(f"`{m}`" for m in ["auto", *METHODS])],
+        [[*key, *cells(asked)] for key, asked in runs.items()],
     )
 
 
@@ -315,6 +337,7 @@ def report(records: list[Record]) -> str:
     makers["views"] = views_tables
     makers |= {"dense-qr": dense_qr_tables, "sparse-qr": sparse_qr_tables}
     makers["covariance"] = covariance_tables
+    makers["methods"] = methods_tables
     for suite, title in TITLES.items():
         if made := list(makers.get(suite, sparse_tables)(records, suite)):
             parts += [f"### {title}", *made]

@@ -1,6 +1,7 @@
 /* Opening and closing a CUDA device. */
 #include "device.h"
 
+#include "backend/method_costs.h"
 #include "kernels/vectors.h"
 #include "transfers.h"
 #include "vendor.h"
@@ -102,6 +103,16 @@ static const runtime_operations cuda_runtime = {.destroy = destroy,
                                                 .zero = cuda_zero,
                                                 .fetch = cuda_fetch};
 
+/* Of an H100. */
+static const method_costs cuda_costs = {.term_seconds = 3e-10,
+                                        .value_seconds = 2e-11,
+                                        .term_flop_seconds = 6e-13,
+                                        .dense_column_seconds = 4e-7,
+                                        .dense_flop_seconds = 2e-14,
+                                        .iteration_seconds = 7e-5,
+                                        .product_seconds = 1e-11,
+                                        .cell_bytes = 56};
+
 static vesta_status read_properties(vesta_device_properties *properties)
 {
     struct cudaDeviceProp card;
@@ -166,6 +177,7 @@ vesta_status cuda_backend_create(const vesta_context_options *options, backend *
                            .implicit = &cuda_implicit,
                            .cholesky = &cuda_cholesky,
                            .qr = &cuda_qr,
+                           .costs = &cuda_costs,
                            .properties = {.struct_size = sizeof(vesta_device_properties),
                                           .backend = VESTA_BACKEND_CUDA,
                                           .device = ordinal,

@@ -24,6 +24,7 @@ typedef struct backend {
     const struct cholesky_operations *cholesky;
     const struct qr_operations *qr;
     const struct covariance_operations *covariance;
+    const struct method_costs *costs;
     vesta_device_properties properties;
     memory_ledger memory; /* Its `stream` is the main stream. */
 } backend;

@@ -15,6 +15,7 @@ static const double small_dense_flops = 2e10;
 
 typedef struct linear_system {
     job work;
+    const char *reason; /* For a method that the tool chose, and not the library; else NULL. */
     market_matrix a;
     market_matrix b;
     double *x;
@@ -88,10 +89,8 @@ static vesta_method qr_for(const market_matrix *a)
 static vesta_status analyze(linear_system *self)
 {
     job *work = &self->work;
-    vesta_method *method = &work->solver_options.method;
-    if (*method == VESTA_METHOD_AUTO && !self->a.symmetric)
-        *method = qr_for(&self->a);
-    if (*method == VESTA_METHOD_DENSE_QR || *method == VESTA_METHOD_SPARSE_QR)
+    const vesta_method method = work->solver_options.method;
+    if (method == VESTA_METHOD_DENSE_QR || method == VESTA_METHOD_SPARSE_QR)
         RETURN_ON_FAILURE(market_matrix_make_general(&self->a));
     RETURN_ON_FAILURE(create_matrix(work->context, &self->a, &self->matrix));
     RETURN_ON_FAILURE(
@@ -99,7 +98,8 @@ static vesta_status analyze(linear_system *self)
     vesta_solver_report report;
     vesta_solver_report_init(&report, sizeof report);
     RETURN_ON_FAILURE(from_library(vesta_solver_get_report(self->solver, &report)));
-    job_note_method(work, report.method, report.precision, report.reason);
+    job_note_method(work, report.method, report.precision,
+                    self->reason ? self->reason : report.reason);
     if (report.factor_nonzeros > 0)
         job_progress(work, "%s: %" PRId64 " entries in the factor, %.3g flops\n",
                      vesta_method_name(report.method), report.factor_nonzeros, report.factor_flops);
@@ -176,24 +176,36 @@ static vesta_status timed(vesta_status (*phase)(linear_system *), linear_system 
     return status;
 }
 
-static vesta_status analyze_and_factor(linear_system *self)
+static vesta_status factor_by(linear_system *self, vesta_method method, const char *reason)
 {
+    vesta_solver_destroy(self->solver);
+    vesta_matrix_destroy(self->matrix);
+    self->solver = NULL;
+    self->matrix = NULL;
+    self->work.solver_options.method = method;
+    self->reason = reason;
     RETURN_ON_FAILURE(timed(analyze, self, &self->work.seconds.analyze));
     return timed(factor, self, &self->work.seconds.factor);
 }
 
 static vesta_status factor_by_some_method(linear_system *self)
 {
-    const vesta_status status = analyze_and_factor(self);
-    if (status != VESTA_NOT_POSITIVE_DEFINITE || self->work.asked->method != VESTA_METHOD_AUTO)
+    const vesta_method asked = self->work.asked->method;
+    if (asked == VESTA_METHOD_AUTO && !self->a.symmetric) {
+        const vesta_status status =
+            factor_by(self, qr_for(&self->a), "the matrix is not symmetric");
+        /* A wide matrix has singular normal equations. */
+        if (status != VESTA_OUT_OF_DEVICE_MEMORY || self->a.rows < self->a.columns)
+            return status;
+        (void)fprintf(stderr, "vesta: warning: %s; solving the normal equations instead\n",
+                      failure_message());
+        return factor_by(self, asked, NULL);
+    }
+    const vesta_status status = factor_by(self, asked, NULL);
+    if (status != VESTA_NOT_POSITIVE_DEFINITE || asked != VESTA_METHOD_AUTO)
         return status;
     (void)fprintf(stderr, "vesta: warning: %s; solving by QR instead\n", failure_message());
-    vesta_solver_destroy(self->solver);
-    vesta_matrix_destroy(self->matrix);
-    self->solver = NULL;
-    self->matrix = NULL;
-    self->work.solver_options.method = qr_for(&self->a);
-    return analyze_and_factor(self);
+    return factor_by(self, qr_for(&self->a), "the matrix is not positive definite");
 }
 
 static vesta_status run(linear_system *self)

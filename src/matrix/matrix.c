@@ -38,7 +38,7 @@ static vesta_status matrix_new(vesta_context *context, vesta_matrix **matrix)
 {
     VESTA_TRY(OBJECT_NEW(*matrix));
     (*matrix)->context = context;
-    (*matrix)->structure = (*matrix)->own_values = device_arena(context->device);
+    (*matrix)->structure = (*matrix)->index = (*matrix)->own_values = device_arena(context->device);
     return VESTA_OK;
 }
 
@@ -163,6 +163,7 @@ void vesta_matrix_destroy(vesta_matrix *matrix)
         return;
     context_release(matrix->context, &matrix->own_values);
     context_release(matrix->context, &matrix->structure);
+    context_release(matrix->context, &matrix->index);
     arena_release(&matrix->host);
     free(matrix);
 }

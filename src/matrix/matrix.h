@@ -16,7 +16,7 @@ struct vesta_matrix {
     bool mirrored;         /* Symmetric CSC, held as the CSR of the other triangle. */
     double *values;        /* NULL until some are set */
     uint64_t revision;     /* Counts the times that values were set. */
-    arena host, structure, own_values;
+    arena host, structure, index, own_values;
 };
 
 static inline int64_t matrix_column_blocks(const vesta_matrix *self)

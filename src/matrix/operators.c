@@ -15,9 +15,11 @@ vesta_status matrix_index_columns(vesta_matrix *self)
         return VESTA_OK;
     backend *device = self->context->device;
     const vesta_status status =
-        device->matrices->index_columns(device, &self->blocks, &self->host, &self->structure);
-    if (status != VESTA_OK)
+        device->matrices->index_columns(device, &self->blocks, &self->host, &self->index);
+    if (status != VESTA_OK) {
         self->blocks.index = NULL;
+        arena_release(&self->index);
+    }
     return status;
 }
 

@@ -17,18 +17,22 @@ static vesta_status create_host_copies(evaluator *self, arena *host)
     return self->costs ? ARENA_ARRAY(host, self->host.costs, problem->cost_terms) : VESTA_OK;
 }
 
-vesta_status evaluator_init(evaluator *self, const vesta_problem *problem, arena *host,
-                            arena *device)
+vesta_status evaluator_reserve(evaluator *self, const vesta_problem *problem, arena *device)
 {
-    vesta_matrix *jacobian = problem->jacobian;
-    backend *owner = jacobian->context->device;
+    const vesta_matrix *jacobian = problem->jacobian;
     *self = (evaluator){.problem = problem,
                         .through_host = problem->memory == VESTA_MEMORY_HOST &&
                                         !context_shares_host_memory(jacobian->context)};
-    VESTA_TRY(matrix_reserve_values(jacobian));
     VESTA_TRY(ARENA_ARRAY(device, self->residuals, jacobian->rows));
-    if (problem->cost_terms > 0)
-        VESTA_TRY(ARENA_ARRAY(device, self->costs, problem->cost_terms));
+    return problem->cost_terms > 0 ? ARENA_ARRAY(device, self->costs, problem->cost_terms)
+                                   : VESTA_OK;
+}
+
+vesta_status evaluator_prepare(evaluator *self, arena *host)
+{
+    vesta_matrix *jacobian = self->problem->jacobian;
+    backend *owner = jacobian->context->device;
+    VESTA_TRY(matrix_reserve_values(jacobian));
     jacobian->revision++;
     if (self->through_host)
         return create_host_copies(self, host);

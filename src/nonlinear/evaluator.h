@@ -15,8 +15,12 @@ typedef struct evaluator {
     } host;
 } evaluator;
 
-VESTA_NODISCARD vesta_status evaluator_init(evaluator *self, const vesta_problem *problem,
-                                            arena *host, arena *device);
+/* Takes the device arrays from an arena, which may only be counting. */
+VESTA_NODISCARD vesta_status evaluator_reserve(evaluator *self, const vesta_problem *problem,
+                                               arena *device);
+
+/* Then makes the host copies, and gives the Jacobian values: zeros. */
+VESTA_NODISCARD vesta_status evaluator_prepare(evaluator *self, arena *host);
 
 /* Queues the evaluation, which leaves the cost in device memory and perhaps a new Jacobian. */
 VESTA_NODISCARD vesta_status evaluator_evaluate(evaluator *self, const double *parameters,

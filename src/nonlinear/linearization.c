@@ -14,15 +14,39 @@
 static const double lowest_diagonal = 1e-6;
 static const double highest_diagonal = 1e32;
 
-static vesta_status create_solver(linearization *self, const vesta_problem *problem,
-                                  const vesta_solver_options *options)
+/* Takes the vectors that every method needs from an arena, which may only be counting. */
+static vesta_status reserve(linearization *self, const vesta_problem *problem,
+                            const vesta_minimize_options *options, arena *device)
 {
-    VESTA_IMPORT(vesta_solver_options, settings, options);
+    const int64_t columns = self->jacobian->columns;
+    VESTA_TRY(evaluator_reserve(&self->evaluator, problem, device));
+    VESTA_TRY(ARENA_ARRAY(device, self->parameters, problem->parameter_count));
+    VESTA_TRY(ARENA_ARRAY(device, self->trial, problem->parameter_count));
+    VESTA_TRY(ARENA_ARRAY(device, self->descent, columns));
+    VESTA_TRY(ARENA_ARRAY(device, self->norms, columns));
+    VESTA_TRY(ARENA_ARRAY(device, self->damping, columns));
+    VESTA_TRY(ARENA_ARRAY(device, self->step, columns));
+    if (options->jacobi_scaling)
+        VESTA_TRY(ARENA_ARRAY(device, self->initial_norms, columns));
+    VESTA_TRY(ARENA_ARRAY(device, self->point, 1));
+    return ARENA_ARRAY(device, self->outcome, 1);
+}
+
+static vesta_status create_solver(linearization *self, const vesta_problem *problem,
+                                  const vesta_minimize_options *options)
+{
+    VESTA_IMPORT(vesta_solver_options, settings, options->solver);
     VESTA_REQUIRE(!settings.constant_blocks,
                   "name the constant_blocks in the problem, not in the solver's options");
     settings.constant_blocks = problem->constant_blocks;
     settings.damped = 1;
-    return vesta_solver_analyze(self->jacobian, &settings, &self->solver);
+    arena counter = {.counts_only = true};
+    VESTA_TRY(reserve(self, problem, options, &counter));
+    if (problem->constant_blocks && !context_shares_host_memory(self->jacobian->context))
+        VESTA_TRY(ARENA_ARRAY(&counter, self->free_columns, self->jacobian->columns));
+    const solver_use use = {
+        .inexact = options->forcing_tolerance > 0, .on_device = true, .other_bytes = counter.bytes};
+    return solver_create(self->jacobian, &settings, use, &self->solver);
 }
 
 vesta_status linearization_init(linearization *self, const vesta_problem *problem,
@@ -31,25 +55,14 @@ vesta_status linearization_init(linearization *self, const vesta_problem *proble
     self->jacobian = problem->jacobian;
     self->device = self->jacobian->context->device;
     self->memory = device_arena(self->device);
-    VESTA_TRY(create_solver(self, problem, options->solver));
-    VESTA_TRY(evaluator_init(&self->evaluator, problem, &self->host, &self->memory));
-
-    const int64_t columns = self->jacobian->columns;
-    VESTA_TRY(ARENA_ARRAY(&self->memory, self->parameters, problem->parameter_count));
-    VESTA_TRY(ARENA_ARRAY(&self->memory, self->trial, problem->parameter_count));
-    VESTA_TRY(ARENA_ARRAY(&self->memory, self->descent, columns));
-    VESTA_TRY(ARENA_ARRAY(&self->memory, self->norms, columns));
-    VESTA_TRY(ARENA_ARRAY(&self->memory, self->damping, columns));
-    VESTA_TRY(ARENA_ARRAY(&self->memory, self->step, columns));
+    VESTA_TRY(create_solver(self, problem, options));
+    VESTA_TRY(reserve(self, problem, options, &self->memory));
     if (solver_prefers_residuals(self->solver))
         VESTA_TRY(ARENA_ARRAY(&self->memory, self->target, self->jacobian->rows));
-    if (options->jacobi_scaling)
-        VESTA_TRY(ARENA_ARRAY(&self->memory, self->initial_norms, columns));
     if (problem->constant_blocks)
         VESTA_TRY(matrix_free_columns(self->jacobian, problem->constant_blocks, &self->host,
                                       &self->memory, &self->free_columns));
-    VESTA_TRY(ARENA_ARRAY(&self->memory, self->point, 1));
-    return ARENA_ARRAY(&self->memory, self->outcome, 1);
+    return evaluator_prepare(&self->evaluator, &self->host);
 }
 
 void linearization_release(linearization *self)

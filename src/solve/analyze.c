@@ -22,7 +22,6 @@ static vesta_status check_options(const vesta_solver_options *options)
 static const solver_family *family_of(vesta_method method)
 {
     switch (method) {
-    case VESTA_METHOD_AUTO:
     case VESTA_METHOD_DENSE_CHOLESKY:
     case VESTA_METHOD_SPARSE_CHOLESKY:
     case VESTA_METHOD_DENSE_SCHUR:
@@ -42,7 +41,7 @@ static const solver_family *family_of(vesta_method method)
 
 static vesta_status check_supported(const vesta_matrix *matrix, const vesta_solver_options *options)
 {
-    if (!family_of(options->method))
+    if (options->method != VESTA_METHOD_AUTO && !family_of(options->method))
         return VESTA_FAIL(VESTA_UNSUPPORTED, "Vesta %s does not have the method %s",
                           vesta_version(), vesta_method_name(options->method));
     if (options->precision > VESTA_PRECISION_SINGLE)
@@ -53,10 +52,8 @@ static vesta_status check_supported(const vesta_matrix *matrix, const vesta_solv
     return VESTA_OK;
 }
 
-vesta_status solver_analyze(vesta_solver *self, const vesta_solver_options *options)
+vesta_status solver_analyze_method(vesta_solver *self, const vesta_solver_options *options)
 {
-    VESTA_TRY(check_options(options));
-    VESTA_TRY(check_supported(self->matrix, options));
     vesta_solver_report *report = &self->report;
     report->method = options->method;
     report->precision =
@@ -67,4 +64,12 @@ vesta_status solver_analyze(vesta_solver *self, const vesta_solver_options *opti
     report->eliminated_blocks = self->partition.eliminated_blocks;
     report->reduced_columns = self->partition.kept_columns;
     return VESTA_OK;
+}
+
+vesta_status solver_analyze(vesta_solver *self, const vesta_solver_options *options)
+{
+    VESTA_TRY(check_options(options));
+    VESTA_TRY(check_supported(self->matrix, options));
+    return options->method == VESTA_METHOD_AUTO ? solver_choose_method(self, options)
+                                                : solver_analyze_method(self, options);
 }

@@ -19,13 +19,6 @@ typedef struct stages {
     bool sparse, is_reference;
 } stages;
 
-enum {
-    ALWAYS_DENSE_COLUMNS = 512 /* Up to here a dense factorization costs less than planning one. */
-};
-
-/* From this share of its triangle, a matrix fills in almost wholly under any ordering. */
-static const double dense_share = 0.4;
-
 static bool is_schur(vesta_method method)
 {
     return method == VESTA_METHOD_DENSE_SCHUR || method == VESTA_METHOD_SPARSE_SCHUR;
@@ -53,8 +46,6 @@ static elimination elimination_for(const vesta_solver_options *options)
 {
     if (is_schur(options->method))
         return ELIMINATE_ALWAYS;
-    if (options->method == VESTA_METHOD_AUTO)
-        return ELIMINATE_IF_PLENTY;
     /* Points are leaves of any good ordering, and far cheaper eliminated in bulk than as fronts. */
     const bool free_to_peel = options->method == VESTA_METHOD_SPARSE_CHOLESKY &&
                               options->ordering == VESTA_ORDERING_AUTO && !options->reference;
@@ -74,31 +65,19 @@ static vesta_status create_schur(vesta_solver *self)
                                        &own->schur);
 }
 
-static bool looks_dense(const block_pattern *reduced)
-{
-    const double triangle = 0.5 * (double)reduced->columns * (double)reduced->columns;
-    const double cell_area = (double)reduced->columns / (double)reduced->column_blocks;
-    return (double)reduced->cells * cell_area * cell_area >= dense_share * triangle;
-}
-
-/* Settles `sparse`, and builds the Schur complement unless the matrix can be factored as it is. */
+/* Builds the Schur complement, unless the matrix can be factored as it is. */
 static vesta_status analyze_blocks(vesta_solver *self, const vesta_solver_options *options)
 {
     stages *own = self->state;
     const vesta_matrix *matrix = self->matrix;
-    const bool only_sparse = is_sparse(options->method);
-    own->sparse = only_sparse || (options->method == VESTA_METHOD_AUTO &&
-                                  self->partition.kept_columns > ALWAYS_DENSE_COLUMNS);
+    own->sparse = is_sparse(options->method);
     if (own->sparse && matrix->symmetry != VESTA_GENERAL && keeps_everything(self)) {
         own->reduced = matrix->blocks.pattern;
-    } else {
-        VESTA_TRY(create_schur(self));
-        if (own->sparse)
-            VESTA_TRY(self->device->schur->pattern(own->schur, &self->host, &own->reduced));
+        return VESTA_OK;
     }
-    if (own->sparse && !only_sparse && looks_dense(&own->reduced))
-        own->sparse = false;
-    return own->sparse || own->schur ? VESTA_OK : create_schur(self);
+    VESTA_TRY(create_schur(self));
+    return own->sparse ? self->device->schur->pattern(own->schur, &self->host, &own->reduced)
+                       : VESTA_OK;
 }
 
 static vesta_status plan_fronts(vesta_solver *self, const vesta_solver_options *options)
@@ -121,6 +100,7 @@ static vesta_status plan_fronts(vesta_solver *self, const vesta_solver_options *
     VESTA_TRY(front_plan_create(&on_host, &settings, &self->host, &own->plan));
     self->report.ordering = own->plan.ordering;
     self->report.levels = own->plan.levels;
+    self->planned_seconds = own->plan.predicted_seconds;
     return VESTA_OK;
 }
 
@@ -146,16 +126,6 @@ static vesta_status create_factorization(vesta_solver *self, const vesta_solver_
                                    &own->factor);
 }
 
-static vesta_method method_in_use(const vesta_solver *self, vesta_method asked)
-{
-    const stages *own = self->state;
-    if (asked != VESTA_METHOD_AUTO)
-        return asked;
-    if (self->partition.eliminated_blocks > 0)
-        return own->sparse ? VESTA_METHOD_SPARSE_SCHUR : VESTA_METHOD_DENSE_SCHUR;
-    return own->sparse ? VESTA_METHOD_SPARSE_CHOLESKY : VESTA_METHOD_DENSE_CHOLESKY;
-}
-
 static int64_t eliminated_nonzeros(const vesta_solver *self)
 {
     const stages *own = self->state;
@@ -177,7 +147,6 @@ static vesta_status analyze(vesta_solver *self, const vesta_solver_options *opti
     self->state = own;
     if (!self->matrix->is_dense)
         VESTA_TRY(analyze_blocks(self, options));
-    self->report.method = method_in_use(self, options->method);
     self->report.factor_nonzeros = eliminated_nonzeros(self);
     if (self->partition.kept_columns == 0)
         return VESTA_OK;

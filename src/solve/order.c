@@ -36,8 +36,9 @@ vesta_status solver_order_columns(vesta_solver *self, const vesta_solver_options
         return VESTA_OK;
     }
     const partition_options choice = {wanted, options->elimination_groups, options->constant_blocks,
-                                      context_threads(matrix->context)};
-    VESTA_TRY(partition_create(&matrix->pattern, &choice, &self->host, &self->partition));
+                                      context_threads(matrix->context), NULL};
+    if (!self->partition.blocks)
+        VESTA_TRY(partition_create(&matrix->pattern, &choice, &self->host, &self->partition));
     return self->partition.kept_columns == matrix->columns ? VESTA_OK : map_solving_order(self);
 }
 

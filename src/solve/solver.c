@@ -41,7 +41,7 @@ const char *vesta_ordering_name(vesta_ordering ordering)
 vesta_status solver_reserve(vesta_solver *self, arena *device)
 {
     VESTA_TRY(ARENA_ARRAY(device, self->shift, self->matrix->columns));
-    if (self->matrix->symmetry == VESTA_GENERAL &&
+    if (self->matrix->symmetry == VESTA_GENERAL && !self->use.on_device &&
         !context_shares_host_memory(self->matrix->context))
         VESTA_TRY(ARENA_ARRAY(device, self->residual, self->matrix->rows));
     return self->family->reserve(self, device);
@@ -67,6 +67,15 @@ vesta_status solver_hold_vectors(vesta_solver *self, int64_t count)
     return VESTA_OK;
 }
 
+vesta_status solver_count_storage(vesta_solver *self, int64_t *bytes)
+{
+    arena counter = {.ledger = &self->device->memory, .counts_only = true};
+    VESTA_TRY(solver_reserve(self, &counter));
+    VESTA_TRY(solver_reserve_vectors(self, 1, &counter));
+    *bytes = counter.bytes;
+    return VESTA_OK;
+}
+
 /* The peak is the analysis's own, or what it leaves behind plus the storage still to come. */
 static vesta_status analyze_and_predict(vesta_solver *self, const vesta_solver_options *options)
 {
@@ -76,22 +85,56 @@ static vesta_status analyze_and_predict(vesta_solver *self, const vesta_solver_o
     const int64_t analysis_peak = ledger_end_peak(ledger, &before);
     VESTA_TRY(status);
 
-    arena to_come = {.ledger = ledger, .counts_only = true};
-    VESTA_TRY(solver_reserve(self, &to_come));
-    VESTA_TRY(solver_reserve_vectors(self, 1, &to_come));
+    int64_t to_come = 0;
+    VESTA_TRY(solver_count_storage(self, &to_come));
     self->report.predicted_peak_bytes =
-        larger(analysis_peak, ledger->bytes + to_come.bytes) - before.bytes;
+        larger(analysis_peak, ledger->bytes + to_come) - before.bytes;
     return self->device->runtime->synchronize(self->device);
 }
 
-static vesta_status solver_init(vesta_solver *self, vesta_matrix *matrix,
-                                const vesta_solver_options *options)
+static vesta_solver blank_solver(vesta_matrix *matrix, solver_use use, arena choice)
 {
-    self->matrix = matrix;
-    self->device = matrix->context->device;
-    self->structure = self->numeric = self->vectors = device_arena(self->device);
-    self->report.failed_column = self->report.failed_block = self->report.rank = -1;
-    RETURN_IN_CONTEXT(matrix->context, analyze_and_predict(self, options));
+    backend *device = matrix->context->device;
+    return (vesta_solver){.matrix = matrix,
+                          .use = use,
+                          .choice = choice,
+                          .device = device,
+                          .report = {.failed_column = -1, .failed_block = -1, .rank = -1},
+                          .structure = device_arena(device),
+                          .numeric = device_arena(device),
+                          .vectors = device_arena(device)};
+}
+
+void solver_forget_method(vesta_solver *self)
+{
+    if (self->state)
+        self->family->destroy(self);
+    arena_release(&self->vectors);
+    arena_release(&self->numeric);
+    arena_release(&self->structure);
+    arena_release(&self->host);
+    *self = blank_solver(self->matrix, self->use, self->choice);
+}
+
+static vesta_status solver_init(vesta_solver *self, const vesta_solver_options *options)
+{
+    RETURN_IN_CONTEXT(self->matrix->context, analyze_and_predict(self, options));
+}
+
+vesta_status solver_create(vesta_matrix *matrix, const vesta_solver_options *options,
+                           solver_use use, vesta_solver **solver)
+{
+    const double start = clock_seconds();
+    vesta_solver *self = NULL;
+    VESTA_TRY(OBJECT_NEW(self));
+    *self = blank_solver(matrix, use, (arena){0});
+    const vesta_status status = solver_init(self, options);
+    self->report.analyze_seconds = clock_seconds() - start;
+    if (status == VESTA_OK)
+        *solver = self;
+    else
+        vesta_solver_destroy(self);
+    return status;
 }
 
 vesta_status vesta_solver_analyze(vesta_matrix *matrix, const vesta_solver_options *options,
@@ -101,16 +144,7 @@ vesta_status vesta_solver_analyze(vesta_matrix *matrix, const vesta_solver_optio
     *solver = NULL;
     VESTA_REQUIRE_POINTER(matrix);
     VESTA_IMPORT(vesta_solver_options, settings, options);
-    const double start = clock_seconds();
-    vesta_solver *self = NULL;
-    VESTA_TRY(OBJECT_NEW(self));
-    const vesta_status status = solver_init(self, matrix, &settings);
-    self->report.analyze_seconds = clock_seconds() - start;
-    if (status == VESTA_OK)
-        *solver = self;
-    else
-        vesta_solver_destroy(self);
-    return status;
+    return solver_create(matrix, &settings, (solver_use){0}, solver);
 }
 
 void vesta_solver_destroy(vesta_solver *solver)
@@ -118,12 +152,8 @@ void vesta_solver_destroy(vesta_solver *solver)
     if (!solver)
         return;
     const context_scope scope = context_enter(solver->matrix->context, __func__);
-    if (solver->state)
-        solver->family->destroy(solver);
-    arena_release(&solver->vectors);
-    arena_release(&solver->numeric);
-    arena_release(&solver->structure);
-    arena_release(&solver->host);
+    solver_forget_method(solver);
+    arena_release(&solver->choice);
     context_leave(solver->matrix->context, scope);
     free(solver);
 }

@@ -59,8 +59,17 @@ typedef struct cholesky_parts {
 
 cholesky_parts cholesky_parts_of(const vesta_solver *self);
 
+/* What a caller inside the library knows of the solves to come. Zeros claim nothing. */
+typedef struct solver_use {
+    bool inexact;        /* They will have a model tolerance. */
+    bool on_device;      /* No residual vector will lie in host memory. */
+    int64_t other_bytes; /* Device memory that the caller has yet to take. */
+} solver_use;
+
 struct vesta_solver {
     vesta_matrix *matrix;
+    solver_use use;
+    arena choice; /* Host memory that outlasts the methods that AUTO tries. */
     backend *device;
     vesta_solver_report report;
     const solver_family *family;
@@ -71,6 +80,7 @@ struct vesta_solver {
     block_partition partition; /* Of a dense matrix, and for QR, only the column counts. */
     int32_t *to_solving;       /* What to gather by; both NULL when the orders are the same. */
     int32_t *from_solving;
+    double planned_seconds; /* For a sparse factorization, by its plan; else 0. */
 
     /* From the first factorization. */
     arena numeric;
@@ -109,13 +119,28 @@ static inline bool solver_prefers_residuals(const vesta_solver *self)
     return self->family->solve_residual != NULL;
 }
 
+/* vesta_solver_analyze(), with complete options. */
+VESTA_NODISCARD vesta_status solver_create(vesta_matrix *matrix,
+                                           const vesta_solver_options *options, solver_use use,
+                                           vesta_solver **solver);
+
 /* Picks the method and builds everything that depends on the structure alone. */
 VESTA_NODISCARD vesta_status solver_analyze(vesta_solver *self,
                                             const vesta_solver_options *options);
 
+/* Its two cases, with checked options: AUTO, and any other method. */
+VESTA_NODISCARD vesta_status solver_choose_method(vesta_solver *solver,
+                                                  const vesta_solver_options *options);
+VESTA_NODISCARD vesta_status solver_analyze_method(vesta_solver *self,
+                                                   const vesta_solver_options *options);
+
+/* Undoes solver_analyze_method(), however far it came, and all that followed. */
+void solver_forget_method(vesta_solver *self);
+
 /*
- * Sets `partition` and the solving order. A dense matrix eliminates nothing and keeps its constant
- * columns in place, marked by -1 in `to_solving`: they stand for columns of the identity.
+ * Sets `partition`, unless AUTO has, and the solving order. A dense matrix eliminates nothing and
+ * keeps its constant columns in place, marked by -1 in `to_solving`: they stand for columns of the
+ * identity.
  */
 VESTA_NODISCARD vesta_status solver_order_columns(vesta_solver *self,
                                                   const vesta_solver_options *options,
@@ -128,6 +153,9 @@ int64_t solver_column_of(const vesta_solver *self, int64_t solving_column);
 VESTA_NODISCARD vesta_status solver_reserve(vesta_solver *self, arena *device);
 VESTA_NODISCARD vesta_status solver_reserve_vectors(vesta_solver *self, int64_t count,
                                                     arena *device);
+
+/* What those two will take, for one right-hand side. */
+VESTA_NODISCARD vesta_status solver_count_storage(vesta_solver *self, int64_t *bytes);
 
 /* Makes room for at least `count` right-hand sides. */
 VESTA_NODISCARD vesta_status solver_hold_vectors(vesta_solver *self, int64_t count);

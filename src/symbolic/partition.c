@@ -103,16 +103,20 @@ static void mark_commonest_size(chooser *self)
             self->roles[block] = ELIMINATED;
 }
 
-static bool eliminates_plenty(const chooser *self)
+static bool eliminates_enough(const chooser *self)
 {
-    int64_t counts[CONSTANT + 1] = {0};
+    int64_t blocks[CONSTANT + 1] = {0};
+    int64_t columns[CONSTANT + 1] = {0};
     for (int32_t block = 0; block < self->pattern->column_blocks; block++) {
-        counts[self->roles[block]]++;
-        if (self->roles[block] == ELIMINATED &&
-            block_size(self->pattern->column_starts, block) > LARGEST_CANDIDATE)
+        const int32_t size = block_size(self->pattern->column_starts, block);
+        blocks[self->roles[block]]++;
+        columns[self->roles[block]] += size;
+        if (self->roles[block] == ELIMINATED && size > LARGEST_CANDIDATE)
             return false;
     }
-    return counts[KEPT] > 0 && counts[ELIMINATED] >= PLENTY_RATIO * counts[KEPT];
+    const bool most =
+        self->options->elimination != ELIMINATE_IF_PLENTY && columns[ELIMINATED] >= columns[KEPT];
+    return blocks[KEPT] > 0 && (most || blocks[ELIMINATED] >= PLENTY_RATIO * blocks[KEPT]);
 }
 
 /* With `links` NULL, counts each block's links in `ends`; else lists them, moving `ends` down. */
@@ -178,35 +182,77 @@ static vesta_status mark_greedily(chooser *self)
     return VESTA_OK;
 }
 
-static vesta_status choose_roles(chooser *self)
+/* Of two marked blocks that a link joins, keeps the one with more links: shared intrinsics, say. */
+static vesta_status settle_clashes(chooser *self)
 {
-    const partition_options *options = self->options;
-    VESTA_TRY(ARENA_ARRAY(&self->scratch, self->roles, self->pattern->column_blocks));
-    keep_all(self);
-    if (options->elimination == ELIMINATE_NOTHING)
-        return VESTA_OK;
-    if (options->groups)
-        mark_lowest_group(self);
-    else
-        mark_commonest_size(self);
-
-    const bool optional = options->elimination == ELIMINATE_IF_PLENTY;
-    if (optional && !eliminates_plenty(self)) {
-        keep_all(self);
-        return VESTA_OK;
+    const block_pattern *pattern = self->pattern;
+    int64_t *degrees = NULL;
+    VESTA_TRY(ARENA_ARRAY(&self->scratch, degrees, pattern->column_blocks));
+    memset(degrees, 0, (size_t)pattern->column_blocks * sizeof *degrees);
+    visit_links(pattern, degrees, NULL);
+    for (int32_t row = 0; row < pattern->row_blocks; row++) {
+        int32_t holder = -1;
+        for (int32_t cell = pattern->row_cells[row]; cell < pattern->row_cells[row + 1]; cell++) {
+            const int32_t block = pattern->cell_columns[cell];
+            if (pattern->symmetry != VESTA_GENERAL)
+                holder = self->roles[row] == ELIMINATED ? row : -1;
+            if (self->roles[block] != ELIMINATED || block == holder)
+                continue;
+            const bool wins = holder < 0 || degrees[block] < degrees[holder];
+            if (holder >= 0)
+                self->roles[wins ? holder : block] = KEPT;
+            holder = wins ? block : holder;
+        }
     }
+    return VESTA_OK;
+}
+
+/* The marks are the caller's, so they stand or fall together. */
+static vesta_status follow_groups(chooser *self)
+{
+    const bool optional = self->options->elimination != ELIMINATE_ALWAYS;
+    mark_lowest_group(self);
     const int32_t row = first_clashing_row(self);
-    if (row == self->pattern->row_blocks)
-        return VESTA_OK;
-    if (options->groups && !optional) {
+    const bool clashes = row < self->pattern->row_blocks;
+    if (clashes && !optional) {
         const clash joined = clash_in_row(self, row);
         return VESTA_FAIL(VESTA_INVALID_ARGUMENT,
                           "column blocks %d and %d are both in the lowest elimination group, but "
                           "row block %d joins them",
                           joined.first, joined.second, row);
     }
+    if (optional && (clashes || !eliminates_enough(self)))
+        keep_all(self);
+    return VESTA_OK;
+}
+
+static vesta_status find_independent(chooser *self)
+{
+    const uint8_t *spared = self->options->spared;
+    const bool optional = self->options->elimination != ELIMINATE_ALWAYS;
+    mark_commonest_size(self);
+    for (int32_t block = 0; spared && block < self->pattern->column_blocks; block++)
+        if (spared[block] && self->roles[block] == ELIMINATED)
+            self->roles[block] = KEPT;
+    const bool enough = eliminates_enough(self);
+    if ((enough || !optional) && first_clashing_row(self) == self->pattern->row_blocks)
+        return VESTA_OK;
+    if (enough) {
+        VESTA_TRY(settle_clashes(self));
+        if (eliminates_enough(self))
+            return VESTA_OK;
+    }
     keep_all(self);
     return optional ? VESTA_OK : mark_greedily(self);
+}
+
+static vesta_status choose_roles(chooser *self)
+{
+    VESTA_TRY(ARENA_ARRAY(&self->scratch, self->roles, self->pattern->column_blocks));
+    keep_all(self);
+    if (self->options->elimination == ELIMINATE_NOTHING)
+        return VESTA_OK;
+    return self->options->groups ? follow_groups(self) : find_independent(self);
 }
 
 typedef struct role_extent {

@@ -8,6 +8,8 @@ typedef enum elimination {
     ELIMINATE_NOTHING,
     /* Only when the matrix is mostly small, independent blocks, as in bundle adjustment. */
     ELIMINATE_IF_PLENTY,
+    /* Also when they are fewer, but hold most of the columns. */
+    ELIMINATE_IF_MOST,
     ELIMINATE_ALWAYS
 } elimination;
 
@@ -16,6 +18,7 @@ typedef struct partition_options {
     const int32_t *groups;   /* [column blocks] or NULL. Only the lowest group is eliminated. */
     const uint8_t *constant; /* [column blocks] or NULL */
     int threads;
+    const uint8_t *spared; /* [column blocks] or NULL. Non-zero keeps a block that would go. */
 } partition_options;
 
 /* The pattern and the result are in host memory. */

@@ -197,7 +197,7 @@ static double *solve_once(vesta_context *context, const sample *matrix,
     return x;
 }
 
-Test(sparse, every_method_agrees_with_the_reference)
+Test(sparse, every_factor_agrees_with_the_reference)
 {
     const int32_t width = current_target() == TARGET_EMULATOR ? 7 : 14;
     const graph_recipe grid = {"grid", GRAPH_GRID, width * width, width, .size = {3, 7}};
@@ -223,6 +223,8 @@ Test(sparse, every_method_agrees_with_the_reference)
         double expected_logarithm = NAN;
         const double *expected = solve_once(host, samples[i], options, b, &expected_logarithm);
         FOR_EACH_METHOD (method) {
+            if (is_iterative(method->method))
+                continue;
             const double tolerance = may_use_tf32(method, samples[i]->columns)     ? 1e-2
                                      : method->precision == VESTA_PRECISION_SINGLE ? 1e-4
                                                                                    : 1e-12;

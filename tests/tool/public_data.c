@@ -21,6 +21,13 @@ Test(public_data, bundles)
     expect_costs("bal/dubrovnik-3-7-pre.txt", 2.764220e3, 0.1);
 }
 
+Test(public_data, long_tracks_have_their_cameras_eliminated)
+{
+    const outcome run =
+        run_json(0, formatted("optimize --iterations 1 '%s'", data_file("bal/libmv03-500-37.txt")));
+    EXPECT_CONTAINS(string_in(run.report, "method_reason"), "500 blocks leaves 111 columns");
+}
+
 Test(public_data, bundles_by_iteration)
 {
     static const char *const methods[] = {"iterative-schur", "cgnr"};
@@ -70,6 +77,16 @@ Test(public_data, two_runs_give_the_same_bits)
         run_json(0, formatted("%s -o second", command));
         cr_expect(strcmp(read_file("first", NULL), read_file("second", NULL)) == 0, "%s", command);
     }
+}
+
+Test(public_data, least_squares_moves_on_when_qr_does_not_fit)
+{
+    const char *stem = data_file("least_squares/well1850");
+    const char *command = formatted("solve '%s.mtx' '%s_rhs1.mtx'", stem, stem);
+    const double peak = number_in(run_json(0, command).report, "peak_device_bytes");
+    const outcome run = run_json(0, formatted("%s --memory-limit %.0f", command, peak - 1));
+    EXPECT_CONTAINS(run.errors, "solving the normal equations instead");
+    EXPECT_CLOSE(number_in(run.report, "residual_norm"), 1.278139346, 1e-9);
 }
 
 Test(public_data, spd_systems)

@@ -98,6 +98,16 @@ Test(usage, a_method_that_does_not_apply_exits_with_2)
     EXPECT_CONTAINS(run.errors, "cgnr");
 }
 
+Test(usage, a_small_problem_gets_the_cpu_and_a_reason_for_its_method)
+{
+    write_bundle();
+    const outcome run = run_tool("optimize f --iterations 1 --json");
+    cr_expect_str_eq(string_in(run.report, "backend"), "cpu");
+    EXPECT_CONTAINS(run.errors, "too small to repay starting a GPU");
+    EXPECT_CONTAINS(run.errors, formatted("chose %s: %s", string_in(run.report, "method"),
+                                          string_in(run.report, "method_reason")));
+}
+
 Test(usage, a_missing_resource_exits_with_3)
 {
     write_bundle();
