@@ -95,7 +95,7 @@ static vesta_status multiply(dense_algebra *base, double a, dense_matrix left, d
     const int64_t tiles =
         divide_up(result.rows, PRODUCT_TILE) * divide_up(result.columns, PRODUCT_TILE);
     const int64_t slabs = smaller(smaller(TILES_WANTED / tiles, depth / THINNEST_SLAB),
-                                  (int64_t)self->device_bytes / bytes_of_doubles(entries));
+                                  (int64_t)(self->device_bytes / sizeof(double)) / entries);
     if (slabs < 2)
         return multiply_whole(self, a, left, right, b, result);
 

@@ -41,7 +41,6 @@ static vesta_status factor(qr_factor *base, const qr_request *request, double *l
     qr_forest *forest = &self->forest;
     double *squares = forest->unknowns;
     forest->input.matrix = *self->matrix;
-    forest->input.expects_dependence = request->expects_dependence;
     VESTA_TRY(self->device->matrices->block_diagonal(self->device, self->matrix, squares));
     VESTA_TRY(qr_fronts_load(self->device, forest, request, squares));
     VESTA_TRY(qr_fronts_factor(self->device, forest));

@@ -54,10 +54,11 @@ HOST_INLINE void add_rows(line<T> *sums, factors<T> a, line<T> *terms, int depth
 #pragma GCC unroll 12
     for (int n = 0; n < Rows * parts; n++)
         held[n % Rows][n / Rows] = sums[n % Rows].part(n / Rows);
-    for (int k = 0; k < depth; k++, a.values += a.column_stride)
+    for (int k = 0; k < depth; k++, a.values += a.column_stride) {
 #pragma GCC unroll 12
         for (int n = 0; n < Rows * parts; n++)
             held[n % Rows][n / Rows] += a.values[n % Rows * a.row_stride] * terms[k].part(n / Rows);
+    }
 #pragma GCC unroll 12
     for (int n = 0; n < Rows * parts; n++)
         sums[n % Rows].part(n / Rows) = held[n % Rows][n / Rows];

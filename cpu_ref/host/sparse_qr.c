@@ -88,7 +88,6 @@ static vesta_status factor(qr_factor *base, const qr_request *request, double *l
     const int threads = host_threads(self->device, plan->entries);
     double *squares = self->vectors.unknowns;
     self->input.matrix = *self->matrix;
-    self->input.expects_dependence = request->expects_dependence;
     VESTA_TRY(self->device->matrices->block_diagonal(self->device, self->matrix, squares));
 #pragma omp parallel num_threads(threads)
     {

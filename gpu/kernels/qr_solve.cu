@@ -1,7 +1,6 @@
 /*
  * Solves with a sparse QR factor. Each problem is two sweeps, up the tree with Q' or R' and down it
- * with R or Q, which meet in the slots of the pivots' rows. Vectors are FP64, whatever the factor
- * is.
+ * with R or Q, which meet in the slots of the pivots' rows. Vectors are always FP64.
  */
 #include "kernels/qr_tasks.cuh"
 
@@ -41,7 +40,7 @@ struct reflection {
     {
         const auto [half, j] = split_thread(threadIdx.x, QR_STRIP);
         const bool owns = lane_index() < qr_strip_columns(owner.reflectors, strip);
-        double *const top = forest.slots + owner.first_slot + strip * QR_STRIP + j;
+        double *const top = forest.slots + (owner.first_slot + strip * QR_STRIP + j);
         const double before = owns ? __ldcg(top) : 0;
         double sum = 0;
 #pragma unroll 8

@@ -9,8 +9,7 @@ typedef struct qr_input {
     block_matrix matrix;
     qr_weight *weights; /* [columns] by step */
     void *storage;
-    bool single;             /* Whether it holds floats, not doubles. */
-    bool expects_dependence; /* as in the last request */
+    bool single; /* Whether it holds floats, not doubles. */
 } qr_input;
 
 SHARED_FORMULA void qr_store(const qr_input *input, int64_t entry, double value)
@@ -68,9 +67,10 @@ SHARED_FORMULA void qr_load_row(const qr_plan *plan, const qr_input *input, int3
 SHARED_FORMULA double qr_limit(const qr_plan *plan, const qr_input *input, const qr_front *owner,
                                int32_t column)
 {
-    return input->expects_dependence && column < owner->pivots
-               ? input->weights[plan->steps[owner->first_column + column]].limit
-               : 0;
+    if (column >= owner->pivots)
+        return 0;
+    const qr_weight *weight = &input->weights[plan->steps[owner->first_column + column]];
+    return weight->suspect ? weight->limit : 0;
 }
 
 /* What a substitution multiplies by at a step: 0 for a dependent column. */

@@ -9,11 +9,12 @@ typedef struct qr_request {
     const int32_t *sources; /* [columns] negative for a constant column, or NULL; never changes */
     double tolerance;       /* as in vesta_solver_options, and not negative */
     /*
-     * A static plan must drop a dependent column's entries as it meets them, before it knows their
-     * whole norm. That also drops small entries of good columns, so it is done only in a second
-     * try.
+     * [columns] The logarithms from a first try, or NULL. A static plan must drop a dependent
+     * column's entries as it meets them, before it knows their whole norm. Doing that to a good
+     * column would cost accuracy, so a first try drops nothing. It can only understate a pivot, and
+     * thus finds every suspect.
      */
-    bool expects_dependence;
+    const double *first_try;
 } qr_request;
 
 typedef struct qr_weight {
@@ -21,6 +22,7 @@ typedef struct qr_weight {
     double scale;
     double damping; /* scaled */
     double limit;   /* A scaled pivot no larger than this marks a dependent column. */
+    bool suspect;
 } qr_weight;
 
 /*
@@ -33,7 +35,7 @@ SHARED_FORMULA qr_weight qr_weigh(double squares, double shift, bool constant, d
     const double least_squares = 1e-315; /* Subnormal, but with digits enough for a limit. */
     const int far_exponent = 768;
     const double total = squares + shift;
-    qr_weight weight = {0, 1, 0};
+    qr_weight weight = {0, 1, 0, false};
     if (constant)
         return weight;
     int exponent = total < 1 ? -far_exponent : far_exponent;
@@ -47,8 +49,11 @@ SHARED_FORMULA qr_weight qr_weigh(double squares, double shift, bool constant, d
 SHARED_FORMULA qr_weight qr_weigh_column(const qr_request *request, const double *squares,
                                          int64_t column)
 {
-    return qr_weigh(squares[column], request->shift ? request->shift[column] : 0,
-                    request->sources && request->sources[column] < 0, request->tolerance);
+    qr_weight weight =
+        qr_weigh(squares[column], request->shift ? request->shift[column] : 0,
+                 request->sources && request->sources[column] < 0, request->tolerance);
+    weight.suspect = request->first_try && isinf(request->first_try[column]);
+    return weight;
 }
 
 SHARED_FORMULA bool qr_is_dependent(double pivot, qr_weight weight)

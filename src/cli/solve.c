@@ -114,7 +114,9 @@ static vesta_status warn_of_rank(const linear_system *self)
     int64_t count = 0;
     RETURN_ON_FAILURE(
         from_library(vesta_solver_dependent_columns(self->solver, most, first, &count)));
-    const bool wide = self->a.rows < self->a.columns;
+    if (count == 0)
+        return VESTA_OK;
+    const bool wide = self->a.rows < self->a.columns && !self->work.solver_options.damped;
     (void)fprintf(stderr, "vesta: warning: the rank is %" PRId64 ", not %" PRId64 "; dependent %s:",
                   self->rank, self->rank + count, wide ? "rows" : "columns");
     for (int64_t i = 0; i < count && i < most; i++)
@@ -134,7 +136,7 @@ static vesta_status factor(linear_system *self)
     RETURN_ON_FAILURE(from_library(vesta_solver_get_report(self->solver, &report)));
     self->rank = report.rank;
     if (status == VESTA_RANK_DEFICIENT)
-        return warn_of_rank(self);
+        return VESTA_OK;
     if (status != VESTA_NOT_POSITIVE_DEFINITE)
         return status;
     /* The library counts columns from 0, and the file from 1. */
@@ -176,7 +178,7 @@ static vesta_status timed(vesta_status (*phase)(linear_system *), linear_system 
     return status;
 }
 
-static vesta_status factor_by(linear_system *self, vesta_method method, const char *reason)
+static vesta_status solve_by(linear_system *self, vesta_method method, const char *reason)
 {
     vesta_solver_destroy(self->solver);
     vesta_matrix_destroy(self->matrix);
@@ -185,27 +187,39 @@ static vesta_status factor_by(linear_system *self, vesta_method method, const ch
     self->work.solver_options.method = method;
     self->reason = reason;
     RETURN_ON_FAILURE(timed(analyze, self, &self->work.seconds.analyze));
-    return timed(factor, self, &self->work.seconds.factor);
+    RETURN_ON_FAILURE(timed(factor, self, &self->work.seconds.factor));
+    const vesta_status status = timed(solve, self, &self->work.seconds.solve);
+    return status == VESTA_OK && self->rank >= 0 ? warn_of_rank(self) : status;
 }
 
-static vesta_status factor_by_some_method(linear_system *self)
+static vesta_status solve_by_some_method(linear_system *self)
 {
     const vesta_method asked = self->work.asked->method;
     if (asked == VESTA_METHOD_AUTO && !self->a.symmetric) {
-        const vesta_status status =
-            factor_by(self, qr_for(&self->a), "the matrix is not symmetric");
+        const vesta_status status = solve_by(self, qr_for(&self->a), "the matrix is not symmetric");
         /* A wide matrix has singular normal equations. */
         if (status != VESTA_OUT_OF_DEVICE_MEMORY || self->a.rows < self->a.columns)
             return status;
         (void)fprintf(stderr, "vesta: warning: %s; solving the normal equations instead\n",
                       failure_message());
-        return factor_by(self, asked, NULL);
+        return solve_by(self, asked, NULL);
     }
-    const vesta_status status = factor_by(self, asked, NULL);
+    const vesta_status status = solve_by(self, asked, NULL);
     if (status != VESTA_NOT_POSITIVE_DEFINITE || asked != VESTA_METHOD_AUTO)
         return status;
     (void)fprintf(stderr, "vesta: warning: %s; solving by QR instead\n", failure_message());
-    return factor_by(self, qr_for(&self->a), "the matrix is not positive definite");
+    return solve_by(self, qr_for(&self->a), "the matrix is not positive definite");
+}
+
+/* Where the shortest solution of a deficient wide matrix is out of reach, a basic one will do. */
+static vesta_status solve_or_settle(linear_system *self)
+{
+    const vesta_status status = solve_by_some_method(self);
+    const bool wide = self->a.rows < self->a.columns;
+    if (status != VESTA_NOT_CONVERGED || !wide || self->rank < 0 || self->rank == self->a.rows)
+        return status;
+    self->work.solver_options.damped = 1;
+    return solve_by(self, self->work.method, self->reason);
 }
 
 static vesta_status run(linear_system *self)
@@ -214,8 +228,7 @@ static vesta_status run(linear_system *self)
     RETURN_ON_FAILURE(job_check_output(work));
     RETURN_ON_FAILURE(read_system(self));
     RETURN_ON_FAILURE(job_start_backend(work, is_small(&self->a)));
-    RETURN_ON_FAILURE(factor_by_some_method(self));
-    RETURN_ON_FAILURE(timed(solve, self, &work->seconds.solve));
+    RETURN_ON_FAILURE(solve_or_settle(self));
     RETURN_ON_FAILURE(accuracy_measure(&self->a, &self->b, self->x, &self->accuracy));
     job_summary(work, "backward error %.2e, residual norm %.10g, in %.3f s (%s, %s, %s)\n",
                 self->accuracy.backward_error, self->accuracy.residual_norm,

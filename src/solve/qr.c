@@ -175,7 +175,7 @@ static vesta_status count_rank(vesta_solver *self)
 static vesta_status factor(vesta_solver *self, const double *shift, int64_t *failed)
 {
     const qr_state *own = self->state;
-    qr_request request = {shift, own->sources, own->tolerance, false};
+    qr_request request = {shift, own->sources, own->tolerance, NULL};
     double sum = 0;
     if (own->transposed && shift)
         return VESTA_FAIL(VESTA_INVALID_ARGUMENT,
@@ -183,12 +183,14 @@ static vesta_status factor(vesta_solver *self, const double *shift, int64_t *fai
                           "that it will be damped");
     if (own->transposed && self->matrix->values)
         VESTA_TRY(vesta_matrix_wrap_values(own->transposed, self->matrix->values));
-    if (own->factor) {
-        VESTA_TRY(run_factor(self, &request, &sum));
-        report_size(self);
+    if (!own->factor) {
+        self->report.rank = 0;
+        return VESTA_OK;
     }
-    request.expects_dependence = isinf(sum) && own->plan.front_count > 0 && own->tolerance > 0;
-    if (request.expects_dependence)
+    VESTA_TRY(run_factor(self, &request, &sum));
+    report_size(self);
+    request.first_try = own->logarithms;
+    if (isinf(sum) && own->plan.front_count > 0 && own->tolerance > 0)
         VESTA_TRY(run_factor(self, &request, &sum));
     if (isnan(sum))
         return find_bad_input(self, shift, failed);

@@ -16,6 +16,9 @@ enum {
     SPARE_STEPS = 100
 };
 
+/* A gradient bounds the error of the fit. This one still leaves the residual's norm ten digits. */
+static const double largest_last_gradient = 1e-5;
+
 vesta_status wide_reserve(vesta_solver *self, arena *device)
 {
     wide_vectors *vectors = &((qr_state *)self->state)->wide;
@@ -84,10 +87,10 @@ static vesta_status fit_dependent_rows(const vesta_solver *self, const double *b
     bool done = false;
     for (int64_t step = 0; step < steps && !done; step++)
         VESTA_TRY(take_step(self, x, &squares, &done));
-    if (!done)
+    if (sqrt(squares) > largest_last_gradient)
         return VESTA_FAIL(VESTA_NOT_CONVERGED,
-                          "%" PRId64 " steps did not fit the dependent rows of the wide matrix",
-                          steps);
+                          "the shortest solution of this deficient wide matrix is out of reach; "
+                          "analyzing it as damped gives a basic one");
     return combine(self, columns, size, x, 0, x);
 }
 

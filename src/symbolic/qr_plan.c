@@ -54,8 +54,11 @@ static vesta_status order_columns(analysis *self, arena *host)
     return VESTA_OK;
 }
 
+/* A set without columns goes nowhere. */
 static void deliver(analysis *self, row_set set)
 {
+    if (set.length == 0 || !set.steps)
+        return;
     int32_t *first = &self->first_sets[self->owners[set.steps[0]]];
     self->sets[self->set_count] = set;
     self->next_sets[self->set_count] = *first;
@@ -121,7 +124,7 @@ static vesta_status deliver_input(analysis *self)
         end = run_end(pattern, block);
         const int32_t length = list_steps(self, block, keys, steps);
         const int32_t last = pattern->row_starts[end];
-        for (int64_t row = pattern->row_starts[block]; length > 0 && row < last; row += most_rows)
+        for (int64_t row = pattern->row_starts[block]; row < last; row += most_rows)
             deliver(self, (row_set){steps, length, (int32_t)smaller(last - row, most_rows), -1,
                                     (int32_t)row});
         steps += length;
@@ -195,8 +198,7 @@ static vesta_status add_fronts(analysis *self)
         row_set output;
         VESTA_TRY(front_builder_add(&self->builder, self->at_hand, count, owner->first_pivot,
                                     owner->pivots, &output));
-        if (output.length > 0)
-            deliver(self, output);
+        deliver(self, output);
     }
     return VESTA_OK;
 }

@@ -86,13 +86,43 @@ Test(qr, names_dependent_columns_and_gives_a_basic_solution)
     finish_context(context);
 }
 
+/* Weighted differences on a grid. Their fill has entries of every size, which must all be kept. */
+Test(qr, finds_a_free_gauge)
+{
+    const int32_t width = current_target() == TARGET_EMULATOR ? 12 : 100;
+    const int64_t columns = (int64_t)width * width;
+    sample *matrix = sample_begin("differences", 2 * columns, 4 * columns);
+    for (int32_t column = 0; column < columns; column++) {
+        sample_add_column(matrix, 1);
+        const int32_t neighbors[] = {column % width ? column - 1 : -1, column - width};
+        for (int i = 0; i < 2; i++)
+            if (neighbors[i] >= 0) {
+                sample_add_row(matrix, 1);
+                sample_add_cell(matrix, neighbors[i]);
+                sample_add_cell(matrix, column);
+            }
+    }
+    sample_finish(matrix, false);
+    for (int64_t k = 0; k < matrix->value_count; k++)
+        matrix->values[k] = k % 2 ? -matrix->values[k - 1] : random_real(0.1, 10);
+    vesta_context *context = test_context();
+    fixture opened = fixture_open(context, matrix, FORM_CSR,
+                                  qr_options(VESTA_METHOD_SPARSE_QR, VESTA_PRECISION_DOUBLE));
+    CHECK_FAILS(vesta_solver_factor(opened.solver, NULL), VESTA_RANK_DEFICIENT,
+                number_text(columns - 1));
+    const double *b = random_vector(matrix->rows);
+    check_least_squares(&opened, b, fixture_solve(&opened, b));
+    fixture_close(&opened);
+    finish_context(context);
+}
+
 /* Row blocks of 6, each over three of the column blocks. */
-static sample *wide_sample(int32_t row_blocks)
+static sample *wide_sample(int64_t row_blocks)
 {
     sample *matrix = sample_begin("wide", 2 * row_blocks + 1, 3 * row_blocks);
     for (int32_t block = 0; block <= 2 * row_blocks; block++)
         sample_add_column(matrix, 4 + block % 3);
-    for (int32_t block = 0; block < row_blocks; block++) {
+    for (int64_t block = 0; block < row_blocks; block++) {
         sample_add_row(matrix, 6);
         for (int32_t cell = 0; cell < 3; cell++)
             sample_add_cell(matrix, 2 * block + cell);

@@ -81,7 +81,7 @@ Test(qr, empty_rows_and_one_dense_row)
     enum {
         COLUMNS = 70
     };
-    sample *matrix = sample_begin("one dense row", 2 * COLUMNS + 1, 3 * COLUMNS);
+    sample *matrix = sample_begin("one dense row", 2 * COLUMNS + 1, 3L * COLUMNS);
     for (int column = 0; column < COLUMNS; column++)
         sample_add_column(matrix, 1);
     for (int row = 0; row <= 2 * COLUMNS; row++) {
@@ -187,10 +187,61 @@ Test(qr, a_very_tall_matrix_takes_memory_in_proportion)
         fixture opened =
             fixture_open(context, matrix, sparse ? FORM_BLOCKS : FORM_DENSE_ROWS,
                          qr_options(VESTA_METHOD_DENSE_QR + sparse, VESTA_PRECISION_DOUBLE));
-        CHECK(fixture_report(&opened).predicted_peak_bytes < 3 * 8 * matrix->value_count);
+        CHECK(fixture_report(&opened).predicted_peak_bytes < matrix->value_count * 3 * 8);
         CHECK_OK(vesta_solver_factor(opened.solver, NULL));
         CHECK(relative_difference(matrix->columns, fixture_solve(&opened, b), expected) < 1e-13);
         fixture_close(&opened);
     }
     finish_context(context);
 }
+
+#ifdef VESTA_EMULATED
+static vesta_status use_a_solver(vesta_matrix *matrix, const vesta_solver_options *options)
+{
+    double *x = scratch_filled(vesta_matrix_rows(matrix) + vesta_matrix_columns(matrix), 1);
+    vesta_solver *solver = NULL;
+    vesta_status status = vesta_solver_analyze(matrix, options, &solver);
+    if (status == VESTA_OK)
+        status = vesta_solver_factor(solver, NULL);
+    if (status == VESTA_OK)
+        status = vesta_solver_solve(solver, x, x, NULL);
+    vesta_solver_destroy(solver);
+    return status;
+}
+
+static void fail_each_in_turn(vesta_context *context, vesta_matrix *matrix,
+                              const vesta_solver_options *options, emulator_failure kind)
+{
+    CHECK_OK(use_a_solver(matrix, options));
+    const int64_t idle = memory_usage(context).device_bytes;
+    const emulator_counters before = emulator_read_counters();
+    int64_t nth = 0;
+    vesta_status status = VESTA_OK;
+    do {
+        emulator_fail_nth(kind, ++nth);
+        status = use_a_solver(matrix, options);
+        CHECK(memory_usage(context).device_bytes == idle);
+        CHECK(emulator_read_counters().live_handles == before.live_handles);
+        CHECK(status == VESTA_OK || status == VESTA_OUT_OF_DEVICE_MEMORY ||
+              status == VESTA_DEVICE_ERROR);
+    } while (status != VESTA_OK);
+    emulator_fail_nth(kind, 0);
+    CHECK(emulator_read_counters().injected_failures - before.injected_failures == nth - 1);
+}
+
+Test(qr, fails_cleanly_when_any_allocation_or_call_does)
+{
+    vesta_context *context = test_context();
+    const sample *samples[] = {dense_sample(1030, 2), dense_sample(3, 5), dense_sample(3, 5)};
+    for (int i = 0; i < LENGTH(samples); i++) {
+        const vesta_solver_options options =
+            qr_options(VESTA_METHOD_DENSE_QR + i / 2, VESTA_PRECISION_DOUBLE);
+        vesta_matrix *matrix =
+            sample_matrix(context, samples[i], i / 2 ? FORM_BLOCKS : FORM_DENSE_ROWS);
+        fail_each_in_turn(context, matrix, &options, EMULATOR_FAIL_DEVICE_ALLOCATION);
+        fail_each_in_turn(context, matrix, &options, EMULATOR_FAIL_CALL);
+        vesta_matrix_destroy(matrix);
+    }
+    finish_context(context);
+}
+#endif
