@@ -15,7 +15,7 @@ namespace vesta
 struct CeresOptions {
     /** Null makes one for the call. Keep one to start CUDA once for many problems. */
     vesta_context *context = nullptr;
-    /** Takes the place of linear_solver_type. */
+    /** AUTO ignores linear_solver_type, except that DENSE_QR stays a dense QR. */
     vesta_method method = VESTA_METHOD_AUTO;
     vesta_precision precision = VESTA_PRECISION_AUTO;
     /** How much of the Jacobian travels to the device at a time. Twice this is pinned. */
@@ -129,7 +129,9 @@ inline void solve_ceres_problem(const ceres::Solver::Options &options,
     }
 
     auto solver = initialized(vesta_solver_options_init);
-    solver.method = own.method;
+    const bool keep_qr =
+        own.method == VESTA_METHOD_AUTO && options.linear_solver_type == ceres::DENSE_QR;
+    solver.method = keep_qr ? VESTA_METHOD_DENSE_QR : own.method;
     solver.precision = own.precision;
     CeresMinimizer minimizer(options, program, evaluator, clock, summary);
     finish_summary(minimizer.run(solver), context, summary);

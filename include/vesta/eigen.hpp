@@ -82,6 +82,59 @@ class SparseCholesky
     vesta_damping shift_ = detail::initialized(vesta_damping_init);
 };
 
+/**
+ * In place of Eigen::SparseQR, for any shape. A deficient rank is a success, as it is in Eigen.
+ * `Ordering` is ignored.
+ */
+template <typename MatrixType, typename Ordering = void>
+class SparseQR : public detail::EigenSolver<SparseQR<MatrixType, Ordering>, MatrixType>
+{
+    using Base = detail::EigenSolver<SparseQR, MatrixType>;
+    friend Base;
+
+  public:
+    SparseQR() : SparseQR(nullptr)
+    {
+    }
+
+    /** `context` must outlive the solver. */
+    explicit SparseQR(vesta_context *context) : Base(context, VESTA_GENERAL)
+    {
+        options_.method = VESTA_METHOD_SPARSE_QR;
+    }
+
+    explicit SparseQR(const MatrixType &a, vesta_context *context = nullptr) : SparseQR(context)
+    {
+        this->compute(a);
+    }
+
+    /** The rank_tolerance of later factorizations. Unlike Eigen's, it is relative to each column.
+     */
+    void setPivotThreshold(typename Base::Scalar threshold)
+    {
+        options_.rank_tolerance = threshold;
+        this->forget_pattern();
+    }
+
+    /** -1 if there is no factor. */
+    Eigen::Index rank() const
+    {
+        auto report = detail::initialized(vesta_solver_report_init);
+        const auto read = [&](vesta_solver *solver) {
+            return vesta_solver_get_report(solver, &report);
+        };
+        return this->with_factor(read) ? report.rank : -1;
+    }
+
+  private:
+    vesta_solver_options solver_options() const
+    {
+        return options_;
+    }
+
+    vesta_solver_options options_ = detail::initialized(vesta_solver_options_init);
+};
+
 } // namespace vesta
 
 #endif

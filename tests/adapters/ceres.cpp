@@ -236,6 +236,21 @@ Test(ceres, threads_and_chunks_change_no_bit)
     }
 }
 
+Test(ceres, dense_qr_stays_a_qr_unless_a_method_is_named)
+{
+    fixture test;
+    test.options.linear_solver_type = ceres::DENSE_QR;
+    test.options.max_num_iterations = 1;
+    scene orthogonal, normal;
+    cr_assert(test.solve(orthogonal.problem) == VESTA_OK, "%s", test.summary.message.c_str());
+    cr_expect(test.summary.linear_solver_type_used == ceres::DENSE_QR);
+    const double cost = test.summary.final_cost;
+    test.own.method = VESTA_METHOD_SPARSE_CHOLESKY;
+    cr_assert(test.solve(normal.problem) == VESTA_OK);
+    cr_expect(test.summary.linear_solver_type_used == ceres::SPARSE_NORMAL_CHOLESKY);
+    expect_near(test.summary.final_cost / cost, 1, 1e-9);
+}
+
 Test(ceres, makes_its_own_context_and_steps_around_points_that_fail)
 {
     scalar logarithm([](double x) { return std::log(x) + 3; });

@@ -4,6 +4,7 @@
 #include "context.hpp"
 
 #include <Eigen/SparseCholesky>
+#include <Eigen/SparseQR>
 
 #include <thread>
 
@@ -104,4 +105,34 @@ Test(eigen, cholesky_reports_failure_and_recovers)
     expect_near(a * dense(solver.solve(b)), b);
     cr_expect(solver.info() == Eigen::Success && solver.lastErrorMessage().empty());
     cr_expect(solver.compute(sparse()).info() == Eigen::Success);
+}
+
+Test(eigen, qr_solves_tall_wide_and_deficient_systems)
+{
+    const auto context = test_context();
+    sparse a = banded(30, 12, 5);
+    const dense b = dense::Random(30, 2);
+    vesta::SparseQR<sparse, Eigen::COLAMDOrdering<int>> ours(context.get());
+    cr_expect(ours.rank() == -1);
+    cr_assert(ours.compute(a).info() == Eigen::Success, "%s", ours.lastErrorMessage().c_str());
+    a.makeCompressed();
+    const Eigen::SparseQR<sparse, Eigen::COLAMDOrdering<int>> theirs(a);
+    const dense x = theirs.solve(b);
+    expect_near(ours.solve(b), x);
+    cr_expect(ours.rank() == 12);
+
+    /* Of all the solutions of A'y = A'b, the one in the range of A has the least norm. */
+    const sparse wide = a.transpose();
+    expect_near(ours.compute(wide).solve(dense(wide * b)), a * x);
+
+    dense spoiled(a);
+    spoiled.col(3) = spoiled.col(8);
+    spoiled(0, 3) += 1e-6;
+    a = spoiled.sparseView();
+    cr_expect(ours.compute(a).rank() == 12);
+    ours.setPivotThreshold(1e-4);
+    cr_expect(ours.compute(a).rank() == 11 && ours.status() == VESTA_RANK_DEFICIENT);
+    const dense image = a * dense::Ones(12, 1);
+    expect_near(a * dense(ours.solve(image)), image, 1e-6);
+    cr_expect(ours.info() == Eigen::Success);
 }

@@ -101,6 +101,38 @@ class Cases(unittest.TestCase):
             factor = vesta.cholesky(matrix, normal=True, beta=0.1)
             self.check(factor.solve(self.array(b)), expected)
 
+    def test_qr_factors_every_form_again(self) -> None:
+        j, b, d = jacobian(seed=2), sides(18, 2), np.linspace(1, 2, 12)
+        expected = np.linalg.solve(j.T @ j + np.diag(d**2), j.T @ b)
+        for old, new in zip(self.each_form(jacobian()), self.each_form(j), strict=True):
+            factor = vesta.qr(old)
+            self.check(factor.solve(self.array(b)), np.linalg.pinv(jacobian()) @ b)
+            self.assertEqual((factor.rank, factor.dependent_columns()), (12, []))
+            factor.refactor(new, damping=self.array(d))
+            self.check(factor.solve(self.array(b)), expected)
+
+    def test_lstsq_of_a_wide_matrix(self) -> None:
+        j, b = jacobian().T.copy(), sides(12)
+        damped = np.linalg.solve(j.T @ j + np.eye(18), j.T @ b)
+        for matrix in (self.array(j), self.sparse(j, "csr")):
+            self.check(vesta.lstsq(matrix, self.array(b)), np.linalg.pinv(j) @ b)
+            self.check(vesta.lstsq(matrix, self.array(b), beta=1), damped)
+
+    def test_a_deficient_rank_warns_and_is_solved(self) -> None:
+        j, b = jacobian(), sides(18)
+        j[:, 4] = j[:, 9]
+        nearly = j + 1e-6 * np.eye(18, 12)
+        for make in (self.array, lambda a: self.sparse(a, "csr")):
+            with self.assertWarns(vesta.RankDeficientWarning) as caught:
+                factor = vesta.qr(make(j))
+            self.assertEqual((caught.filename, factor.rank), (__file__, 11))
+            self.assertIn(factor.dependent_columns(), ([4], [9]))
+            x = self.to_numpy(factor.solve(self.array(b)))
+            assert_allclose(j.T @ (j @ x - b), 0, atol=1e-12)
+            self.assertEqual(vesta.qr(make(nearly)).rank, 12)
+            with self.assertWarns(vesta.RankDeficientWarning):
+                self.assertEqual(vesta.qr(make(nearly), rank_tolerance=1e-4).rank, 11)
+
     def test_a_failed_factor_names_the_column_and_recovers(self) -> None:
         a, b = positive_definite(), sides(12)
         factor = vesta.cholesky(self.sparse(a, "csr"))

@@ -17,7 +17,7 @@ namespace vesta
 namespace detail
 {
 
-/* `Derived` may hide solver_options() and damping(). */
+/* `Derived` has solver_options(), and may hide damping(). */
 template <typename Derived, typename MatrixType_>
 class EigenSolver : public Eigen::SparseSolverBase<Derived>
 {

@@ -10,9 +10,10 @@ from ._errors import (
     NotFiniteError,
     NotPositiveDefiniteError,
     OutOfMemoryError,
+    RankDeficientWarning,
     UnsupportedError,
 )
-from ._factor import Factor, cholesky
+from ._factor import Factor, cholesky, lstsq, qr
 
 __version__: str = _library.version().decode()
 __all__ = [
@@ -25,7 +26,10 @@ __all__ = [
     "NotFiniteError",
     "NotPositiveDefiniteError",
     "OutOfMemoryError",
+    "RankDeficientWarning",
     "UnsupportedError",
     "cholesky",
     "default_context",
+    "lstsq",
+    "qr",
 ]

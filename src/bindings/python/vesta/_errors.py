@@ -39,6 +39,10 @@ class DeviceError(Error, RuntimeError):
     """There is no usable device, or a CUDA call failed."""
 
 
+class RankDeficientWarning(RuntimeWarning):
+    """QR found dependent columns. The factor still gives a least-squares solution."""
+
+
 _BY_STATUS: dict[int, type[Error]] = {
     100: NotPositiveDefiniteError,
     102: NotConvergedError,

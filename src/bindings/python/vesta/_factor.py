@@ -1,17 +1,33 @@
 """Reusable factors, and the functions that make them."""
 
-from ctypes import c_double, c_void_p
+import sys
+import warnings
+from ctypes import c_double, c_int64, c_void_p
 from typing import Any, Literal, TypeVar
 
 from . import _library as c
 from ._arrays import Array, as_array
 from ._context import Context, default_context
-from ._errors import NotPositiveDefiniteError
+from ._errors import NotPositiveDefiniteError, RankDeficientWarning
 from ._matrices import Structure, split
 
 Matrix = Any  # Dense or sparse, of NumPy, SciPy, PyTorch or CuPy.
 Dense = TypeVar("Dense")
 Precision = Literal["auto", "double", "single", "mixed", "extra"]
+
+
+def _callers_level() -> int:
+    """The stack level, as `warnings` counts it, of the code that called this module."""
+    level = 1
+    while sys._getframe(level).f_globals is globals():
+        level += 1
+    return level
+
+
+def _options(method: str, precision: Precision, **fields: object) -> c.SolverOptions:
+    return c.SolverOptions(
+        method=c.METHODS.value(method), precision=c.PRECISIONS.value(precision), **fields
+    )
 
 
 class Factor:
@@ -26,8 +42,7 @@ class Factor:
         structure: Structure,
         values: Array,
         symmetry: int,
-        method: str,
-        precision: Precision,
+        options: c.SolverOptions,
         context: Context | None,
     ) -> None:
         self.context = context or default_context(values.device)
@@ -35,9 +50,6 @@ class Factor:
         self._structure = structure
         self._matrix, self._solver = matrix, solver = c_void_p(), c_void_p()
         self._wrapped: Array | None = None
-        options = c.SolverOptions(
-            method=c.METHODS.value(method), precision=c.PRECISIONS.value(precision)
-        )
 
         def destroy() -> None:
             c.solver_destroy(solver)
@@ -77,12 +89,15 @@ class Factor:
         with self.context._turn() as handle:
             try:
                 self._set_values(values or self._wrapped)
-                c.solver_factor(self._solver, settings)
+                deficient = c.solver_factor(self._solver, settings) == c.RANK_DEFICIENT
+                message = c.error_message().decode()
             except NotPositiveDefiniteError as error:
                 error.column = self._read_report().failed_column
                 raise
             finally:
                 c.context_synchronize(handle)
+        if deficient:
+            warnings.warn(message, RankDeficientWarning, stacklevel=_callers_level())
 
     def solve(self, b: Dense) -> Dense:
         """Solves for a vector, or each column of a matrix. x is float64, and lies where b does."""
@@ -114,6 +129,19 @@ class Factor:
     @property
     def precision(self) -> str:
         return c.PRECISIONS.names[self._report().precision]
+
+    @property
+    def rank(self) -> int | None:
+        """The numerical rank, which only QR finds."""
+        rank: int = self._report().rank
+        return None if rank < 0 else rank
+
+    def dependent_columns(self) -> list[int]:
+        """Those that QR found dependent. For a wide matrix without damping they are rows."""
+        columns, count = (c_int64 * self.shape[1])(), c_int64()
+        with self.context._turn():
+            c.solver_dependent_columns(self._solver, len(columns), columns, count)
+        return columns[: count.value]
 
     def _report(self) -> c.SolverReport:
         with self.context._turn():
@@ -169,6 +197,36 @@ def cholesky(
     structure, values = split(matrix)
     symmetry = c.GENERAL if normal else c.SYMMETRIC_LOWER if lower else c.SYMMETRIC_UPPER
     method = method or ("dense-cholesky" if structure.form == "dense" else "sparse-cholesky")
-    factor = Factor(structure, values, symmetry, method, precision, context)
+    factor = Factor(structure, values, symmetry, _options(method, precision), context)
     factor.refactor(damping=damping, alpha=alpha, beta=beta)
     return factor
+
+
+def qr(
+    matrix: Matrix,
+    *,
+    damping: Any = None,
+    alpha: float = 0.0,
+    beta: float = 0.0,
+    rank_tolerance: float | None = None,
+    precision: Precision = "auto",
+    context: Context | None = None,
+) -> Factor:
+    """Factors a matrix of any shape and rank for least squares, without forming J'J.
+
+    A column is dependent if it lies within `rank_tolerance` of its norm from the span of others.
+    A wide matrix gets the solution of least norm, and takes a damping later only if it has one now.
+    """
+    structure, values = split(matrix)
+    options = _options("dense-qr" if structure.form == "dense" else "sparse-qr", precision)
+    options.damped = damping is not None or alpha != 0 or beta != 0
+    if rank_tolerance is not None:
+        options.rank_tolerance = rank_tolerance
+    factor = Factor(structure, values, c.GENERAL, options, context)
+    factor.refactor(damping=damping, alpha=alpha, beta=beta)
+    return factor
+
+
+def lstsq(matrix: Matrix, b: Dense, **options: Any) -> Dense:
+    """The x that minimizes |J x - b|^2 + |D x|^2. The options are those of `qr`."""
+    return qr(matrix, **options).solve(b)

@@ -11,6 +11,7 @@ from typing import Any
 
 from ._errors import error_for
 
+OK, RANK_DEFICIENT = 0, 101
 HOST, DEVICE = 0, 1
 COLUMN_MAJOR, ROW_MAJOR = 0, 1
 GENERAL, SYMMETRIC_LOWER, SYMMETRIC_UPPER = 0, 1, 2
@@ -25,12 +26,12 @@ def function(name: str, result: Any, *parameters: Any) -> Any:
     return declared
 
 
-_error_message = function("error_message", c_char_p)
+error_message = function("error_message", c_char_p)
 
 
 def _raise_unless_ok(status: int, *_: object) -> int:
-    if status != 0:
-        raise error_for(status, _error_message().decode())
+    if status not in (OK, RANK_DEFICIENT):
+        raise error_for(status, error_message().decode())
     return status
 
 
@@ -111,7 +112,16 @@ class CompressedLayout(Struct):
 
 class SolverOptions(Struct):
     c_name = "solver_options"
-    _fields_ = _fields(method=c_int32, precision=c_int32)
+    _fields_ = _fields(
+        method=c_int32,
+        precision=c_int32,
+        ordering=c_int32,
+        damped=c_int32,
+        elimination_groups=c_void_p,
+        constant_blocks=c_void_p,
+        reference=c_void_p,
+        rank_tolerance=c_double,
+    )
 
 
 class Damping(Struct):
@@ -141,6 +151,11 @@ class SolverReport(Struct):
         factor_flops=c_double,
         predicted_peak_bytes=c_int64,
         failed_column=c_int64,
+        failed_block=c_int64,
+        analyze_seconds=c_double,
+        factor_seconds=c_double,
+        solve_seconds=c_double,
+        rank=c_int64,
     )
 
 
@@ -186,4 +201,7 @@ solver_destroy = function("solver_destroy", None, _handle)
 solver_factor = checked("solver_factor", _handle, _to(Damping))
 solver_solve = checked("solver_solve", _handle, c_void_p, c_void_p, _to(SolveOptions))
 solver_log_determinant = checked("solver_log_determinant", _handle, _to(c_double))
+solver_dependent_columns = checked(
+    "solver_dependent_columns", _handle, c_int64, c_void_p, _to(c_int64)
+)
 solver_get_report = checked("solver_get_report", _handle, _to(SolverReport))
