@@ -30,9 +30,11 @@ vesta_status cuda_device_count(int32_t *count)
     if (error == cudaErrorInsufficientDriver)
         return VESTA_FAIL(VESTA_NO_DEVICE,
                           "no CUDA device: the NVIDIA driver is missing or too old");
+    if (error != cudaSuccess && error != cudaErrorNoDevice)
+        return VESTA_FAIL(VESTA_NO_DEVICE, "no CUDA device: cudaGetDeviceCount failed: %s",
+                          cudaGetErrorString(error));
     if (error != cudaSuccess || found == 0)
-        return VESTA_FAIL(VESTA_NO_DEVICE, "no CUDA device: %s",
-                          error == cudaSuccess ? "none was found" : cudaGetErrorString(error));
+        return VESTA_FAIL(VESTA_NO_DEVICE, "no CUDA device: none was found");
     *count = found;
     return VESTA_OK;
 }

@@ -11,18 +11,25 @@ static void *granted(cudaError_t error, void *block)
     return NULL;
 }
 
-static void *allocate_device(void *pool, int64_t bytes, void *stream)
+static void *allocate_device(void *owner, int64_t bytes, void *stream)
 {
+    cuda_backend *self = owner;
+    cudaMemPool_t pool = self->pool;
     void *block = NULL;
     const cudaError_t error = pool ? cudaMallocFromPoolAsync(&block, (size_t)bytes, pool, stream)
                                    : cudaMalloc(&block, (size_t)bytes);
+    /* A lost device must not be mistaken for a full one. */
+    if (error != cudaErrorMemoryAllocation)
+        self->base.memory.allocator_error =
+            cuda_check(error, pool ? "cudaMallocFromPoolAsync" : "cudaMalloc");
     return granted(error, block);
 }
 
-static void release_device(void *pool, void *block, int64_t bytes, void *stream)
+static void release_device(void *owner, void *block, int64_t bytes, void *stream)
 {
+    const cuda_backend *self = owner;
     (void)bytes;
-    (void)(pool ? cudaFreeAsync(block, stream) : cudaFree(block));
+    (void)(self->pool ? cudaFreeAsync(block, stream) : cudaFree(block));
 }
 
 static vesta_status create_pool(cuda_backend *self, int64_t budget)
@@ -49,7 +56,7 @@ vesta_status cuda_create_allocator(cuda_backend *self, const vesta_context_optio
         return VESTA_OK;
     }
     VESTA_TRY(create_pool(self, options->memory_budget));
-    self->base.memory.allocator = (vesta_allocator){allocate_device, release_device, self->pool};
+    self->base.memory.allocator = (vesta_allocator){allocate_device, release_device, self};
     return VESTA_OK;
 }
 

@@ -153,10 +153,12 @@ vesta_status check_kernels_load(backend *self)
 {
     cudaFuncAttributes attributes;
     const cudaError_t error = cudaFuncGetAttributes(&attributes, probe_kernel);
-    if (error == cudaSuccess)
-        return VESTA_OK;
+    /* This call starts CUDA on the device, and a full one is not a missing one. */
+    if (error == cudaSuccess || error == cudaErrorMemoryAllocation)
+        return cuda_check(error, "cudaFuncGetAttributes");
     (void)cudaGetLastError();
     const vesta_device_properties *card = &self->properties;
-    return VESTA_FAIL(VESTA_NO_DEVICE, "this build cannot use the %s (sm_%d%d): %s", card->name,
-                      card->compute_major, card->compute_minor, cudaGetErrorString(error));
+    return VESTA_FAIL(
+        VESTA_NO_DEVICE, "this build cannot use the %s (sm_%d%d): cudaFuncGetAttributes failed: %s",
+        card->name, card->compute_major, card->compute_minor, cudaGetErrorString(error));
 }

@@ -56,7 +56,9 @@ static vesta_status ledger_allocate(memory_ledger *ledger, int64_t bytes, void *
                           "%" PRId64 " more bytes, with %" PRId64
                           " in use, would exceed the memory budget of %" PRId64,
                           bytes, ledger->bytes, ledger->budget);
+    ledger->allocator_error = VESTA_OK;
     *data = ledger->allocator.allocate(ledger->allocator.user, bytes, ledger->stream);
+    VESTA_TRY(ledger->allocator_error);
     if (!*data)
         return VESTA_FAIL(VESTA_OUT_OF_DEVICE_MEMORY,
                           "cannot allocate %" PRId64 " bytes of device memory, with %" PRId64
@@ -103,10 +105,10 @@ vesta_status arena_allocate(arena *self, int64_t count, size_t item_bytes, void 
     return VESTA_OK;
 }
 
-void arena_release(arena *self)
+void arena_rewind(arena *self, arena earlier)
 {
     memory_ledger *ledger = self->ledger;
-    while (self->blocks) {
+    while (self->blocks != earlier.blocks) {
         arena_block *block = self->blocks;
         self->blocks = block->next;
         if (ledger) {
@@ -118,7 +120,12 @@ void arena_release(arena *self)
         }
         free(block);
     }
-    self->bytes = 0;
+    self->bytes = earlier.bytes;
+}
+
+void arena_release(arena *self)
+{
+    arena_rewind(self, (arena){0});
 }
 
 memory_ledger ledger_start_peak(memory_ledger *self)

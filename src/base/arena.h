@@ -19,6 +19,9 @@ typedef struct memory_ledger {
     int64_t bytes;
     int64_t peak_bytes;
     int64_t allocations;
+    /* An allocator of ours sets this, and the message, when it fails for another cause than lack.
+     */
+    vesta_status allocator_error;
 } memory_ledger;
 
 /* Bracket some work: the second returns the peak between them, and is given the first's result. */
@@ -42,6 +45,9 @@ VESTA_NODISCARD vesta_status arena_allocate(arena *self, int64_t count, size_t i
 
 /* Leaves the arena empty and usable. Queued work may still use the device memory. */
 void arena_release(arena *self);
+
+/* Releases only what was allocated since `earlier`, a copy of the arena, was taken. */
+void arena_rewind(arena *self, arena earlier);
 
 /* Stores a zeroed host object in `*pointer`, to be released with free(). */
 VESTA_NODISCARD vesta_status object_allocate(size_t bytes, void *pointer);

@@ -197,12 +197,24 @@ vesta_status matrix_reserve_values(vesta_matrix *self)
     return VESTA_OK;
 }
 
+/* A new array that could not be filled must not pass for values. */
+static vesta_status keep_if_filled(vesta_matrix *self, vesta_status filled)
+{
+    if (filled != VESTA_OK) {
+        arena_release(&self->own_values);
+        use_values(self, NULL);
+    }
+    return filled;
+}
+
 static vesta_status set_values(vesta_matrix *self, const double *values, vesta_memory memory)
 {
+    const bool first = !self->values;
     VESTA_TRY(matrix_reserve_values(self));
     self->revision++;
-    return context_write(self->context, self->values, values, memory,
-                         bytes_of_doubles(self->value_count));
+    const vesta_status status = context_write(self->context, self->values, values, memory,
+                                              bytes_of_doubles(self->value_count));
+    return first ? keep_if_filled(self, status) : status;
 }
 
 vesta_status vesta_matrix_set_values(vesta_matrix *matrix, const double *values,
@@ -220,7 +232,8 @@ static vesta_status lend_values(vesta_matrix *self, double **values)
     backend *device = self->context->device;
     if (!self->values) {
         VESTA_TRY(matrix_reserve_values(self));
-        VESTA_TRY(device->runtime->zero(device, self->values, bytes_of_doubles(self->value_count)));
+        VESTA_TRY(keep_if_filled(self, device->runtime->zero(device, self->values,
+                                                             bytes_of_doubles(self->value_count))));
     }
     *values = self->values;
     return VESTA_OK;

@@ -14,11 +14,13 @@ vesta_status matrix_index_columns(vesta_matrix *self)
     if (self->is_dense || self->blocks.index)
         return VESTA_OK;
     backend *device = self->context->device;
+    const arena host = self->host;
     const vesta_status status =
         device->matrices->index_columns(device, &self->blocks, &self->host, &self->index);
     if (status != VESTA_OK) {
         self->blocks.index = NULL;
         arena_release(&self->index);
+        arena_rewind(&self->host, host);
     }
     return status;
 }

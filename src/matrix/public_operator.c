@@ -215,13 +215,16 @@ vesta_status vesta_operator_squared_column_norms(vesta_operator *op, double *nor
 static vesta_status plan_gram(vesta_operator *self)
 {
     backend *device = self->context->device;
+    const arena host = self->host;
     gram_plan *plan = NULL;
     const vesta_status status =
         device->matrices->plan_gram(device, &self->blocks, &self->host, &self->gram_memory, &plan);
-    if (status == VESTA_OK)
+    if (status == VESTA_OK) {
         self->gram = plan;
-    else
+    } else {
+        arena_rewind(&self->host, host);
         arena_release(&self->gram_memory);
+    }
     return status;
 }
 
