@@ -94,7 +94,7 @@ static void measure(const settings *chosen, vesta_context *context, const datase
 
     record_begin(chosen, "covariance", chosen->inputs[0], solver_label(context));
     record_device(context);
-    record_report(&solver_report);
+    record_report(&solver_report, NULL);
     record_count("blocks", data->column_blocks);
     record_number("error", error);
     record_number("condition", report_of(covariance).condition);

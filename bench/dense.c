@@ -77,7 +77,8 @@ static double backward_error(const toeplitz_system *self)
 }
 
 static void check_and_record(const settings *chosen, const toeplitz_system *self,
-                             const char *solver, const series *factor, const series *solve)
+                             const char *solver, const series *factor, const series *solve,
+                             const vesta_solver_report *report, const memory_meter *memory)
 {
     const double error = backward_error(self);
     if (!(error <
@@ -88,6 +89,8 @@ static void check_and_record(const settings *chosen, const toeplitz_system *self
     record_device(self->context);
     if (cusolverGetVersion(&version) == CUSOLVER_STATUS_SUCCESS)
         record_count("cusolver", version);
+    if (report)
+        record_report(report, memory);
     record_number("backward_error", error);
     record_series("factor", factor);
     record_series("solve", solve);
@@ -99,12 +102,18 @@ static void measure_vesta(const settings *chosen, const toeplitz_system *self, v
     vesta_solver_options options = chosen->solver;
     options.method = VESTA_METHOD_DENSE_CHOLESKY;
     vesta_solver *solver = NULL;
+    memory_meter memory = {0};
+    meter_start(&memory, self->context);
     require(vesta_solver_analyze(matrix, &options, &solver));
     series factor = {0};
     series solve = {0};
     time_solver(chosen, self->context, solver, vesta_device_buffer_data(self->device_b),
                 vesta_device_buffer_data(self->device_x), &factor, &solve);
-    check_and_record(chosen, self, solver_label(self->context), &factor, &solve);
+    meter_stop(&memory, self->context);
+    vesta_solver_report report;
+    vesta_solver_report_init(&report, sizeof report);
+    require(vesta_solver_get_report(solver, &report));
+    check_and_record(chosen, self, solver_label(self->context), &factor, &solve, &report, &memory);
     vesta_solver_destroy(solver);
 }
 
@@ -156,7 +165,7 @@ static void measure_cusolver(const settings *chosen, const toeplitz_system *self
         series_add(&solve, wait_and_read_clock(self->context) - factored);
         series_add(&factor, factored - start);
     }
-    check_and_record(chosen, self, "cusolver", &factor, &solve);
+    check_and_record(chosen, self, "cusolver", &factor, &solve, NULL, NULL);
     free(host_workspace);
     vesta_device_buffer_destroy(info);
     vesta_device_buffer_destroy(workspace);

@@ -84,6 +84,7 @@ typedef struct step_times {
     series upload;
     series factor;
     series solve;
+    memory_meter memory;
 } step_times;
 
 /* The arrays of a step, all in host or all in device memory. */
@@ -104,6 +105,7 @@ static void time_steps(const settings *chosen, vesta_context *context, vesta_sol
     vesta_solve_options options;
     vesta_solve_options_init(&options, sizeof options);
     damping.memory = options.b_memory = options.x_memory = arrays->memory;
+    meter_start(&times->memory, context);
     while (settings_want_more(chosen, &times->step)) {
         if (arrays->jacobian) {
             double *values = NULL;
@@ -126,6 +128,7 @@ static void time_steps(const settings *chosen, vesta_context *context, vesta_sol
         series_add(&times->factor, factored - uploaded);
         series_add(&times->solve, end - factored);
     }
+    meter_stop(&times->memory, context);
 }
 
 /* These two return the last step, in host memory. */
@@ -192,8 +195,10 @@ void measure_exact_step(const settings *chosen, vesta_context *context, const ch
     options.constant_blocks = problem->constant_blocks;
     options.damped = 1;
     vesta_solver *solver = NULL;
-    require(vesta_solver_analyze(problem->jacobian, &options, &solver));
     step_times times = {0};
+    meter_start(&times.memory, context);
+    require(vesta_solver_analyze(problem->jacobian, &options, &solver));
+    meter_stop(&times.memory, context);
     const bool from_host = memory == VESTA_MEMORY_HOST;
     double *step = from_host
                        ? step_from_host(chosen, context, solver, &host, problem->jacobian, &times)
@@ -208,9 +213,9 @@ void measure_exact_step(const settings *chosen, vesta_context *context, const ch
 
     record_begin(chosen, "step", path, solver_label(context));
     record_device(context);
-    record_report(&report);
+    record_report(&report, &times.memory);
     record_number("backward_error", error);
-    record_count("solver_bytes", report.predicted_peak_bytes);
+    record_count("solver_bytes", times.memory.peak);
     record_number("analyze_first_ms", 1e3 * report.analyze_seconds);
     record_series("step", &times.step);
     if (from_host)

@@ -114,10 +114,29 @@ double *download(vesta_context *context, int64_t count, const double *device)
     return host;
 }
 
-int64_t peak_device_bytes(const vesta_context *context)
+static vesta_memory_usage memory_usage(const vesta_context *context)
 {
     vesta_memory_usage usage;
     vesta_memory_usage_init(&usage, sizeof usage);
     require(vesta_context_memory_usage(context, &usage));
-    return usage.peak_device_bytes;
+    return usage;
+}
+
+int64_t peak_device_bytes(const vesta_context *context)
+{
+    return memory_usage(context).peak_device_bytes;
+}
+
+void meter_start(memory_meter *self, vesta_context *context)
+{
+    vesta_context_reset_peak_memory(context);
+    self->others = memory_usage(context).device_bytes - self->held;
+}
+
+void meter_stop(memory_meter *self, const vesta_context *context)
+{
+    const vesta_memory_usage usage = memory_usage(context);
+    self->held = usage.device_bytes - self->others;
+    if (usage.peak_device_bytes - self->others > self->peak)
+        self->peak = usage.peak_device_bytes - self->others;
 }

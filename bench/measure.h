@@ -50,6 +50,19 @@ double *download(vesta_context *context, int64_t count, const double *device);
 
 int64_t peak_device_bytes(const vesta_context *context);
 
+/*
+ * The most device memory that some calls held, such as a solver's. What is allocated while the
+ * meter is stopped does not count. Starting it resets the context's peak.
+ */
+typedef struct memory_meter {
+    int64_t peak;
+    int64_t held;
+    int64_t others;
+} memory_meter;
+
+void meter_start(memory_meter *self, vesta_context *context);
+void meter_stop(memory_meter *self, const vesta_context *context);
+
 #ifdef __cplusplus
 }
 #endif

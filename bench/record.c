@@ -62,7 +62,7 @@ void record_device(const vesta_context *context)
     record_text("device", properties.name);
 }
 
-void record_report(const vesta_solver_report *report)
+void record_report(const vesta_solver_report *report, const memory_meter *memory)
 {
     record_text("method", vesta_method_name(report->method));
     record_text("precision", vesta_precision_name(report->precision));
@@ -72,6 +72,8 @@ void record_report(const vesta_solver_report *report)
     record_count("factor_nonzeros", report->factor_nonzeros);
     record_number("factor_flops", report->factor_flops);
     record_count("predicted_peak_bytes", report->predicted_peak_bytes);
+    if (memory)
+        record_count("solver_peak_bytes", memory->peak);
 }
 
 void record_end(void)

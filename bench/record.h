@@ -18,7 +18,9 @@ void record_count(const char *key, int64_t count);
 /* Writes KEY_ms, the median, KEY_first_ms and KEY_runs. */
 void record_series(const char *key, const series *times);
 void record_device(const vesta_context *context);
-void record_report(const vesta_solver_report *report);
+
+/* `memory`, unless it is NULL, ran through the solver's analysis, factorizations and solves. */
+void record_report(const vesta_solver_report *report, const memory_meter *memory);
 void record_end(void);
 
 /* "vesta-cuda" or "vesta-cpu". */

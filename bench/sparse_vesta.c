@@ -11,6 +11,7 @@ typedef struct vesta_run {
     vesta_device_buffer *x;
     vesta_matrix *matrix;
     vesta_solver *solver;
+    memory_meter memory;
 } vesta_run;
 
 static void *open_run(const settings *chosen, vesta_context *context, const spd_system *system)
@@ -20,7 +21,6 @@ static void *open_run(const settings *chosen, vesta_context *context, const spd_
     *self = (vesta_run){context, system, .options = chosen->solver};
     if (self->options.method == VESTA_METHOD_AUTO)
         self->options.method = VESTA_METHOD_SPARSE_CHOLESKY;
-    vesta_context_reset_peak_memory(context);
     self->values = system->blocks ? device_array(context, system->block_value_count * number,
                                                  system->block_values)
                                   : device_array(context, system->entries * number, system->values);
@@ -59,6 +59,7 @@ static void analyze(void *state)
     vesta_run *self = state;
     require(self->system->blocks ? create_in_blocks(self) : create_in_rows(self));
     require(vesta_matrix_wrap_values(self->matrix, vesta_device_buffer_data(self->values)));
+    meter_start(&self->memory, self->context);
     require(vesta_solver_analyze(self->matrix, &self->options, &self->solver));
     require(vesta_context_synchronize(self->context));
 }
@@ -93,7 +94,8 @@ static double *solution(void *state)
 /* The input is counted at its least: the values, and one 32-bit index for each cell or entry. */
 static void describe(void *state)
 {
-    const vesta_run *self = state;
+    vesta_run *self = state;
+    meter_stop(&self->memory, self->context);
     vesta_solver_report report;
     vesta_solver_report_init(&report, sizeof report);
     require(vesta_solver_get_report(self->solver, &report));
@@ -104,7 +106,7 @@ static void describe(void *state)
         report.precision == VESTA_PRECISION_SINGLE ? sizeof(float) : sizeof(double);
     const int64_t peak = peak_device_bytes(self->context);
     record_device(self->context);
-    record_report(&report);
+    record_report(&report, &self->memory);
     record_count("input_bytes", input);
     record_count("peak_device_bytes", peak);
     record_number("memory_ratio", (double)peak / (double)(report.factor_nonzeros * number + input));

@@ -37,6 +37,8 @@ TITLES = {
     "covariance": "Covariance",
 }
 
+LARGE_SOLVER_BYTES = 10**7
+
 # The times that are added up for each column of ratios.
 DENSE_RATIOS = [("factor",), ("factor", "solve")]
 SPARSE_RATIOS = [("factor", "solve"), ("factor",), ("analyze",)]
@@ -318,6 +320,25 @@ def covariance_tables(records: list[Record], suite: str) -> Iterator[str]:
     )
 
 
+def prediction_tables(records: list[Record]) -> Iterator[str]:
+    """One row for each back end, method and precision, over the latest run of each problem."""
+    ratios: dict[tuple[str, str], dict[tuple[str, str], float]] = {}
+    for record in records:
+        if record.get("solver_peak_bytes", 0) >= LARGE_SOLVER_BYTES:
+            runs = ratios.setdefault((label(record), record["method"]), {})
+            ratio = record["predicted_peak_bytes"] / record["solver_peak_bytes"]
+            runs[record["suite"], record["problem"]] = ratio
+    yield from table(
+        "A solver's predicted peak of device memory over its real one, where that is at least"
+        f" {LARGE_SOLVER_BYTES // 10**6} MB.",
+        ["Solver", "Method", "Problems", "Least", "Most"],
+        [
+            [*way, str(len(runs)), f"{min(runs.values()):.3f}", f"{max(runs.values()):.3f}"]
+            for way, runs in sorted(ratios.items())
+        ],
+    )
+
+
 def conditions(records: list[Record]) -> str:
     def listed(key: str) -> str:
         return "; ".join(sorted({str(record[key]) for record in records if record.get(key)}))
@@ -341,4 +362,6 @@ def report(records: list[Record]) -> str:
     for suite, title in TITLES.items():
         if made := list(makers.get(suite, sparse_tables)(records, suite)):
             parts += [f"### {title}", *made]
+    if made := list(prediction_tables(records)):
+        parts += ["### Predicted memory", *made]
     return "\n\n".join(parts)
