@@ -18,8 +18,8 @@ add_executable(vesta_device_probe device_probe.c)
 target_link_libraries(vesta_device_probe PRIVATE vesta_core vesta_backends)
 
 vesta_glob(conformance_sources support/*.c conformance/*.c)
-function(vesta_conformance_program target)
-  add_executable(${target} ${conformance_sources})
+function(vesta_test_program target sources)
+  add_executable(${target} ${sources})
   target_include_directories(${target} PRIVATE . support)
   target_link_libraries(${target} PRIVATE ${ARGN} vesta_internal vesta_criterion)
   if(TARGET vesta_ref)
@@ -29,7 +29,7 @@ function(vesta_conformance_program target)
 endfunction()
 
 if(conformance_sources)
-  vesta_conformance_program(vesta_tests vesta_core vesta_backends)
+  vesta_test_program(vesta_tests "${conformance_sources}" vesta_core vesta_backends)
   if(VESTA_HAVE_CUDA)
     target_compile_definitions(vesta_tests PRIVATE VESTA_HAVE_CUDA)
   endif()
@@ -38,9 +38,15 @@ if(conformance_sources)
   vesta_add_suite(conformance.cuda vesta_tests VESTA_TEST_BACKEND=cuda
                   VESTA_TEST_PROBE=$<TARGET_FILE:vesta_device_probe>)
 
-  vesta_conformance_program(vesta_tests_emulated vesta_emulated)
+  vesta_test_program(vesta_tests_emulated "${conformance_sources}" vesta_emulated)
   vesta_add_suite(conformance.emulated vesta_tests_emulated VESTA_TEST_BACKEND=cuda)
 endif()
+
+vesta_glob(fault_sources support/*.c faults/*.c)
+vesta_test_program(vesta_fault_tests "${fault_sources}" vesta_emulated)
+target_link_options(vesta_fault_tests PRIVATE
+                    LINKER:--wrap=malloc,--wrap=calloc,--wrap=posix_memalign,--wrap=free)
+vesta_add_suite(faults vesta_fault_tests)
 
 vesta_glob(symbolic_sources symbolic/*.c)
 if(symbolic_sources)

@@ -116,6 +116,7 @@ static void check_automatic_choice(void)
 
 Test(context, uses_the_cpu_only_where_there_is_no_device)
 {
+    finish_context(test_context()); /* Waits for a test that has filled the card. */
     check_automatic_choice();
 #ifdef VESTA_EMULATED
     emulator_machine machine = emulator_get_machine();

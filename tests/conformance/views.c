@@ -343,48 +343,4 @@ Test(views, upload_when_pinning_fails)
         finish_context(context);
     }
 }
-
-static vesta_status use_a_view(const vesta_matrix *matrix, const double *values, double *blocks)
-{
-    DECLARE(vesta_crs_view_options, options);
-    options.split_block = 1;
-    options.chunk_values = vesta_matrix_value_count(matrix) / 2;
-    vesta_crs_view *view = NULL;
-    vesta_operator *op = NULL;
-    vesta_status status = vesta_crs_view_create(matrix, &options, &view);
-    if (status == VESTA_OK)
-        status = vesta_crs_view_set_values(view, values, VESTA_MEMORY_HOST);
-    if (status == VESTA_OK)
-        status = vesta_operator_create_crs(view, VESTA_PART_F, &op);
-    if (status == VESTA_OK)
-        status = vesta_operator_block_diagonal(op, blocks);
-    vesta_operator_destroy(op);
-    vesta_crs_view_destroy(view);
-    return status;
-}
-
-Test(views, leak_nothing_when_any_allocation_fails)
-{
-    vesta_context *context = test_context();
-    const sample *jacobian = ceres_sample(1, 20, 2);
-    vesta_matrix *matrix = matrix_without_values(context, jacobian);
-    double *blocks = device_copy(context, 243, random_vector(243));
-    const int64_t idle = memory_usage(context).device_bytes;
-    const emulator_counters before = emulator_read_counters();
-    for (int64_t nth = 1;; nth++) {
-        emulator_fail_nth(EMULATOR_FAIL_DEVICE_ALLOCATION, nth);
-        const vesta_status status = use_a_view(matrix, jacobian->values, blocks);
-        const emulator_counters after = emulator_read_counters();
-        CHECK(memory_usage(context).device_bytes == idle &&
-              after.live_events == before.live_events);
-        if (after.injected_failures - before.injected_failures < nth) {
-            CHECK(status == VESTA_OK && nth > 20);
-            break;
-        }
-        CHECK_FAILS(status, VESTA_OUT_OF_DEVICE_MEMORY, "device memory");
-    }
-    emulator_fail_nth(EMULATOR_FAIL_DEVICE_ALLOCATION, 0);
-    vesta_matrix_destroy(matrix);
-    finish_context(context);
-}
 #endif

@@ -15,6 +15,7 @@ namespace
 std::recursive_mutex mutex;
 std::optional<emulator_schedule> chosen_schedule;
 int64_t countdowns[EMULATOR_FAILURE_COUNT];
+bool device_lost;
 thread_local cudaError_t last_error = cudaSuccess;
 
 constexpr emulator_machine default_machine() noexcept
@@ -122,7 +123,8 @@ bool fails_now(emulator_failure kind)
 cudaError_t admit()
 {
     ++counters.calls;
-    return fails_now(EMULATOR_FAIL_CALL) ? cudaErrorUnknown : check_machine();
+    device_lost = device_lost || fails_now(EMULATOR_LOSE_DEVICE);
+    return device_lost || fails_now(EMULATOR_FAIL_CALL) ? cudaErrorUnknown : check_machine();
 }
 
 cudaError_t remember(cudaError_t error)
@@ -170,6 +172,7 @@ void emulator_fail_nth(emulator_failure kind, int64_t nth)
 {
     const Lock lock;
     countdowns[kind] = nth;
+    device_lost = device_lost && kind != EMULATOR_LOSE_DEVICE;
 }
 
 emulator_counters emulator_read_counters(void)
@@ -204,11 +207,10 @@ cudaError_t cudaGetDeviceCount(int *count)
 
 cudaError_t cudaGetDevice(int *device)
 {
-    const Lock lock;
-    if (const cudaError_t error = check_machine())
-        return remember(error);
-    *device = current_device;
-    return cudaSuccess;
+    return runtime_call([&] {
+        *device = current_device;
+        return cudaSuccess;
+    });
 }
 
 cudaError_t cudaSetDevice(int device)

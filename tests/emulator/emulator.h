@@ -58,10 +58,11 @@ typedef enum emulator_failure {
     EMULATOR_FAIL_DEVICE_ALLOCATION,
     EMULATOR_FAIL_PINNED_ALLOCATION,
     /*
-     * Any runtime, launch, CUB or vendor call, except those that release something or that get or
-     * set the current device. The call does nothing, though a failed wait has still waited.
+     * Any runtime, launch, CUB or vendor call, except those that release something or that set
+     * the current device. The call does nothing, though a failed wait has still waited.
      */
     EMULATOR_FAIL_CALL,
+    EMULATOR_LOSE_DEVICE, /* Such a call and all after it, until this is cancelled. */
     EMULATOR_FAILURE_COUNT
 } emulator_failure;
 

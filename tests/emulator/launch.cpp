@@ -1,6 +1,7 @@
 /* Checks a launch against the device's limits, and runs its blocks one after another. */
 #include <cstdlib>
 #include <map>
+#include <new>
 #include <numeric>
 
 #include "internal.h"
@@ -10,7 +11,7 @@ using namespace emulator;
 namespace
 {
 /* All that CUDA promises, so that a kernel which counts on more is caught. */
-constexpr size_t shared_alignment = 16;
+constexpr std::align_val_t shared_alignment{16};
 constexpr int max_block_depth = 64;
 constexpr int max_resident_blocks = 32;
 
@@ -61,8 +62,7 @@ uint64_t block_step(emulator_schedule schedule, uint64_t blocks)
 void run_grid(const cudaLaunchConfig_t &config, const Work &thread)
 {
     const size_t shared_bytes = config.dynamicSmemBytes;
-    if (posix_memalign(&dynamic_shared, shared_alignment, max(shared_bytes, 1)) != 0)
-        fault("the host is out of memory");
+    dynamic_shared = operator new(max(shared_bytes, 1), shared_alignment);
     gridDim = config.gridDim;
     blockDim = config.blockDim;
     const emulator_schedule schedule = emulator_get_schedule();
@@ -77,7 +77,7 @@ void run_grid(const cudaLaunchConfig_t &config, const Work &thread)
         const uint64_t variant = schedule + turn;
         run_block(thread, {variant % 2 == 1, (variant + variant / 2) % 2 == 1});
     }
-    free(std::exchange(dynamic_shared, nullptr));
+    operator delete(std::exchange(dynamic_shared, nullptr), shared_alignment);
 }
 } // namespace
 

@@ -1,6 +1,7 @@
 /* Device and pinned memory are heap blocks of the exact size, which AddressSanitizer can watch. */
 #include <cstdlib>
 #include <map>
+#include <new>
 #include <vector>
 
 #include "internal.h"
@@ -13,7 +14,8 @@ struct CUmemPoolHandle_st {
 
 namespace
 {
-constexpr size_t alignment = 256;
+/* Blocks come from operator new, so that a test which fails malloc reaches only the library. */
+constexpr std::align_val_t alignment{256};
 
 struct Allocation {
     size_t bytes;
@@ -60,8 +62,9 @@ cudaError_t allocate(void **block, const Allocation &allocation)
         return cudaErrorMemoryAllocation;
     const int64_t capacity =
         pinned ? max(machine.memory_bytes, int64_t{1} << 32) : machine.memory_bytes;
-    if (allocation.bytes > static_cast<size_t>(max(capacity - used, 0)) ||
-        posix_memalign(block, alignment, allocation.bytes) != 0)
+    if (allocation.bytes <= static_cast<size_t>(max(capacity - used, 0)))
+        *block = operator new(allocation.bytes, alignment, std::nothrow);
+    if (!*block)
         return cudaErrorMemoryAllocation;
     memset(*block, poison, allocation.bytes);
     allocations[reinterpret_cast<uintptr_t>(*block)] = allocation;
@@ -98,7 +101,7 @@ void discard(void *block, size_t bytes)
 {
     memset(block, poison, bytes);
     __asm__ volatile("" : : "r"(block) : "memory");
-    free(block);
+    operator delete(block, alignment);
 }
 
 struct Copy {

@@ -39,18 +39,7 @@ vesta_block_layout sample_layout(const sample *self)
     return layout;
 }
 
-static vesta_matrix *with_values(vesta_matrix *matrix, const sample *self, int64_t count,
-                                 const double *values)
-{
-    CHECK(vesta_matrix_rows(matrix) == self->rows);
-    CHECK(vesta_matrix_columns(matrix) == self->columns);
-    CHECK(vesta_matrix_value_count(matrix) == count);
-    CHECK_OK(vesta_matrix_set_values(matrix, values, VESTA_MEMORY_HOST));
-    return matrix;
-}
-
-static vesta_matrix *dense_matrix(vesta_context *context, const sample *self, vesta_order order,
-                                  int64_t padding)
+static matrix_input dense_input(const sample *self, vesta_order order, int64_t padding)
 {
     const bool by_rows = order == VESTA_ROW_MAJOR;
     const int64_t lines = by_rows ? self->rows : self->columns;
@@ -73,9 +62,7 @@ static vesta_matrix *dense_matrix(vesta_context *context, const sample *self, ve
     layout.leading = padding ? leading : 0;
     layout.order = order;
     layout.symmetry = self->symmetry;
-    vesta_matrix *matrix = NULL;
-    CHECK_OK(vesta_matrix_create_dense(context, &layout, &matrix));
-    return with_values(matrix, self, count, values);
+    return (matrix_input){.dense = layout, .value_count = count, .values = values};
 }
 
 static const void *with_bits(int64_t count, const int64_t *wide, int32_t bits)
@@ -88,8 +75,8 @@ static const void *with_bits(int64_t count, const int64_t *wide, int32_t bits)
     return narrow;
 }
 
-static vesta_matrix *compressed_matrix(vesta_context *context, const sample *self,
-                                       vesta_order order, int32_t start_bits, int32_t index_bits)
+static matrix_input compressed_input(const sample *self, vesta_order order, int32_t start_bits,
+                                     int32_t index_bits)
 {
     const bool by_rows = order == VESTA_ROW_MAJOR;
     const int64_t lines = by_rows ? self->rows : self->columns;
@@ -121,35 +108,53 @@ static vesta_matrix *compressed_matrix(vesta_context *context, const sample *sel
     layout.index_bits = index_bits;
     layout.order = order;
     layout.symmetry = self->symmetry;
-    vesta_matrix *matrix = NULL;
-    CHECK_OK(vesta_matrix_create_compressed(context, &layout, &matrix));
-    return with_values(matrix, self, starts[lines], values);
+    return (matrix_input){.compressed = layout, .value_count = starts[lines], .values = values};
+}
+
+matrix_input sample_input(const sample *self, matrix_form form)
+{
+    switch (form) {
+    case FORM_CSR:
+        return compressed_input(self, VESTA_ROW_MAJOR, 32, 32);
+    case FORM_CSC:
+        return compressed_input(self, VESTA_COLUMN_MAJOR, 32, 32);
+    case FORM_CSR_64:
+        return compressed_input(self, VESTA_ROW_MAJOR, 64, 64);
+    case FORM_CSC_64_BIT_STARTS:
+        return compressed_input(self, VESTA_COLUMN_MAJOR, 64, 32);
+    case FORM_DENSE_COLUMNS:
+        return dense_input(self, VESTA_COLUMN_MAJOR, 0);
+    case FORM_DENSE_ROWS:
+        return dense_input(self, VESTA_ROW_MAJOR, 0);
+    case FORM_PADDED_COLUMNS:
+        return dense_input(self, VESTA_COLUMN_MAJOR, PADDING);
+    case FORM_PADDED_ROWS:
+        return dense_input(self, VESTA_ROW_MAJOR, PADDING);
+    default:
+        return (matrix_input){.blocks = sample_layout(self),
+                              .value_count = self->value_count,
+                              .values = self->values};
+    }
+}
+
+vesta_status input_create_matrix(const matrix_input *self, vesta_context *context,
+                                 vesta_matrix **matrix)
+{
+    if (self->dense.struct_size)
+        return vesta_matrix_create_dense(context, &self->dense, matrix);
+    if (self->compressed.struct_size)
+        return vesta_matrix_create_compressed(context, &self->compressed, matrix);
+    return vesta_matrix_create_block_sparse(context, &self->blocks, matrix);
 }
 
 vesta_matrix *sample_matrix(vesta_context *context, const sample *self, matrix_form form)
 {
-    switch (form) {
-    case FORM_CSR:
-        return compressed_matrix(context, self, VESTA_ROW_MAJOR, 32, 32);
-    case FORM_CSC:
-        return compressed_matrix(context, self, VESTA_COLUMN_MAJOR, 32, 32);
-    case FORM_CSR_64:
-        return compressed_matrix(context, self, VESTA_ROW_MAJOR, 64, 64);
-    case FORM_CSC_64_BIT_STARTS:
-        return compressed_matrix(context, self, VESTA_COLUMN_MAJOR, 64, 32);
-    case FORM_DENSE_COLUMNS:
-        return dense_matrix(context, self, VESTA_COLUMN_MAJOR, 0);
-    case FORM_DENSE_ROWS:
-        return dense_matrix(context, self, VESTA_ROW_MAJOR, 0);
-    case FORM_PADDED_COLUMNS:
-        return dense_matrix(context, self, VESTA_COLUMN_MAJOR, PADDING);
-    case FORM_PADDED_ROWS:
-        return dense_matrix(context, self, VESTA_ROW_MAJOR, PADDING);
-    default:
-        break;
-    }
-    const vesta_block_layout layout = sample_layout(self);
+    const matrix_input input = sample_input(self, form);
     vesta_matrix *matrix = NULL;
-    CHECK_OK(vesta_matrix_create_block_sparse(context, &layout, &matrix));
-    return with_values(matrix, self, self->value_count, self->values);
+    CHECK_OK(input_create_matrix(&input, context, &matrix));
+    CHECK(vesta_matrix_rows(matrix) == self->rows);
+    CHECK(vesta_matrix_columns(matrix) == self->columns);
+    CHECK(vesta_matrix_value_count(matrix) == input.value_count);
+    CHECK_OK(vesta_matrix_set_values(matrix, input.values, VESTA_MEMORY_HOST));
+    return matrix;
 }

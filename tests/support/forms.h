@@ -21,6 +21,21 @@ typedef enum matrix_form {
 const char *form_name(matrix_form form);
 vesta_block_layout sample_layout(const sample *self);
 
+/* A sample in one form, in scratch memory. Of the layouts, only that form's is set. */
+typedef struct matrix_input {
+    vesta_block_layout blocks;
+    vesta_compressed_layout compressed;
+    vesta_dense_layout dense;
+    int64_t value_count;
+    const double *values;
+} matrix_input;
+
+matrix_input sample_input(const sample *self, matrix_form form);
+
+/* Sets no values. */
+vesta_status input_create_matrix(const matrix_input *self, vesta_context *context,
+                                 vesta_matrix **matrix);
+
 /* The matrix holds the sample's values. */
 vesta_matrix *sample_matrix(vesta_context *context, const sample *self, matrix_form form);
 

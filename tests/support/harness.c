@@ -3,6 +3,8 @@
 #include <ctype.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <libgen.h>
+#include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -35,8 +37,34 @@ test_target current_target(void)
 #endif
 }
 
+/* Every test on a card holds a lock on the program's folder, which ends with the process. */
+static void lock_card(int operation)
+{
+    static int folder = -1;
+    if (current_target() != TARGET_CARD || (folder >= 0 && operation == LOCK_SH))
+        return;
+    char program[PATH_MAX];
+    if (folder < 0 && realpath("/proc/self/exe", program))
+        folder = open(dirname(program), O_RDONLY);
+    CHECK(folder >= 0 && flock(folder, operation) == 0);
+}
+
+void take_whole_card(void)
+{
+    lock_card(LOCK_EX);
+}
+
+int thoroughness(void)
+{
+    const char *text = getenv("VESTA_TEST_THOROUGHNESS");
+    const long factor = text ? strtol(text, NULL, 10) : 1;
+    CHECK_THAT(factor >= 1 && factor <= 1000000, "VESTA_TEST_THOROUGHNESS is not from 1 to 10^6");
+    return (int)factor;
+}
+
 vesta_context_options test_context_options(void)
 {
+    lock_card(LOCK_SH);
     int32_t devices = 0;
     if (current_target() == TARGET_CARD && vesta_device_count(&devices) != VESTA_OK)
         cr_skip_test("%s", vesta_error_message());

@@ -43,6 +43,12 @@ bool select_front_schedule(int index);
 /* Tests run side by side. Those that each take much of a card wait here for one another to end. */
 void take_turn_with_huge_tests(void);
 
+/* Waits until no other test uses the card, and keeps them all out from then on. */
+void take_whole_card(void);
+
+/* How many times the usual work a test that samples its cases does: VESTA_TEST_THOROUGHNESS. */
+int thoroughness(void);
+
 /* Sets the words that a failed check prints, to tell the cases of one test apart. */
 __attribute__((format(printf, 1, 2))) void describe_case(const char *format, ...);
 

@@ -80,8 +80,24 @@ vesta_solver_options method_options(const method_case *method)
     return options;
 }
 
-fixture fixture_open(vesta_context *context, const sample *matrix, matrix_form form,
-                     vesta_solver_options options)
+const method_case *every_method(void)
+{
+    int methods = 0;
+    int precisions = 0;
+    while (vesta_method_name(methods))
+        methods++;
+    while (vesta_precision_name(precisions))
+        precisions++;
+    method_case *all = SCRATCH(method_case, (int64_t)methods * precisions + 1);
+    method_case *next = all + 1; /* The first is AUTO in both. */
+    for (vesta_method method = 1; method < methods; method++)
+        for (vesta_precision precision = 1; precision < precisions; precision++)
+            *next++ = (method_case){method, precision};
+    next->method = -1;
+    return all;
+}
+
+void describe_fixture(const sample *matrix, matrix_form form, vesta_solver_options options)
 {
     static const char *const symmetries[] = {"general", "lower", "upper"};
     describe_case("%s, %ld x %ld, %s, as %s; %s, %s, %s ordering%s%s", matrix->name,
@@ -90,6 +106,12 @@ fixture fixture_open(vesta_context *context, const sample *matrix, matrix_form f
                   vesta_precision_name(options.precision), vesta_ordering_name(options.ordering),
                   options.elimination_groups ? ", groups" : "",
                   options.constant_blocks ? ", constants" : "");
+}
+
+fixture fixture_open(vesta_context *context, const sample *matrix, matrix_form form,
+                     vesta_solver_options options)
+{
+    describe_fixture(matrix, form, options);
     fixture self = {matrix, options, sample_matrix(context, matrix, form), NULL};
     CHECK_OK(vesta_solver_analyze(self.matrix, &options, &self.solver));
 

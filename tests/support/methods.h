@@ -21,6 +21,9 @@ const method_case *qr_cases(void);
 #define FOR_EACH_QR(name)                                                                          \
     for (const method_case *(name) = qr_cases(); (name)->method != VESTA_METHOD_AUTO; (name)++)
 
+/* Each method in each precision, whether served or not. A negative method ends the list. */
+const method_case *every_method(void);
+
 bool is_iterative(vesta_method method);
 bool is_schur(const method_case *method);
 bool is_sparse(const method_case *method);
@@ -35,6 +38,8 @@ typedef struct fixture {
     vesta_matrix *matrix;
     vesta_solver *solver;
 } fixture;
+
+void describe_fixture(const sample *matrix, matrix_form form, vesta_solver_options options);
 
 /* Also describes the case. */
 fixture fixture_open(vesta_context *context, const sample *matrix, matrix_form form,

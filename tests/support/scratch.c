@@ -42,6 +42,13 @@ static double random_fraction(void)
     return (double)(random_state >> 11) * 0x1p-53;
 }
 
+void random_restart(uint64_t seed)
+{
+    /* Neighbouring states would give related sequences. */
+    random_state = seed * 0x9e3779b97f4a7c15U;
+    random_state ^= random_state >> 29;
+}
+
 int64_t random_integer(int64_t lowest, int64_t highest)
 {
     return lowest + (int64_t)(random_fraction() * (double)(highest - lowest + 1));

@@ -15,6 +15,7 @@ double *scratch_filled(int64_t count, double value);
 double *scratch_copy(int64_t count, const double *from);
 
 /* Each test is a process with one sequence, so a test sees the same numbers in every run. */
+void random_restart(uint64_t seed);
 int64_t random_integer(int64_t lowest, int64_t highest);
 double random_real(double lowest, double highest);
 double *random_vector(int64_t count);

@@ -120,7 +120,7 @@ static int32_t earlier_neighbours(const graph_recipe *recipe, int32_t pose, int6
 sample *graph_sample(const graph_recipe *recipe)
 {
     const int64_t poses = recipe->poses;
-    int64_t rows_per_pose = recipe->shape == GRAPH_CLIQUE ? poses : 4;
+    int64_t rows_per_pose = recipe->shape == GRAPH_CLIQUE ? poses + 2 : 4;
     if (recipe->shape == GRAPH_FAN_IN)
         rows_per_pose += recipe->width;
     sample *self = sample_begin(recipe->name, rows_per_pose * poses, 2 * rows_per_pose * poses);

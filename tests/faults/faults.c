@@ -1,0 +1,59 @@
+/* Every allocation and every CUDA call may fail, on the CPU back end and on the emulator. */
+#include "harness.h"
+#include "shapes.h"
+#include "sweep.h"
+
+static vesta_context_options options_for(vesta_backend backend, int threads)
+{
+    DECLARE(vesta_context_options, options);
+    options.backend = backend;
+    options.threads = threads;
+    return options;
+}
+
+static void sweep_on_emulator(const workload *list)
+{
+    FOR_EACH_WORKLOAD (work, list)
+        for (fault kind = 0; kind < FAULTS; kind++)
+            sweep(work, options_for(VESTA_BACKEND_CUDA, 1), kind);
+}
+
+Test(faults, of_every_allocation_on_the_cpu)
+{
+    FOR_EACH_WORKLOAD (work, every_workload(1, 3))
+        sweep(work, options_for(VESTA_BACKEND_CPU, 1), FAULT_HOST);
+}
+
+/* Large enough to be dissected, and for the two orderings to run side by side. */
+Test(faults, of_every_allocation_of_the_orderings)
+{
+    const graph_recipe grid = {"grid", GRAPH_GRID, 16 * 16, 16, .size = {1, 1}};
+    const sample *matrix = sample_symmetric(graph_sample(&grid), VESTA_SYMMETRIC_LOWER);
+    vesta_solver_options options =
+        method_options(&(method_case){VESTA_METHOD_SPARSE_CHOLESKY, VESTA_PRECISION_DOUBLE});
+    int32_t *groups = SCRATCH(int32_t, grid.poses);
+    groups[0] = 1;
+    options.elimination_groups = groups;
+    sweep(add_solver_workload(NULL, matrix, options), options_for(VESTA_BACKEND_CPU, 2),
+          FAULT_HOST);
+}
+
+Test(faults, of_every_allocation_and_call_of_each_method)
+{
+    sweep_on_emulator(add_solver_workloads(NULL, 1, thoroughness() > 1 ? 3 : 1));
+}
+
+Test(faults, of_every_allocation_and_call_of_lm)
+{
+    sweep_on_emulator(add_minimize_workloads(NULL, 1, thoroughness() > 1));
+}
+
+Test(faults, of_every_allocation_and_call_of_the_other_objects)
+{
+    const workload *list = add_other_workloads(NULL, 1);
+    sweep_on_emulator(list);
+    emulator_machine machine = emulator_get_machine();
+    machine.has_memory_pools = false;
+    emulator_set_machine(&machine);
+    sweep(list, options_for(VESTA_BACKEND_CUDA, 1), FAULT_CALL);
+}

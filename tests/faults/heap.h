@@ -1,0 +1,12 @@
+/* The linker routes this program's own calls of malloc and its kin through heap.c. */
+#ifndef VESTA_TESTS_FAULTS_HEAP_H
+#define VESTA_TESTS_FAULTS_HEAP_H
+
+#include <stdint.h>
+
+/* Fails the nth allocation from now, once: 1 is the next, and 0 cancels. */
+void heap_fail_nth(int64_t nth);
+int64_t heap_injected_failures(void);
+int64_t heap_live_blocks(void);
+
+#endif

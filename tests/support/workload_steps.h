@@ -1,0 +1,16 @@
+/* The calls of each kind of workload. */
+#ifndef VESTA_TESTS_WORKLOAD_STEPS_H
+#define VESTA_TESTS_WORKLOAD_STEPS_H
+
+#include "workloads.h"
+
+extern const workload_step SOLVER_STEPS[];
+extern const workload_step MINIMUM_NORM_STEPS[];
+extern const workload_step NOT_FINITE_STEPS[];
+extern const workload_step COVARIANCE_STEPS[];
+extern const workload_step MINIMIZE_STEPS[];
+extern const workload_step VIEW_STEPS[];
+extern const workload_step OPERATOR_STEPS[];
+extern const workload_step BUFFER_STEPS[];
+
+#endif
