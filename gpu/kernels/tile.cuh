@@ -13,13 +13,16 @@ constexpr int STRIP = 16;
 constexpr int TILE_STRIPS = TILE / STRIP;
 constexpr int TILE_THREADS = TILE_STRIPS * WARP; /* A warp holds STRIP rows. */
 
-/*
- * An entry of an FP32 factor as the sum of two FP16 numbers, in the same 32 bits. Scaling keeps the
- * entries below 2, so this has FP32's absolute accuracy.
+/* Scaling keeps the entries of an FP32 factor below 2. This moves them to the top of FP16's range.
  */
-__device__ inline float split_in_halves(float value)
+constexpr float HALF_SCALE = 1 << 14;
+
+/* An entry of such a factor, times HALF_SCALE, as the sum of two FP16 numbers in the same 32 bits.
+ */
+__device__ inline float split_in_halves(float entry)
 {
     constexpr unsigned DROPPED_BITS = 13;
+    const float value = entry * HALF_SCALE;
     const float high = __uint_as_float(__float_as_uint(value) >> DROPPED_BITS << DROPPED_BITS);
     return __uint_as_float(pack_halves(high, value - high));
 }
@@ -192,7 +195,7 @@ struct negated_tile {
             }
 #pragma unroll
             for (int entry = 0; entry < 4; entry++)
-                entries[group][entry] += product[entry];
+                entries[group][entry] += product[entry] * (1 / (HALF_SCALE * HALF_SCALE));
         }
     }
 
