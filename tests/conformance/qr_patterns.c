@@ -187,7 +187,9 @@ Test(qr, a_very_tall_matrix_takes_memory_in_proportion)
         fixture opened =
             fixture_open(context, matrix, sparse ? FORM_BLOCKS : FORM_DENSE_ROWS,
                          qr_options(VESTA_METHOD_DENSE_QR + sparse, VESTA_PRECISION_DOUBLE));
-        CHECK(fixture_report(&opened).predicted_peak_bytes < matrix->value_count * 3 * 8);
+        const double copies = (double)fixture_report(&opened).predicted_peak_bytes /
+                              (double)(matrix->value_count * sizeof(double));
+        CHECK_THAT(copies < 3, "the solver takes %g times the matrix's memory", copies);
         CHECK_OK(vesta_solver_factor(opened.solver, NULL));
         CHECK(relative_difference(matrix->columns, fixture_solve(&opened, b), expected) < 1e-13);
         fixture_close(&opened);

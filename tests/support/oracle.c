@@ -86,14 +86,18 @@ oracle oracle_make(const sample *matrix, const vesta_damping *damping,
     return self;
 }
 
-static long double *normal_side(const oracle *self, const double *b, vesta_right_side side)
+/* g, or if `absolute` the sizes of its terms. */
+static long double *normal_side(const oracle *self, const double *b, vesta_right_side side,
+                                bool absolute)
 {
     long double *g = SCRATCH(long double, self->matrix->columns);
     const bool ready = !is_general(self) || side == VESTA_RIGHT_SIDE_NORMAL;
     if (!ready)
         FOR_EACH_ENTRY (entry, self->matrix)
-            if (!self->constant[entry.column])
-                g[entry.column] += (long double)*entry.value * b[entry.row];
+            if (!self->constant[entry.column]) {
+                const long double term = (long double)*entry.value * b[entry.row];
+                g[entry.column] += absolute ? fabsl(term) : term;
+            }
     for (int64_t i = 0; ready && i < self->matrix->columns; i++)
         g[i] = self->constant[i] ? 0 : b[i];
     return g;
@@ -130,7 +134,8 @@ double oracle_backward_error(const oracle *self, const double *b, vesta_right_si
                              const double *x)
 {
     const int64_t n = self->matrix->columns;
-    const long double *g = normal_side(self, b, side);
+    const long double *g = normal_side(self, b, side, false);
+    const long double *g_terms = normal_side(self, b, side, true);
     const long double *product = multiply(self, x, false);
     const long double *row_sums = multiply(self, scratch_filled(n, 1), true);
     long double residual = 0;
@@ -141,7 +146,7 @@ double oracle_backward_error(const oracle *self, const double *b, vesta_right_si
         residual = larger_magnitude(residual, product[i] - g[i]);
         matrix_norm = larger_magnitude(matrix_norm, row_sums[i]);
         x_norm = larger_magnitude(x_norm, x[i]);
-        g_norm = larger_magnitude(g_norm, g[i]);
+        g_norm = larger_magnitude(g_norm, g_terms[i]);
     }
     return residual == 0 ? 0 : (double)(residual / (matrix_norm * x_norm + g_norm));
 }
@@ -149,7 +154,7 @@ double oracle_backward_error(const oracle *self, const double *b, vesta_right_si
 double *oracle_solve(const oracle *self, const double *b, vesta_right_side side)
 {
     const int64_t n = self->matrix->columns;
-    long double *y = normal_side(self, b, side);
+    long double *y = normal_side(self, b, side, false);
     for (int64_t i = 0; i < n; i++) {
         for (int64_t j = 0; j < i; j++)
             y[i] -= self->factor[i * n + j] * y[j];

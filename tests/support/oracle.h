@@ -20,7 +20,10 @@ typedef struct oracle {
 oracle oracle_make(const sample *matrix, const vesta_damping *damping,
                    const uint8_t *constant_blocks);
 
-/* |M x - g| / (|M| |x| + |g|) in the maximum norm, where |J'J| is taken as that of |J|'|J|. */
+/*
+ * |M x - g| / (|M| |x| + |g|) in the maximum norm. The data are J and b, so |J'J| is taken as that
+ * of |J|'|J|, and |J'b| as that of |J|'|b|.
+ */
 double oracle_backward_error(const oracle *self, const double *b, vesta_right_side side,
                              const double *x);
 
