@@ -261,8 +261,7 @@ def main() -> int:
     args = parse_arguments()
     if args.command == "measure":
         return measure(args)
-    lines = [line for path in args.results for line in path.read_text().splitlines() if line]
-    print(tables.report([json.loads(line) for line in lines]))
+    print(tables.report(tables.read(args.results)))
     return 0
 
 

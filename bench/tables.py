@@ -1,6 +1,8 @@
 """Turns measurements into Markdown. A later measurement replaces an earlier one of its kind."""
 
+import json
 from collections.abc import Iterator
+from pathlib import Path
 from statistics import geometric_mean
 from typing import Any
 
@@ -42,6 +44,10 @@ LARGE_SOLVER_BYTES = 10**7
 # The times that are added up for each column of ratios.
 DENSE_RATIOS = [("factor",), ("factor", "solve")]
 SPARSE_RATIOS = [("factor", "solve"), ("factor",), ("analyze",)]
+
+
+def read(paths: list[Path]) -> list[Record]:
+    return [json.loads(line) for path in paths for line in path.read_text().splitlines() if line]
 
 
 def figure(value: float | None) -> str:
