@@ -164,7 +164,7 @@ static vesta_status explain_refusal(const chooser *self, vesta_status last)
             return VESTA_FAIL(VESTA_OUT_OF_DEVICE_MEMORY,
                               "no direct method fits, since %s %" PRId64 " bytes, and %s", bound,
                               self->limit, vesta_error_message());
-    return last;
+    return first_failure(last, VESTA_OUT_OF_DEVICE_MEMORY);
 }
 
 /* Leaves the solver analyzed for the candidate that it stores. */

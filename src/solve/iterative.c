@@ -63,7 +63,10 @@ static vesta_status reserve(vesta_solver *solver, arena *device)
 {
     iterative *self = solver->state;
     VESTA_TRY(ARENA_ARRAY(device, self->shift, solving_columns(solver)));
-    VESTA_TRY(ARENA_ARRAY(device, self->inner, solver->matrix->rows));
+    if (solver->use.spare_rows)
+        self->inner = *solver->use.spare_rows;
+    else
+        VESTA_TRY(ARENA_ARRAY(device, self->inner, solver->matrix->rows));
     VESTA_TRY(ARENA_ARRAY(device, self->eliminated, solver->partition.eliminated_columns));
     VESTA_TRY(conjugate_reserve(&self->conjugate, solver->matrix->context,
                                 solver->partition.kept_columns, device));

@@ -64,6 +64,8 @@ typedef struct solver_use {
     bool inexact;        /* They will have a model tolerance. */
     bool on_device;      /* No residual vector will lie in host memory. */
     int64_t other_bytes; /* Device memory that the caller has yet to take. */
+    /* Where the address of a device vector [rows] will be that factoring and solving may spoil. */
+    double *const *spare_rows;
 } solver_use;
 
 struct vesta_solver {

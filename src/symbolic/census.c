@@ -180,7 +180,7 @@ static int compare_widths(const void *a, const void *b)
 }
 
 /* The median, which a block that is linked to all the others does not move. */
-static double sample_width(const tally *self, int samples, int threads)
+static int32_t sample_width(const tally *self, int samples, int threads)
 {
     const block_partition *partition = self->partition;
 #pragma omp parallel for num_threads(threads)
