@@ -167,27 +167,6 @@ static vesta_status explain_refusal(const chooser *self, vesta_status last)
     return first_failure(last, VESTA_OUT_OF_DEVICE_MEMORY);
 }
 
-/* Leaves the solver analyzed for the candidate that it stores. */
-static vesta_status settle(chooser *self, const candidate **chosen)
-{
-    vesta_status status = VESTA_OK;
-    for (candidate *attempt = best_candidate(self); attempt; attempt = best_candidate(self)) {
-        status = analyze_candidate(self, attempt);
-        if (status == VESTA_OUT_OF_DEVICE_MEMORY || status == VESTA_TOO_LARGE)
-            attempt->standing = STANDING_TOO_LARGE;
-        else if (status == VESTA_UNSUPPORTED)
-            attempt->standing = STANDING_UNSUPPORTED;
-        else
-            VESTA_TRY(status);
-        if (best_candidate(self) == attempt) {
-            *chosen = attempt;
-            return VESTA_OK;
-        }
-        solver_forget_method(self->solver);
-    }
-    return explain_refusal(self, status);
-}
-
 __attribute__((format(printf, 2, 3))) static void append(vesta_solver_report *report,
                                                          const char *format, ...)
 {
@@ -225,6 +204,27 @@ static void give_reason(const chooser *self, const candidate *chosen, vesta_solv
                partition->kept_columns);
 }
 
+/* Leaves the solver analyzed for the best candidate. */
+static vesta_status settle(chooser *self)
+{
+    vesta_status status = VESTA_OK;
+    for (candidate *attempt = best_candidate(self); attempt; attempt = best_candidate(self)) {
+        status = analyze_candidate(self, attempt);
+        if (status == VESTA_OUT_OF_DEVICE_MEMORY || status == VESTA_TOO_LARGE)
+            attempt->standing = STANDING_TOO_LARGE;
+        else if (status == VESTA_UNSUPPORTED)
+            attempt->standing = STANDING_UNSUPPORTED;
+        else
+            VESTA_TRY(status);
+        if (best_candidate(self) == attempt) {
+            give_reason(self, attempt, &self->solver->report);
+            return VESTA_OK;
+        }
+        solver_forget_method(self->solver);
+    }
+    return explain_refusal(self, status);
+}
+
 static int64_t memory_limit(const backend *device)
 {
     const int64_t whole = device->properties.memory_bytes;
@@ -241,9 +241,6 @@ vesta_status solver_choose_method(vesta_solver *solver, const vesta_solver_optio
                     .limit = memory_limit(solver->device),
                     .held = solver->device->memory.bytes,
                     .later = values + solver->use.other_bytes};
-    const candidate *chosen = NULL;
     VESTA_TRY(list_candidates(&self));
-    VESTA_TRY(settle(&self, &chosen));
-    give_reason(&self, chosen, &solver->report);
-    return VESTA_OK;
+    return settle(&self);
 }
