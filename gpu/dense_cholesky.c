@@ -123,7 +123,9 @@ vesta_status cuda_dense_cholesky_create(backend *owner, int64_t order, vesta_pre
                                                         .reserve = reserve,
                                                         .factor = factor,
                                                         .solve = front_cholesky_solve,
-                                                        .log_pivots = front_cholesky_log_pivots};
+                                                        .log_pivots = front_cholesky_log_pivots,
+                                                        .set_precision =
+                                                            front_cholesky_set_precision};
     dense_cholesky *self = NULL;
     VESTA_TRY(OBJECT_NEW(self));
     *created = &self->fronts.base;

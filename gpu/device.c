@@ -129,6 +129,10 @@ static vesta_status read_properties(vesta_device_properties *properties)
     properties->cache_bytes = card.l2CacheSize;
     properties->shared_bytes_per_block = (int64_t)card.sharedMemPerBlockOptin;
     properties->shared_bytes_per_multiprocessor = (int64_t)card.sharedMemPerMultiprocessor;
+    int ratio = 0;
+    CUDA_TRY(cudaDeviceGetAttribute, &ratio, cudaDevAttrSingleToDoublePrecisionPerfRatio,
+             properties->device);
+    properties->single_to_double_ratio = ratio > 1 ? ratio : 1;
     return VESTA_OK;
 }
 
@@ -175,6 +179,7 @@ vesta_status cuda_backend_create(const vesta_context_options *options, backend *
                            .matrices = &cuda_matrices,
                            .views = &cuda_views,
                            .covariance = &cuda_covariance,
+                           .precise = &cuda_precise,
                            .schur = &cuda_schur,
                            .implicit = &cuda_implicit,
                            .cholesky = &cuda_cholesky,

@@ -82,6 +82,14 @@ vesta_status front_cholesky_log_pivots(factorization *base, double *logarithms)
     return fronts_log_pivots(self->device, &self->forest, logarithms);
 }
 
+vesta_status front_cholesky_set_precision(factorization *base, vesta_precision precision)
+{
+    front_cholesky *self = (front_cholesky *)base;
+    self->forest.single = precision == VESTA_PRECISION_SINGLE;
+    self->forest.scales = NULL;
+    return VESTA_OK;
+}
+
 static vesta_status upload_maps(front_cholesky *self, arena *scratch)
 {
     front_forest *forest = &self->forest;

@@ -28,5 +28,6 @@ void front_cholesky_destroy(factorization *base);
 vesta_status front_cholesky_reserve(factorization *base, arena *device);
 vesta_status front_cholesky_solve(factorization *base, vector_panel vectors);
 vesta_status front_cholesky_log_pivots(factorization *base, double *logarithms);
+vesta_status front_cholesky_set_precision(factorization *base, vesta_precision precision);
 
 #endif

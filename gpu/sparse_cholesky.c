@@ -35,6 +35,18 @@ static vesta_status upload_places(sparse_cholesky *self, arena *scratch)
     return COPY_ARRAY(fronts->device, &fronts->structure, self->input.places, cells);
 }
 
+/* Scalar entries need their rows only to be scaled. */
+static vesta_status set_precision(factorization *base, vesta_precision precision)
+{
+    sparse_cholesky *self = (sparse_cholesky *)base;
+    front_input *input = &self->input;
+    VESTA_TRY(front_cholesky_set_precision(base, precision));
+    if (input->cell_rows || (input->pattern.row_size == 1 && !self->fronts.forest.single))
+        return VESTA_OK;
+    return block_cell_rows(self->fronts.device, &input->pattern, &self->fronts.structure,
+                           &input->cell_rows);
+}
+
 vesta_status cuda_sparse_cholesky_create(backend *owner, const block_pattern *input,
                                          const front_plan *plan, vesta_precision precision,
                                          factorization **created)
@@ -43,7 +55,8 @@ vesta_status cuda_sparse_cholesky_create(backend *owner, const block_pattern *in
                                                         .reserve = front_cholesky_reserve,
                                                         .factor = factor,
                                                         .solve = front_cholesky_solve,
-                                                        .log_pivots = front_cholesky_log_pivots};
+                                                        .log_pivots = front_cholesky_log_pivots,
+                                                        .set_precision = set_precision};
     sparse_cholesky *self = NULL;
     VESTA_TRY(OBJECT_NEW(self));
     *created = &self->fronts.base;
@@ -55,11 +68,10 @@ vesta_status cuda_sparse_cholesky_create(backend *owner, const block_pattern *in
         arena scratch = {0};
         const vesta_status status = upload_places(self, &scratch);
         arena_release(&scratch);
-        if (status != VESTA_OK || !self->fronts.forest.single)
-            return status;
+        VESTA_TRY(status);
     } else {
         self->input.targets = plan->cell_targets;
         VESTA_TRY(COPY_ARRAY(owner, structure, self->input.targets, input->cells));
     }
-    return block_cell_rows(owner, input, structure, &self->input.cell_rows);
+    return set_precision(*created, precision);
 }

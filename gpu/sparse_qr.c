@@ -157,10 +157,15 @@ static vesta_status build_forest(sparse_qr *self, arena *scratch)
     return upload_plan(device, memory, plan);
 }
 
+static void set_precision(qr_factor *base, vesta_precision precision)
+{
+    ((sparse_qr *)base)->forest.input.single = precision == VESTA_PRECISION_SINGLE;
+}
+
 static vesta_status create_sparse(backend *owner, const block_matrix *matrix, const qr_plan *plan,
                                   vesta_precision precision, qr_factor **created)
 {
-    static const qr_factor_operations operations = {destroy, reserve, factor, solve};
+    static const qr_factor_operations operations = {destroy, reserve, factor, solve, set_precision};
     sparse_qr *self = NULL;
     VESTA_TRY(OBJECT_NEW(self));
     *created = &self->base;

@@ -99,11 +99,20 @@ static vesta_status log_pivots(factorization *base, double *logarithms)
     return VESTA_OK;
 }
 
+static vesta_status set_precision(factorization *base, vesta_precision precision)
+{
+    dense_factor *self = (dense_factor *)base;
+    self->kernels = choose_front_kernels(precision);
+    self->single = precision == VESTA_PRECISION_SINGLE;
+    self->scales = NULL;
+    return VESTA_OK;
+}
+
 vesta_status host_create_dense(backend *owner, int64_t order, vesta_precision precision,
                                factorization **created)
 {
-    static const factorization_operations operations = {destroy, reserve, factor, solve,
-                                                        log_pivots};
+    static const factorization_operations operations = {destroy, reserve,    factor,
+                                                        solve,   log_pivots, set_precision};
     /* An odd number of cache lines spreads a row over all the sets of a cache. */
     const int64_t leading = (divide_up(order, CACHE_LINE) | 1) * CACHE_LINE;
     dense_factor *self = NULL;
@@ -113,8 +122,6 @@ vesta_status host_create_dense(backend *owner, int64_t order, vesta_precision pr
     self->base.operations = &operations;
     self->base.nonzeros = order * (order + 1) / 2;
     self->base.flops = n * (n + 1) * (2 * n + 1) / 6;
-    self->kernels = choose_front_kernels(precision);
-    self->single = precision == VESTA_PRECISION_SINGLE;
     self->whole = (front){.pivots = (int32_t)order,
                           .rows = (int32_t)order,
                           .leading = (int32_t)smaller(leading, INT32_MAX),
@@ -122,5 +129,5 @@ vesta_status host_create_dense(backend *owner, int64_t order, vesta_precision pr
     self->base.leading = self->whole.leading;
     self->threads = order < THREADED_FROM ? 1 : owner->properties.threads;
     *created = &self->base;
-    return VESTA_OK;
+    return set_precision(*created, precision);
 }

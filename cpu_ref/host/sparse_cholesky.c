@@ -93,6 +93,14 @@ static vesta_status log_pivots(factorization *base, double *logarithms)
     return VESTA_OK;
 }
 
+static vesta_status set_precision(factorization *base, vesta_precision precision)
+{
+    sparse_factor *self = (sparse_factor *)base;
+    self->kernels = choose_front_kernels(precision);
+    self->scales = NULL;
+    return VESTA_OK;
+}
+
 /* A cell belongs to the earlier of its two blocks' fronts. */
 static int32_t front_of_cell(const block_pattern *pattern, const int32_t *front_of_column,
                              int32_t row, int32_t cell)
@@ -144,8 +152,8 @@ vesta_status host_create_sparse(backend *owner, const block_pattern *pattern,
                                 const front_plan *plan, vesta_precision precision,
                                 factorization **created)
 {
-    static const factorization_operations operations = {destroy, reserve, factor, solve,
-                                                        log_pivots};
+    static const factorization_operations operations = {destroy, reserve,    factor,
+                                                        solve,   log_pivots, set_precision};
     sparse_factor *self = NULL;
     *created = NULL;
     VESTA_TRY(OBJECT_NEW(self));

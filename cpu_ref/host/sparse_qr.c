@@ -111,10 +111,15 @@ static vesta_status solve(qr_factor *base, qr_problem problem, const double *fro
     return VESTA_OK;
 }
 
+static void set_precision(qr_factor *base, vesta_precision precision)
+{
+    ((sparse_qr *)base)->input.single = precision == VESTA_PRECISION_SINGLE;
+}
+
 static vesta_status create_sparse(backend *owner, const block_matrix *matrix, const qr_plan *plan,
                                   vesta_precision precision, qr_factor **created)
 {
-    static const qr_factor_operations operations = {destroy, reserve, factor, solve};
+    static const qr_factor_operations operations = {destroy, reserve, factor, solve, set_precision};
     sparse_qr *self = NULL;
     VESTA_TRY(OBJECT_NEW(self));
     *self = (sparse_qr){.base = {&operations, plan->nonzeros, plan->flops},

@@ -65,6 +65,10 @@ struct gram_plan {
 vesta_status block_cell_rows(backend *self, const block_pattern *pattern, arena *device,
                              int32_t **cell_rows);
 
+/* Lists each cell with its row block, by column block; `starts` is [column_blocks + 1]. */
+vesta_status block_sort_cells(backend *self, const block_pattern *pattern, const int32_t *cell_rows,
+                              int32_t *starts, index_pair *cells);
+
 vesta_status block_index_columns(backend *self, block_matrix *matrix, arena *host, arena *device);
 vesta_status block_multiply(backend *self, const block_matrix *matrix, bool transposed, double a,
                             const double *x, double b, double *y);

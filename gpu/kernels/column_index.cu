@@ -9,28 +9,38 @@ vesta_status block_cell_rows(backend *self, const block_pattern *pattern, arena 
                        cell_rows);
 }
 
+vesta_status block_sort_cells(backend *self, const block_pattern *pattern, const int32_t *cell_rows,
+                              int32_t *starts, index_pair *cells)
+{
+    const int32_t *cell_columns = pattern->cell_columns;
+    scratch_arena scratch(self);
+    keyed_pairs list = {pattern->cells, nullptr, cells};
+    VESTA_TRY(ARENA_ARRAY(&scratch, list.keys, list.count));
+    VESTA_TRY(for_each(self, list.count, [=] __device__(int64_t cell) {
+        list.keys[cell] = cell_columns[cell];
+        list.pairs[cell] = pair_of(static_cast<int>(cell), cell_rows[cell]);
+    }));
+    VESTA_TRY(sort_by_key(self, pattern->column_blocks, list));
+    return for_each(self, pattern->column_blocks + 1, [=] __device__(int64_t block) {
+        starts[block] = static_cast<int32_t>(
+            count_below(list.count, block, [&](int64_t i) { return list.keys[i]; }));
+    });
+}
+
 static vesta_status sort_cells(backend *self, block_pattern pattern, arena *device,
                                column_index *index)
 {
     VESTA_TRY(ARENA_ARRAY(device, index->column_cells, pattern.column_blocks + 1));
     VESTA_TRY(ARENA_ARRAY(device, index->cells, pattern.cells));
-    const column_index built = *index;
+    column_cell *cells = index->cells;
     scratch_arena scratch(self);
-    keyed_pairs list;
-    VESTA_TRY(keyed_pairs_create(&scratch, pattern.cells, &list));
-    VESTA_TRY(for_each(self, pattern.cells, [=] __device__(int64_t cell) {
-        list.keys[cell] = pattern.cell_columns[cell];
-        list.pairs[cell] = pair_of(static_cast<int>(cell), built.cell_rows[cell]);
-    }));
-    VESTA_TRY(sort_by_key(self, pattern.column_blocks, list));
-    VESTA_TRY(for_each(self, pattern.cells, [=] __device__(int64_t i) {
-        const index_pair cell = list.pairs[i];
-        built.cells[i] = {pattern.cell_offsets[cell.x], pattern.row_starts[cell.y],
-                          size_of(pattern.row_starts, cell.y)};
-    }));
-    return for_each(self, pattern.column_blocks + 1, [=] __device__(int64_t block) {
-        built.column_cells[block] = static_cast<int32_t>(
-            count_below(list.count, block, [&](int64_t i) { return list.keys[i]; }));
+    index_pair *sorted = nullptr;
+    VESTA_TRY(ARENA_ARRAY(&scratch, sorted, pattern.cells));
+    VESTA_TRY(block_sort_cells(self, &pattern, index->cell_rows, index->column_cells, sorted));
+    return for_each(self, pattern.cells, [=] __device__(int64_t i) {
+        const index_pair cell = sorted[i];
+        cells[i] = {pattern.cell_offsets[cell.x], pattern.row_starts[cell.y],
+                    size_of(pattern.row_starts, cell.y)};
     });
 }
 

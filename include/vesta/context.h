@@ -74,6 +74,7 @@ typedef struct vesta_device_properties {
     int64_t cache_bytes;
     int64_t shared_bytes_per_block; /**< The most that a kernel can ask for. */
     int64_t shared_bytes_per_multiprocessor;
+    int64_t single_to_double_ratio; /**< How many times as fast FP32 arithmetic is as FP64. */
 } vesta_device_properties;
 
 /** What Vesta's objects hold. CUDA and the vendor libraries keep some more for themselves. */

@@ -52,9 +52,9 @@ VESTA_API void vesta_covariance_report_init(vesta_covariance_report *report, siz
 
 /**
  * Plans for some pairs; no factor is needed yet. The result borrows the solver. Its storage is
- * allocated by its first use, so the report can be read first.
+ * allocated by its first use, so the report can be read first. A MIXED solver falls back to DOUBLE.
  *
- * @retval VESTA_UNSUPPORTED  The solver is not a direct Cholesky or Schur one in double precision.
+ * @retval VESTA_UNSUPPORTED  The solver is not a direct Cholesky or Schur one, or is SINGLE.
  */
 VESTA_API VESTA_NODISCARD vesta_status vesta_covariance_analyze(
     vesta_solver *solver, const vesta_covariance_options *options, vesta_covariance **covariance);

@@ -80,6 +80,7 @@ typedef struct vesta_minimize_options {
      */
     double forcing_tolerance;
     int64_t max_linear_iterations; /**< For each step, which is then tried as it is. 500 */
+    double refinement_tolerance;   /**< For steps in mixed precision, as in a solve. 1e-10 */
 } vesta_minimize_options;
 
 typedef int32_t vesta_stop_reason;
@@ -111,6 +112,8 @@ typedef struct vesta_minimize_summary {
     double total_seconds;
     int64_t linear_iterations; /**< Over all steps. */
     char method_reason[256];   /**< As `reason` in the solver's report. */
+    int32_t refinement_steps;  /**< Over all steps. */
+    vesta_fallback fallback;   /**< If any, `precision` is the one that the last steps had. */
 } vesta_minimize_summary;
 
 VESTA_API void vesta_problem_init(vesta_problem *problem, size_t size);

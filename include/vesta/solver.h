@@ -3,7 +3,8 @@
  * symmetric matrix A they solve  (A + D^2) x = b,  where D is the diagonal damping.
  *
  * Analyze once; then set the matrix's values, factor and solve as often as needed. After the first
- * factor and solve nothing allocates, except to solve more right-hand sides than before.
+ * factor and solve nothing allocates, except to solve more right-hand sides than before, to fall
+ * back from mixed precision, and to estimate the condition number.
  */
 #ifndef VESTA_SOLVER_H
 #define VESTA_SOLVER_H
@@ -35,14 +36,27 @@ enum {
     VESTA_METHOD_CG = 9
 };
 
-/** The precision of the factor. Matrices, right-hand sides and solutions are always FP64. */
+/** Matrices, right-hand sides and solutions are always FP64. docs/accuracy.md has the bounds. */
 typedef int32_t vesta_precision;
 enum {
-    VESTA_PRECISION_AUTO = 0,
+    VESTA_PRECISION_AUTO = 0, /**< MIXED where that is predicted to be faster, else DOUBLE. */
     VESTA_PRECISION_DOUBLE = 1,
-    VESTA_PRECISION_SINGLE = 2,
+    VESTA_PRECISION_SINGLE = 2, /**< An FP32 factor, and no refinement. */
+    /** An FP32 factor, refined to DOUBLE's accuracy. Where that fails, it becomes DOUBLE. */
     VESTA_PRECISION_MIXED = 3,
+    /** An FP64 factor, refined until x is the stored problem's exact solution, rounded. */
     VESTA_PRECISION_EXTRA = 4
+};
+
+/** Why a solver went from MIXED to DOUBLE, where it then stays. */
+typedef int32_t vesta_fallback;
+enum {
+    VESTA_FALLBACK_NONE = 0,
+    VESTA_FALLBACK_UNAVAILABLE = 1,  /**< The method has no FP32 factor. */
+    VESTA_FALLBACK_BREAKDOWN = 2,    /**< The matrix did not factor in FP32. */
+    VESTA_FALLBACK_STAGNATION = 3,   /**< Refinement was too slow, or overflowed. */
+    VESTA_FALLBACK_MANY_SOLVES = 4,  /**< With AUTO, refining them all would have cost more. */
+    VESTA_FALLBACK_FACTOR_NEEDED = 5 /**< For a result that cannot be refined, as a determinant. */
 };
 
 /** How a sparse factorization orders the blocks inside each elimination group. */
@@ -122,6 +136,8 @@ typedef struct vesta_solve_options {
      */
     double model_tolerance;
     int64_t max_iterations; /**< 0 means 100, and 10 more for each of the `reduced_columns`. */
+    /** MIXED may stop at this backward error. The default, 0, asks for DOUBLE's accuracy. */
+    double refinement_tolerance;
 } vesta_solve_options;
 
 typedef struct vesta_solver_report {
@@ -147,6 +163,12 @@ typedef struct vesta_solver_report {
     int64_t iterations;
     double relative_residual;
     char reason[256]; /**< Why AUTO took this method, for people to read; else empty. */
+    int64_t predicted_fallback_bytes; /**< As `predicted_peak_bytes`, if it falls back. */
+    vesta_fallback fallback;
+    /** Of the last solve, at its worst right-hand side: the solves with the factor that it took. */
+    int32_t refinement_steps;
+    /** What they reached, in the system scaled to a unit diagonal. NaN if x was not refined. */
+    double backward_error;
 } vesta_solver_report;
 
 VESTA_API void vesta_solver_options_init(vesta_solver_options *options, size_t size);
@@ -157,6 +179,7 @@ VESTA_API void vesta_solver_report_init(vesta_solver_report *report, size_t size
 /** Names such as "dense-schur", "double" and "minimum-degree"; NULL past the last value. */
 VESTA_API const char *vesta_method_name(vesta_method method);
 VESTA_API const char *vesta_precision_name(vesta_precision precision);
+VESTA_API const char *vesta_fallback_name(vesta_fallback fallback);
 VESTA_API const char *vesta_ordering_name(vesta_ordering ordering);
 
 /**
@@ -192,7 +215,11 @@ VESTA_API VESTA_NODISCARD vesta_status vesta_solver_factor(vesta_solver *solver,
  * @retval VESTA_INVALID_STATE  There is no factor, or vesta_matrix_set_values() has outdated it.
  * @retval VESTA_NOT_FINITE     b is not finite, or the solution overflows.
  * @retval VESTA_NOT_CONVERGED  An iterative method ran out of iterations. x is the last iterate.
+ *                              Or EXTRA could not be reached, and x is what DOUBLE gives.
  * @retval VESTA_NOT_POSITIVE_DEFINITE  An iterative method found that out only now.
+ *
+ * A fallback factors again, and can end as vesta_solver_factor() can. After VESTA_RANK_DEFICIENT x
+ * is a solution; after another numerical outcome no factor is left.
  */
 VESTA_API VESTA_NODISCARD vesta_status vesta_solver_solve(vesta_solver *solver, const double *b,
                                                           double *x,
@@ -214,6 +241,13 @@ VESTA_API VESTA_NODISCARD vesta_status vesta_solver_dependent_columns(const vest
                                                                       int64_t capacity,
                                                                       int64_t *columns,
                                                                       int64_t *count);
+
+/**
+ * Estimates the condition number, in the 2-norm, of A + D^2 or of J stacked on D, without constant
+ * blocks. The estimate is low, seldom by more than a third, and costs 17 solves and products. It is
+ * infinite at deficient rank. Like the determinant, it makes MIXED fall back. Waits.
+ */
+VESTA_API VESTA_NODISCARD vesta_status vesta_solver_condition(vesta_solver *solver, double *result);
 
 VESTA_API VESTA_NODISCARD vesta_status vesta_solver_get_report(const vesta_solver *solver,
                                                                vesta_solver_report *report);

@@ -21,6 +21,7 @@ typedef struct backend {
     const struct view_operations *views;
     const struct schur_operations *schur;
     const struct implicit_operations *implicit;
+    const struct precise_operations *precise;
     const struct cholesky_operations *cholesky;
     const struct qr_operations *qr;
     const struct covariance_operations *covariance;
@@ -80,6 +81,12 @@ static inline arena device_arena(backend *self)
 {
     arena empty = {&self->memory, NULL, 0, false};
     return empty;
+}
+
+/* As on cards that are not made for computing. */
+static inline bool has_slow_doubles(const backend *self)
+{
+    return self->properties.single_to_double_ratio >= 8;
 }
 
 static inline vesta_status backend_copy(backend *self, void *to, const void *from, int64_t bytes)

@@ -38,6 +38,9 @@ typedef struct factorization_operations {
 
     /* Writes a number for each column. Their sum is the logarithm of the factor's determinant. */
     vesta_status (*log_pivots)(factorization *self, double *logarithms);
+
+    /* Changes to DOUBLE or SINGLE, after which reserve() is due again. NULL with only FP64. */
+    vesta_status (*set_precision)(factorization *self, vesta_precision precision);
 } factorization_operations;
 
 /*

@@ -48,6 +48,9 @@ typedef struct qr_factor_operations {
 
     /* `to` may be `from`. */
     vesta_status (*solve)(qr_factor *self, qr_problem problem, const double *from, double *to);
+
+    /* Changes to DOUBLE or SINGLE, after which reserve() is due again. NULL with only FP64. */
+    void (*set_precision)(qr_factor *self, vesta_precision precision);
 } qr_factor_operations;
 
 /* What plans for a back end should be tuned to. */

@@ -23,6 +23,7 @@ const char ARGUMENTS_HELP[] =
     "\n"
     "Options of solve:\n"
     "  --tolerance T        the relative residual at which iteration stops (default 1e-14)\n"
+    "  --condition          also estimate the condition number\n"
     "\n"
     "Options:\n"
     "  -o, --output FILE    write the result, whole or not at all\n"
@@ -62,6 +63,7 @@ enum {
     OPTION_RANK_TOLERANCE,
     OPTION_THREADS,
     OPTION_MEMORY_LIMIT,
+    OPTION_CONDITION,
     OPTION_JSON,
     OPTION_QUIET,
     OPTION_VERSION
@@ -81,6 +83,7 @@ static const struct option OPTIONS[] = {
     {"rank-tolerance", required_argument, NULL, OPTION_RANK_TOLERANCE},
     {"threads", required_argument, NULL, OPTION_THREADS},
     {"memory-limit", required_argument, NULL, OPTION_MEMORY_LIMIT},
+    {"condition", no_argument, NULL, OPTION_CONDITION},
     {"json", no_argument, NULL, OPTION_JSON},
     {"quiet", no_argument, NULL, OPTION_QUIET},
     {"help", no_argument, NULL, OPTION_HELP},
@@ -259,6 +262,7 @@ static vesta_status take_words(parser *self, int count, char **words)
         if (option == ':')
             return MISUSE("%s needs a value", word);
         self->result->json |= option == OPTION_JSON;
+        self->result->condition |= option == OPTION_CONDITION;
         self->result->quiet |= option == OPTION_QUIET;
         self->help |= option == OPTION_HELP;
         self->version |= option == OPTION_VERSION;
@@ -286,6 +290,8 @@ static vesta_status check_combination(const parser *self)
         return MISUSE("--iterations, --loss, --loss-scale and --forcing are options of optimize");
     if (result->command != COMMAND_SOLVE && result->tolerance >= 0)
         return MISUSE("--tolerance is an option of solve");
+    if (result->command != COMMAND_SOLVE && result->condition)
+        return MISUSE("--condition is an option of solve");
     if (result->command == COMMAND_INFO && result->output)
         return MISUSE("info writes no file");
     if (is_dash(result->inputs[0]) && is_dash(result->inputs[1]))

@@ -30,6 +30,7 @@ typedef struct arguments {
     double forcing, tolerance;
     int64_t linear_iterations;
     robust_loss loss;
+    bool condition;
     bool json;
     bool quiet;
 } arguments;

@@ -98,6 +98,7 @@ static void print_device(const vesta_device_properties *device)
            device->threads_per_multiprocessor);
     printf("  memory                    %.1f GiB\n", gibibytes);
     printf("  L2 cache                  %" PRId64 " KiB\n", device->cache_bytes / KIB);
+    printf("  FP64 rate                 1/%" PRId64 " of FP32\n", device->single_to_double_ratio);
     printf("  shared memory             %" PRId64 " KiB a block, %" PRId64
            " KiB a multiprocessor\n",
            device->shared_bytes_per_block / KIB, device->shared_bytes_per_multiprocessor / KIB);
@@ -131,6 +132,7 @@ static void write_device(json_writer *json, const vesta_device_properties *devic
     json_integer(json, "threads", device->threads);
     json_integer(json, "memory_bytes", device->memory_bytes);
     json_integer(json, "cache_bytes", device->cache_bytes);
+    json_integer(json, "single_to_double_ratio", device->single_to_double_ratio);
     json_integer(json, "shared_bytes_per_block", device->shared_bytes_per_block);
     json_integer(json, "shared_bytes_per_multiprocessor", device->shared_bytes_per_multiprocessor);
     json_close(json, '}');

@@ -88,6 +88,17 @@ void job_progress(const job *self, const char *format, ...)
     va_end(values);
 }
 
+void job_note_precision(job *self, vesta_precision precision, vesta_fallback fallback,
+                        int32_t refinement_steps)
+{
+    self->precision = precision;
+    self->fallback = fallback;
+    self->refinement_steps = refinement_steps;
+    if (fallback != VESTA_FALLBACK_NONE && self->asked->precision == VESTA_PRECISION_MIXED)
+        (void)fprintf(stderr, "vesta: warning: mixed precision fell back to double (%s)\n",
+                      vesta_fallback_name(fallback));
+}
+
 void job_summary(const job *self, const char *format, ...)
 {
     const arguments *asked = self->asked;
@@ -127,6 +138,9 @@ void job_open_json(const job *self, vesta_status status, json_writer *json)
     json_string(json, "precision",
                 self->precision == VESTA_PRECISION_AUTO ? NULL
                                                         : vesta_precision_name(self->precision));
+    json_string(json, "fallback",
+                self->fallback == VESTA_FALLBACK_NONE ? NULL : vesta_fallback_name(self->fallback));
+    json_integer(json, "refinement_steps", self->refinement_steps);
     json_open(json, "seconds", '{');
     json_number(json, "read", self->seconds.read);
     json_number(json, "startup", self->seconds.startup);

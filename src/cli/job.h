@@ -15,6 +15,8 @@ typedef struct job {
     vesta_precision precision; /* AUTO until known. */
     char reason[256];          /* Empty unless the library chose the method. */
     int64_t linear_iterations;
+    vesta_fallback fallback;
+    int32_t refinement_steps;
     double began;
     struct {
         double read, startup, analyze, factor, solve;
@@ -37,6 +39,10 @@ VESTA_NODISCARD vesta_status job_start_backend(job *self, bool small);
 
 /* Records the method in use, and says why it was chosen if `reason` is not empty. */
 void job_note_method(job *self, vesta_method method, vesta_precision precision, const char *reason);
+
+/* Records the precision that the work ended in, and says so if it fell back. */
+void job_note_precision(job *self, vesta_precision precision, vesta_fallback fallback,
+                        int32_t refinement_steps);
 
 /* Prints to standard error, unless quiet. */
 __attribute__((format(printf, 2, 3))) void job_progress(const job *self, const char *format, ...);

@@ -151,6 +151,8 @@ static vesta_status minimize(optimization *self)
     job_note_method(work, self->summary.method, self->summary.precision,
                     self->summary.method_reason);
     work->linear_iterations = self->summary.linear_iterations;
+    job_note_precision(work, self->summary.precision, self->summary.fallback,
+                       self->summary.refinement_steps);
     work->seconds.analyze = set_up_seconds + self->summary.analyze_seconds;
     work->seconds.factor = self->summary.factor_seconds;
     work->seconds.solve = self->summary.solve_seconds;

@@ -23,6 +23,7 @@ typedef struct linear_system {
     vesta_solver *solver;
     int64_t rank; /* -1 unless QR has found it. */
     accuracy accuracy;
+    double condition;
 } linear_system;
 
 static vesta_status make_ones(int64_t rows, market_matrix *b)
@@ -126,20 +127,17 @@ static vesta_status warn_of_rank(const linear_system *self)
     return VESTA_OK;
 }
 
-static vesta_status factor(linear_system *self)
+/* For any call that may factor. */
+static vesta_status explain(linear_system *self, vesta_status status)
 {
-    RETURN_ON_FAILURE(
-        from_library(vesta_matrix_set_values(self->matrix, self->a.values, VESTA_MEMORY_HOST)));
-    const vesta_status status = from_library(vesta_solver_factor(self->solver, NULL));
     vesta_solver_report report;
     vesta_solver_report_init(&report, sizeof report);
     RETURN_ON_FAILURE(from_library(vesta_solver_get_report(self->solver, &report)));
     self->rank = report.rank;
     if (status == VESTA_RANK_DEFICIENT)
         return VESTA_OK;
-    if (status != VESTA_NOT_POSITIVE_DEFINITE)
+    if (from_library(status) != VESTA_NOT_POSITIVE_DEFINITE || report.failed_column < 0)
         return status;
-    /* The library counts columns from 0, and the file from 1. */
     if (self->a.symmetric)
         return FAILURE(status,
                        "the matrix is not positive definite: Cholesky fails at column %" PRId64,
@@ -148,6 +146,13 @@ static vesta_status factor(linear_system *self)
                    "the normal equations are not positive definite: column %" PRId64
                    " depends on the others, or nearly so",
                    report.failed_column + 1);
+}
+
+static vesta_status factor(linear_system *self)
+{
+    RETURN_ON_FAILURE(
+        from_library(vesta_matrix_set_values(self->matrix, self->a.values, VESTA_MEMORY_HOST)));
+    return explain(self, vesta_solver_factor(self->solver, NULL));
 }
 
 static vesta_status solve(linear_system *self)
@@ -161,12 +166,20 @@ static vesta_status solve(linear_system *self)
     if (asked->linear_iterations >= 0)
         options.max_iterations = asked->linear_iterations;
     const vesta_status status =
-        from_library(vesta_solver_solve(self->solver, self->b.values, self->x, &options));
+        explain(self, vesta_solver_solve(self->solver, self->b.values, self->x, &options));
     vesta_solver_report report;
     vesta_solver_report_init(&report, sizeof report);
-    if (vesta_solver_get_report(self->solver, &report) == VESTA_OK)
-        self->work.linear_iterations = report.iterations;
+    RETURN_ON_FAILURE(from_library(vesta_solver_get_report(self->solver, &report)));
+    self->work.linear_iterations = report.iterations;
+    job_note_precision(&self->work, report.precision, report.fallback, report.refinement_steps);
     return status;
+}
+
+static vesta_status estimate_condition(linear_system *self)
+{
+    RETURN_ON_FAILURE(explain(self, vesta_solver_condition(self->solver, &self->condition)));
+    job_summary(&self->work, "condition number about %.2g\n", self->condition);
+    return VESTA_OK;
 }
 
 static vesta_status timed(vesta_status (*phase)(linear_system *), linear_system *self,
@@ -234,6 +247,8 @@ static vesta_status run(linear_system *self)
                 self->accuracy.backward_error, self->accuracy.residual_norm,
                 work->seconds.analyze + work->seconds.factor + work->seconds.solve, work->backend,
                 vesta_method_name(work->method), vesta_precision_name(work->precision));
+    if (work->asked->condition)
+        RETURN_ON_FAILURE(estimate_condition(self));
     if (!work->asked->output)
         return VESTA_OK;
     interrupt_defer();
@@ -245,7 +260,8 @@ static vesta_status run(linear_system *self)
 
 vesta_status command_solve(const arguments *asked)
 {
-    linear_system self = {.work = job_begin(asked), .rank = -1, .accuracy = {NAN, NAN}};
+    linear_system self = {
+        .work = job_begin(asked), .rank = -1, .accuracy = {NAN, NAN}, .condition = NAN};
     const vesta_status status = run(&self);
     if (asked->json) {
         json_writer json = {0};
@@ -254,6 +270,8 @@ vesta_status command_solve(const arguments *asked)
         json_number(&json, "residual_norm", self.accuracy.residual_norm);
         if (self.rank >= 0)
             json_integer(&json, "rank", self.rank);
+        if (asked->condition)
+            json_number(&json, "condition", self.condition);
         json_close(&json, '}');
     }
     vesta_solver_destroy(self.solver);

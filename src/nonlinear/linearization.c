@@ -56,6 +56,7 @@ vesta_status linearization_init(linearization *self, const vesta_problem *proble
                                 const vesta_minimize_options *options)
 {
     self->jacobian = problem->jacobian;
+    self->refinement_tolerance = options->refinement_tolerance;
     self->device = self->jacobian->context->device;
     self->memory = device_arena(self->device);
     VESTA_TRY(create_solver(self, problem, options));
@@ -146,6 +147,7 @@ vesta_status linearization_solve(linearization *self, double forcing_tolerance,
     vesta_solve_options sides;
     vesta_solve_options_init(&sides, sizeof sides);
     sides.b_memory = sides.x_memory = VESTA_MEMORY_DEVICE;
+    sides.refinement_tolerance = self->refinement_tolerance;
     sides.right_side = self->target ? VESTA_RIGHT_SIDE_RESIDUAL : VESTA_RIGHT_SIDE_NORMAL;
     sides.model_tolerance = forcing_tolerance;
     sides.max_iterations = max_iterations;
@@ -153,7 +155,7 @@ vesta_status linearization_solve(linearization *self, double forcing_tolerance,
         self->solver, self->target ? self->target : self->descent, self->step, &sides);
     *iterations = self->solver->report.iterations;
     /* Every iterate lowers the model, so one that was cut short is still worth trying. */
-    return status == VESTA_NOT_CONVERGED ? VESTA_OK : status;
+    return status == VESTA_NOT_CONVERGED || leaves_factor(status) ? VESTA_OK : status;
 }
 
 vesta_status linearization_try_step(linearization *self, trial_numbers *numbers)

@@ -24,6 +24,7 @@ typedef struct linearization {
     arena host, memory;
     evaluator evaluator;
     vesta_solver *solver;
+    double refinement_tolerance;
     double *parameters, *trial; /* [parameter_count] the best point, and the one being tried */
     double *descent;            /* [columns] -J'r */
     double *target;             /* [rows] -r; NULL unless the solver prefers it to `descent` */

@@ -3,6 +3,7 @@
 #include "base/sizes.h"
 #include "base/versioned.h"
 #include "nonlinear/linearization.h"
+#include "solve/solver.h"
 
 #include <math.h>
 #include <string.h>
@@ -38,7 +39,8 @@ void vesta_minimize_options_init(vesta_minimize_options *options, size_t size)
                                              .parameter_tolerance = 1e-8,
                                              .initial_radius = 1e4,
                                              .forcing_tolerance = 0.1,
-                                             .max_linear_iterations = 500};
+                                             .max_linear_iterations = 500,
+                                             .refinement_tolerance = 1e-10};
     versioned_init(options, size, &defaults, sizeof defaults);
 }
 
@@ -142,6 +144,14 @@ static void judge_step(minimizer *self, const trial_numbers *trial)
             VESTA_STOP_PARAMETER_TOLERANCE);
 }
 
+static void note_precision(minimizer *self, bool solved)
+{
+    const vesta_solver_report *report = &self->linear.solver->report;
+    self->summary.precision = report->precision;
+    self->summary.fallback = report->fallback;
+    self->summary.refinement_steps += solved ? report->refinement_steps : 0;
+}
+
 static vesta_status iterate(minimizer *self)
 {
     vesta_progress *progress = &self->progress;
@@ -152,6 +162,7 @@ static vesta_status iterate(minimizer *self)
 
     trial_numbers trial = {0};
     const vesta_status status = propose_step(self, &trial);
+    note_precision(self, status == VESTA_OK);
     if (status == VESTA_OK)
         judge_step(self, &trial);
     else if (status != VESTA_NOT_POSITIVE_DEFINITE && status != VESTA_NOT_FINITE)
@@ -212,8 +223,8 @@ static vesta_status minimize(minimizer *self, const vesta_problem *problem, doub
     vesta_solver_report_init(&report, sizeof report);
     VESTA_TRY(vesta_solver_get_report(self->linear.solver, &report));
     self->summary.method = report.method;
-    self->summary.precision = report.precision;
     memcpy(self->summary.method_reason, report.reason, sizeof self->summary.method_reason);
+    note_precision(self, false);
     VESTA_TRY(lap(self, &self->summary.analyze_seconds,
                   context_write(context, self->linear.parameters, parameters, memory, bytes)));
 
@@ -267,6 +278,8 @@ static vesta_status check_options(const vesta_minimize_options *options)
     VESTA_REQUIRE(options->forcing_tolerance >= 0 && options->forcing_tolerance < 1,
                   "forcing_tolerance must be at least 0 and below 1");
     VESTA_REQUIRE(options->max_linear_iterations > 0, "max_linear_iterations must be positive");
+    VESTA_REQUIRE(options->refinement_tolerance >= 0 && options->refinement_tolerance < 1,
+                  "refinement_tolerance must be at least 0 and below 1");
     return VESTA_OK;
 }
 

@@ -44,9 +44,6 @@ static vesta_status check_supported(const vesta_matrix *matrix, const vesta_solv
     if (options->method != VESTA_METHOD_AUTO && !family_of(options->method))
         return VESTA_FAIL(VESTA_UNSUPPORTED, "Vesta %s does not have the method %s",
                           vesta_version(), vesta_method_name(options->method));
-    if (options->precision > VESTA_PRECISION_SINGLE)
-        return VESTA_FAIL(VESTA_UNSUPPORTED, "Vesta %s does not have %s precision", vesta_version(),
-                          vesta_precision_name(options->precision));
     if (options->reference && !context_shares_host_memory(matrix->context))
         return VESTA_FAIL(VESTA_UNSUPPORTED, "the reference needs a context on the CPU back end");
     return VESTA_OK;
@@ -56,14 +53,16 @@ vesta_status solver_analyze_method(vesta_solver *self, const vesta_solver_option
 {
     vesta_solver_report *report = &self->report;
     report->method = options->method;
-    report->precision =
-        options->precision == VESTA_PRECISION_AUTO ? VESTA_PRECISION_DOUBLE : options->precision;
+    vesta_solver_options plain = *options;
+    if (plain.precision != VESTA_PRECISION_SINGLE)
+        plain.precision = VESTA_PRECISION_DOUBLE;
+    report->precision = plain.precision;
     report->ordering = VESTA_ORDERING_NATURAL;
     self->family = family_of(options->method);
-    VESTA_TRY(self->family->analyze(self, options));
+    VESTA_TRY(self->family->analyze(self, &plain));
     report->eliminated_blocks = self->partition.eliminated_blocks;
     report->reduced_columns = self->partition.kept_columns;
-    return VESTA_OK;
+    return solver_settle_precision(self, options->precision);
 }
 
 vesta_status solver_analyze(vesta_solver *self, const vesta_solver_options *options)

@@ -224,6 +224,14 @@ static vesta_status log_pivots(vesta_solver *self, double *logarithms)
     return VESTA_OK;
 }
 
+static vesta_status set_precision(vesta_solver *self, vesta_precision precision)
+{
+    factorization *factor = ((const stages *)self->state)->factor;
+    return factor && factor->operations->set_precision
+               ? factor->operations->set_precision(factor, precision)
+               : VESTA_UNSUPPORTED;
+}
+
 static void destroy(vesta_solver *self)
 {
     stages *own = self->state;
@@ -245,4 +253,5 @@ const solver_family cholesky_family = {.analyze = analyze,
                                        .factor = form_and_factor,
                                        .solve = substitute,
                                        .log_pivots = log_pivots,
+                                       .set_precision = set_precision,
                                        .destroy = destroy};

@@ -80,9 +80,11 @@ static vesta_status add_reduction(chooser *self, const uint8_t *spared, reduced_
     add_candidate(self, problem, schur ? VESTA_METHOD_SPARSE_SCHUR : VESTA_METHOD_SPARSE_CHOLESKY,
                   predict_sparse(problem), false);
     /* The iterations for an exact solve depend on the values, and may be too many to wait for. */
-    add_candidate(
-        self, problem, schur ? VESTA_METHOD_ITERATIVE_SCHUR : plain, predict_iterative(problem),
-        !self->solver->use.inexact || problem->partition.kept_columns <= ALWAYS_DENSE_COLUMNS);
+    const bool exact =
+        !self->solver->use.inexact || self->options->precision == VESTA_PRECISION_MIXED;
+    add_candidate(self, problem, schur ? VESTA_METHOD_ITERATIVE_SCHUR : plain,
+                  predict_iterative(problem),
+                  exact || problem->partition.kept_columns <= ALWAYS_DENSE_COLUMNS);
     return VESTA_OK;
 }
 

@@ -49,7 +49,7 @@ void vesta_covariance_report_init(vesta_covariance_report *report, size_t size)
 
 static vesta_status check_solver(const vesta_solver *solver)
 {
-    if (solver->family == &cholesky_family && solver->report.precision == VESTA_PRECISION_DOUBLE)
+    if (solver->family == &cholesky_family && solver->report.precision != VESTA_PRECISION_SINGLE)
         return VESTA_OK;
     return VESTA_FAIL(VESTA_UNSUPPORTED,
                       "a covariance needs a Cholesky or Schur factor in double precision, and the "
@@ -123,6 +123,7 @@ static vesta_status build(vesta_covariance *self, const vesta_covariance_options
 static vesta_status analyze(vesta_covariance *self, const vesta_covariance_options *options)
 {
     backend *device = self->solver->device;
+    VESTA_TRY(solver_require_full_factor(self->solver));
     const memory_ledger before = ledger_start_peak(&device->memory);
     const vesta_status status = build(self, options);
     const int64_t analysis_peak = ledger_end_peak(&device->memory, &before);

@@ -289,7 +289,7 @@ static vesta_status allocate_on_host(dense_qr *self)
 vesta_status dense_qr_create(vesta_matrix *matrix, const uint8_t *constant, bool minimum_norm,
                              qr_factor **created)
 {
-    static const qr_factor_operations operations = {destroy, reserve, factor, solve};
+    static const qr_factor_operations operations = {destroy, reserve, factor, solve, NULL};
     const int64_t rows = matrix->rows;
     const int64_t columns = matrix->columns;
     if (dense_stacked(rows, columns).leading > INT_MAX ||

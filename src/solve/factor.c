@@ -2,7 +2,7 @@
 #include "base/clock.h"
 #include "base/sizes.h"
 #include "base/versioned.h"
-#include "solve/solver.h"
+#include "solve/refinement.h"
 
 #include <math.h>
 
@@ -19,12 +19,27 @@ static vesta_status check_coefficient(double value, const char *name)
     return VESTA_OK;
 }
 
+static void release_storage(vesta_solver *self)
+{
+    arena_release(&self->factor_memory);
+    arena_release(&self->numeric);
+    self->reserved = self->displaced = self->factored = false;
+}
+
+static vesta_status reserve_factor_anew(vesta_solver *self)
+{
+    arena_release(&self->factor_memory);
+    return self->family->reserve(self, &self->factor_memory);
+}
+
 static vesta_status reserve_once(vesta_solver *self)
 {
+    if (self->displaced)
+        release_storage(self);
     if (!self->reserved) {
-        const vesta_status status = solver_reserve(self, &self->numeric);
+        const vesta_status status = solver_reserve(self, &self->numeric, &self->factor_memory);
         if (status != VESTA_OK) {
-            arena_release(&self->numeric);
+            release_storage(self);
             return VESTA_FAIL(status, "%s needs %" PRId64 " bytes: %s",
                               vesta_method_name(self->report.method),
                               self->report.predicted_peak_bytes, vesta_error_message());
@@ -79,6 +94,73 @@ static vesta_status explain_failure(vesta_solver *self, const double *shift, int
                       column, block);
 }
 
+static vesta_status factor_and_explain(vesta_solver *self, const double *shift)
+{
+    int64_t failed = self->report.rank = -1;
+    const vesta_status status = self->family->factor(self, shift, &failed);
+    return leaves_factor(status) && failed >= 0 ? explain_failure(self, shift, failed) : status;
+}
+
+static vesta_status factor_in_double(vesta_solver *self)
+{
+    VESTA_TRY(self->family->set_precision(self, VESTA_PRECISION_DOUBLE));
+    const vesta_status status = reserve_factor_anew(self);
+    if (status != VESTA_OK)
+        return VESTA_FAIL(status, "falling back to double precision needs %" PRId64 " bytes: %s",
+                          self->report.predicted_fallback_bytes, vesta_error_message());
+    return factor_and_explain(self, self->given_shift);
+}
+
+/* Where FP64 fails too, FP32 was not to blame, and the next matrix may suit it. */
+vesta_status solver_fall_back(vesta_solver *self, vesta_fallback reason)
+{
+    self->report.precision = VESTA_PRECISION_DOUBLE;
+    const vesta_status status = factor_in_double(self);
+    self->displaced = !leaves_factor(status);
+    if (!self->displaced) {
+        self->report.fallback = reason;
+        return status;
+    }
+    self->report.precision = VESTA_PRECISION_MIXED;
+    self->factored &= status != VESTA_NOT_POSITIVE_DEFINITE && status != VESTA_NOT_FINITE;
+    arena_release(&self->factor_memory);
+    return first_failure(status, self->family->set_precision(self, VESTA_PRECISION_SINGLE));
+}
+
+vesta_status solver_restore_factor(vesta_solver *self)
+{
+    if (!self->displaced)
+        return VESTA_OK;
+    VESTA_TRY(reserve_factor_anew(self));
+    VESTA_TRY(factor_and_explain(self, self->given_shift));
+    self->displaced = false;
+    return VESTA_OK;
+}
+
+vesta_status solver_require_full_factor(vesta_solver *self)
+{
+    if (self->report.precision != VESTA_PRECISION_MIXED)
+        return VESTA_OK;
+    if (!self->factored || self->revision != self->matrix->revision) {
+        release_storage(self);
+        self->report.precision = VESTA_PRECISION_DOUBLE;
+        self->report.fallback = VESTA_FALLBACK_FACTOR_NEEDED;
+        return self->family->set_precision(self, VESTA_PRECISION_DOUBLE);
+    }
+    const vesta_status status = solver_fall_back(self, VESTA_FALLBACK_FACTOR_NEEDED);
+    return leaves_factor(status) ? VESTA_OK : status;
+}
+
+/* Only FP64 may call a matrix indefinite, deficient or out of range. */
+static vesta_status factor_in_single_or_fall_back(vesta_solver *self)
+{
+    int64_t failed = -1;
+    const vesta_status status = self->family->factor(self, self->given_shift, &failed);
+    return failed >= 0 || status == VESTA_RANK_DEFICIENT || status == VESTA_NOT_FINITE
+               ? solver_fall_back(self, VESTA_FALLBACK_BREAKDOWN)
+               : status;
+}
+
 static vesta_status factor(vesta_solver *self, const vesta_damping *damping, shift_filter filter)
 {
     const double start = clock_seconds();
@@ -86,18 +168,19 @@ static vesta_status factor(vesta_solver *self, const vesta_damping *damping, shi
     self->report.failed_column = self->report.failed_block = self->report.rank = -1;
     VESTA_TRY(reserve_once(self));
     const double *shift = NULL;
-    int64_t failed = -1;
     VESTA_TRY(square_damping(self, damping, &shift));
     self->given_shift = shift;
     if (filter.apply)
         VESTA_TRY(filter.apply(filter.data, &shift));
-    const vesta_status status = self->family->factor(self, shift, &failed);
-    if (!leaves_factor(status))
-        return status;
+    if (solver_refines(self)) {
+        self->refinement->steps_taken = 0;
+        VESTA_TRY(residual_read_values(&self->refinement->residuals));
+    }
+    const vesta_status status = self->report.precision == VESTA_PRECISION_MIXED
+                                    ? factor_in_single_or_fall_back(self)
+                                    : factor_and_explain(self, shift);
     self->report.factor_seconds = clock_seconds() - start;
-    if (failed >= 0)
-        return explain_failure(self, shift, failed);
-    self->factored = true;
+    self->factored = leaves_factor(status);
     self->revision = self->matrix->revision;
     return status;
 }
@@ -134,6 +217,7 @@ vesta_status solver_check_factored(const vesta_solver *self)
 
 static vesta_status log_determinant(vesta_solver *self, double *result)
 {
+    VESTA_TRY(solver_require_full_factor(self));
     VESTA_TRY(solver_hold_vectors(self, 1));
     VESTA_TRY(self->family->log_pivots(self, self->ordered));
     VESTA_TRY(context_reduce(self->matrix->context, REDUCE_SUM, solving_columns(self),

@@ -20,7 +20,9 @@ static vesta_status map_solving_order(vesta_solver *self)
         }
     }
     VESTA_TRY(CONTEXT_MIRROR(context, &self->structure, self->to_solving, solving_columns(self)));
-    return CONTEXT_MIRROR(context, &self->structure, self->from_solving, pattern->columns);
+    VESTA_TRY(CONTEXT_MIRROR(context, &self->structure, self->from_solving, pattern->columns));
+    self->free_columns = self->from_solving;
+    return VESTA_OK;
 }
 
 vesta_status solver_order_columns(vesta_solver *self, const vesta_solver_options *options,
@@ -32,7 +34,7 @@ vesta_status solver_order_columns(vesta_solver *self, const vesta_solver_options
         if (options->constant_blocks)
             VESTA_TRY(matrix_free_columns(matrix, options->constant_blocks, &self->host,
                                           &self->structure, &self->to_solving));
-        self->from_solving = self->to_solving;
+        self->free_columns = self->from_solving = self->to_solving;
         return VESTA_OK;
     }
     const partition_options choice = {wanted, options->elimination_groups, options->constant_blocks,

@@ -52,8 +52,10 @@ static vesta_status mark_constants(vesta_solver *self, const uint8_t *constant_b
         own->constant[column] = constant_blocks[matrix_block_of(matrix, column)];
         own->full_rank -= own->constant[column] != 0;
     }
-    return matrix_free_columns(matrix, constant_blocks, &self->host, &self->structure,
-                               &own->sources);
+    VESTA_TRY(
+        matrix_free_columns(matrix, constant_blocks, &self->host, &self->structure, &own->sources));
+    self->free_columns = own->sources;
+    return VESTA_OK;
 }
 
 static vesta_status create_factor(vesta_solver *self, const vesta_solver_options *options)
@@ -176,6 +178,8 @@ static vesta_status factor(vesta_solver *self, const double *shift, int64_t *fai
 {
     const qr_state *own = self->state;
     qr_request request = {shift, own->sources, own->tolerance, NULL};
+    if (self->report.precision == VESTA_PRECISION_MIXED)
+        request.tolerance = fmax(request.tolerance, single_tolerance);
     double sum = 0;
     if (own->transposed && shift)
         return VESTA_FAIL(VESTA_INVALID_ARGUMENT,
@@ -190,7 +194,7 @@ static vesta_status factor(vesta_solver *self, const double *shift, int64_t *fai
     VESTA_TRY(run_factor(self, &request, &sum));
     report_size(self);
     request.first_try = own->logarithms;
-    if (isinf(sum) && own->plan.front_count > 0 && own->tolerance > 0)
+    if (isinf(sum) && own->plan.front_count > 0 && request.tolerance > 0)
         VESTA_TRY(run_factor(self, &request, &sum));
     if (isnan(sum))
         return find_bad_input(self, shift, failed);
@@ -241,6 +245,16 @@ static int64_t dependent_columns(const vesta_solver *self, int64_t capacity, int
     return count;
 }
 
+/* Refinement cannot see the null space, so it would leave the shortest solution as FP32 gave it. */
+static vesta_status set_precision(vesta_solver *self, vesta_precision precision)
+{
+    const qr_state *own = self->state;
+    if (!own->factor || !own->factor->operations->set_precision || own->transposed)
+        return VESTA_UNSUPPORTED;
+    own->factor->operations->set_precision(own->factor, precision);
+    return VESTA_OK;
+}
+
 static void destroy(vesta_solver *self)
 {
     qr_state *own = self->state;
@@ -257,4 +271,5 @@ const solver_family qr_family = {.analyze = analyze,
                                  .solve_residual = solve_residual,
                                  .log_pivots = log_pivots,
                                  .dependent_columns = dependent_columns,
+                                 .set_precision = set_precision,
                                  .destroy = destroy};

@@ -2,7 +2,7 @@
 #include "base/clock.h"
 #include "base/sizes.h"
 #include "base/versioned.h"
-#include "solve/solver.h"
+#include "solve/refinement.h"
 
 /* Exact arithmetic needs an iteration for each column at most, but rounding delays convergence. */
 enum {
@@ -74,25 +74,80 @@ static vesta_status load_right_sides(vesta_solver *self, const double *b,
     return VESTA_OK;
 }
 
-/* Leaves the solutions in `ordered`. */
-static vesta_status solve_in_order(vesta_solver *self, const double *b,
-                                   const vesta_solve_options *options, vector_panel given,
-                                   vector_panel ordered)
+/* As solver_apply_factor(), for as many vectors as there is room for. With b, for one. */
+static vesta_status apply_factor(vesta_solver *self, const double *b, vector_panel vectors)
 {
-    if (takes_residuals(self, options) && solver_prefers_residuals(self)) {
-        for (int64_t k = 0; k < options->count; k++) {
-            const double *residual = NULL;
-            VESTA_TRY(load_residual(self, b, options, k, &residual));
-            VESTA_TRY(
-                self->family->solve_residual(self, residual, ordered.values + k * ordered.leading));
-        }
-        return VESTA_OK;
+    backend *device = self->device;
+    const vector_panel ordered = {self->to_solving ? self->ordered : vectors.values,
+                                  solving_columns(self), vectors.count};
+    if (!b && self->to_solving)
+        VESTA_TRY(
+            device->vectors->gather(device, ordered.leading, self->to_solving, vectors, ordered));
+    VESTA_TRY(b ? self->family->solve_residual(self, b, ordered.values)
+                : self->family->solve(self, ordered));
+    return self->from_solving ? device->vectors->gather(device, vectors.leading, self->from_solving,
+                                                        ordered, vectors)
+                              : VESTA_OK;
+}
+
+vesta_status solver_apply_factor(vesta_solver *self, const double *b, double *x)
+{
+    return apply_factor(self, b, (vector_panel){x, self->matrix->columns, 1});
+}
+
+/* This and the next leave the solutions in `given`. */
+static vesta_status solve_plainly(vesta_solver *self, const double *b,
+                                  const vesta_solve_options *options)
+{
+    const int64_t columns = self->matrix->columns;
+    if (!takes_residuals(self, options) || !solver_prefers_residuals(self) || !b) {
+        VESTA_TRY(load_right_sides(self, b, options));
+        return apply_factor(self, NULL, (vector_panel){self->given, columns, options->count});
     }
-    VESTA_TRY(load_right_sides(self, b, options));
-    if (self->to_solving)
-        VESTA_TRY(self->device->vectors->gather(self->device, ordered.leading, self->to_solving,
-                                                given, ordered));
-    return self->family->solve(self, ordered);
+    for (int64_t k = 0; k < options->count; k++) {
+        const double *residual = NULL;
+        VESTA_TRY(load_residual(self, b, options, k, &residual));
+        VESTA_TRY(solver_apply_factor(self, residual, self->given + k * columns));
+    }
+    return VESTA_OK;
+}
+
+static vesta_status solve_with_refinement(vesta_solver *self, const double *b,
+                                          const vesta_solve_options *options, bool *reached)
+{
+    const bool residuals = takes_residuals(self, options);
+    VESTA_TRY(solver_restore_factor(self));
+    if (!residuals)
+        VESTA_TRY(load_right_sides(self, b, options));
+    self->report.backward_error = 0;
+    *reached = true;
+    for (int64_t k = 0; k < options->count && *reached; k++) {
+        double *x = self->given + k * self->matrix->columns;
+        right_side side = {NULL, residuals ? NULL : x};
+        if (residuals)
+            VESTA_TRY(load_residual(self, b, options, k, &side.b));
+        VESTA_TRY(refinement_solve(self, side, options->refinement_tolerance, x, reached));
+    }
+    return VESTA_OK;
+}
+
+/* Refinement either reaches its goal or is discarded, so it never makes an answer worse. */
+static vesta_status find_solutions(vesta_solver *self, const double *b,
+                                   const vesta_solve_options *options)
+{
+    vesta_solver_report *report = &self->report;
+    report->refinement_steps = 0;
+    const bool mixed = report->precision == VESTA_PRECISION_MIXED;
+    const bool too_many = mixed && !refinement_can_afford(self->refinement, options->count);
+    bool reached = false;
+    if (solver_refines(self) && !too_many)
+        VESTA_TRY(solve_with_refinement(self, b, options, &reached));
+    if (reached)
+        return VESTA_OK;
+    report->backward_error = NAN;
+    const vesta_fallback reason = too_many ? VESTA_FALLBACK_MANY_SOLVES : VESTA_FALLBACK_STAGNATION;
+    const vesta_status status = mixed ? solver_fall_back(self, reason) : VESTA_OK;
+    return leaves_factor(status) ? first_failure(solve_plainly(self, b, options), status) : status;
 }
 
 vesta_status solver_fail_not_finite(void)
@@ -113,6 +168,10 @@ static void start_iterations(vesta_solver *self, const vesta_solve_options *opti
 
 static vesta_status check_converged(const vesta_solver *self)
 {
+    if (self->report.precision == VESTA_PRECISION_EXTRA && isnan(self->report.backward_error))
+        return VESTA_FAIL(VESTA_NOT_CONVERGED,
+                          "the problem is too ill-conditioned for %s to reach extra precision",
+                          vesta_method_name(self->report.method));
     if (!self->unconverged)
         return VESTA_OK;
     return VESTA_FAIL(VESTA_NOT_CONVERGED,
@@ -131,12 +190,11 @@ static vesta_status solve(vesta_solver *self, const double *b, double *x,
     const int64_t columns = self->matrix->columns;
     VESTA_TRY(solver_hold_vectors(self, options->count));
     const vector_panel given = {self->given, columns, options->count};
-    const vector_panel ordered = {self->ordered, solving_columns(self), options->count};
 
     start_iterations(self, options);
-    VESTA_TRY(solve_in_order(self, b, options, given, ordered));
-    if (self->from_solving)
-        VESTA_TRY(device->vectors->gather(device, columns, self->from_solving, ordered, given));
+    const vesta_status found = find_solutions(self, b, options);
+    if (!leaves_factor(found))
+        return found;
     VESTA_TRY(
         copy_columns(device, columns, given.count, x, options->x_leading, given.values, columns));
 
@@ -144,7 +202,7 @@ static vesta_status solve(vesta_solver *self, const double *b, double *x,
     VESTA_TRY(
         context_all_finite(self->matrix->context, columns * given.count, given.values, &finite));
     self->report.solve_seconds = clock_seconds() - start;
-    return finite ? check_converged(self) : solver_fail_not_finite();
+    return finite ? first_failure(found, check_converged(self)) : solver_fail_not_finite();
 }
 
 vesta_status vesta_solver_solve(vesta_solver *solver, const double *b, double *x,
@@ -164,6 +222,9 @@ vesta_status vesta_solver_solve(vesta_solver *solver, const double *b, double *x
                   "the model_tolerance, %g, is not at least 0 and below 1", sides.model_tolerance);
     VESTA_REQUIRE(sides.max_iterations >= 0, "max_iterations, %" PRId64 ", is negative",
                   sides.max_iterations);
+    VESTA_REQUIRE(sides.refinement_tolerance >= 0 && sides.refinement_tolerance < 1,
+                  "the refinement_tolerance, %g, is not at least 0 and below 1",
+                  sides.refinement_tolerance);
     const vesta_matrix *matrix = solver->matrix;
     const int64_t b_length = takes_residuals(solver, &sides) ? matrix->rows : matrix->columns;
     VESTA_TRY(check_side("b", b, b_length, sides.count, sides.b_memory, &sides.b_leading));

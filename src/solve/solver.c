@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/sizes.h"
 #include "base/versioned.h"
+#include "solve/refinement.h"
 
 #include <stdlib.h>
 
@@ -32,19 +33,28 @@ const char *vesta_precision_name(vesta_precision precision)
     return NAME_IN(names, precision);
 }
 
+const char *vesta_fallback_name(vesta_fallback fallback)
+{
+    static const char *const names[] = {"none",       "unavailable", "breakdown",
+                                        "stagnation", "many-solves", "factor-needed"};
+    return NAME_IN(names, fallback);
+}
+
 const char *vesta_ordering_name(vesta_ordering ordering)
 {
     static const char *const names[] = {"auto", "nested-dissection", "minimum-degree", "natural"};
     return NAME_IN(names, ordering);
 }
 
-vesta_status solver_reserve(vesta_solver *self, arena *device)
+vesta_status solver_reserve(vesta_solver *self, arena *device, arena *factor_memory)
 {
     VESTA_TRY(ARENA_ARRAY(device, self->shift, self->matrix->columns));
     if (self->matrix->symmetry == VESTA_GENERAL && !self->use.on_device &&
         !context_shares_host_memory(self->matrix->context))
         VESTA_TRY(ARENA_ARRAY(device, self->residual, self->matrix->rows));
-    return self->family->reserve(self, device);
+    if (self->refinement)
+        VESTA_TRY(refinement_reserve(self->refinement, device));
+    return self->family->reserve(self, factor_memory);
 }
 
 vesta_status solver_reserve_vectors(vesta_solver *self, int64_t count, arena *device)
@@ -70,7 +80,7 @@ vesta_status solver_hold_vectors(vesta_solver *self, int64_t count)
 vesta_status solver_count_storage(vesta_solver *self, int64_t *bytes)
 {
     arena counter = {.ledger = &self->device->memory, .counts_only = true};
-    VESTA_TRY(solver_reserve(self, &counter));
+    VESTA_TRY(solver_reserve(self, &counter, &counter));
     VESTA_TRY(solver_reserve_vectors(self, 1, &counter));
     *bytes = counter.bytes;
     return VESTA_OK;
@@ -89,20 +99,25 @@ static vesta_status analyze_and_predict(vesta_solver *self, const vesta_solver_o
     VESTA_TRY(solver_count_storage(self, &to_come));
     self->report.predicted_peak_bytes =
         larger(analysis_peak, ledger->bytes + to_come) - before.bytes;
+    self->report.predicted_fallback_bytes =
+        self->report.predicted_peak_bytes +
+        (self->refinement ? self->refinement->fallback_growth : 0);
     return self->device->runtime->synchronize(self->device);
 }
 
 static vesta_solver blank_solver(vesta_matrix *matrix, solver_use use, arena choice)
 {
     backend *device = matrix->context->device;
-    return (vesta_solver){.matrix = matrix,
-                          .use = use,
-                          .choice = choice,
-                          .device = device,
-                          .report = {.failed_column = -1, .failed_block = -1, .rank = -1},
-                          .structure = device_arena(device),
-                          .numeric = device_arena(device),
-                          .vectors = device_arena(device)};
+    return (vesta_solver){
+        .matrix = matrix,
+        .use = use,
+        .choice = choice,
+        .device = device,
+        .report = {.failed_column = -1, .failed_block = -1, .rank = -1, .backward_error = NAN},
+        .structure = device_arena(device),
+        .numeric = device_arena(device),
+        .factor_memory = device_arena(device),
+        .vectors = device_arena(device)};
 }
 
 void solver_forget_method(vesta_solver *self)
@@ -110,6 +125,7 @@ void solver_forget_method(vesta_solver *self)
     if (self->state)
         self->family->destroy(self);
     arena_release(&self->vectors);
+    arena_release(&self->factor_memory);
     arena_release(&self->numeric);
     arena_release(&self->structure);
     arena_release(&self->host);

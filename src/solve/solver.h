@@ -15,7 +15,7 @@
 typedef struct solver_family {
     /*
      * Refuses what it cannot serve, calls solver_order_columns(), builds `state` from the structure
-     * alone, and fills in what it knows of the report.
+     * alone, and fills in what it knows of the report. The precision is DOUBLE or SINGLE.
      */
     vesta_status (*analyze)(vesta_solver *solver, const vesta_solver_options *options);
 
@@ -40,6 +40,12 @@ typedef struct solver_family {
 
     /* Lists up to `capacity`, and returns how many there are. NULL unless it finds the rank. */
     int64_t (*dependent_columns)(const vesta_solver *solver, int64_t capacity, int64_t *columns);
+
+    /*
+     * Changes the factor to DOUBLE or SINGLE, after which reserve() is due again. Without an FP32
+     * factor this is NULL, or returns VESTA_UNSUPPORTED and changes nothing.
+     */
+    vesta_status (*set_precision)(vesta_solver *solver, vesta_precision precision);
 
     /* Frees `state`, which is not NULL but may be partly built. */
     void (*destroy)(vesta_solver *solver);
@@ -82,11 +88,14 @@ struct vesta_solver {
     block_partition partition; /* Of a dense matrix, and for QR, only the column counts. */
     int32_t *to_solving;       /* What to gather by; both NULL when the orders are the same. */
     int32_t *from_solving;
-    double planned_seconds; /* For a sparse factorization, by its plan; else 0. */
+    double planned_seconds;        /* For a sparse factorization, by its plan; else 0. */
+    const int32_t *free_columns;   /* Negative for each constant column; may be NULL without any. */
+    struct refinement *refinement; /* NULL unless the precision started as MIXED or EXTRA. */
 
     /* From the first factorization. */
-    arena numeric;
+    arena numeric, factor_memory; /* The second is the family's. */
     bool reserved;
+    bool displaced;   /* A fallback freed the FP32 factor, and then failed. */
     double *shift;    /* [columns] the squared damping */
     double *residual; /* [rows] a right-hand side that came from the host */
 
@@ -126,6 +135,12 @@ VESTA_NODISCARD vesta_status solver_create(vesta_matrix *matrix,
                                            const vesta_solver_options *options, solver_use use,
                                            vesta_solver **solver);
 
+static inline bool solver_refines(const vesta_solver *self)
+{
+    return self->report.precision == VESTA_PRECISION_MIXED ||
+           self->report.precision == VESTA_PRECISION_EXTRA;
+}
+
 /* Picks the method and builds everything that depends on the structure alone. */
 VESTA_NODISCARD vesta_status solver_analyze(vesta_solver *self,
                                             const vesta_solver_options *options);
@@ -148,11 +163,15 @@ VESTA_NODISCARD vesta_status solver_order_columns(vesta_solver *self,
                                                   const vesta_solver_options *options,
                                                   elimination wanted);
 
+/* Takes a solver that was analyzed for DOUBLE on to MIXED or EXTRA, if that is due. */
+VESTA_NODISCARD vesta_status solver_settle_precision(vesta_solver *self, vesta_precision asked);
+
 /* The caller's number for a column in solving order. */
 int64_t solver_column_of(const vesta_solver *self, int64_t solving_column);
 
 /* Takes the storage for factoring, or for `count` right-hand sides, from the arena. */
-VESTA_NODISCARD vesta_status solver_reserve(vesta_solver *self, arena *device);
+VESTA_NODISCARD vesta_status solver_reserve(vesta_solver *self, arena *device,
+                                            arena *factor_memory);
 VESTA_NODISCARD vesta_status solver_reserve_vectors(vesta_solver *self, int64_t count,
                                                     arena *device);
 
@@ -171,6 +190,24 @@ typedef struct shift_filter {
 /* vesta_solver_factor(), with a say in the damping. */
 VESTA_NODISCARD vesta_status solver_factor(vesta_solver *solver, const vesta_damping *damping,
                                            shift_filter filter);
+
+/*
+ * Takes a MIXED solver on to DOUBLE, and factors again with the same damping. Unless the status
+ * leaves_factor(), it is still MIXED.
+ */
+VESTA_NODISCARD vesta_status solver_fall_back(vesta_solver *self, vesta_fallback reason);
+
+/* Makes a displaced factor again. */
+VESTA_NODISCARD vesta_status solver_restore_factor(vesta_solver *self);
+
+/* For results that come from the factor alone, which refinement cannot improve. */
+VESTA_NODISCARD vesta_status solver_require_full_factor(vesta_solver *self);
+
+/*
+ * Solves once with the factor, for one vector x in the matrix's order: in place, or else for the
+ * residual vector b, if the family prefers those.
+ */
+VESTA_NODISCARD vesta_status solver_apply_factor(vesta_solver *self, const double *b, double *x);
 
 /* VESTA_INVALID_STATE unless there is a factor of the current values. */
 VESTA_NODISCARD vesta_status solver_check_factored(const vesta_solver *self);

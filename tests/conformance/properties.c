@@ -119,8 +119,9 @@ static bool check_case(vesta_context *context, const oracle *truth, const vesta_
         normal.right_side = VESTA_RIGHT_SIDE_NORMAL;
         CHECK_OK(vesta_solver_solve(opened.solver, g, x, &normal));
         check_solution(&opened, truth, g, VESTA_RIGHT_SIDE_NORMAL, x);
+        const vesta_solver_report report = fixture_report(&opened);
         CHECK(memory_usage(context).peak_device_bytes - before <=
-              fixture_report(&opened).predicted_peak_bytes);
+              (report.fallback ? report.predicted_fallback_bytes : report.predicted_peak_bytes));
     }
     fixture_close(&opened);
     return status != VESTA_UNSUPPORTED;

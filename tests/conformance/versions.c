@@ -19,6 +19,7 @@ static void check_names(void)
     } families[] = {{vesta_backend_name, VESTA_BACKEND_CPU, "cpu"},
                     {vesta_method_name, VESTA_METHOD_CG, "cg"},
                     {vesta_precision_name, VESTA_PRECISION_EXTRA, "extra"},
+                    {vesta_fallback_name, VESTA_FALLBACK_FACTOR_NEEDED, "factor-needed"},
                     {vesta_ordering_name, VESTA_ORDERING_NATURAL, "natural"},
                     {vesta_stop_reason_name, VESTA_STOP_CANCELLED, "cancelled"}};
     for (int i = 0; i < LENGTH(families); i++) {

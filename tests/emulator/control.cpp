@@ -27,6 +27,7 @@ constexpr emulator_machine default_machine() noexcept
     result.multiprocessors = 2;
     result.threads_per_multiprocessor = 2048;
     result.max_grid_blocks = INT32_MAX;
+    result.single_to_double_ratio = 2;
     result.memory_bytes = int64_t{4} << 30;
     result.cache_bytes = int64_t{50} << 20;
     result.shared_bytes_per_block = int64_t{227} << 10;
@@ -255,10 +256,11 @@ cudaError_t cudaDeviceGetAttribute(int *value, cudaDeviceAttr attribute, int dev
     return runtime_call([&] {
         if (!is_device(device))
             return cudaErrorInvalidDevice;
-        if (attribute != cudaDevAttrMemoryPoolsSupported)
+        const bool ratio = attribute == cudaDevAttrSingleToDoublePrecisionPerfRatio;
+        if (!ratio && attribute != cudaDevAttrMemoryPoolsSupported)
             return cudaErrorInvalidValue;
         ++counters.attribute_queries;
-        *value = machine.has_memory_pools;
+        *value = ratio ? machine.single_to_double_ratio : machine.has_memory_pools;
         return cudaSuccess;
     });
 }

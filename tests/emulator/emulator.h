@@ -44,6 +44,7 @@ typedef struct emulator_machine {
     int multiprocessors;
     int threads_per_multiprocessor;
     int max_grid_blocks; /* Along x. */
+    int single_to_double_ratio;
     int64_t memory_bytes;
     int64_t cache_bytes;
     int64_t shared_bytes_per_block; /* The most that cudaFuncSetAttribute can grant. */

@@ -71,8 +71,11 @@ static bool is_served(const workload *work)
     run.owns_context = true;
     CHECK_OK(input_create_matrix(&work->input, run.context, &run.matrix));
     const vesta_status status = vesta_solver_analyze(run.matrix, &work->options, &run.solver);
+    DECLARE(vesta_solver_report, report);
+    if (status == VESTA_OK)
+        CHECK_OK(vesta_solver_get_report(run.solver, &report));
     run_close(&run);
-    return status != VESTA_UNSUPPORTED;
+    return status != VESTA_UNSUPPORTED && report.fallback != VESTA_FALLBACK_UNAVAILABLE;
 }
 
 workload *add_solver_workloads(workload *list, int scale, int kinds)

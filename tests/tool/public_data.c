@@ -6,10 +6,15 @@ SCRATCH_SUITE(public_data);
 
 static void expect_costs(const char *name, double initial, double final)
 {
-    const outcome run = run_json(0, formatted("optimize '%s'", data_file(name)));
-    EXPECT_CLOSE(number_in(run.report, "initial_cost"), initial, 1e-6 * initial);
-    cr_expect(number_in(run.report, "final_cost") <= 1.001 * final, "%s ends at %.9e, not %.9e",
-              name, number_in(run.report, "final_cost"), final);
+    static const char *const precisions[] = {"auto", "mixed"};
+    for (size_t i = 0; i < COUNT(precisions); i++) {
+        const outcome run =
+            run_json(0, formatted("optimize '%s' --precision %s", data_file(name), precisions[i]));
+        EXPECT_CLOSE(number_in(run.report, "initial_cost"), initial, 1e-6 * initial);
+        cr_expect(number_in(run.report, "final_cost") <= 1.001 * final,
+                  "%s, %s, ends at %.9e, not %.9e", name, precisions[i],
+                  number_in(run.report, "final_cost"), final);
+    }
 }
 
 Test(public_data, bundles)

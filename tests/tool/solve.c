@@ -110,6 +110,23 @@ Test(solve, a_deficient_rank_is_a_warning)
     cr_expect(number_in(run_json(0, "solve a --rank-tolerance 1e-5").report, "rank") == 1);
 }
 
+Test(solve, mixed_precision_refines_or_says_that_it_fell_back)
+{
+    write_matrix("a", "coordinate real symmetric|2 2 3|1 1 4|2 1 1|2 2 2");
+    outcome run = run_json(0, "solve a --precision mixed --condition -o x");
+    cr_expect_str_eq(string_in(run.report, "precision"), "mixed");
+    cr_expect(number_in(run.report, "refinement_steps") >= 2);
+    EXPECT_CLOSE(number_in(run.report, "condition"), (3 + sqrt(2)) / (3 - sqrt(2)), 1e-3);
+    expect_solution(2, 1, (double[]){1.0 / 7, 3.0 / 7});
+
+    write_matrix("a", "coordinate real symmetric|2 2 3|1 1 1|2 1 1|2 2 1.0000000001");
+    run = run_json(0, "solve a --precision mixed -o x");
+    cr_expect_str_eq(string_in(run.report, "precision"), "double");
+    cr_expect_str_eq(string_in(run.report, "fallback"), "breakdown");
+    EXPECT_CONTAINS(run.errors, "fell back");
+    expect_solution(2, 1, (double[]){1, 0});
+}
+
 Test(solve, a_right_side_of_another_length_is_refused)
 {
     write_matrix("a", "array real symmetric|2 2|4|1|2");

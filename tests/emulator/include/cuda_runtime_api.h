@@ -60,6 +60,7 @@ typedef struct cudaDeviceProp {
 } cudaDeviceProp;
 
 enum cudaDeviceAttr {
+    cudaDevAttrSingleToDoublePrecisionPerfRatio = 87,
     cudaDevAttrMemoryPoolsSupported = 115
 };
 

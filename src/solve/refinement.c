@@ -1,0 +1,259 @@
+/*
+ * Every step solves with the factor once, and takes the true residual of x + step. While that falls
+ * fast it is the next x. Otherwise the two residuals differ by H step, which is all that conjugate
+ * gradients need: so they cost no further product, and convergence is never judged by a recurrence.
+ */
+#include "solve/refinement.h"
+
+#include "base/sizes.h"
+
+#include <float.h>
+
+enum {
+    /* About as many as an FP64 factorization costs on a large problem, where FP64 is fast. */
+    FEW_STEPS = 20,
+    MANY_STEPS = 60,
+    USUAL_STEPS = 4,
+    STEPS_PER_PATIENCE = 6 /* Progress is judged over this fraction of the steps allowed. */
+};
+
+/* With the rounding of x, this keeps the backward error below 1e-15. */
+static const double system_tolerance = 2 * DBL_EPSILON;
+/* A least-squares misfit may be far smaller than J x, so go on until rounding x matters most. */
+static const double least_squares_tolerance = DBL_EPSILON / 32;
+/* Entries of x down to 1e-8 of the largest are then right to the last digit. */
+static const double extra_aim = 1e-24;
+/* When a plain step shrinks the residual this much, conjugate directions add little. */
+static const double fast_fall = 1e-3;
+
+typedef struct goal {
+    /* The error is the size of the last step relative to x, not the backward error. */
+    bool forward;
+    double enough;
+    double aim; /* At most `enough`; pursued for as long as each step halves the error. */
+    int most_steps;
+} goal;
+
+/* One solve in progress. */
+typedef struct progress {
+    vesta_solver *solver;
+    refinement_vectors vectors;
+    right_side side;
+    goal goal;
+    int steps;
+    double errors[MANY_STEPS]; /* The least so far, after each step. */
+    double backward_error;
+    double residual_size, fall; /* The last true residual, and its ratio to the one before. */
+    double unit;                /* `step` and `image` are divided by this power of two. */
+    double curvature;           /* p'H p; 0 when there is no p, and the residual is a true one. */
+    double stretch; /* The most that a conjugate step was longer than its plain one, or 1. */
+} progress;
+
+vesta_status refinement_reserve(refinement *self, arena *device)
+{
+    const int64_t columns = self->residuals.solver->matrix->columns;
+    refinement_vectors *vectors = &self->vectors;
+    VESTA_TRY(residual_reserve(&self->residuals, device));
+    VESTA_TRY(ARENA_ARRAY(device, vectors->x, columns));
+    VESTA_TRY(ARENA_ARRAY(device, vectors->trial, columns));
+    VESTA_TRY(ARENA_ARRAY(device, vectors->residual, columns));
+    VESTA_TRY(ARENA_ARRAY(device, vectors->trial_residual, columns));
+    VESTA_TRY(ARENA_ARRAY(device, vectors->step, columns));
+    VESTA_TRY(ARENA_ARRAY(device, vectors->direction, columns));
+    return ARENA_ARRAY(device, vectors->image, columns);
+}
+
+bool refinement_can_afford(const refinement *self, int64_t count)
+{
+    return self->steps_taken + USUAL_STEPS * (double)count <= self->affordable_steps;
+}
+
+/* QR promises more than a small residual of the normal equations, so it is held to its steps. */
+static goal goal_for(const vesta_solver *solver, double tolerance)
+{
+    if (solver->report.precision == VESTA_PRECISION_EXTRA)
+        return (goal){true, DBL_EPSILON / 4, extra_aim, MANY_STEPS};
+    const bool forward = solver_prefers_residuals(solver);
+    const bool normal_equations = solver->matrix->symmetry == VESTA_GENERAL && !forward;
+    tolerance = fmax(tolerance, normal_equations ? least_squares_tolerance : system_tolerance);
+    return (goal){forward, tolerance, tolerance,
+                  has_slow_doubles(solver->device) ? MANY_STEPS : FEW_STEPS};
+}
+
+/* y = a x + b y */
+static vesta_status combine(const progress *self, double a, const double *x, double b, double *y)
+{
+    backend *device = self->solver->device;
+    return device->vectors->combine(device, self->solver->matrix->columns, a, NULL, x, b, y);
+}
+
+static vesta_status dot(const progress *self, const double *x, const double *y, double *result)
+{
+    const vesta_matrix *matrix = self->solver->matrix;
+    return context_reduce(matrix->context, REDUCE_DOT, matrix->columns, x, y, 1, result);
+}
+
+/* y = x + a step */
+static vesta_status move(const progress *self, const precise_number *x, double a,
+                         const double *step, precise_number *y)
+{
+    backend *device = self->solver->device;
+    return device->precise->add(device, self->solver->matrix->columns, x, a, step, y);
+}
+
+/* Scaling the residual to about 1 keeps it in FP32's range, and every product below in FP64's. */
+static vesta_status solve_for_step(progress *self)
+{
+    vesta_solver *solver = self->solver;
+    double *step = self->vectors.step;
+    self->unit = ldexp(1, ilogb(fmax(self->residual_size, DBL_MIN)));
+    if (self->steps == 0 && self->side.b && solver_prefers_residuals(solver)) {
+        VESTA_TRY(solver_apply_factor(solver, self->side.b, step));
+        return combine(self, 1 / self->unit, step, 0, step);
+    }
+    VESTA_TRY(combine(self, 1 / self->unit, self->vectors.residual, 0, step));
+    return solver_apply_factor(solver, NULL, step);
+}
+
+/* The error is not finite if anything overflowed. */
+static vesta_status try_step(progress *self, double *error)
+{
+    const refinement_vectors *vectors = &self->vectors;
+    double largest[MEASURES];
+    VESTA_TRY(solve_for_step(self));
+    VESTA_TRY(
+        move(self, self->steps > 0 ? vectors->x : NULL, self->unit, vectors->step, vectors->trial));
+    VESTA_TRY(residual_compute(&self->solver->refinement->residuals, self->side, vectors->trial,
+                               vectors->step, vectors->trial_residual, largest));
+    const double size = largest[MEASURE_SOLUTION];
+    self->fall = largest[MEASURE_RESIDUAL] / self->residual_size;
+    self->residual_size = largest[MEASURE_RESIDUAL];
+    self->backward_error = self->residual_size / size;
+    *error = self->goal.forward ? self->unit * largest[MEASURE_STEP] / size : self->backward_error;
+    if (!isfinite(size) || !isfinite(self->residual_size))
+        *error = HUGE_VAL;
+    self->errors[self->steps] =
+        self->steps > 0 ? fmin(*error, self->errors[self->steps - 1]) : *error;
+    self->steps++;
+    return VESTA_OK;
+}
+
+/* Where the factor makes steps too short, they understate the error by as much. */
+static double enough(const progress *self)
+{
+    return self->goal.enough / (self->goal.forward ? self->stretch : 1);
+}
+
+/* A step measures the error only if it came from a true residual. */
+static bool has_arrived(const progress *self, double error)
+{
+    if (!(error <= enough(self)) || (self->goal.forward && self->curvature != 0))
+        return false;
+    return error <= self->goal.aim || self->steps == self->goal.most_steps ||
+           (self->steps > 1 && error > self->errors[self->steps - 2] / 2);
+}
+
+/* Whether the steps that are left would be too few at the recent rate. */
+static bool is_hopeless(const progress *self)
+{
+    const int patience = self->goal.most_steps / STEPS_PER_PATIENCE;
+    if (self->steps <= patience)
+        return false;
+    const double least = self->errors[self->steps - 1];
+    const double rate = log(self->errors[self->steps - 1 - patience] / least) / patience;
+    const int steps_left = self->goal.most_steps - self->steps;
+    return steps_left == 0 || log(least / enough(self)) > rate * steps_left;
+}
+
+static void take_plain_step(progress *self)
+{
+    const refinement_vectors before = self->vectors;
+    self->vectors.x = before.trial;
+    self->vectors.trial = before.x;
+    self->vectors.residual = before.trial_residual;
+    self->vectors.trial_residual = before.residual;
+    self->curvature = 0;
+}
+
+/*
+ * Rounding makes the factor's solve slightly nonlinear, so the new direction is made conjugate to
+ * the last one explicitly (flexible CG). Leaves `curvature` not positive if H is not definite.
+ */
+static vesta_status take_conjugate_step(progress *self)
+{
+    const refinement_vectors *vectors = &self->vectors;
+    double *step_image = vectors->trial_residual;
+    double memory = 0;
+    double slope = 0;
+    VESTA_TRY(combine(self, 1 / self->unit, vectors->residual, -1 / self->unit, step_image));
+    if (self->curvature > 0) {
+        VESTA_TRY(dot(self, vectors->step, vectors->image, &memory));
+        memory /= -self->curvature;
+    }
+    VESTA_TRY(combine(self, 1, vectors->step, memory, vectors->direction));
+    VESTA_TRY(combine(self, 1, step_image, memory, vectors->image));
+    VESTA_TRY(dot(self, vectors->direction, vectors->image, &self->curvature));
+    VESTA_TRY(dot(self, vectors->direction, vectors->residual, &slope));
+    const double length = slope / self->curvature;
+    self->stretch = fmax(self->stretch, length / self->unit);
+    VESTA_TRY(
+        move(self, self->steps > 1 ? vectors->x : NULL, length, vectors->direction, vectors->x));
+    return combine(self, -length, vectors->image, 1, vectors->residual);
+}
+
+/* Leaves the solution in `trial`. */
+static vesta_status iterate(progress *self, bool *reached)
+{
+    for (;;) {
+        double error = 0;
+        VESTA_TRY(try_step(self, &error));
+        *reached = has_arrived(self, error);
+        if (*reached || !isfinite(error) || is_hopeless(self))
+            return VESTA_OK;
+        if (self->fall < fast_fall || error <= enough(self)) {
+            take_plain_step(self);
+            continue;
+        }
+        VESTA_TRY(take_conjugate_step(self));
+        if (!(self->curvature > 0))
+            return VESTA_OK;
+    }
+}
+
+/* No precision helps with a right-hand side that is not finite. */
+static vesta_status check_side(const vesta_solver *solver, right_side side)
+{
+    const vesta_matrix *matrix = solver->matrix;
+    bool finite = false;
+    VESTA_TRY(context_all_finite(matrix->context, side.b ? matrix->rows : matrix->columns,
+                                 side.b ? side.b : side.g, &finite));
+    return finite ? VESTA_OK : solver_fail_not_finite();
+}
+
+vesta_status refinement_solve(vesta_solver *solver, right_side side, double tolerance, double *x,
+                              bool *reached)
+{
+    backend *device = solver->device;
+    const int64_t columns = solver->matrix->columns;
+    refinement *own = solver->refinement;
+    progress self = {.solver = solver,
+                     .vectors = own->vectors,
+                     .side = side,
+                     .goal = goal_for(solver, tolerance),
+                     .stretch = 1};
+    double largest[MEASURES];
+    VESTA_TRY(residual_compute(&own->residuals, side, NULL, NULL, self.vectors.residual, largest));
+    self.residual_size = largest[MEASURE_RESIDUAL];
+    *reached = self.residual_size == 0 && isfinite(largest[MEASURE_SOLUTION]);
+    if (*reached)
+        return device->vectors->fill(device, columns, 0, x);
+    if (!isfinite(self.residual_size))
+        return check_side(solver, side);
+
+    VESTA_TRY(iterate(&self, reached));
+    vesta_solver_report *report = &solver->report;
+    own->steps_taken += self.steps;
+    report->refinement_steps = (int32_t)larger(report->refinement_steps, self.steps);
+    report->backward_error = fmax(report->backward_error, self.backward_error);
+    return *reached ? device->precise->round(device, columns, self.vectors.trial, x) : VESTA_OK;
+}
