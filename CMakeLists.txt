@@ -64,6 +64,7 @@ endif()
 
 if(VESTA_BUILD_TOOL)
   add_subdirectory(src/cli)
+  add_subdirectory(tests/accuracy)
 endif()
 
 include(cmake/Package.cmake)

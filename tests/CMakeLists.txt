@@ -62,6 +62,11 @@ vesta_add_suite(host vesta_host_tests)
 
 add_subdirectory(adapters)
 
+if(TARGET vesta_accuracy)
+  add_test(NAME accuracy COMMAND vesta_accuracy --quick)
+  set_tests_properties(accuracy PROPERTIES ENVIRONMENT OMP_WAIT_POLICY=passive)
+endif()
+
 # These load the library into other programs, which a sanitized one would refuse to run in.
 if(NOT VESTA_SANITIZE)
   find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)

@@ -1,0 +1,250 @@
+#include "trial.h"
+
+#include "json.h"
+#include "suitesparse.h"
+#include "support/failure.h"
+
+#include <getopt.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const char USAGE[] =
+    "usage: vesta_accuracy [OPTION]...\n"
+    "Holds every method, precision and back end to the bounds in docs/accuracy.md.\n"
+    "  --backend NAME  only cuda, cpu, suitesparse or lapack\n"
+    "  --data FOLDER   the public problems (default: $VESTA_TEST_DATA)\n"
+    "  --quick         fewer and smaller problems\n"
+    "  --json          every result on standard output, and the tables on standard error\n"
+    "Exit status: 0 all bounds hold; 1 one is broken; 2 the suite cannot run.\n";
+
+enum {
+    CONTESTANTS = 4,
+    METHODS = VESTA_METHOD_CG + 1,
+    PRECISIONS = VESTA_PRECISION_EXTRA + 1,
+    CERTIFIED_DIGITS = 4, /* From each of NIST's starts, but for at most */
+    MOST_MISSED_STARTS = 1
+};
+
+/* A line of the table. */
+typedef struct tally {
+    int solved, declined, fell_back, broken;
+    double backward_error; /* The worst on a symmetric system. */
+    double share_of_bound; /* The worst forward error, where it has a bound below 1. */
+} tally;
+
+typedef struct suite {
+    const char *backend, *data;
+    bool quick;
+    FILE *text;
+    json_writer *json; /* NULL unless asked for. */
+    contestant contestants[CONTESTANTS];
+    int count, broken;
+    tally tallies[CONTESTANTS][METHODS][PRECISIONS];
+} suite;
+
+static void enter_contestant(suite *self, const char *name, vesta_backend backend,
+                             const vesta_reference *reference)
+{
+    if (self->backend && strcmp(self->backend, name) != 0)
+        return;
+    contestant entry = {name, NULL, reference};
+    vesta_context_options options;
+    vesta_context_options_init(&options, sizeof options);
+    options.backend = backend;
+    if (backend != VESTA_BACKEND_AUTO && vesta_context_create(&options, &entry.context) != VESTA_OK)
+        (void)fprintf(self->text, "skipped %s: %s\n", name, vesta_error_message());
+    else
+        self->contestants[self->count++] = entry;
+}
+
+static void write_trial(json_writer *json, const trial *run, const char *broken)
+{
+    json_open(json, NULL, '{');
+    json_string(json, "problem", run->problem->name);
+    json_string(json, "kind", run->problem->kind);
+    json_number(json, "condition", run->problem->condition);
+    json_string(json, "backend", run->contestant->name);
+    json_string(json, "method", vesta_method_name(run->method));
+    json_string(json, "precision", vesta_precision_name(run->precision));
+    json_string(json, "status", vesta_status_name(run->status));
+    json_boolean(json, "rank_deficient", run->deficient);
+    json_string(json, "fallback", vesta_fallback_name(run->report.fallback));
+    json_integer(json, "refinement_steps", run->report.refinement_steps);
+    json_number(json, "backward_error", run->backward_error);
+    json_number(json, "forward_error", run->forward_error);
+    json_number(json, "forward_bound", run->forward_bound);
+    json_number(json, "digits", run->digits);
+    json_number(json, "most_digits", run->most_digits);
+    json_string(json, "broken", broken);
+    json_close(json, '}');
+}
+
+static void record(suite *self, trial *run, const trial *plain, tally *line)
+{
+    const char *broken = trial_judge(run, plain);
+    const bool solved = run->status == VESTA_OK && !run->deficient;
+    line->solved += solved;
+    line->declined += !solved;
+    line->fell_back += run->report.fallback != VESTA_FALLBACK_NONE;
+    line->broken += broken != NULL;
+    self->broken += broken != NULL;
+    if (run->problem->a.symmetric)
+        line->backward_error = fmax(line->backward_error, run->backward_error);
+    if (run->forward_bound < 1)
+        line->share_of_bound = fmax(line->share_of_bound, run->forward_error / run->forward_bound);
+    if (broken)
+        (void)fprintf(self->text,
+                      "BROKEN %s by %s %s %s: %s (%s; condition %.1e, backward %.1e, in double "
+                      "%.1e, forward %.1e)\n",
+                      run->problem->name, run->contestant->name, vesta_method_name(run->method),
+                      vesta_precision_name(run->precision), broken, vesta_status_name(run->status),
+                      run->problem->condition, run->backward_error, plain->backward_error,
+                      run->forward_error);
+    if (self->json)
+        write_trial(self->json, run, broken);
+}
+
+static void try_everything(suite *self, problem *task)
+{
+    problem_study(task);
+    for (int who = 0; who < self->count; who++)
+        for (vesta_method method = 0; method < METHODS; method++) {
+            trial runs[PRECISIONS];
+            for (vesta_precision precision = VESTA_PRECISION_DOUBLE; precision < PRECISIONS;
+                 precision++) {
+                trial *run = &runs[precision];
+                *run = (trial){task, &self->contestants[who], method, .precision = precision};
+                trial_run(run);
+                if (run->status != VESTA_UNSUPPORTED)
+                    record(self, run, &runs[VESTA_PRECISION_DOUBLE],
+                           &self->tallies[who][method][precision]);
+            }
+        }
+    problem_release(task);
+}
+
+static void print_table(const suite *self)
+{
+    (void)fprintf(self->text, "%-12s %-16s %-9s %6s %8s %9s %9s %13s %6s\n", "back end", "method",
+                  "precision", "solved", "declined", "fell back", "backward", "forward/bound",
+                  "broken");
+    for (int who = 0; who < self->count; who++)
+        for (vesta_method method = 0; method < METHODS; method++)
+            for (vesta_precision precision = 0; precision < PRECISIONS; precision++) {
+                const tally *line = &self->tallies[who][method][precision];
+                if (line->solved + line->declined > 0)
+                    (void)fprintf(self->text, "%-12s %-16s %-9s %6d %8d %9d %9.1e %13.2f %6d\n",
+                                  self->contestants[who].name, vesta_method_name(method),
+                                  vesta_precision_name(precision), line->solved, line->declined,
+                                  line->fell_back, line->backward_error, line->share_of_bound,
+                                  line->broken);
+            }
+}
+
+static void try_nonlinear(suite *self, const contestant *solver, vesta_method method)
+{
+    const char *name = NULL;
+    double digits[2];
+    int starts = 0;
+    int missed = 0;
+    (void)fprintf(self->text, "NIST nonlinear by %s %s:", solver->name, vesta_method_name(method));
+    for (int index = 0; nonlinear_trial(index, self->data, solver, method, &name, digits); index++)
+        for (int start = 0; start < 2; start++, starts++) {
+            missed += digits[start] < CERTIFIED_DIGITS;
+            if (digits[start] < CERTIFIED_DIGITS)
+                (void)fprintf(self->text, " missed %s from start %d;", name, start + 1);
+            if (!self->json)
+                continue;
+            json_open(self->json, NULL, '{');
+            json_string(self->json, "problem", name);
+            json_integer(self->json, "start", start + 1);
+            json_string(self->json, "backend", solver->name);
+            json_string(self->json, "method", vesta_method_name(method));
+            json_number(self->json, "digits", digits[start]);
+            json_close(self->json, '}');
+        }
+    self->broken += missed > MOST_MISSED_STARTS;
+    (void)fprintf(self->text, " %d of %d starts reach %d digits%s\n", starts - missed, starts,
+                  CERTIFIED_DIGITS, missed > MOST_MISSED_STARTS ? ": BROKEN" : "");
+}
+
+static void run_linear(suite *self)
+{
+    problem task;
+    for (int index = 0; problem_generate(index, self->quick, &task); index++)
+        try_everything(self, &task);
+    for (int index = 0; self->data && problem_read(index, self->quick, self->data, &task); index++)
+        try_everything(self, &task);
+    print_table(self);
+}
+
+static void run_nonlinear(suite *self)
+{
+    for (int who = 0; self->data && who < self->count; who++)
+        if (self->contestants[who].context && !self->contestants[who].reference) {
+            try_nonlinear(self, &self->contestants[who], VESTA_METHOD_DENSE_CHOLESKY);
+            try_nonlinear(self, &self->contestants[who], VESTA_METHOD_DENSE_QR);
+        }
+}
+
+static void run_part(suite *self, const char *key, void (*part)(suite *))
+{
+    if (self->json)
+        json_open(self->json, key, '[');
+    part(self);
+    if (self->json)
+        json_close(self->json, ']');
+}
+
+static void parse_arguments(suite *self, json_writer *json, int count, char **words)
+{
+    static const struct option options[] = {
+        {"backend", required_argument, NULL, 'b'}, {"data", required_argument, NULL, 'd'},
+        {"quick", no_argument, NULL, 'q'},         {"json", no_argument, NULL, 'j'},
+        {"help", no_argument, NULL, 'h'},          {NULL, 0, NULL, 0}};
+    int option = 0;
+    while ((option = getopt_long(count, words, "", options, NULL)) != -1 && option != '?' &&
+           option != 'h') {
+        self->backend = option == 'b' ? optarg : self->backend;
+        self->data = option == 'd' ? optarg : self->data;
+        self->json = option == 'j' ? json : self->json;
+        self->quick |= option == 'q';
+    }
+    if (option != -1 || optind < count) {
+        (void)fputs(USAGE, option == 'h' ? stdout : stderr);
+        exit(option == 'h' ? 0 : 2);
+    }
+    self->text = self->json ? stderr : stdout;
+}
+
+int main(int count, char **words)
+{
+    json_writer json = {0};
+    suite self = {.data = getenv("VESTA_TEST_DATA")};
+    parse_arguments(&self, &json, count, words);
+    enter_contestant(&self, "cuda", VESTA_BACKEND_CUDA, NULL);
+    enter_contestant(&self, "cpu", VESTA_BACKEND_CPU, NULL);
+    if (suitesparse_reference())
+        enter_contestant(&self, "suitesparse", VESTA_BACKEND_CPU, suitesparse_reference());
+    else
+        (void)fprintf(self.text, "skipped suitesparse: this program was built without it\n");
+    enter_contestant(&self, "lapack", VESTA_BACKEND_AUTO, NULL);
+    require(self.count > 0 ? VESTA_OK : FAILURE(VESTA_NO_DEVICE, "there is no such back end"));
+    if (!self.data)
+        (void)fprintf(self.text, "skipped the public problems: no folder was named\n");
+
+    if (self.json)
+        json_open(&json, NULL, '{');
+    run_part(&self, "linear", run_linear);
+    run_part(&self, "nonlinear", run_nonlinear);
+    if (self.json) {
+        json_integer(&json, "broken", self.broken);
+        json_close(&json, '}');
+    }
+    (void)fprintf(self.text, "%d bounds are broken\n", self.broken);
+    for (int who = 0; who < self.count; who++)
+        vesta_context_destroy(self.contestants[who].context);
+    return self.broken > 0;
+}
