@@ -6,7 +6,10 @@
 
 static const char USAGE[] =
     "usage: bench_dense [OPTION]... ORDER...\n"
-    "Times dense Cholesky in FP64: Vesta's, and bare cusolverDnXpotrf and cusolverDnXpotrs.\n";
+    "Times dense Cholesky in FP64: Vesta's, and bare cusolverDnXpotrf and cusolverDnXpotrs.\n"
+    "  --condition K     a matrix of this condition number, not a diagonally dominant one\n"
+    "  --precision P     for Vesta (double)\n"
+    "  --solvers A,B     of vesta-cuda and cusolver (both)\n";
 
 static const double TOLERANCE = 1e-13;
 static const double SINGLE_TOLERANCE = 1e-3; /* Large updates have the 11 bits of TF32. */
@@ -17,6 +20,7 @@ typedef struct toeplitz_system {
     vesta_context *context;
     const char *name;
     int64_t order;
+    double norm; /* At most the matrix's, and at least half that. */
     double *band;
     double *b;
     vesta_device_buffer *device_band;
@@ -24,7 +28,30 @@ typedef struct toeplitz_system {
     vesta_device_buffer *device_x;
 } toeplitz_system;
 
-static toeplitz_system make_system(vesta_context *context, const char *name)
+/* Makes it circulant, with eigenvalues from 1 / condition to 1 whose logarithms are uniform. */
+static void set_spectrum(toeplitz_system *self, double condition, uint64_t *state)
+{
+    const int64_t n = self->order;
+    double *eigenvalues = allocate(n, sizeof *eigenvalues);
+    double *cosines = allocate(n, sizeof *cosines);
+    for (int64_t j = 0; j < n; j++) {
+        const double share = j < 2 ? (double)j : (random_entry(state) + 1) / 2;
+        eigenvalues[j] = 2 * j > n ? eigenvalues[n - j] : pow(condition, -share);
+        cosines[j] = cos(2 * acos(-1) * (double)j / (double)n);
+    }
+#pragma omp parallel for
+    for (int64_t k = 0; k <= n / 2; k++) {
+        double sum = 0;
+        for (int64_t j = 0, turn = 0; j < n; j++, turn += turn + k < n ? k : k - n)
+            sum += eigenvalues[j] * cosines[turn];
+        self->band[k] = self->band[(n - k) % n] = sum / (double)n;
+    }
+    self->norm = 1;
+    free(cosines);
+    free(eigenvalues);
+}
+
+static toeplitz_system make_system(vesta_context *context, const char *name, double condition)
 {
     char *end = NULL;
     const int64_t order = strtoll(name, &end, 10);
@@ -37,6 +64,9 @@ static toeplitz_system make_system(vesta_context *context, const char *name)
         self.band[i] = i == 0 ? 2.0 * (double)order : random_entry(&state);
         self.b[i] = random_entry(&state);
     }
+    self.norm = self.band[0];
+    if (condition > 0)
+        set_spectrum(&self, condition, &state);
     const int64_t bytes = order * (int64_t)sizeof(double);
     self.device_band = device_array(context, bytes, self.band);
     self.device_b = device_array(context, bytes, self.b);
@@ -58,7 +88,6 @@ static void copy_numbers(const toeplitz_system *self, int64_t count, const void 
     require(vesta_vector_axpby(self->context, count, 1, from, 0, to));
 }
 
-/* The diagonal stands for the matrix's norm, which is at most twice that. */
 static double backward_error(const toeplitz_system *self)
 {
     double *x = download(self->context, self->order, vesta_device_buffer_data(self->device_x));
@@ -73,7 +102,7 @@ static double backward_error(const toeplitz_system *self)
         squared_size += x[i] * x[i];
     }
     free(x);
-    return sqrt(squared_misfit / squared_size) / self->band[0];
+    return sqrt(squared_misfit / squared_size) / self->norm;
 }
 
 static void check_and_record(const settings *chosen, const toeplitz_system *self,
@@ -107,12 +136,17 @@ static void measure_vesta(const settings *chosen, const toeplitz_system *self, v
     require(vesta_solver_analyze(matrix, &options, &solver));
     series factor = {0};
     series solve = {0};
-    time_solver(chosen, self->context, solver, vesta_device_buffer_data(self->device_b),
-                vesta_device_buffer_data(self->device_x), &factor, &solve);
+    while (settings_want_more(chosen, &factor)) {
+        /* A solver falls back only once, so timing that again takes a new one. */
+        if (report_of(solver).fallback != VESTA_FALLBACK_NONE) {
+            vesta_solver_destroy(solver);
+            require(vesta_solver_analyze(matrix, &options, &solver));
+        }
+        time_solver_once(self->context, solver, vesta_device_buffer_data(self->device_b),
+                         vesta_device_buffer_data(self->device_x), &factor, &solve);
+    }
     meter_stop(&memory, self->context);
-    vesta_solver_report report;
-    vesta_solver_report_init(&report, sizeof report);
-    require(vesta_solver_get_report(solver, &report));
+    const vesta_solver_report report = report_of(solver);
     check_and_record(chosen, self, solver_label(self->context), &factor, &solve, &report, &memory);
     vesta_solver_destroy(solver);
 }
@@ -175,7 +209,7 @@ static void measure_cusolver(const settings *chosen, const toeplitz_system *self
 
 static void measure_order(const settings *chosen, vesta_context *context, const char *name)
 {
-    toeplitz_system system = make_system(context, name);
+    toeplitz_system system = make_system(context, name, chosen->condition);
     vesta_dense_layout layout;
     vesta_dense_layout_init(&layout, sizeof layout);
     layout.rows = layout.columns = system.order;
@@ -187,8 +221,9 @@ static void measure_order(const settings *chosen, vesta_context *context, const 
     for (int64_t j = 0; j < system.order; j++)
         copy_numbers(&system, system.order - j, vesta_device_buffer_data(system.device_band),
                      values + j * system.order + j);
-    measure_vesta(chosen, &system, matrix);
-    if (vesta_context_stream(context))
+    if (settings_include(chosen, solver_label(context)))
+        measure_vesta(chosen, &system, matrix);
+    if (vesta_context_stream(context) && settings_include(chosen, "cusolver"))
         measure_cusolver(chosen, &system, values);
     vesta_matrix_destroy(matrix);
     release_system(&system);

@@ -114,6 +114,14 @@ double *download(vesta_context *context, int64_t count, const double *device)
     return host;
 }
 
+vesta_solver_report report_of(const vesta_solver *solver)
+{
+    vesta_solver_report report;
+    vesta_solver_report_init(&report, sizeof report);
+    require(vesta_solver_get_report(solver, &report));
+    return report;
+}
+
 static vesta_memory_usage memory_usage(const vesta_context *context)
 {
     vesta_memory_usage usage;

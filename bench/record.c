@@ -24,6 +24,7 @@ void record_begin(const settings *chosen, const char *benchmark, const char *inp
     printf("{\"benchmark\": \"%s\"", benchmark);
     record_text("input", input);
     record_text("solver", solver);
+    record_text("asked_precision", vesta_precision_name(chosen->solver.precision));
     record_count("threads", chosen->threads);
     record_text("blas", openblas_get_config ? openblas_get_config() : "not OpenBLAS");
     record_text("vesta", vesta_version());
@@ -66,6 +67,8 @@ void record_report(const vesta_solver_report *report, const memory_meter *memory
 {
     record_text("method", vesta_method_name(report->method));
     record_text("precision", vesta_precision_name(report->precision));
+    record_text("fallback", vesta_fallback_name(report->fallback));
+    record_count("refinement_steps", report->refinement_steps);
     record_text("ordering", vesta_ordering_name(report->ordering));
     record_count("levels", report->levels);
     record_count("reduced_columns", report->reduced_columns);

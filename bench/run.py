@@ -24,7 +24,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import tables
-from suites import KNOWN_COSTS, LARGE, METHODS, PUBLIC_FILES, REDUCED, SUITES
+from suites import CONDITIONS, HARD, KNOWN_COSTS, LARGE, METHODS, PUBLIC_FILES, REDUCED, SUITES
 
 CUDA_SOLVERS = ["vesta-cuda", "cudss"]
 SOLVERS = [*CUDA_SOLVERS, "vesta-cpu", "cholmod", "cholmod-serial", "spqr", "spqr-serial", "ceres"]
@@ -178,9 +178,28 @@ def covariance_jobs(suite: str, files: dict[str, Path], args: argparse.Namespace
                     yield Job(suite, [*command, f"--backend={backend}"], {str(path): name})
 
 
+def precision_jobs(names: list[str], args: argparse.Namespace) -> list[Job]:
+    if names and "vesta-cuda" not in args.solvers:
+        say("skipped precision: it runs only with vesta-cuda")
+        return []
+    jobs = []
+    for name in names:
+        source = name.removesuffix(HARD)
+        dense = source.isdigit()
+        inputs = {source if dense else str(obtain(source, args)): name}
+        condition = [f"--condition={CONDITIONS[name]}"] if CONDITIONS[name] else []
+        for program in usable_programs("bench_dense" if dense else "bench_sparse", args):
+            for precision in ("double", "mixed", "auto"):
+                peer = ",cusolver" if precision == "double" else ""
+                choices = [f"--precision={precision}", f"--solvers=vesta-cuda{peer}"]
+                jobs.append(Job("precision", [program, *choices, *condition], inputs))
+    return jobs
+
+
 def plan_jobs(args: argparse.Namespace) -> Iterator[Job]:
     chosen = {suite: chosen_problems(suite, args) for suite in args.suites}
     sizes = {suite: chosen.pop(suite) for suite in DENSE_PROGRAMS if suite in chosen}
+    yield from precision_jobs(chosen.pop("precision", []), args)
     sources = sorted({name.removesuffix(REDUCED) for names in chosen.values() for name in names})
     # Every file is ready before anything is timed, so that generating disturbs no measurement.
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:

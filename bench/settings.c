@@ -23,6 +23,7 @@ static const struct option OPTIONS[] = {{"backend", required_argument, NULL, 'b'
                                         {"repeats", required_argument, NULL, 'r'},
                                         {"seconds", required_argument, NULL, 's'},
                                         {"cost", required_argument, NULL, 'c'},
+                                        {"condition", required_argument, NULL, 'k'},
                                         {"solvers", required_argument, NULL, 'l'},
                                         {"reduced", no_argument, NULL, 'd'},
                                         {"help", no_argument, NULL, 'h'},
@@ -63,6 +64,8 @@ static bool apply_option(settings *self, int option, const char *text)
         self->seconds = number(text, 0, INFINITY);
     else if (option == 'c')
         self->known_cost = number(text, 0, INFINITY);
+    else if (option == 'k')
+        self->condition = number(text, 1, INFINITY);
     else if (option == 'l')
         self->solvers = text;
     else if (option == 'd')
@@ -89,6 +92,7 @@ settings settings_parse(int argument_count, char **arguments, const char *usage)
 {
     settings self = {.threads = omp_get_max_threads(), .repeats = 7, .seconds = 2};
     vesta_solver_options_init(&self.solver, sizeof self.solver);
+    self.solver.precision = VESTA_PRECISION_DOUBLE;
     int option = 0;
     while ((option = getopt_long(argument_count, arguments, "", OPTIONS, NULL)) != -1)
         if (!apply_option(&self, option, optarg))
@@ -117,20 +121,25 @@ bool settings_want_more(const settings *self, const series *times)
     return series_wants_more(times, self->repeats, self->seconds);
 }
 
-void time_solver(const settings *self, vesta_context *context, vesta_solver *solver,
-                 const double *b, double *x, series *factor, series *solve)
+void time_solver_once(vesta_context *context, vesta_solver *solver, const double *b, double *x,
+                      series *factor, series *solve)
 {
     vesta_solve_options on_device;
     vesta_solve_options_init(&on_device, sizeof on_device);
     on_device.b_memory = on_device.x_memory = VESTA_MEMORY_DEVICE;
-    while (settings_want_more(self, factor)) {
-        const double start = wait_and_read_clock(context);
-        require(vesta_solver_factor(solver, NULL));
-        const double factored = wait_and_read_clock(context);
-        require(vesta_solver_solve(solver, b, x, &on_device));
-        series_add(solve, wait_and_read_clock(context) - factored);
-        series_add(factor, factored - start);
-    }
+    const double start = wait_and_read_clock(context);
+    require(vesta_solver_factor(solver, NULL));
+    const double factored = wait_and_read_clock(context);
+    require(vesta_solver_solve(solver, b, x, &on_device));
+    series_add(solve, wait_and_read_clock(context) - factored);
+    series_add(factor, factored - start);
+}
+
+void time_solver(const settings *self, vesta_context *context, vesta_solver *solver,
+                 const double *b, double *x, series *factor, series *solve)
+{
+    while (settings_want_more(self, factor))
+        time_solver_once(context, solver, b, x, factor, solve);
 }
 
 vesta_context *settings_context(const settings *self, vesta_backend backend)

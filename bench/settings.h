@@ -18,6 +18,7 @@ typedef struct settings {
     int repeats;
     double seconds;
     double known_cost;   /* 0 if not given. */
+    double condition;    /* 0 if not given. */
     const char *solvers; /* Names parted by commas; NULL for all. */
     bool reduced;
     int input_count;
@@ -34,6 +35,8 @@ bool settings_want_more(const settings *self, const series *times);
 /* Factors without damping and solves, as often as the settings ask. b and x are on the device. */
 void time_solver(const settings *self, vesta_context *context, vesta_solver *solver,
                  const double *b, double *x, series *factor, series *solve);
+void time_solver_once(vesta_context *context, vesta_solver *solver, const double *b, double *x,
+                      series *factor, series *solve);
 
 /* A warm context: the vendor libraries that the solvers use have started. */
 vesta_context *settings_context(const settings *self, vesta_backend backend);

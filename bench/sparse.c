@@ -8,6 +8,7 @@ static const char USAGE[] =
     "Times sparse Cholesky on .mtx files, and on J'J + I with the pattern of .g2o and BAL files.\n"
     "  --solvers A,B     of vesta-cuda, cudss, vesta-cpu, cholmod and cholmod-serial (all)\n"
     "  --reduced         the pattern of each BAL file's camera system instead\n"
+    "  --condition K     ill-condition each .mtx file, with links K times as stiff as the rest\n"
     "  --ordering O, --precision P   for Vesta; the peers choose their own and use FP64\n";
 
 static const sparse_solver *const SOLVERS[] = {
@@ -70,6 +71,8 @@ static bool measure(const settings *chosen, const sparse_solver *solver, vesta_c
     series solve = {0};
     void *state = time_analysis(chosen, solver, context, system, &analysis);
     while (settings_want_more(chosen, &factor)) {
+        if (solver->renew)
+            solver->renew(state);
         time_call(&factor, solver->factor, state);
         time_call(&solve, solver->solve, state);
     }
@@ -123,6 +126,8 @@ int main(int argument_count, char **arguments)
     bool correct = true;
     for (int input = 0; input < chosen.input_count; input++) {
         spd_system system = spd_system_read(chosen.inputs[input], chosen.reduced);
+        if (chosen.condition > 0)
+            spd_system_stiffen(&system, chosen.condition);
         for (int i = 0; i < SOLVER_COUNT; i++)
             if (contexts[i])
                 correct &= measure(&chosen, SOLVERS[i], contexts[i], chosen.inputs[input], &system);

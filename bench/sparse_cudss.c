@@ -143,5 +143,5 @@ static void close_run(void *state)
     free(self);
 }
 
-const sparse_solver peer_cudss = {"cudss", VESTA_BACKEND_CUDA, open_run, analyze,  factor,
-                                  solve,   solution,           describe, close_run};
+const sparse_solver peer_cudss = {"cudss", VESTA_BACKEND_CUDA, open_run, analyze,   factor,
+                                  solve,   solution,           describe, close_run, NULL};

@@ -17,6 +17,7 @@ typedef struct sparse_solver {
     double *(*solution)(void *state); /* A new host array. */
     void (*describe)(void *state);    /* Adds to the open record. */
     void (*close)(void *state);
+    void (*renew)(void *state); /* Not timed: comes before each factorization. May be NULL. */
 } sparse_solver;
 
 extern const sparse_solver vesta_on_cuda;

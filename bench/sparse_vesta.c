@@ -71,6 +71,16 @@ static void factor(void *state)
     require(vesta_context_synchronize(self->context));
 }
 
+/* A solver falls back only once, so timing that again takes a new one. */
+static void renew(void *state)
+{
+    vesta_run *self = state;
+    if (report_of(self->solver).fallback == VESTA_FALLBACK_NONE)
+        return;
+    vesta_solver_destroy(self->solver);
+    require(vesta_solver_analyze(self->matrix, &self->options, &self->solver));
+}
+
 static void solve(void *state)
 {
     const vesta_run *self = state;
@@ -96,14 +106,14 @@ static void describe(void *state)
 {
     vesta_run *self = state;
     meter_stop(&self->memory, self->context);
-    vesta_solver_report report;
-    vesta_solver_report_init(&report, sizeof report);
-    require(vesta_solver_get_report(self->solver, &report));
+    const vesta_solver_report report = report_of(self->solver);
     const int64_t indices = self->system->blocks ? self->system->cells : self->system->entries;
     const int64_t input =
         vesta_device_buffer_size(self->values) + indices * (int64_t)sizeof(int32_t);
     const int64_t number =
-        report.precision == VESTA_PRECISION_SINGLE ? sizeof(float) : sizeof(double);
+        report.precision == VESTA_PRECISION_SINGLE || report.precision == VESTA_PRECISION_MIXED
+            ? sizeof(float)
+            : sizeof(double);
     const int64_t peak = peak_device_bytes(self->context);
     record_device(self->context);
     record_report(&report, &self->memory);
@@ -123,7 +133,7 @@ static void close_run(void *state)
     free(self);
 }
 
-const sparse_solver vesta_on_cuda = {"vesta-cuda", VESTA_BACKEND_CUDA, open_run, analyze,  factor,
-                                     solve,        solution,           describe, close_run};
-const sparse_solver vesta_on_cpu = {"vesta-cpu", VESTA_BACKEND_CPU, open_run, analyze,  factor,
-                                    solve,       solution,          describe, close_run};
+const sparse_solver vesta_on_cuda = {"vesta-cuda", VESTA_BACKEND_CUDA, open_run, analyze,   factor,
+                                     solve,        solution,           describe, close_run, renew};
+const sparse_solver vesta_on_cpu = {"vesta-cpu", VESTA_BACKEND_CPU, open_run, analyze,   factor,
+                                    solve,       solution,          describe, close_run, renew};

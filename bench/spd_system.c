@@ -80,6 +80,21 @@ spd_system spd_system_read(const char *path, bool reduced)
     return self;
 }
 
+void spd_system_stiffen(const spd_system *self, double stiffness)
+{
+    if (self->blocks)
+        fail("only a .mtx file can be ill-conditioned");
+    for (int64_t row = 0; row < self->order; row += 100) {
+        const int64_t diagonal = self->row_starts[row + 1] - 1;
+        if (diagonal <= self->row_starts[row])
+            continue;
+        const double link = stiffness * self->values[diagonal];
+        self->values[diagonal] += link;
+        self->values[diagonal - 1] -= link;
+        self->values[self->row_starts[self->column_indices[diagonal - 1] + 1] - 1] += link;
+    }
+}
+
 spd_system spd_system_for_warming(void)
 {
     return with_rows(grid_system(30, 6));

@@ -30,6 +30,9 @@ typedef struct spd_system {
  */
 spd_system spd_system_read(const char *path, bool reduced);
 
+/* Ties one unknown in a hundred to a neighbour, this many times as stiffly as its diagonal. */
+void spd_system_stiffen(const spd_system *self, double stiffness);
+
 /* A small matrix on a square grid, for a solver to load its code on before it is timed. */
 spd_system spd_system_for_warming(void);
 void spd_system_release(spd_system *self);

@@ -30,12 +30,23 @@ REDUCED = "-reduced"
 
 TALL_SIZES = ["1000000x32", "1000000x256", "100000x1000"]
 
+# The programs' --condition, by problem. The hard ones make mixed precision fall back.
+HARD = "-hard"
+CONDITIONS = {
+    "16002": 1e3,
+    "32768": 1e3,
+    "solid-40": None,
+    "16002" + HARD: 1e7,
+    "solid-40" + HARD: 1e8,
+}
+
 SUITES = {
     "bundle": list(BUNDLE_COSTS),
     "graph": list(GRAPH_COSTS),
     "methods": list(KNOWN_COSTS),
     "views": ["landmark-356", "landmark-1778"],
     "dense": ["441", "3204", "8192", "16002", "32768"],
+    "precision": list(CONDITIONS),
     "block": [
         "intel",
         "M3500",

@@ -32,6 +32,7 @@ TITLES = {
     "methods": "The choice of method",
     "views": "Uploads and products",
     "dense": "Dense Cholesky",
+    "precision": "Mixed precision",
     "block": "Sparse Cholesky: block suite",
     "mesh": "Sparse Cholesky: mesh suite",
     "dense-qr": "Dense QR",
@@ -217,6 +218,33 @@ def dense_tables(records: list[Record], suite: str) -> Iterator[str]:
     )
 
 
+def precision_tables(records: list[Record], suite: str) -> Iterator[str]:
+    runs = {
+        (record["problem"], record["solver"], record["asked_precision"]): record
+        for record in records
+        if record.get("suite") == suite
+    }
+
+    def gain(record: Record, solver: str) -> str:
+        other = runs.get((record["problem"], solver, "double"))
+        keys = ("factor", "solve")
+        return figure(time_of(other, *keys) / time_of(record, *keys)) if other else ""
+
+    yield from table(
+        "The solve includes refinement to FP64's accuracy. On a hard problem each run pays for"
+        " falling back. The gains are how many times as fast factor plus solve is.",
+        ["Problem", "Asked", "Used", "Steps", "Factor", "Solve", "Gain on double"]
+        + ["Gain on cuSOLVER", "Peak MB", "Backward error"],
+        [
+            [problem, asked, record["precision"], str(record["refinement_steps"])]
+            + [*figures(record, "factor", "solve"), gain(record, solver), gain(record, "cusolver")]
+            + [megabytes(record), f"{record['backward_error']:.0e}"]
+            for (problem, solver, asked), record in runs.items()
+            if solver != "cusolver"
+        ],
+    )
+
+
 def time_of(record: Record, *keys: str) -> float:
     return float(sum(record[f"{key}_ms"] for key in keys))
 
@@ -365,6 +393,7 @@ def report(records: list[Record]) -> str:
     makers |= {"dense-qr": dense_qr_tables, "sparse-qr": sparse_qr_tables}
     makers["covariance"] = covariance_tables
     makers["methods"] = methods_tables
+    makers["precision"] = precision_tables
     for suite, title in TITLES.items():
         if made := list(makers.get(suite, sparse_tables)(records, suite)):
             parts += [f"### {title}", *made]
