@@ -97,7 +97,7 @@ enum {
 typedef struct vesta_minimize_summary {
     uint64_t struct_size;
     vesta_stop_reason reason;
-    vesta_method method;
+    vesta_method method; /**< That of the last step: AUTO may switch, and then says so below. */
     vesta_precision precision;
     int32_t iterations;
     int32_t accepted_steps;

@@ -86,23 +86,42 @@ static vesta_status linearize(minimizer *self)
     return VESTA_OK;
 }
 
-static vesta_status solve_for_step(minimizer *self)
+static void note_method(minimizer *self)
 {
-    const vesta_status status = linearization_solve(&self->linear, self->options->forcing_tolerance,
-                                                    self->options->max_linear_iterations,
-                                                    &self->progress.linear_iterations);
-    self->summary.linear_iterations += self->progress.linear_iterations;
-    return status;
+    const vesta_solver_report *report = &self->linear.solver->report;
+    self->summary.method = report->method;
+    memcpy(self->summary.method_reason, report->reason, sizeof self->summary.method_reason);
+}
+
+static vesta_status solve_for_step(minimizer *self, int64_t *iterations)
+{
+    vesta_minimize_summary *summary = &self->summary;
+    vesta_status status = lap(self, &summary->factor_seconds,
+                              linearization_factor(&self->linear, self->progress.radius));
+    summary->failed_factorizations += status == VESTA_NOT_POSITIVE_DEFINITE;
+    VESTA_TRY(status);
+    const int64_t limit = smaller(self->options->max_linear_iterations,
+                                  solver_allowed_iterations(self->linear.solver));
+    status =
+        linearization_solve(&self->linear, self->options->forcing_tolerance, limit, iterations);
+    self->progress.linear_iterations += *iterations;
+    summary->linear_iterations += *iterations;
+    return lap(self, &summary->solve_seconds, status);
 }
 
 static vesta_status propose_step(minimizer *self, trial_numbers *trial)
 {
     vesta_minimize_summary *summary = &self->summary;
-    const vesta_status status = lap(self, &summary->factor_seconds,
-                                    linearization_factor(&self->linear, self->progress.radius));
-    summary->failed_factorizations += status == VESTA_NOT_POSITIVE_DEFINITE;
-    VESTA_TRY(status);
-    VESTA_TRY(lap(self, &summary->solve_seconds, solve_for_step(self)));
+    vesta_solver *solver = self->linear.solver;
+    int64_t iterations = 0;
+    VESTA_TRY(solve_for_step(self, &iterations));
+    /* A step that AUTO cut short is solved again: a poor one could pass for convergence. */
+    while (solver_charge_iterations(solver, iterations)) {
+        VESTA_TRY(
+            lap(self, &summary->analyze_seconds, solver_reconsider(solver, summary->iterations)));
+        note_method(self);
+        VESTA_TRY(solve_for_step(self, &iterations));
+    }
     VESTA_TRY(lap(self, &summary->cost_seconds, linearization_try_step(&self->linear, trial)));
     return isfinite(trial->cost) ? VESTA_OK
                                  : VESTA_FAIL(VESTA_NOT_FINITE, "the trial cost is not finite");
@@ -219,11 +238,7 @@ static vesta_status minimize(minimizer *self, const vesta_problem *problem, doub
     backend *device = context->device;
     const int64_t bytes = bytes_of_doubles(problem->parameter_count);
     VESTA_TRY(linearization_init(&self->linear, problem, self->options));
-    vesta_solver_report report;
-    vesta_solver_report_init(&report, sizeof report);
-    VESTA_TRY(vesta_solver_get_report(self->linear.solver, &report));
-    self->summary.method = report.method;
-    memcpy(self->summary.method_reason, report.reason, sizeof self->summary.method_reason);
+    note_method(self);
     note_precision(self, false);
     VESTA_TRY(lap(self, &self->summary.analyze_seconds,
                   context_write(context, self->linear.parameters, parameters, memory, bytes)));

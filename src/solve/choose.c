@@ -2,61 +2,44 @@
  * VESTA_METHOD_AUTO. Candidates are analyzed in the order of their predicted times. An analysis
  * tells the true memory, and for a sparse factor the true fill; if either rules the candidate out,
  * the next one is tried. No clock is read, so the choice repeats.
+ *
+ * The iterations that a step needs cannot be told from the pattern, so the optimizer rents before
+ * it buys: it iterates until the time lost against direct steps would have paid for their analysis.
  */
 #include "base/sizes.h"
-#include "solve/prediction.h"
-#include "solve/solver.h"
+#include "solve/chooser.h"
 
 #include <math.h>
-#include <stdarg.h>
-#include <stdio.h>
-#include <string.h>
 
 enum {
-    MOST_REDUCTIONS = 2, /* With the hubs eliminated, and with them kept. */
-    MOST_CANDIDATES = 3 * MOST_REDUCTIONS,
     UNSEEN_SHARE = 32 /* One part in this many of a device's memory is left to its other users. */
 };
 
 static const double mebibyte = 1 << 20;
 
-typedef enum standing {
-    STANDING_PREDICTED,
-    STANDING_ANALYZED,
-    STANDING_TOO_LARGE,
-    STANDING_UNSUPPORTED
-} standing;
+/* An analysis is repaid over about this many steps. */
+static const double typical_steps = 8;
 
-typedef struct candidate {
-    vesta_method method;
-    const reduced_problem *problem; /* NULL for a dense matrix */
-    prediction predicted;
-    bool last_resort;
-    standing standing;
-    int64_t needed_bytes; /* In the whole context; 0 while that is not known. */
-} candidate;
+/* A trial must put off an analysis of this length, and allow the iterations of an easy step. */
+static const double least_trial_seconds = 1e-3;
+static const double least_trial_iterations = 8;
 
-typedef struct chooser {
-    vesta_solver *solver;
-    const vesta_solver_options *options;
-    int64_t limit;       /* of the context's memory */
-    int64_t held, later; /* by others: now, and before the first factorization */
-    reduced_problem problems[MOST_REDUCTIONS];
-    candidate candidates[MOST_CANDIDATES];
-    int count;
-} chooser;
-
-static double seconds_of(const candidate *self)
+double candidate_seconds(const candidate *self)
 {
-    return self->predicted.setup_seconds + self->predicted.form_seconds +
-           self->predicted.factor_seconds;
+    /* An analysis that has been made is spent, whatever is chosen. */
+    const double setup = self->standing == STANDING_PREDICTED ? self->predicted.setup_seconds : 0;
+    return setup / typical_steps + self->predicted.form_seconds + self->predicted.factor_seconds;
+}
+
+static double room_of(const chooser *self)
+{
+    return (double)larger(self->limit - self->held - self->later, 0);
 }
 
 static void add_candidate(chooser *self, const reduced_problem *problem, vesta_method method,
                           prediction predicted, bool last_resort)
 {
-    const bool fits =
-        predicted.least_bytes <= (double)larger(self->limit - self->held - self->later, 0);
+    const bool fits = predicted.least_bytes <= room_of(self);
     self->candidates[self->count++] = (candidate){
         method, problem, predicted, last_resort, fits ? STANDING_PREDICTED : STANDING_TOO_LARGE, 0};
 }
@@ -66,8 +49,8 @@ static vesta_status add_reduction(chooser *self, const uint8_t *spared, reduced_
     const vesta_matrix *matrix = problem->matrix = self->solver->matrix;
     const int threads = context_threads(matrix->context);
     arena *memory = &self->solver->choice;
-    const partition_options wanted = {ELIMINATE_IF_MOST, self->options->elimination_groups,
-                                      self->options->constant_blocks, threads, spared};
+    const partition_options wanted = {ELIMINATE_IF_MOST, self->options.elimination_groups,
+                                      self->options.constant_blocks, threads, spared};
     VESTA_TRY(partition_create(&matrix->pattern, &wanted, memory, &problem->partition));
     VESTA_TRY(
         census_take(&matrix->pattern, &problem->partition, threads, memory, &problem->census));
@@ -81,7 +64,7 @@ static vesta_status add_reduction(chooser *self, const uint8_t *spared, reduced_
                   predict_sparse(problem), false);
     /* The iterations for an exact solve depend on the values, and may be too many to wait for. */
     const bool exact =
-        !self->solver->use.inexact || self->options->precision == VESTA_PRECISION_MIXED;
+        !self->solver->use.inexact || self->options.precision == VESTA_PRECISION_MIXED;
     add_candidate(self, problem, schur ? VESTA_METHOD_ITERATIVE_SCHUR : plain,
                   predict_iterative(problem),
                   exact || problem->partition.kept_columns <= ALWAYS_DENSE_COLUMNS);
@@ -96,27 +79,73 @@ static vesta_status list_candidates(chooser *self)
     }
     VESTA_TRY(add_reduction(self, NULL, &self->problems[0]));
     const uint8_t *hubs = self->problems[0].census.hubs;
-    if (!hubs || self->options->elimination_groups)
+    if (!hubs || self->options.elimination_groups)
         return VESTA_OK;
     return add_reduction(self, hubs, &self->problems[1]);
 }
 
+static bool precedes(const candidate *self, const candidate *other)
+{
+    return self->last_resort == other->last_resort
+               ? candidate_seconds(self) < candidate_seconds(other)
+               : other->last_resort;
+}
+
 /* NULL when every one has been ruled out. */
-static candidate *best_candidate(chooser *self)
+static candidate *fastest(chooser *self, bool direct_only)
 {
     candidate *best = NULL;
     for (candidate *next = self->candidates; next < self->candidates + self->count; next++)
-        if (next->standing <= STANDING_ANALYZED &&
-            (!best || (next->last_resort == best->last_resort ? seconds_of(next) < seconds_of(best)
-                                                              : best->last_resort)))
+        if (next->standing <= STANDING_ANALYZED && !(direct_only && is_iterative(next)) &&
+            (!best || precedes(next, best)))
             best = next;
     return best;
+}
+
+static candidate *best_candidate(chooser *self)
+{
+    return self->trial && self->trial->standing <= STANDING_ANALYZED ? self->trial
+                                                                     : fastest(self, false);
+}
+
+/* A switch that fails must find room to analyze the iterative method again. */
+static bool may_switch_from(const chooser *self, const candidate *start)
+{
+    return is_iterative(start) && !start->last_resort &&
+           predict_iterative_peak(start->problem) <= room_of(self);
+}
+
+/* The candidate to start with although a direct one is predicted to be faster, or NULL. */
+static candidate *find_trial(chooser *self)
+{
+    const candidate *best = fastest(self, false);
+    if (!best || is_iterative(best) || best->predicted.setup_seconds < least_trial_seconds)
+        return NULL;
+    const break_even price = predict_break_even(best->problem, best->predicted);
+    if (price.step + price.setup < least_trial_iterations)
+        return NULL;
+    for (candidate *next = self->candidates; next < self->candidates + self->count; next++)
+        if (next->method == VESTA_METHOD_ITERATIVE_SCHUR && next->problem == best->problem &&
+            may_switch_from(self, next))
+            return next;
+    return NULL;
+}
+
+static void adopt(chooser *self, candidate *chosen)
+{
+    self->chosen = chosen;
+    self->rival = fastest(self, true);
+    if (self->rival && may_switch_from(self, chosen)) {
+        self->credit = predict_break_even(chosen->problem, self->rival->predicted);
+        self->solver->chooser = self;
+    }
+    chooser_give_reason(self, &self->solver->report);
 }
 
 static vesta_status analyze_candidate(const chooser *self, candidate *attempt)
 {
     vesta_solver *solver = self->solver;
-    vesta_solver_options options = *self->options;
+    vesta_solver_options options = self->options;
     options.method = attempt->method;
     if (attempt->problem)
         solver->partition = attempt->problem->partition;
@@ -126,15 +155,9 @@ static vesta_status analyze_candidate(const chooser *self, candidate *attempt)
     attempt->needed_bytes = solver->device->memory.bytes + to_come + self->later;
     attempt->standing =
         attempt->needed_bytes <= self->limit ? STANDING_ANALYZED : STANDING_TOO_LARGE;
-    attempt->predicted.setup_seconds = 0; /* It is spent, whatever is chosen. */
     if (solver->planned_seconds > 0)
         attempt->predicted.factor_seconds = solver->planned_seconds;
     return VESTA_OK;
-}
-
-static bool is_iterative(const candidate *self)
-{
-    return self->method >= VESTA_METHOD_ITERATIVE_SCHUR;
 }
 
 /* `last` is how the last analysis ended; its message still stands. */
@@ -169,43 +192,6 @@ static vesta_status explain_refusal(const chooser *self, vesta_status last)
     return first_failure(last, VESTA_OUT_OF_DEVICE_MEMORY);
 }
 
-__attribute__((format(printf, 2, 3))) static void append(vesta_solver_report *report,
-                                                         const char *format, ...)
-{
-    const size_t used = strlen(report->reason);
-    va_list arguments;
-    va_start(arguments, format);
-    (void)vsnprintf(report->reason + used, sizeof report->reason - used, format, arguments);
-    va_end(arguments);
-}
-
-static void give_reason(const chooser *self, const candidate *chosen, vesta_solver_report *report)
-{
-    if (!chosen->problem) {
-        append(report, "the matrix is dense");
-        return;
-    }
-    if (chosen->last_resort)
-        append(report, "no direct method fits in memory");
-    else
-        append(report, "a step is predicted to take %.2f ms", 1e3 * seconds_of(chosen));
-    for (const candidate *other = self->candidates; other < self->candidates + self->count;
-         other++) {
-        const char *name = vesta_method_name(other->method);
-        if (other == chosen || other->problem != chosen->problem || chosen->last_resort)
-            continue;
-        if (other->standing == STANDING_TOO_LARGE)
-            append(report, "; %s does not fit in memory", name);
-        else if (other->standing != STANDING_UNSUPPORTED && !other->last_resort)
-            append(report, "; %s %.2f ms", name, 1e3 * seconds_of(other));
-    }
-    const block_partition *partition = &chosen->problem->partition;
-    if (partition->eliminated_blocks > 0)
-        append(report, "; eliminating %d blocks%s leaves %d columns", partition->eliminated_blocks,
-               chosen->problem == self->problems ? "" : ", but not the most linked,",
-               partition->kept_columns);
-}
-
 /* Leaves the solver analyzed for the best candidate. */
 static vesta_status settle(chooser *self)
 {
@@ -219,7 +205,7 @@ static vesta_status settle(chooser *self)
         else
             VESTA_TRY(status);
         if (best_candidate(self) == attempt) {
-            give_reason(self, attempt, &self->solver->report);
+            adopt(self, attempt);
             return VESTA_OK;
         }
         solver_forget_method(self->solver);
@@ -238,11 +224,50 @@ vesta_status solver_choose_method(vesta_solver *solver, const vesta_solver_optio
 {
     const vesta_matrix *matrix = solver->matrix;
     const int64_t values = matrix->values ? 0 : bytes_of_doubles(matrix->value_count);
-    chooser self = {.solver = solver,
-                    .options = options,
-                    .limit = memory_limit(solver->device),
-                    .held = solver->device->memory.bytes,
-                    .later = values + solver->use.other_bytes};
-    VESTA_TRY(list_candidates(&self));
-    return settle(&self);
+    chooser *self = NULL;
+    VESTA_TRY(ARENA_ARRAY(&solver->choice, self, 1));
+    *self = (chooser){.solver = solver,
+                      .options = *options,
+                      .limit = memory_limit(solver->device),
+                      .held = solver->device->memory.bytes,
+                      .later = values + solver->use.other_bytes};
+    VESTA_TRY(list_candidates(self));
+    self->trial = find_trial(self);
+    return settle(self);
+}
+
+int64_t solver_allowed_iterations(const vesta_solver *solver)
+{
+    const chooser *self = solver->chooser;
+    const double allowed = self ? self->credit.step + self->credit.setup + 1 : INFINITY;
+    return allowed < INT32_MAX ? (int64_t)allowed : INT64_MAX;
+}
+
+bool solver_charge_iterations(vesta_solver *solver, int64_t iterations)
+{
+    chooser *self = solver->chooser;
+    if (!self)
+        return false;
+    const bool spent = iterations >= solver_allowed_iterations(solver);
+    self->credit.setup -= fmax((double)iterations - self->credit.step, 0);
+    return spent;
+}
+
+vesta_status solver_reconsider(vesta_solver *solver, int32_t step)
+{
+    chooser *self = solver->chooser;
+    /* Steps tend to get harder, so the rival wins unless its factor fills in far past the guess. */
+    const prediction direct = self->rival->predicted;
+    prediction *iterating = &self->chosen->predicted;
+    iterating->factor_seconds =
+        fmax(iterating->factor_seconds,
+             2 * (direct.setup_seconds + direct.form_seconds + direct.factor_seconds));
+    self->first = self->chosen;
+    self->step = step;
+    self->trial = NULL;
+    /* The caller now holds all that it had announced. */
+    self->held += self->later;
+    self->later = solver->use.other_bytes = 0;
+    solver_forget_method(solver);
+    return settle(self);
 }

@@ -5,9 +5,6 @@
 
 #include <math.h>
 
-/* An analysis is repaid over about this many steps. */
-static const double typical_steps = 8;
-
 /* Planning a sparse factorization, which every back end does on the host. */
 static const double plan_seconds = 5e-4;
 static const double plan_block_seconds = 1.3e-6;
@@ -32,7 +29,7 @@ static prediction predict_forming(const reduced_problem *problem)
 {
     const method_costs *costs = costs_of(problem);
     const census *counted = &problem->census;
-    return (prediction){.setup_seconds = costs->term_seconds * counted->terms / typical_steps,
+    return (prediction){.setup_seconds = costs->term_seconds * counted->terms,
                         .form_seconds =
                             costs->value_seconds * (double)problem->matrix->value_count +
                             costs->term_flop_seconds * counted->flops,
@@ -60,8 +57,7 @@ prediction predict_sparse(const reduced_problem *problem)
     const double width = problem->census.width;
     const double cells = blocks * blocks * width / fmax(2 * n, 1);
     prediction result = predict_forming(problem);
-    result.setup_seconds +=
-        (plan_seconds + plan_block_seconds * blocks + plan_cell_seconds * cells) / typical_steps;
+    result.setup_seconds += plan_seconds + plan_block_seconds * blocks + plan_cell_seconds * cells;
     result.factor_seconds = costs.chain_pivot_seconds * fmin(2 * width, n) +
                             costs.entry_seconds * n * width +
                             costs.flop_seconds * n * fmin(width * width, n * n / 3);
@@ -71,15 +67,31 @@ prediction predict_sparse(const reduced_problem *problem)
     return result;
 }
 
+double predict_iterations(const reduced_problem *problem)
+{
+    return full_iterations * sqrt(problem->partition.kept_columns / fmax(problem->census.width, 1));
+}
+
+static double iteration_seconds(const reduced_problem *problem)
+{
+    const method_costs *costs = costs_of(problem);
+    return costs->iteration_seconds + costs->product_seconds * (double)problem->matrix->value_count;
+}
+
 prediction predict_iterative(const reduced_problem *problem)
 {
     const method_costs *costs = costs_of(problem);
     const double values = (double)problem->matrix->value_count;
-    const double iterations =
-        full_iterations * sqrt(problem->partition.kept_columns / fmax(problem->census.width, 1));
     return (prediction){.form_seconds = costs->value_seconds * values + costs->iteration_seconds,
-                        .factor_seconds = iterations * (costs->iteration_seconds +
-                                                        costs->product_seconds * values)};
+                        .factor_seconds = predict_iterations(problem) * iteration_seconds(problem)};
+}
+
+break_even predict_break_even(const reduced_problem *problem, prediction direct)
+{
+    const double spare =
+        direct.form_seconds + direct.factor_seconds - predict_iterative(problem).form_seconds;
+    return (break_even){fmax(spare, 0) / iteration_seconds(problem),
+                        direct.setup_seconds / iteration_seconds(problem)};
 }
 
 double predict_iterative_peak(const reduced_problem *problem)

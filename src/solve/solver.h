@@ -77,7 +77,8 @@ typedef struct solver_use {
 struct vesta_solver {
     vesta_matrix *matrix;
     solver_use use;
-    arena choice; /* Host memory that outlasts the methods that AUTO tries. */
+    arena choice;            /* Host memory that outlasts the methods that AUTO tries. */
+    struct chooser *chooser; /* In `choice`. NULL unless AUTO may yet stop iterating. */
     backend *device;
     vesta_solver_report report;
     const solver_family *family;
@@ -150,6 +151,16 @@ VESTA_NODISCARD vesta_status solver_choose_method(vesta_solver *solver,
                                                   const vesta_solver_options *options);
 VESTA_NODISCARD vesta_status solver_analyze_method(vesta_solver *self,
                                                    const vesta_solver_options *options);
+
+/*
+ * For `inexact` use, where AUTO may iterate only for as long as that pays. A solve should run at
+ * most the allowed iterations, and be charged for those it ran. When the charge returns true, the
+ * solve may have been cut short: reconsider, which can change the method, then factor and solve
+ * again. `step` is for the reason. If reconsidering fails, the solver can only be destroyed.
+ */
+int64_t solver_allowed_iterations(const vesta_solver *solver);
+bool solver_charge_iterations(vesta_solver *solver, int64_t iterations);
+VESTA_NODISCARD vesta_status solver_reconsider(vesta_solver *solver, int32_t step);
 
 /* Undoes solver_analyze_method(), however far it came, and all that followed. */
 void solver_forget_method(vesta_solver *self);

@@ -201,7 +201,10 @@ static vesta_status take(tally *self, int threads, arena *scratch, arena *host, 
     const int64_t kept = self->partition->kept_blocks;
     VESTA_TRY(ARENA_ARRAY(scratch, self->tracks, eliminated));
     VESTA_TRY(ARENA_ARRAY(scratch, self->bits, 2 * kept));
-    memset(self->tracks, 0, (size_t)eliminated * sizeof *self->tracks);
+    /* The first touch of fresh pages is slow, so the threads share it. */
+#pragma omp parallel for num_threads(threads)
+    for (int64_t position = 0; position < eliminated; position++)
+        self->tracks[position] = (track){0};
     memset(self->bits, 0, 2 * (size_t)kept * sizeof *self->bits);
     self->reached = self->bits + kept;
     const int samples = (int)smaller(kept, SAMPLES);
