@@ -69,6 +69,10 @@ if(VESTA_SANITIZE)
   set(sanitize -fsanitize=${VESTA_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:${sanitize}>")
   add_link_options(${sanitize})
+  if(VESTA_SANITIZE MATCHES address)
+    # GCC defines this itself. The CPU kernels read it, to compile in seconds instead of minutes.
+    add_compile_definitions($<$<COMPILE_LANG_AND_ID:CXX,Clang>:__SANITIZE_ADDRESS__>)
+  endif()
 endif()
 
 # Linked by code that may see the library's private headers.

@@ -16,7 +16,7 @@ void run_tasks(int threads, int64_t flops, int64_t count, task_function *run, vo
     /* Workers draw tickets, because GCC's runtime runs a long list of tasks on one thread. */
     _Atomic int64_t tickets = 0;
     const size_t workers = (size_t)smaller(threads, count);
-#pragma omp taskloop grainsize(1) shared(tickets)
+#pragma omp taskloop grainsize(1) shared(tickets) firstprivate(run, work, count)
     for (size_t worker = 0; worker < workers; worker++)
         for (int64_t task = tickets++; task < count; task = tickets++)
             run(work, task);
