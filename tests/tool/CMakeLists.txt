@@ -8,7 +8,8 @@ target_include_directories(vesta_tool_test_objects SYSTEM PUBLIC ${JANSSON_INCLU
 target_link_libraries(vesta_tool_test_objects PUBLIC vesta_problem_objects vesta_criterion
                                                      ${JANSSON_LIBRARY})
 
-add_executable(vesta_tool_tests models.c readers.c matrix_forms.c writers.c usage.c public_data.c)
+add_executable(vesta_tool_tests models.c readers.c matrix_forms.c writers.c usage.c real_files.c
+                                public_data.c)
 target_link_libraries(vesta_tool_tests PRIVATE vesta_tool_test_objects vesta_problems)
 add_dependencies(vesta_tool_tests vesta_tool vesta_device_probe)
 vesta_add_suite(tool.cpu vesta_tool_tests VESTA_TEST_BACKEND=cpu)

@@ -42,6 +42,8 @@ Test(matrix_forms, each_form_gives_its_matrix)
         bool symmetric;
     } forms[] = {
         {"matrix coordinate real general|2 3 3|2 3 5|1 2 4|2 1 3", "0 4 0; 3 0 5", false},
+        {"matrix coordinate real general|2 3 4|2 1 3|1 1 1|2 1 1|1 3 5", "1 0 5; 4 0 0", false},
+        {"matrix coordinate real general|2 3 3|1 3 5|1 1 1|2 2 3", "1 0 5; 0 3 0", false},
         {"matrix coordinate integer general|2 2 4|2 1 1|1 1 7|2 1 2|2 1 3", "7 0; 6 0", false},
         {"matrix coordinate pattern symmetric|2 2 2|2 1|2 2", "0 1; 1 1", true},
         {"matrix coord real symmetric|2 2 3|1 2 5|1 1 1|1 2 1", "1 6; 6 0", true},
@@ -71,6 +73,21 @@ Test(matrix_forms, each_form_gives_its_matrix)
         const char *as_right_sides = shown(&matrix);
         cr_expect_str_eq(as_right_sides, forms[i].matrix);
     }
+}
+
+Test(matrix_forms, a_tiny_file_cannot_ask_for_huge_right_sides)
+{
+    const char *banner = "%%MatrixMarket matrix coordinate real general";
+    market_matrix b;
+    write_file("f", formatted("%s\n100 4000000 1\n1 1 1\n", banner));
+    cr_expect(matrix_market_read_dense("f", 100, &b) == VESTA_INVALID_ARGUMENT);
+    EXPECT_CONTAINS(failure_message(), "f:2: 4000000 right-hand sides with 1 entries");
+
+    /* One of any length may be all zeros. */
+    write_file("f", formatted("%s\n5000000 1 0\n", banner));
+    ASSERT_OK(matrix_market_read_dense("f", 5000000, &b));
+    cr_expect(b.entries == 5000000 && b.values[b.entries - 1] == 0);
+    matrix_market_release(&b);
 }
 
 /* The collection has NAME_general.mtx beside NAME.mtx, with the symmetry written out. */

@@ -1,6 +1,7 @@
 /* Files as people save them read like clean ones, and bad ones get a line and a cause. */
 #include <bzlib.h>
 #include <ctype.h>
+#include <locale.h>
 #include <stdlib.h>
 #include <zlib.h>
 
@@ -58,12 +59,25 @@ static void expect_refusal(format kind, const char *path, const char *message)
 
 Test(readers, spelling_and_spacing_change_nothing)
 {
-    static const char *const edits[][2] = {
-        {"\n", "\r\n"},          {"\n", "\r"},         {"\n", "  \n\n\t"}, {"\n", "\n# a note\n"},
-        {"\n", " % a note\n"},   {" ", "\t"},          {" ", "   "},       {"e+02", "D+02"},
-        {"e+02", "d2"},          {"e+02", "E+002"},    {" 0.5", " +.5"},   {" 1 ", " +1 "},
-        {" 1 ", " 1.0 "},        {" 1 ", " 1.0e+00 "}, {" 1 ", " 001 "},   {" ", "\xc2\xa0"},
-        {"\n", "\n\xef\xbb\xbf"}};
+    static const char *const edits[][2] = {{"\n", "\r\n"},
+                                           {"\n", "\r"},
+                                           {"\n", "  \n\n\t"},
+                                           {"\n", "\n# a note\n"},
+                                           {"\n", " % a note\n"},
+                                           {" ", "\t"},
+                                           {" ", "   "},
+                                           {"e+02", "D+02"},
+                                           {"e+02", "d2"},
+                                           {"e+02", "E+002"},
+                                           {" 0.5", " +.5"},
+                                           {" 1 ", " +1 "},
+                                           {" 1 ", " 1.0 "},
+                                           {" 1 ", " 1.0e+00 "},
+                                           {" 1 ", " 001 "},
+                                           {" ", "\xc2\xa0"},
+                                           {"\n", "\n\xef\xbb\xbf"},
+                                           {"\n", "\r\r\n"},
+                                           {"\n", " # a note\r"}};
     for (format kind = BAL; kind <= MARKET; kind++) {
         const char *clean = CLEAN[kind];
         for (size_t i = 0; i < COUNT(edits); i++)
@@ -86,8 +100,54 @@ Test(readers, utf16_is_read_in_both_byte_orders)
         wide[1 - high] = '\xff';
         const size_t length = strlen(CLEAN[G2O]);
         for (size_t i = 0; i < length; i++)
-            wide[2 * i + 3 - high] = CLEAN[G2O][i];
+            wide[2 * i + 3 - high] = (char)(CLEAN[G2O][i] == ' ' ? '\xa0' : CLEAN[G2O][i]);
         expect_like_clean(G2O, write_bytes("f", wide, 2 * length + 2));
+        expect_refusal(G2O, write_bytes("f", wide, 2 * length + 1),
+                       "f: the UTF-16 data is damaged");
+    }
+}
+
+/* Few machines have such a locale installed, so this compiles one that has nothing else. */
+static bool use_decimal_comma(void)
+{
+    write_file("characters", "CHARMAP\n<U002C> \\x2c\n<U002E> \\x2e\nEND CHARMAP\n");
+    write_file("source", "LC_NUMERIC\ndecimal_point \"<U002C>\"\nthousands_sep \"<U002E>\"\n"
+                         "grouping 3\nEND LC_NUMERIC\n");
+    /* NOLINTNEXTLINE(cert-env33-c): the command is fixed. It warns of all that the locale lacks. */
+    const bool ran = system("localedef -c -f ./characters -i ./source ./comma 2>/dev/null") != -1;
+    const bool set = ran && setenv("LOCPATH", ".", 1) == 0 && setlocale(LC_NUMERIC, "comma");
+    cr_assert(system("rm -rf comma") == 0); /* NOLINT(cert-env33-c) */
+    return set;
+}
+
+Test(readers, a_locale_with_a_decimal_comma_changes_nothing)
+{
+    const char *wanted[MARKET + 1];
+    for (format kind = BAL; kind <= MARKET; kind++) {
+        ASSERT_OK(copy(kind, write_file("f", CLEAN[kind])));
+        wanted[kind] = read_file("copy", NULL);
+    }
+    if (!use_decimal_comma())
+        cr_skip_test("localedef cannot make a locale");
+    cr_assert_str_eq(formatted("%.1f", 0.5), "0,5");
+    for (format kind = BAL; kind <= MARKET; kind++) {
+        ASSERT_OK(copy(kind, write_file("f", replaced(CLEAN[kind], "e+02", "D+02"))));
+        cr_expect_str_eq(read_file("copy", NULL), wanted[kind]);
+        expect_refusal(kind, write_file("f", replaced(CLEAN[kind], "0.5", "0,5")), "not a comma");
+    }
+}
+
+Test(readers, whole_numbers_of_any_length_are_rounded_correctly)
+{
+    static const char *const numbers[] = {"-0", "999999999999999", "9007199254740993",
+                                          "-18446744073709551617", "0000000000000000000000012"};
+    for (size_t i = 0; i < COUNT(numbers); i++) {
+        market_matrix matrix;
+        ASSERT_OK(matrix_market_read(write_file("f", replaced(CLEAN[MARKET], "0.5", numbers[i])),
+                                     &matrix));
+        const double wanted = strtod(numbers[i], NULL);
+        cr_expect(memcmp(&matrix.values[1], &wanted, sizeof wanted) == 0, "%s", numbers[i]);
+        matrix_market_release(&matrix);
     }
 }
 
@@ -148,6 +208,13 @@ Test(readers, faults_are_named_with_their_line)
         {BAL, "1 2 2\n", "1 2 1000000000\n", "f:1: the file is too short"},
         {BAL, "1 2 2\n", "1 2 1000000000000\n", "f:1: the number of observations must be from"},
         {BAL, "1 2 2\n", "1 99999999999999999999 2\n", "f:1: the number of points must be from"},
+        {BAL, "0 1 0.5", "0 18446744073709551617 0.5", "f:3: a point index must be from"},
+        {BAL, "\n0 1 0.5", "\r\r0 1 x", "f:4: expected a pixel coordinate"},
+        {BAL, "0.5 7", "0.5 -", "f:3: expected a pixel coordinate, but found '-'"},
+        {G2O, "0.5", "0,5", "f:2: expected a number of the pose, but found '0,5'; write"},
+        {G2O, "1 0 1\n", "1 0 nan\n", "f:4: an entry of the information matrix must be finite"},
+        {G2O, "FIX 1", "VERTEX_SE2X 2 0 0 0", "f:3: unknown record 'VERTEX_SE2X'"},
+        {G2O, "FIX 1", "FIX -1", "f:3: FIX names vertex -1, which is missing"},
         {G2O, "FIX 1", "VERTEX_XY 2 0 0", "f:3: unknown record 'VERTEX_XY'"},
         {G2O, "FIX 1", "FIX 1 5", "f:3: FIX names vertex 5, which is missing"},
         {G2O, "EDGE_SE2 0 1", "EDGE_SE2 0 2", "f:4: EDGE_SE2 names vertex 2, which is missing"},
@@ -157,6 +224,10 @@ Test(readers, faults_are_named_with_their_line)
         {G2O, "1 0 1\n", "1 0\n", "f:4: expected an entry of the information matrix"},
         {G2O, "EDGE", "#", "the graph has no edges"},
         {MARKET, "real", "complex", "f:1: the data is complex"},
+        {MARKET, "0.5", "0,5", "f:4: expected a value, but found '0,5'; write"},
+        {MARKET, "0.5", "-inf", "f:4: a value must be finite"},
+        {MARKET, "2 1 0.5\n2 2 7", "2 1 1e308\n2 1 1e308",
+         "f: the sum of the entries at row 2, column 1 overflows"},
         {MARKET, "real", "string", "f:1: expected real, integer or pattern"},
         {MARKET, "%%MatrixMarket", "%", "f:2: expected a banner"},
         {MARKET, "2 2 3", "2 2 4", "f:5: the file ends after 3 of the 4 entries"},
@@ -176,6 +247,8 @@ Test(readers, faults_are_named_with_their_line)
         expect_refusal(faults[i].kind, write_file("f", bad), faults[i].message);
     }
     expect_refusal(G2O, write_file("f", "EDGE_SE3:QUAT 0 1 0 0 0 0 0 0 0"), "quaternion is zero");
+    const char *far = "EDGE_SE2 0 1 1e308 0 0 1 0 0 1 0 1\nEDGE_SE2 1 5 1e308 0 0 1 0 0 1 0 1";
+    expect_refusal(G2O, write_file("f", far), "f: the pose that the edges give vertex 5 overflows");
     expect_refusal(BAL, write_bytes("f", "1 2\0 3", 6), "NUL bytes");
     expect_refusal(BAL, "absent", "absent: No such file");
     expect_refusal(BAL, ".", "Is a directory");
@@ -203,6 +276,24 @@ Test(readers, graphs_take_any_ids_in_any_order)
     cr_expect(graph.fixed[0] && graph.fixed[1] && !graph.fixed[2]);
     cr_expect(graph.ends[0] == 2 && graph.ends[1] == 0);
     g2o_release(&graph);
+}
+
+/* Ids that lie close together are found through a table, and others by a search. */
+Test(readers, ids_with_gaps_keep_their_order)
+{
+    static const int64_t strides[] = {1, 3, 1000, INT64_MAX};
+    for (size_t i = 0; i < COUNT(strides); i++) {
+        const char *edges = "EDGE_SE2 @ 0 -1 0 0 1 0 0 1 0 1\nEDGE_SE2 -@ 0 1 0 0 1 0 0 1 0 1\n";
+        edges = replaced(edges, "@", formatted("%lld", (long long)strides[i]));
+        g2o_graph graph;
+        ASSERT_OK(g2o_read(write_file("f", edges), &graph));
+        cr_assert(graph.vertices == 3);
+        for (int64_t v = 0; v < 3; v++)
+            cr_expect(graph.ids[v] == (v - 1) * strides[i] && graph.poses[3 * v] == (double)v);
+        g2o_release(&graph);
+        if (strides[i] > 1)
+            expect_refusal(G2O, write_file("f", formatted("%sFIX 1", edges)), "f:3: FIX names");
+    }
 }
 
 Test(readers, quaternions_are_normalized)

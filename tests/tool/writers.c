@@ -70,6 +70,20 @@ Test(writers, checking_a_path_leaves_no_trace)
     cr_expect_str_eq(read_file("old", NULL), "old");
 }
 
+Test(writers, checking_a_path_finds_a_disk_that_is_already_full)
+{
+    write_file("old", "old");
+    struct rlimit usual;
+    cr_assert(getrlimit(RLIMIT_FSIZE, &usual) == 0 && signal(SIGXFSZ, SIG_IGN) != SIG_ERR);
+    setrlimit(RLIMIT_FSIZE, &(struct rlimit){0, usual.rlim_max});
+    const vesta_status status = output_check("old");
+    setrlimit(RLIMIT_FSIZE, &usual);
+    cr_expect(status == FAILURE_CANNOT_WRITE);
+    EXPECT_CONTAINS(failure_message(), "cannot write old: File too large");
+    cr_expect(scratch_file_count() == 1);
+    cr_expect_str_eq(read_file("old", NULL), "old");
+}
+
 Test(writers, links_and_permissions_survive)
 {
     const double one = 1;

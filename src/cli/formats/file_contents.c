@@ -3,12 +3,15 @@
 #include <bzlib.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <iconv.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
+
+#include "support/arrays.h"
 
 enum {
     FIRST_CAPACITY = 1 << 16,
@@ -28,7 +31,8 @@ static unsigned free_room(const file_contents *self)
 
 static vesta_status reserve(file_contents *self, int64_t capacity)
 {
-    char *bytes = realloc(self->bytes, (size_t)capacity);
+    char *bytes =
+        self->bytes ? realloc(self->bytes, (size_t)capacity) : allocate_array(capacity, 1);
     if (!bytes)
         return FAILURE(VESTA_OUT_OF_HOST_MEMORY, "not enough host memory to read the file");
     self->bytes = bytes;
@@ -122,6 +126,25 @@ static vesta_status unpack_bzip2(const file_contents *packed, int64_t *used, fil
     return result == BZ_MEM_ERROR ? no_memory_to_unpack() : damaged("bzip2");
 }
 
+/* Windows PowerShell redirects output as UTF-16. */
+static vesta_status unpack_utf16(const file_contents *packed, int64_t *used, file_contents *plain)
+{
+    /* Two bytes give at most three. */
+    RETURN_ON_FAILURE(reserve(plain, packed->size / 2 * 3 + 1));
+    iconv_t converter = iconv_open("UTF-8", "UTF-16");
+    if ((intptr_t)converter == -1)
+        return FAILURE(VESTA_UNSUPPORTED, "cannot convert UTF-16: %s", strerror(errno));
+    char *from = packed->bytes;
+    char *to = plain->bytes;
+    size_t left = (size_t)packed->size;
+    size_t room = (size_t)plain->capacity - 1;
+    (void)iconv(converter, &from, &left, &to, &room);
+    (void)iconv_close(converter);
+    *used = packed->size;
+    plain->size = to - plain->bytes;
+    return left == 0 ? VESTA_OK : damaged("UTF-16");
+}
+
 /* Parallel compressors write many streams, one after the other. */
 static vesta_status unpack(unpacker unpack_stream, file_contents *self)
 {
@@ -153,8 +176,10 @@ vesta_status file_contents_load(const char *path, file_contents *contents)
     RETURN_ON_FAILURE(status);
 
     if (starts_with(contents, "\x1f\x8b"))
-        return unpack(unpack_gzip, contents);
-    if (starts_with(contents, "BZh"))
-        return unpack(unpack_bzip2, contents);
+        RETURN_ON_FAILURE(unpack(unpack_gzip, contents));
+    else if (starts_with(contents, "BZh"))
+        RETURN_ON_FAILURE(unpack(unpack_bzip2, contents));
+    if (starts_with(contents, "\xff\xfe") || starts_with(contents, "\xfe\xff"))
+        return unpack(unpack_utf16, contents);
     return VESTA_OK;
 }

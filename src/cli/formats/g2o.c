@@ -6,9 +6,11 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "formats/output.h"
 #include "formats/pose_chain.h"
+#include "formats/vertex_ids.h"
 #include "support/arrays.h"
 #include "support/poses.h"
 
@@ -37,26 +39,46 @@ typedef struct graph_reader {
     g2o_graph *graph;
     int64_t vertex_records;
     int64_t edge_records;
+    const char *vertices_end; /* Past the tag of the last vertex. */
+    vertex_ids ids;
     uint8_t *has_pose; /* [vertices] */
 } graph_reader;
 
 typedef vesta_status (*record_visitor)(graph_reader *self, const record_type *type);
 
-static vesta_status visit_records(graph_reader *self, record_visitor visit)
+static vesta_status parse_tag(text *input, const record_type **type)
 {
-    self->input->cursor = self->start;
-    while (text_seek_field(self->input)) {
-        const text_field tag = text_take_field(self->input);
-        const record_type *type = RECORD_TYPES;
-        while (type->tag && !text_field_is(tag, type->tag))
-            type++;
-        if (!type->tag)
-            return TEXT_FAILURE(self->input,
-                                "unknown record '%s'; the known ones are VERTEX_SE2, EDGE_SE2, "
-                                "VERTEX_SE3:QUAT, EDGE_SE3:QUAT and FIX",
-                                text_quote(tag).characters);
+    const text_field tag = text_take_field(input);
+    for (*type = RECORD_TYPES; (*type)->tag; ++*type) {
+        if (text_field_is(tag, (*type)->tag))
+            return VESTA_OK;
+    }
+    return TEXT_FAILURE(input,
+                        "unknown record '%s'; the known ones are VERTEX_SE2, EDGE_SE2, "
+                        "VERTEX_SE3:QUAT, EDGE_SE3:QUAT and FIX",
+                        text_quote(tag).characters);
+}
+
+/* Visits those that start before `end`. */
+static vesta_status visit_records(graph_reader *self, const char *end, record_visitor visit)
+{
+    text *input = self->input;
+    input->cursor = self->start;
+    const record_type *type = NULL;
+    const char *last_tag = NULL;
+    int64_t length = 0;
+    while (text_seek_field(input) && input->cursor < end) {
+        /* Most records have the tag of the one before. */
+        if (type && length < input->end - input->cursor &&
+            memcmp(input->cursor, last_tag, (size_t)length + 1) == 0) {
+            input->cursor += length;
+        } else {
+            last_tag = input->cursor;
+            RETURN_ON_FAILURE(parse_tag(input, &type));
+            length = input->cursor - last_tag;
+        }
         RETURN_ON_FAILURE(visit(self, type));
-        text_skip_line(self->input);
+        text_skip_line(input);
     }
     return VESTA_OK;
 }
@@ -68,6 +90,8 @@ static vesta_status count_record(graph_reader *self, const record_type *type)
     if (type->dimension != 0 && type->dimension != self->graph->dimension)
         return TEXT_FAILURE(self->input, "%s in a graph whose earlier records are %d-D", type->tag,
                             self->graph->dimension);
+    if (type->kind == RECORD_VERTEX)
+        self->vertices_end = self->input->cursor;
     self->vertex_records += type->kind == RECORD_VERTEX;
     self->edge_records += type->kind == RECORD_EDGE;
     const int most = TEXT_MAX_COUNT / g2o_step_size(self->graph);
@@ -91,38 +115,15 @@ static vesta_status collect_ids(graph_reader *self, const record_type *type)
     return VESTA_OK;
 }
 
-static int compare_ids(const void *left, const void *right)
-{
-    const int64_t a = *(const int64_t *)left;
-    const int64_t b = *(const int64_t *)right;
-    return (a > b) - (a < b);
-}
-
-static void sort_distinct_ids(g2o_graph *graph)
-{
-    qsort(graph->ids, (size_t)graph->vertices, sizeof *graph->ids, compare_ids);
-    int64_t kept = 0;
-    for (int64_t i = 0; i < graph->vertices; i++) {
-        if (kept == 0 || graph->ids[i] != graph->ids[kept - 1])
-            graph->ids[kept++] = graph->ids[i];
-    }
-    graph->vertices = kept;
-}
-
 /* Reads an id, and finds its place among the ids. */
 static vesta_status parse_vertex_place(graph_reader *self, const record_type *type, int32_t *place)
 {
-    const g2o_graph *graph = self->graph;
     int64_t id = 0;
     RETURN_ON_FAILURE(parse_id(self, &id));
-    const bool numbered_from_zero = id >= 0 && id < graph->vertices && graph->ids[id] == id;
-    const int64_t *found = numbered_from_zero ? &graph->ids[id]
-                                              : bsearch(&id, graph->ids, (size_t)graph->vertices,
-                                                        sizeof id, compare_ids);
-    if (!found)
+    *place = vertex_ids_find(&self->ids, id);
+    if (*place < 0)
         return TEXT_FAILURE(self->input, "%s names vertex %" PRId64 ", which is missing", type->tag,
                             id);
-    *place = (int32_t)(found - graph->ids);
     return VESTA_OK;
 }
 
@@ -182,18 +183,33 @@ static vesta_status parse_record(graph_reader *self, const record_type *type)
     return VESTA_OK;
 }
 
+static vesta_status chain_poses(graph_reader *self)
+{
+    g2o_graph *graph = self->graph;
+    RETURN_ON_FAILURE(pose_chain_place_vertices(graph));
+    for (int64_t i = 0; i < graph->vertices * g2o_pose_size(graph); i++) {
+        if (!isfinite(graph->poses[i]))
+            return FAILURE(VESTA_INVALID_ARGUMENT,
+                           "%s: the pose that the edges give vertex %" PRId64 " overflows",
+                           self->input->name, graph->ids[i / g2o_pose_size(graph)]);
+    }
+    return VESTA_OK;
+}
+
 static vesta_status parse(graph_reader *self)
 {
     g2o_graph *graph = self->graph;
-    RETURN_ON_FAILURE(visit_records(self, count_record));
+    const char *end = self->input->end;
+    RETURN_ON_FAILURE(visit_records(self, end, count_record));
     const int64_t edges = self->edge_records;
     if (edges == 0)
         return TEXT_FAILURE(self->input, "the graph has no edges");
 
     const bool chained = self->vertex_records == 0;
     RETURN_ON_FAILURE(ALLOCATE_ARRAY(graph->ids, chained ? 2 * edges : self->vertex_records));
-    RETURN_ON_FAILURE(visit_records(self, collect_ids));
-    sort_distinct_ids(graph);
+    RETURN_ON_FAILURE(visit_records(self, chained ? end : self->vertices_end, collect_ids));
+    RETURN_ON_FAILURE(vertex_ids_create(graph->ids, graph->vertices, &self->ids));
+    graph->vertices = self->ids.count;
 
     RETURN_ON_FAILURE(ALLOCATE_ZEROS(self->has_pose, graph->vertices));
     RETURN_ON_FAILURE(ALLOCATE_ZEROS(graph->fixed, graph->vertices));
@@ -201,8 +217,8 @@ static vesta_status parse(graph_reader *self)
     RETURN_ON_FAILURE(ALLOCATE_ARRAY(graph->ends, 2 * edges));
     RETURN_ON_FAILURE(ALLOCATE_ARRAY(graph->measurements, edges * g2o_pose_size(graph)));
     RETURN_ON_FAILURE(ALLOCATE_ARRAY(graph->information, edges * g2o_information_size(graph)));
-    RETURN_ON_FAILURE(visit_records(self, parse_record));
-    return chained ? pose_chain_place_vertices(graph) : VESTA_OK;
+    RETURN_ON_FAILURE(visit_records(self, end, parse_record));
+    return chained ? chain_poses(self) : VESTA_OK;
 }
 
 vesta_status g2o_parse(text *input, g2o_graph *graph)
@@ -210,6 +226,7 @@ vesta_status g2o_parse(text *input, g2o_graph *graph)
     *graph = (g2o_graph){0};
     graph_reader reader = {.input = input, .start = input->cursor, .graph = graph};
     const vesta_status status = parse(&reader);
+    vertex_ids_release(&reader.ids);
     free(reader.has_pose);
     if (status != VESTA_OK)
         g2o_release(graph);

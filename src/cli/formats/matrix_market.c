@@ -22,7 +22,7 @@ typedef struct market_reader {
     int side;   /* The triangle that a mirrored file has used: 1 lower, -1 upper, 0 none yet. */
     int64_t wanted_rows; /* Of right-hand sides, which are made dense; -1 for a matrix. */
     int64_t listed;      /* How many entries the file lists. */
-    triplet *triplets;
+    triplets entries;
 } market_reader;
 
 typedef struct keyword {
@@ -109,6 +109,12 @@ static vesta_status check_size(const market_reader *self, int64_t rows, int64_t 
                             "%" PRId64 " x %" PRId64 " with %" PRId64
                             " entries leaves more than %d rows or columns empty",
                             rows, columns, self->listed, MOST_EMPTY_LINES);
+    /* Right-hand sides are made dense, so each empty one after the first costs a whole column. */
+    if (self->wanted_rows >= 0 && (columns - 1 - 2 * self->listed) * rows > MOST_EMPTY_LINES)
+        return TEXT_FAILURE(input,
+                            "%" PRId64 " right-hand sides with %" PRId64
+                            " entries leave more than %d zeros in empty columns",
+                            columns, self->listed, MOST_EMPTY_LINES);
     return VESTA_OK;
 }
 
@@ -142,17 +148,12 @@ static vesta_status seek_entry(market_reader *self, int64_t done)
                         done, self->listed);
 }
 
-static vesta_status make_dense(market_matrix *matrix)
-{
-    matrix->entries = matrix->rows * matrix->columns;
-    return ALLOCATE_ZEROS(matrix->values, matrix->entries);
-}
-
 /* One value a line: a file that shows the matrix row by row would otherwise be read transposed. */
 static vesta_status parse_array(market_reader *self, market_matrix *matrix)
 {
-    RETURN_ON_FAILURE(make_dense(matrix));
     const int64_t rows = matrix->rows;
+    matrix->entries = rows * matrix->columns;
+    RETURN_ON_FAILURE(ALLOCATE_ZEROS(matrix->values, matrix->entries));
     int64_t done = 0;
     for (int64_t column = 0; column < matrix->columns; column++) {
         for (int64_t row = self->mirror == 0 ? 0 : column + (self->mirror < 0); row < rows; row++) {
@@ -168,10 +169,10 @@ static vesta_status parse_array(market_reader *self, market_matrix *matrix)
 }
 
 /* Were both triangles allowed, nothing would tell whether twins are to be summed. */
-static vesta_status check_triangle(market_reader *self, triplet entry)
+static vesta_status check_triangle(market_reader *self, int64_t row, int64_t column, double value)
 {
-    const int side = (entry.row > entry.column) - (entry.row < entry.column);
-    if (side == 0 && self->mirror < 0 && entry.value != 0)
+    const int side = (row > column) - (row < column);
+    if (side == 0 && self->mirror < 0 && value != 0)
         return TEXT_FAILURE(&self->input, "the diagonal of a skew-symmetric matrix must be zero");
     if (side * self->side < 0)
         return TEXT_FAILURE(&self->input, "there are entries on both sides of the diagonal; "
@@ -181,7 +182,7 @@ static vesta_status check_triangle(market_reader *self, triplet entry)
     return VESTA_OK;
 }
 
-static vesta_status parse_triplet(market_reader *self, const market_matrix *matrix, triplet *entry)
+static vesta_status parse_entry(market_reader *self, const market_matrix *matrix)
 {
     text *input = &self->input;
     int64_t row = 1;
@@ -193,31 +194,23 @@ static vesta_status parse_triplet(market_reader *self, const market_matrix *matr
     if (!self->pattern)
         RETURN_ON_FAILURE(text_number(input, "a value", &value));
     RETURN_ON_FAILURE(text_end_line(input, self->pattern ? "the indices" : "the value"));
-    *entry = (triplet){(int32_t)(row - 1), (int32_t)(column - 1), value};
-    return self->mirror != 0 ? check_triangle(self, *entry) : VESTA_OK;
+    if (self->mirror != 0)
+        RETURN_ON_FAILURE(check_triangle(self, row, column, value));
+    /* A symmetric matrix is kept as its lower triangle, and a skew-symmetric one whole. */
+    const bool folded = self->mirror > 0 && row < column;
+    triplets_add(&self->entries, (folded ? column : row) - 1, (folded ? row : column) - 1, value);
+    if (self->mirror < 0 && row != column)
+        triplets_add(&self->entries, column - 1, row - 1, -value);
+    return VESTA_OK;
 }
 
-static vesta_status parse_coordinates(market_reader *self, market_matrix *matrix)
+static vesta_status parse_coordinates(market_reader *self, const market_matrix *matrix)
 {
-    const bool dense = self->wanted_rows >= 0;
-    const bool both_triangles = self->mirror < 0 || (self->mirror > 0 && dense);
-    RETURN_ON_FAILURE(ALLOCATE_ARRAY(self->triplets, self->listed * (both_triangles ? 2 : 1)));
-    int64_t count = 0;
+    RETURN_ON_FAILURE(triplets_create(self->listed * (self->mirror < 0 ? 2 : 1), &self->entries));
     for (int64_t done = 0; done < self->listed; done++) {
-        triplet entry;
         RETURN_ON_FAILURE(seek_entry(self, done));
-        RETURN_ON_FAILURE(parse_triplet(self, matrix, &entry));
-        const triplet twin = {entry.column, entry.row, self->mirror * entry.value};
-        const bool fold = self->mirror > 0 && !dense && entry.row < entry.column;
-        self->triplets[count++] = fold ? twin : entry;
-        if (both_triangles && entry.row != entry.column)
-            self->triplets[count++] = twin;
+        RETURN_ON_FAILURE(parse_entry(self, matrix));
     }
-    if (!dense)
-        return triplets_compress(self->triplets, count, matrix);
-    RETURN_ON_FAILURE(make_dense(matrix));
-    for (const triplet *entry = self->triplets; entry < self->triplets + count; entry++)
-        matrix->values[entry->row + entry->column * matrix->rows] += entry->value;
     return VESTA_OK;
 }
 
@@ -232,9 +225,16 @@ static vesta_status parse(market_reader *self, market_matrix *matrix)
                             "the file goes on after the %" PRId64
                             " entries that its header announces",
                             self->listed);
-    matrix->symmetric = self->mirror > 0;
-    market_matrix_recognize_symmetry(matrix);
     return VESTA_OK;
+}
+
+static vesta_status assemble(market_reader *self, market_matrix *matrix)
+{
+    matrix->symmetric = self->mirror > 0;
+    if (self->coordinate)
+        RETURN_ON_FAILURE(triplets_compress(&self->entries, matrix));
+    market_matrix_recognize_symmetry(matrix);
+    return self->coordinate && self->wanted_rows >= 0 ? market_matrix_make_dense(matrix) : VESTA_OK;
 }
 
 static vesta_status read_file(const char *path, int64_t wanted_rows, market_matrix *matrix)
@@ -242,9 +242,12 @@ static vesta_status read_file(const char *path, int64_t wanted_rows, market_matr
     *matrix = (market_matrix){0};
     market_reader reader = {.wanted_rows = wanted_rows};
     RETURN_ON_FAILURE(text_load(path, &reader.input));
-    const vesta_status status = parse(&reader, matrix);
+    const char *name = reader.input.name;
+    vesta_status status = parse(&reader, matrix);
     text_release(&reader.input);
-    free(reader.triplets);
+    if (status == VESTA_OK && (status = assemble(&reader, matrix)) != VESTA_OK)
+        failure_describe("%s: %s", name, failure_message());
+    triplets_release(&reader.entries);
     if (status != VESTA_OK)
         matrix_market_release(matrix);
     return status;

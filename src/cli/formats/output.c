@@ -137,12 +137,13 @@ static void close_file(output *self)
         check(self, fclose(self->file) == 0);
 }
 
-static vesta_status destroy(output *self, bool keep)
+/* Puts the file in place unless something has failed. */
+static vesta_status destroy(output *self)
 {
     if (self->file)
         close_file(self);
     if (self->temporary[0] != '\0' &&
-        !(keep && self->error == 0 && check(self, rename(self->temporary, self->target) == 0)))
+        !(self->error == 0 && check(self, rename(self->temporary, self->target) == 0)))
         (void)unlink(self->temporary);
     const vesta_status status = self->error == 0 ? VESTA_OK : cannot_write(self->path, self->error);
     free(self);
@@ -161,7 +162,7 @@ vesta_status output_open(const char *path, output **result)
     if (self->error == 0)
         start_compression(self);
     if (self->error != 0)
-        return destroy(self, false);
+        return destroy(self);
     *result = self;
     return VESTA_OK;
 }
@@ -174,13 +175,19 @@ vesta_status output_check(const char *path)
                                                                  : cannot_write(path, errno);
     output *trial = NULL;
     const vesta_status status = output_open(path, &trial);
-    return trial ? destroy(trial, false) : status;
+    if (!trial)
+        return status;
+    /* The name goes first, so that Ctrl-C leaves nothing behind. A line then shows a full disk. */
+    (void)unlink(trial->temporary);
+    trial->temporary[0] = '\0';
+    output_end_line(trial);
+    return output_finish(trial);
 }
 
 vesta_status output_finish(output *self)
 {
     flush(self);
-    return destroy(self, true);
+    return destroy(self);
 }
 
 /* Returns room for a field of up to `bytes` bytes. */

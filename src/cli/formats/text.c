@@ -1,14 +1,12 @@
 #include "formats/text.h"
 
 #include <inttypes.h>
-#include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "formats/file_contents.h"
-#include "support/numbers.h"
 
 enum {
     MOST_DIGITS = 19, /* This many cannot overflow 64 bits without a sign. */
@@ -20,29 +18,13 @@ enum {
 /* Up to here every whole number is a double. */
 static const double LARGEST_EXACT_INTEGER = 9007199254740992.0;
 
-static bool ends_line(char c)
+/* Most files have nothing for tidy() to do, and this one quick pass finds that out. */
+static bool is_plain_ascii(const char *bytes, int64_t size)
 {
-    return c == '\n' || c == '\r' || c == '\0';
-}
-
-/* Control characters count as blanks: tabs, form feeds, and the Ctrl-Z that ends a DOS file. */
-static bool ends_field(char c)
-{
-    return (unsigned char)c <= ' ';
-}
-
-/* Windows PowerShell redirects output as UTF-16. Only comments can hold more than ASCII. */
-static void narrow_utf16(file_contents *contents)
-{
-    const unsigned char *wide = (unsigned char *)contents->bytes;
-    const int high = wide[0] == 0xff;
-    const int64_t count = contents->size / 2 - 1;
-    for (int64_t i = 0; i < count; i++) {
-        const unsigned char *unit = wide + 2 * (i + 1);
-        contents->bytes[i] =
-            (char)(unit[high] == 0 && unit[1 - high] < 0x80 ? unit[1 - high] : '?');
-    }
-    contents->size = count;
+    unsigned char unusual = 0;
+    for (int64_t i = 0; i < size; i++)
+        unusual |= ((signed char)bytes[i] <= 0) | (bytes[i] == '\r');
+    return !unusual;
 }
 
 /* Blanks out each UTF-8 `character`, which must not be ASCII. */
@@ -54,29 +36,37 @@ static void blank_out(char *bytes, const char *character)
     }
 }
 
+static vesta_status tidy(char *bytes, int64_t size)
+{
+    bytes[size] = '\0';
+    if (is_plain_ascii(bytes, size))
+        return VESTA_OK;
+    if (memchr(bytes, '\0', (size_t)size))
+        return FAILURE(VESTA_INVALID_ARGUMENT,
+                       "holds NUL bytes, so it is not text, nor text in gzip or bzip2 form; "
+                       "unpack a tar, zip, xz or zstd file first");
+    blank_out(bytes, "\xef\xbb\xbf"); /* Byte-order marks: files that were joined have several. */
+    blank_out(bytes, "\xc2\xa0");     /* No-break spaces, in text copied from a web page. */
+    for (char *at = bytes; (at = strchr(at, '\r')); at++) {
+        if (at[1] != '\n')
+            *at = '\n';
+    }
+    return VESTA_OK;
+}
+
 vesta_status text_load(const char *path, text *self)
 {
     *self = (text){.name = strcmp(path, "-") == 0 ? "standard input" : path};
     file_contents contents;
-    const vesta_status status = file_contents_load(path, &contents);
+    vesta_status status = file_contents_load(path, &contents);
+    if (status == VESTA_OK)
+        status = tidy(contents.bytes, contents.size);
     if (status != VESTA_OK) {
         free(contents.bytes);
         return FAILURE(status, "%s: %s", self->name, failure_message());
     }
-    char *bytes = contents.bytes;
-    if (contents.size >= 2 && (!memcmp(bytes, "\xff\xfe", 2) || !memcmp(bytes, "\xfe\xff", 2)))
-        narrow_utf16(&contents);
-    if (memchr(bytes, '\0', (size_t)contents.size)) {
-        free(bytes);
-        return FAILURE(VESTA_INVALID_ARGUMENT,
-                       "%s: holds NUL bytes, so it is not text, nor text in gzip or bzip2 form",
-                       self->name);
-    }
-    bytes[contents.size] = '\0';
-    blank_out(bytes, "\xef\xbb\xbf"); /* Byte-order marks: files that were joined have several. */
-    blank_out(bytes, "\xc2\xa0");     /* No-break spaces, in text copied from a web page. */
-    self->cursor = self->begin = bytes;
-    self->end = bytes + contents.size;
+    self->cursor = self->begin = contents.bytes;
+    self->end = contents.bytes + contents.size;
     return VESTA_OK;
 }
 
@@ -88,39 +78,15 @@ void text_release(text *self)
 
 void text_skip_line(text *self)
 {
-    self->cursor += strcspn(self->cursor, "\r\n");
-}
-
-static const char *skip_blanks(const char *at)
-{
-    while (ends_field(*at) && !ends_line(*at))
-        at++;
-    return at;
-}
-
-bool text_seek_field_in_line(text *self)
-{
-    self->cursor = skip_blanks(self->cursor);
-    if (*self->cursor == '#' || *self->cursor == '%')
-        text_skip_line(self);
-    return !ends_line(*self->cursor);
-}
-
-bool text_seek_field(text *self)
-{
-    while (!text_seek_field_in_line(self)) {
-        if (self->cursor == self->end)
-            return false;
-        self->cursor++;
-    }
-    return true;
+    const char *line_end = memchr(self->cursor, '\n', (size_t)(self->end - self->cursor));
+    self->cursor = line_end ? line_end : self->end;
 }
 
 text_field text_take_field(text *self)
 {
-    const char *start = skip_blanks(self->cursor);
+    const char *start = text_after_blanks(self->cursor);
     const char *end = start;
-    while (!ends_field(*end))
+    while (!text_ends_field(*end))
         end++;
     self->cursor = end;
     return (text_field){start, end - start};
@@ -173,14 +139,9 @@ static vesta_status require_field(text *self, const char *what)
                         self->cursor == self->end ? "file" : "line");
 }
 
-vesta_status text_number(text *self, const char *what, double *value)
+vesta_status text_unusual_number(text *self, const char *what, double *value)
 {
     RETURN_ON_FAILURE(require_field(self, what));
-    const char *end = number_parse(self->cursor, self->end, value);
-    if (ends_field(*end) && isfinite(*value)) {
-        self->cursor = end;
-        return VESTA_OK;
-    }
     const text_field field = text_take_field(self);
     if (!parse_any_spelling(field, value))
         return refuse_field(self, what, field);
@@ -190,34 +151,26 @@ vesta_status text_number(text *self, const char *what, double *value)
     return VESTA_OK;
 }
 
-vesta_status text_numbers(text *self, const char *what, int64_t count, double *values)
-{
-    for (int64_t i = 0; i < count; i++)
-        RETURN_ON_FAILURE(text_number(self, what, &values[i]));
-    return VESTA_OK;
-}
-
 /* Returns the end of the digits, or `start` if there are none or they overflow. */
 static const char *parse_digits(const char *start, int64_t *value)
 {
     const char *digits = start + (*start == '-' || *start == '+');
-    const char *at = digits;
     uint64_t magnitude = 0;
-    for (; *at >= '0' && *at <= '9'; at++)
-        magnitude = 10 * magnitude + (uint64_t)(*at - '0');
+    const char *at = text_after_digits(digits, &magnitude);
     if (at == digits || at - digits > MOST_DIGITS || magnitude > INT64_MAX)
         return start;
     *value = *start == '-' ? -(int64_t)magnitude : (int64_t)magnitude;
     return at;
 }
 
-vesta_status text_integer(text *self, const char *what, int64_t least, int64_t most, int64_t *value)
+vesta_status text_unusual_integer(text *self, const char *what, int64_t least, int64_t most,
+                                  int64_t *value)
 {
     RETURN_ON_FAILURE(require_field(self, what));
     const char *end = parse_digits(self->cursor, value);
     text_field field = {self->cursor, end - self->cursor};
     bool fits = true;
-    if (ends_field(*end)) {
+    if (text_ends_field(*end)) {
         self->cursor = end;
     } else {
         /* NumPy and MATLAB save an index as 3.0 or 3.000e+00. */
@@ -234,10 +187,8 @@ vesta_status text_integer(text *self, const char *what, int64_t least, int64_t m
     return VESTA_OK;
 }
 
-vesta_status text_end_line(text *self, const char *what)
+vesta_status text_refuse_extra_field(text *self, const char *what)
 {
-    if (!text_seek_field_in_line(self))
-        return VESTA_OK;
     const text_field field = text_take_field(self);
     return TEXT_FAILURE(self, "expected the line to end after %s, but found '%s'", what,
                         text_quote(field).characters);
@@ -253,7 +204,7 @@ int64_t text_line(const text *self)
     int64_t line = 1;
     for (const char *at = self->begin; at < self->cursor; at++) {
         /* A final line break starts no new line. */
-        if (at + 1 < self->end && (*at == '\n' || (*at == '\r' && at[1] != '\n')))
+        if (at + 1 < self->end && *at == '\n')
             line++;
     }
     return line;

@@ -1,70 +1,124 @@
 #include "formats/triplets.h"
 
+#include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "support/arrays.h"
 
-/* A stable counting sort, by row or by column. `places` has room for keys + 1 numbers. */
-static void sort_by(bool by_row, int64_t keys, int64_t *places, int64_t count, const triplet *from,
-                    triplet *to)
+vesta_status triplets_create(int64_t capacity, triplets *self)
 {
-    memset(places, 0, (size_t)(keys + 1) * sizeof *places);
-    for (int64_t k = 0; k < count; k++)
-        places[(by_row ? from[k].row : from[k].column) + 1]++;
-    for (int64_t key = 0; key < keys; key++)
-        places[key + 1] += places[key];
-    for (int64_t k = 0; k < count; k++)
-        to[places[by_row ? from[k].row : from[k].column]++] = from[k];
+    *self = (triplets){0};
+    RETURN_ON_FAILURE(ALLOCATE_ARRAY(self->rows, capacity));
+    RETURN_ON_FAILURE(ALLOCATE_ARRAY(self->columns, capacity));
+    return ALLOCATE_ARRAY(self->values, capacity);
 }
 
-static bool in_row_order(const triplet *triplets, int64_t count)
+void triplets_release(triplets *self)
 {
-    for (int64_t k = 1; k < count; k++) {
-        const triplet *a = &triplets[k - 1];
-        const triplet *b = &triplets[k];
-        if (a->row > b->row || (a->row == b->row && a->column > b->column))
-            return false;
-    }
-    return true;
+    free(self->rows);
+    free(self->columns);
+    free(self->values);
+    *self = (triplets){0};
 }
 
-static vesta_status sort_triplets(triplet *triplets, int64_t count, int64_t rows, int64_t columns)
+/* A stable counting sort. `keys` and `*others` are the rows and the columns, in either order. */
+static vesta_status sort_by(triplets *self, int32_t *keys, int64_t key_count, int32_t **others)
 {
-    if (in_row_order(triplets, count))
-        return VESTA_OK;
-    triplet *by_column = allocate_array(count, sizeof *by_column);
-    int64_t *places = allocate_array((rows > columns ? rows : columns) + 1, sizeof *places);
-    const vesta_status status = by_column && places ? VESTA_OK : VESTA_OUT_OF_HOST_MEMORY;
-    if (status == VESTA_OK) {
-        sort_by(false, columns, places, count, triplets, by_column);
-        sort_by(true, rows, places, count, by_column, triplets);
+    const int64_t count = self->count;
+    int64_t *places = allocate_zeros(key_count + 1, sizeof *places);
+    int32_t *moved_others = allocate_array(count, sizeof *moved_others);
+    double *moved_values = allocate_array(count, sizeof *moved_values);
+    const bool allocated = places && moved_others && moved_values;
+    if (allocated) {
+        for (int64_t k = 0; k < count; k++)
+            places[keys[k] + 1]++;
+        for (int64_t key = 0; key < key_count; key++)
+            places[key + 1] += places[key];
+        for (int64_t k = 0; k < count; k++) {
+            const int64_t place = places[keys[k]]++;
+            moved_others[place] = (*others)[k];
+            moved_values[place] = self->values[k];
+        }
+        for (int64_t key = 0, k = 0; key < key_count; key++) {
+            while (k < places[key])
+                keys[k++] = (int32_t)key;
+        }
     }
-    free(by_column);
     free(places);
-    return status;
+    free(*others);
+    free(self->values);
+    *others = moved_others;
+    self->values = moved_values;
+    return allocated ? VESTA_OK : VESTA_OUT_OF_HOST_MEMORY;
 }
 
-vesta_status triplets_compress(triplet *triplets, int64_t count, market_matrix *matrix)
+/* Most files are in order by rows or by columns, and need no pass or one. */
+static vesta_status sort_triplets(triplets *self, const market_matrix *matrix)
 {
-    RETURN_ON_FAILURE(sort_triplets(triplets, count, matrix->rows, matrix->columns));
+    const int32_t *rows = self->rows;
+    const int32_t *columns = self->columns;
+    int rows_disordered = 0;
+    int columns_fall = 0;
+    for (int64_t k = 1; k < self->count; k++) {
+        const int falls = columns[k - 1] > columns[k];
+        columns_fall |= falls;
+        rows_disordered |= (rows[k - 1] > rows[k]) | ((rows[k - 1] == rows[k]) & falls);
+    }
+    if (!rows_disordered)
+        return VESTA_OK;
+    if (columns_fall)
+        RETURN_ON_FAILURE(sort_by(self, self->columns, matrix->columns, &self->rows));
+    return sort_by(self, self->rows, matrix->rows, &self->columns);
+}
+
+vesta_status triplets_compress(triplets *self, market_matrix *matrix)
+{
+    RETURN_ON_FAILURE(sort_triplets(self, matrix));
     RETURN_ON_FAILURE(ALLOCATE_ARRAY(matrix->row_starts, matrix->rows + 1));
-    RETURN_ON_FAILURE(ALLOCATE_ARRAY(matrix->column_indices, count));
-    RETURN_ON_FAILURE(ALLOCATE_ARRAY(matrix->values, count));
+    int32_t *columns = matrix->column_indices = self->columns;
+    double *values = matrix->values = self->values;
+    self->columns = NULL;
+    self->values = NULL;
     int64_t kept = 0;
     int64_t k = 0;
     for (int64_t row = 0; row < matrix->rows; row++) {
         matrix->row_starts[row] = kept;
-        for (int32_t last_column = -1; k < count && triplets[k].row == row; k++) {
-            if (triplets[k].column == last_column) {
-                matrix->values[kept - 1] += triplets[k].value;
-            } else {
-                last_column = matrix->column_indices[kept] = triplets[k].column;
-                matrix->values[kept++] = triplets[k].value;
+        for (int32_t last_column = -1; k < self->count && self->rows[k] == row; k++) {
+            if (columns[k] != last_column) {
+                last_column = columns[kept] = columns[k];
+                values[kept++] = values[k];
+                continue;
             }
+            values[kept - 1] += values[k];
+            if (!isfinite(values[kept - 1]))
+                return FAILURE(VESTA_INVALID_ARGUMENT,
+                               "the sum of the entries at row %" PRId64 ", column %d overflows",
+                               row + 1, last_column + 1);
         }
     }
     matrix->entries = matrix->row_starts[matrix->rows] = kept;
+    return VESTA_OK;
+}
+
+vesta_status market_matrix_make_dense(market_matrix *matrix)
+{
+    const int64_t rows = matrix->rows;
+    market_matrix dense = {.rows = rows,
+                           .columns = matrix->columns,
+                           .entries = rows * matrix->columns,
+                           .symmetric = matrix->symmetric};
+    RETURN_ON_FAILURE(ALLOCATE_ZEROS(dense.values, dense.entries));
+    for (int64_t row = 0; row < rows; row++) {
+        for (int64_t k = matrix->row_starts[row]; k < matrix->row_starts[row + 1]; k++) {
+            const int64_t column = matrix->column_indices[k];
+            dense.values[row + column * rows] = matrix->values[k];
+            if (matrix->symmetric)
+                dense.values[column + row * rows] = matrix->values[k];
+        }
+    }
+    matrix_market_release(matrix);
+    *matrix = dense;
     return VESTA_OK;
 }
 
@@ -126,26 +180,33 @@ void market_matrix_recognize_symmetry(market_matrix *matrix)
         keep_lower_triangle(matrix);
 }
 
+static void add_both_triangles(const market_matrix *lower, triplets *both)
+{
+    for (int64_t row = 0; row < lower->rows; row++) {
+        for (int64_t k = lower->row_starts[row]; k < lower->row_starts[row + 1]; k++) {
+            const int64_t column = lower->column_indices[k];
+            triplets_add(both, row, column, lower->values[k]);
+            if (column != row)
+                triplets_add(both, column, row, lower->values[k]);
+        }
+    }
+}
+
 vesta_status market_matrix_make_general(market_matrix *matrix)
 {
     const bool has_both = !matrix->symmetric || !matrix->row_starts;
     matrix->symmetric = false;
     if (has_both)
         return VESTA_OK;
-    triplet *triplets = NULL;
-    RETURN_ON_FAILURE(ALLOCATE_ARRAY(triplets, 2 * matrix->entries));
-    int64_t count = 0;
-    for (int32_t row = 0; row < matrix->rows; row++)
-        for (int64_t k = matrix->row_starts[row]; k < matrix->row_starts[row + 1]; k++) {
-            const int32_t column = matrix->column_indices[k];
-            triplets[count++] = (triplet){row, column, matrix->values[k]};
-            if (column != row)
-                triplets[count++] = (triplet){column, row, matrix->values[k]};
-        }
-    market_matrix triangle = *matrix;
-    *matrix = (market_matrix){.rows = triangle.rows, .columns = triangle.columns};
-    matrix_market_release(&triangle);
-    const vesta_status status = triplets_compress(triplets, count, matrix);
-    free(triplets);
+    triplets both;
+    vesta_status status = triplets_create(2 * matrix->entries, &both);
+    if (status == VESTA_OK) {
+        add_both_triangles(matrix, &both);
+        market_matrix triangle = *matrix;
+        *matrix = (market_matrix){.rows = triangle.rows, .columns = triangle.columns};
+        matrix_market_release(&triangle);
+        status = triplets_compress(&both, matrix);
+    }
+    triplets_release(&both);
     return status;
 }

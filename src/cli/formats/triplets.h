@@ -4,18 +4,33 @@
 
 #include "formats/matrix_market.h"
 
-typedef struct triplet {
-    int32_t row;
-    int32_t column;
-    double value;
-} triplet;
+typedef struct triplets {
+    int64_t count;
+    int32_t *rows;    /* [count] */
+    int32_t *columns; /* [count] */
+    double *values;   /* [count] */
+} triplets;
+
+/* Makes room for `capacity` entries. Release `self` after a failure too. */
+VESTA_NODISCARD vesta_status triplets_create(int64_t capacity, triplets *self);
+void triplets_release(triplets *self);
+
+static inline void triplets_add(triplets *self, int64_t row, int64_t column, double value)
+{
+    const int64_t place = self->count++;
+    self->rows[place] = (int32_t)row;
+    self->columns[place] = (int32_t)column;
+    self->values[place] = value;
+}
 
 /*
- * Fills the CSR arrays of `matrix`, whose size is set, and sums duplicates in the order given.
- * `triplets` is overwritten.
+ * Gives `matrix`, whose size is set, its CSR arrays, and sums duplicates in the order given.
+ * Afterwards `self` can only be released.
  */
-VESTA_NODISCARD vesta_status triplets_compress(triplet *triplets, int64_t count,
-                                               market_matrix *matrix);
+VESTA_NODISCARD vesta_status triplets_compress(triplets *self, market_matrix *matrix);
+
+/* Turns CSR into a dense matrix. */
+VESTA_NODISCARD vesta_status market_matrix_make_dense(market_matrix *matrix);
 
 /* Marks a matrix as symmetric if it equals its transpose; CSR then drops its upper triangle. */
 void market_matrix_recognize_symmetry(market_matrix *matrix);
