@@ -51,6 +51,7 @@ if(TARGET vesta_cholmod)
   target_compile_definitions(bench_sparse_qr PRIVATE HAVE_SPQR)
   target_link_libraries(bench_sparse_qr PRIVATE vesta_cholmod)
 endif()
+vesta_benchmark(bench_read read.c)
 
 if(VESTA_HAVE_CUDA)
   vesta_benchmark(bench_dense dense.c)

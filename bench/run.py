@@ -196,6 +196,12 @@ def precision_jobs(names: list[str], args: argparse.Namespace) -> list[Job]:
     return jobs
 
 
+def read_jobs(suite: str, files: dict[str, Path], args: argparse.Namespace) -> Iterator[Job]:
+    for program in usable_programs("bench_read", args):
+        for name, path in files.items():
+            yield Job(suite, [program], {str(path): name})
+
+
 def plan_jobs(args: argparse.Namespace) -> Iterator[Job]:
     chosen = {suite: chosen_problems(suite, args) for suite in args.suites}
     sizes = {suite: chosen.pop(suite) for suite in DENSE_PROGRAMS if suite in chosen}
@@ -210,6 +216,7 @@ def plan_jobs(args: argparse.Namespace) -> Iterator[Job]:
         makers["sparse-qr"] = qr_jobs
         makers["covariance"] = covariance_jobs
         makers["methods"] = methods_jobs
+        makers["read"] = read_jobs
         yield from makers.get(suite, sparse_jobs)(suite, files, args)
     for suite, names in sizes.items():
         if "vesta-cuda" not in args.solvers:

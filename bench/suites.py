@@ -67,6 +67,12 @@ SUITES = {
     "sparse-qr": ["city10000", "sphere2500", "torus3D", "problem-49-7776", "poses-27k"],
     "covariance": ["city10000", "sphere2500", "poses-27k", "problem-49-7776", "landmark-356"],
     "mesh": ["bcsstk18", "laplace2d-1000", "laplace3d-50", "solid-40", "laplace3d-100"],
+    # For each format, a public file, a large one, and one of about ten times that size.
+    "read": [
+        *("problem-49-7776", "street-1723", "landmark-1778"),
+        *("city10000", "poses-27k", "poses-250k"),
+        *("bcsstk18", "laplace3d-50", "laplace3d-100"),
+    ],
 }
 
 # Public files, relative to the data folder. make_problem.py writes every other problem.

@@ -38,6 +38,7 @@ TITLES = {
     "dense-qr": "Dense QR",
     "sparse-qr": "Sparse QR",
     "covariance": "Covariance",
+    "read": "Reading files",
 }
 
 LARGE_SOLVER_BYTES = 10**7
@@ -373,6 +374,19 @@ def prediction_tables(records: list[Record]) -> Iterator[str]:
     )
 
 
+def read_tables(records: list[Record], suite: str) -> Iterator[str]:
+    rows = []
+    for problem, _, record in each(select(records, suite, "read")):
+        size = record["bytes"]
+        rates = [size / record[key] / 1e3 for key in ("total_ms", "total_first_ms")]
+        rows.append([problem, *map(figure, [size / 1e6, *rates, record["peak_host_bytes"] / size])])
+    yield from table(
+        "On one core, by processor time. Memory is the peak over the size of the file.",
+        ["Problem", "MB", "MB/s", "First run, MB/s", "Memory"],
+        rows,
+    )
+
+
 def conditions(records: list[Record]) -> str:
     def listed(key: str) -> str:
         return "; ".join(sorted({str(record[key]) for record in records if record.get(key)}))
@@ -394,6 +408,7 @@ def report(records: list[Record]) -> str:
     makers["covariance"] = covariance_tables
     makers["methods"] = methods_tables
     makers["precision"] = precision_tables
+    makers["read"] = read_tables
     for suite, title in TITLES.items():
         if made := list(makers.get(suite, sparse_tables)(records, suite)):
             parts += [f"### {title}", *made]
