@@ -78,4 +78,5 @@ endif()
 
 if(VESTA_BUILD_TOOL AND EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/tool/CMakeLists.txt)
   add_subdirectory(tool)
+  add_subdirectory(fuzz)
 endif()
