@@ -72,6 +72,8 @@ if(VESTA_SANITIZE)
   if(VESTA_SANITIZE MATCHES address)
     # GCC defines this itself. The CPU kernels read it, to compile in seconds instead of minutes.
     add_compile_definitions($<$<COMPILE_LANG_AND_ID:CXX,Clang>:__SANITIZE_ADDRESS__>)
+  elseif(VESTA_SANITIZE MATCHES thread)
+    add_compile_definitions(VESTA_SANITIZE_THREADS)
   endif()
 endif()
 

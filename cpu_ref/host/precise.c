@@ -2,8 +2,11 @@
 #include "backend/precise.h"
 #include "block_matrix.h"
 
-/* Without the instruction fma() is a call, and no loop around it is vectorized. */
-#if defined(__x86_64__) && defined(__GLIBC__)
+/*
+ * Without the instruction fma() is a call, and no loop around it is vectorized. A clone is chosen
+ * while the program loads, which is too early for ThreadSanitizer.
+ */
+#if defined(__x86_64__) && defined(__GLIBC__) && !defined(VESTA_SANITIZE_THREADS)
 #define WITH_FMA_IF_PRESENT __attribute__((target_clones("fma", "default")))
 #else
 #define WITH_FMA_IF_PRESENT
@@ -136,8 +139,7 @@ static void multiply_dense(backend *self, const precise_plan *plan, precise_upda
         return;
     const bool along = update.transposed == (matrix->order == VESTA_COLUMN_MAJOR);
     const int64_t width = along ? 1 : TILE;
-    const int64_t work = count * length;
-#pragma omp parallel for schedule(static, 1) num_threads(host_threads(self, work))
+#pragma omp parallel for schedule(static, 1) num_threads(host_threads(self, count *length))
     for (int64_t first = 0; first < count; first += width) {
         if (along)
             sum_along_line(matrix, &update, first, length);
