@@ -2,6 +2,7 @@
 #include "harness.h"
 #include "shapes.h"
 #include "sweep.h"
+#include "workload_steps.h"
 
 static vesta_context_options options_for(vesta_backend backend, int threads)
 {
@@ -11,10 +12,18 @@ static vesta_context_options options_for(vesta_backend backend, int threads)
     return options;
 }
 
+/* Many solves in one call are slow on the emulator. One method stands for all in refining. */
+static bool is_left_out(const workload *work)
+{
+    const bool refines = work->options.precision >= VESTA_PRECISION_MIXED;
+    return thoroughness() == 1 && (work->steps == CONDITION_STEPS ||
+                                   (refines && work->options.method != VESTA_METHOD_SPARSE_SCHUR));
+}
+
 static void sweep_on_emulator(const workload *list)
 {
     FOR_EACH_WORKLOAD (work, list)
-        for (fault kind = 0; kind < FAULTS; kind++)
+        for (fault kind = 0; kind < FAULTS && !is_left_out(work); kind++)
             sweep(work, options_for(VESTA_BACKEND_CUDA, 1), kind);
 }
 

@@ -73,6 +73,15 @@ const workload_step SOLVER_STEPS[] = {STEP(create_context), STEP(create_matrix),
                                       STEP(set_values),     STEP(factor),          STEP(solve_one),
                                       STEP(solve_two),      STEP(log_determinant), {NULL, NULL}};
 
+static vesta_status estimate_condition(workload_run *run)
+{
+    return vesta_solver_condition(run->solver, run->results);
+}
+
+const workload_step CONDITION_STEPS[] = {
+    STEP(create_context), STEP(create_matrix),      STEP(analyze), STEP(set_values),
+    STEP(factor),         STEP(estimate_condition), {NULL, NULL}};
+
 static vesta_status factor_undamped(workload_run *run)
 {
     return vesta_solver_factor(run->solver, NULL);

@@ -7,6 +7,7 @@
 extern const workload_step SOLVER_STEPS[];
 extern const workload_step MINIMUM_NORM_STEPS[];
 extern const workload_step NOT_FINITE_STEPS[];
+extern const workload_step CONDITION_STEPS[];
 extern const workload_step COVARIANCE_STEPS[];
 extern const workload_step MINIMIZE_STEPS[];
 extern const workload_step VIEW_STEPS[];

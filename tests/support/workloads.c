@@ -129,6 +129,8 @@ workload *add_other_workloads(workload *list, int scale)
                    jacobian, FORM_BLOCKS);
         list->options.method = inverted[i];
     }
+    list = add(list, "the condition", CONDITION_STEPS, dense_sample(3, 2), FORM_DENSE_COLUMNS);
+    list->options.method = VESTA_METHOD_DENSE_CHOLESKY;
     list = add(list, "a NaN", NOT_FINITE_STEPS, spoiled, FORM_CSR);
     list = add(list, "a view", VIEW_STEPS, jacobian, FORM_BLOCKS);
     list = add(list, "an operator", OPERATOR_STEPS, jacobian, FORM_BLOCKS);
