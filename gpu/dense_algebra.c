@@ -152,30 +152,12 @@ static vesta_status householder(dense_algebra *base, dense_matrix matrix, double
                          self->host_workspace, self->host_bytes, self->info);
 }
 
-/* There is no 64-bit ormqr, so it gets no more columns at a time than an int can index. */
-static int64_t reflectors_at_once(dense_matrix reflectors)
-{
-    return smaller(reflectors.columns, INT32_MAX / reflectors.leading);
-}
-
 static vesta_status reflect(dense_algebra *base, dense_matrix reflectors, const double *taus,
                             bool transposed, double *vector)
 {
     const cuda_algebra *self = (cuda_algebra *)base;
-    const int64_t width = reflectors_at_once(reflectors);
-    const int64_t panels = divide_up(reflectors.columns, width);
-    const int work = (int)smaller((int64_t)(self->device_bytes / sizeof(double)), INT32_MAX);
-    for (int64_t panel = 0; panel < panels; panel++) {
-        const int64_t first = width * (transposed ? panel : panels - 1 - panel);
-        const int rows = (int)(reflectors.rows - first);
-        VESTA_TRY(CUSOLVER_CALL(cusolverDnDormqr, self->solver, CUBLAS_SIDE_LEFT,
-                                transposed ? CUBLAS_OP_T : CUBLAS_OP_N, rows, 1,
-                                (int)smaller(width, reflectors.columns - first),
-                                dense_entry(&reflectors, first, first), (int)reflectors.leading,
-                                taus + first, vector + first, rows, self->device_workspace, work,
-                                self->info));
-    }
-    return VESTA_OK;
+    return dense_reflect(self->device, reflectors, taus, transposed, vector,
+                         self->device_workspace);
 }
 
 static void need_bytes(size_t *bytes, int64_t least)
@@ -188,14 +170,10 @@ static vesta_status size_householder(cuda_algebra *self, dense_matrix shape)
 {
     size_t device_bytes = 0;
     size_t host_bytes = 0;
-    int work = 0;
     VESTA_TRY(CUSOLVER_CALL(cusolverDnXgeqrf_bufferSize, self->solver, self->parameters, shape.rows,
                             shape.columns, CUDA_R_64F, NULL, shape.leading, CUDA_R_64F, NULL,
                             CUDA_R_64F, &device_bytes, &host_bytes));
-    VESTA_TRY(CUSOLVER_CALL(cusolverDnDormqr_bufferSize, self->solver, CUBLAS_SIDE_LEFT,
-                            CUBLAS_OP_T, (int)shape.rows, 1, (int)reflectors_at_once(shape), NULL,
-                            (int)shape.leading, NULL, NULL, (int)shape.rows, &work));
-    need_bytes(&self->device_bytes, larger((int64_t)device_bytes, bytes_of_doubles(work)));
+    need_bytes(&self->device_bytes, (int64_t)device_bytes);
     need_bytes(&self->host_bytes, (int64_t)host_bytes);
     return VESTA_OK;
 }
@@ -212,7 +190,8 @@ static vesta_status size_workspace(cuda_algebra *self, int64_t rows, int64_t col
     VESTA_TRY(size_householder(self, stacked));
     const int64_t slab_entries = smaller((int64_t)TILES_WANTED * PRODUCT_TILE * PRODUCT_TILE,
                                          size_product(rows / THINNEST_SLAB, columns * columns));
-    need_bytes(&self->device_bytes, bytes_of_doubles(larger(slab_entries, columns)));
+    need_bytes(&self->device_bytes,
+               bytes_of_doubles(larger(slab_entries, columns + REFLECT_SCRATCH)));
     return ARENA_ARRAY(&self->host, self->host_workspace, (int64_t)self->host_bytes);
 }
 

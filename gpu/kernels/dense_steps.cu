@@ -160,3 +160,56 @@ vesta_status dense_pivoted_householder(backend *self, dense_matrix square, doubl
     }
     return VESTA_OK;
 }
+
+struct reflecting {
+    dense_matrix reflectors;
+    const double *taus;
+    double *vector;
+    double *dots; /* Each block's part of a reflector's product with the vector, in two turns. */
+
+    __device__ double entry(int64_t i, int64_t k) const
+    {
+        return i > k ? reflectors.values[k * reflectors.leading + i] : i == k ? 1 : 0;
+    }
+    __device__ double *dots_of(int64_t k) const
+    {
+        return dots + k % 2 * REFLECT_BLOCKS;
+    }
+};
+
+/* Applies reflector k, and multiplies the result by reflector `next`. Either may be -1 for none. */
+__global__ static void reflect_vector_kernel(reflecting job, int64_t k, int64_t next)
+{
+    __shared__ double change;
+    double dot = 0;
+    for (unsigned block = threadIdx.x; k >= 0 && block < gridDim.x; block += BLOCK_THREADS)
+        dot += job.dots_of(k)[block];
+    dot = block_reduce(dot);
+    if (threadIdx.x == 0)
+        change = k >= 0 ? job.taus[k] * dot : 0;
+    __syncthreads();
+    dot = 0;
+#pragma unroll 4
+    for (int64_t i = global_thread(); i < job.reflectors.rows; i += grid_threads()) {
+        const double x = job.vector[i] - (k >= 0 ? change * job.entry(i, k) : 0);
+        dot += next >= 0 ? x * job.entry(i, next) : 0;
+        job.vector[i] = x;
+    }
+    dot = block_reduce(dot);
+    if (threadIdx.x == 0 && next >= 0)
+        job.dots_of(next)[blockIdx.x] = dot;
+}
+
+vesta_status dense_reflect(backend *self, dense_matrix reflectors, const double *taus,
+                           bool transposed, double *vector, double *scratch)
+{
+    const reflecting job = {reflectors, taus, vector, scratch};
+    const int64_t count = reflectors.columns;
+    const launch_shape shape = {smaller(divide_up(reflectors.rows, BLOCK_THREADS), REFLECT_BLOCKS)};
+    const auto nth = [&](int64_t step) {
+        return step < 0 || step == count ? -1 : transposed ? step : count - 1 - step;
+    };
+    for (int64_t step = 0; step <= count; step++)
+        VESTA_TRY(launch(self, shape, reflect_vector_kernel, job, nth(step - 1), nth(step)));
+    return VESTA_OK;
+}

@@ -19,6 +19,15 @@ vesta_status dense_add_slabs(backend *self, const double *slabs, int64_t count, 
 vesta_status dense_pivoted_householder(backend *self, dense_matrix square, double *taus,
                                        int32_t *order, double *squares);
 
+enum {
+    REFLECT_BLOCKS = 512, /* The most that share a vector: a few for each multiprocessor. */
+    REFLECT_SCRATCH = 2 * REFLECT_BLOCKS
+};
+
+/* As LAPACK's ormqr for one vector, for which cuSOLVER's wants room for 256 more columns. */
+vesta_status dense_reflect(backend *self, dense_matrix reflectors, const double *taus,
+                           bool transposed, double *vector, double *scratch);
+
 #ifdef __cplusplus
 }
 #endif

@@ -22,8 +22,6 @@ void dtrsm_(const char *, const char *, const char *, const char *, const int *,
             const double *, const double *, const int *, double *, const int *, size_t, size_t,
             size_t, size_t);
 void dgeqr2_(const int *, const int *, double *, const int *, double *, double *, int *);
-void dorm2r_(const char *, const char *, const int *, const int *, const int *, const double *,
-             const int *, const double *, double *, const int *, double *, int *, size_t, size_t);
 void dpotrf_(const char *, const int *, double *, const int *, int *, size_t);
 void spotrf_(const char *, const int *, float *, const int *, int *, size_t);
 void dpotrs_(const char *, const int *, const int *, const double *, const int *, double *,
@@ -417,34 +415,6 @@ cusolverStatus_t cusolverDnXgeqrf(cusolverDnHandle_t handle, cusolverDnParams_t 
         return solver.queue(handle, [=] {
             dgeqr2_(&matrix.rows, &matrix.columns, static_cast<double *>(a), &matrix.leading,
                     static_cast<double *>(taus), static_cast<double *>(device_workspace), info);
-        });
-    });
-}
-
-cusolverStatus_t cusolverDnDormqr_bufferSize(cusolverDnHandle_t handle, cublasSideMode_t /*side*/,
-                                             cublasOperation_t /*operation*/, int m, int n, int k,
-                                             const double * /*a*/, int lda, const double * /*taus*/,
-                                             const double * /*c*/, int ldc, int *work_count)
-{
-    return solver.call(handle, [&] {
-        *work_count = n;
-        return k > m || min(lda, ldc) < max(m, 1) ? CUSOLVER_STATUS_INVALID_VALUE
-                                                  : CUSOLVER_STATUS_SUCCESS;
-    });
-}
-
-cusolverStatus_t cusolverDnDormqr(cusolverDnHandle_t handle, cublasSideMode_t /*side*/,
-                                  cublasOperation_t operation, int m, int n, int k, const double *a,
-                                  int lda, const double *taus, double *c, int ldc, double *work,
-                                  int work_count, int *info)
-{
-    return solver.call(handle, [&] {
-        if (!check_matrix(a, m, k, lda).valid || !check_matrix(c, m, n, ldc).valid || k > m ||
-            work_count < n)
-            return CUSOLVER_STATUS_INVALID_VALUE;
-        require_device_memory(work, work_count * sizeof(double), "cuSOLVER's workspace");
-        return solver.queue(handle, [=] {
-            dorm2r_("L", letter(operation), &m, &n, &k, a, &lda, taus, c, &ldc, work, info, 1, 1);
         });
     });
 }

@@ -51,14 +51,6 @@ cusolverStatus_t cusolverDnXgeqrf(cusolverDnHandle_t handle, cusolverDnParams_t 
                                   cudaDataType tau_type, void *taus, cudaDataType compute_type,
                                   void *device_workspace, size_t device_bytes, void *host_workspace,
                                   size_t host_bytes, int *info);
-cusolverStatus_t cusolverDnDormqr_bufferSize(cusolverDnHandle_t handle, cublasSideMode_t side,
-                                             cublasOperation_t operation, int m, int n, int k,
-                                             const double *a, int lda, const double *taus,
-                                             const double *c, int ldc, int *work_count);
-cusolverStatus_t cusolverDnDormqr(cusolverDnHandle_t handle, cublasSideMode_t side,
-                                  cublasOperation_t operation, int m, int n, int k, const double *a,
-                                  int lda, const double *taus, double *c, int ldc, double *work,
-                                  int work_count, int *info);
 
 #ifdef __cplusplus
 }
