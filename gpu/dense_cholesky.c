@@ -32,21 +32,23 @@ static vesta_status reserve(factorization *base, arena *device)
     const dense_cholesky *self = (dense_cholesky *)base;
     VESTA_TRY(front_cholesky_reserve(base, device));
     base->matrix = self->fronts.forest.factor;
+    base->only_reads = self->fronts.forest.single;
     return self->fronts.forest.single ? ARENA_ARRAY(device, base->matrix, self->plan.factor_entries)
                                       : VESTA_OK;
 }
 
-static vesta_status round_to_single(const dense_cholesky *self)
+static vesta_status round_to_single(const dense_cholesky *self, const double *shift)
 {
     const front_cholesky *fronts = &self->fronts;
+    const factorization *base = &fronts->base;
     const dense_matrix matrix = {.rows = self->whole.rows,
                                  .columns = self->whole.rows,
-                                 .leading = fronts->base.leading,
+                                 .leading = base->source ? base->source_leading : base->leading,
                                  .symmetry = VESTA_SYMMETRIC_LOWER,
-                                 .values = fronts->base.matrix};
+                                 .values = base->source ? (double *)base->source : base->matrix};
     VESTA_TRY(dense_diagonal(fronts->device, &matrix, fronts->forest.scales));
-    VESTA_TRY(fronts_choose_scales(fronts->device, &fronts->forest, NULL));
-    return fronts_load_dense(fronts->device, &fronts->forest, matrix.values, matrix.leading);
+    VESTA_TRY(fronts_choose_scales(fronts->device, &fronts->forest, shift));
+    return fronts_load_dense(fronts->device, &fronts->forest, matrix.values, matrix.leading, shift);
 }
 
 /*
@@ -74,11 +76,10 @@ static vesta_status factor(factorization *base, const double *values, const doub
                            int64_t *failed_column)
 {
     (void)values;
-    (void)shift;
     const dense_cholesky *self = (dense_cholesky *)base;
     const front_forest *forest = &self->fronts.forest;
     if (forest->single)
-        VESTA_TRY(round_to_single(self));
+        VESTA_TRY(round_to_single(self, base->source ? shift : NULL));
     for (int64_t first = 0; first < forest->columns; first += self->panel_columns) {
         const int64_t end = smaller(first + self->panel_columns, forest->columns);
         if (first > 0)

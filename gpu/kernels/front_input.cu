@@ -71,23 +71,26 @@ vesta_status fronts_load(backend *self, const front_forest *forest, const front_
 }
 
 /* One block owns each column. */
-__global__ static void load_dense_kernel(int64_t order, const double *__restrict__ matrix,
-                                         int64_t leading, const double *__restrict__ scales,
-                                         float *__restrict__ factor)
+__global__ static void load_dense_kernel(front_forest forest, const double *__restrict__ matrix,
+                                         int64_t leading, const double *shift)
 {
-    for (int64_t j = blockIdx.x; j < order; j += gridDim.x)
+    const int64_t stride = forest.schedule.fronts->leading;
+    const double *__restrict__ scales = forest.scales;
+    float *__restrict__ factor = static_cast<float *>(forest.factor);
+    for (int64_t j = blockIdx.x; j < forest.columns; j += gridDim.x) {
+        const double added = shift ? shift[j] : 0;
 #pragma unroll 4
-        for (int64_t i = j / WARP * WARP + threadIdx.x; i < order; i += BLOCK_THREADS)
+        for (int64_t i = j / WARP * WARP + threadIdx.x; i < forest.columns; i += BLOCK_THREADS)
             if (i >= j)
-                factor[j * leading + i] =
-                    static_cast<float>(scaled_entry(matrix[j * leading + i], scales, i, j));
+                factor[j * stride + i] = static_cast<float>(
+                    scaled_entry(matrix[j * leading + i] + (i == j ? added : 0), scales, i, j));
+    }
 }
 
 vesta_status fronts_load_dense(backend *self, const front_forest *forest, const double *matrix,
-                               int64_t leading)
+                               int64_t leading, const double *shift)
 {
-    return launch(self, {forest->columns}, load_dense_kernel, int64_t{forest->columns}, matrix,
-                  leading, forest->scales, static_cast<float *>(forest->factor));
+    return launch(self, {forest->columns}, load_dense_kernel, *forest, matrix, leading, shift);
 }
 
 vesta_status fronts_log_pivots(backend *self, const front_forest *forest, double *logarithms)

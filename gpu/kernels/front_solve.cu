@@ -144,12 +144,19 @@ struct sweep_worker {
             shared.diagonal[part() * PART + j][row()] = entries[j] * inverse;
     }
 
-    /* Waits for one number for each row of a tile, and gives them all. NULL stands for zero. */
-    __device__ const double *share(int tile, const double *source) const
+    /*
+     * Waits for one number for each row of a tile, and gives them all. NULL stands for zero.
+     * Meanwhile widens the entries that they will multiply, which is slow.
+     */
+    __device__ const double *share(int tile, const double *source, const T (&entries)[PART],
+                                   double (&widened)[PART]) const
     {
         double *known = shared.known[tile % 2];
         if (part() == 0)
             known[row()] = source ? receive(source, UNSOLVED) : 0;
+#pragma unroll
+        for (int j = 0; j < PART; j++)
+            widened[j] = entries[j];
         __syncthreads();
         return known;
     }
@@ -183,11 +190,15 @@ struct sweep_worker {
             T entries[PART];
             load(first, left, entries);
             const bool present = left + row() < node.pivots;
+            double widened[PART];
             const double *known =
-                share(left / TILE, present ? halfway + node.first_pivot + left + row() : nullptr);
+                share(left / TILE, present ? halfway + node.first_pivot + left + row() : nullptr,
+                      entries, widened);
+            double sums[2] = {}; /* Two short chains of additions. */
 #pragma unroll
             for (int j = 0; j < PART; j++)
-                sum -= entries[j] * known[part() * PART + j];
+                sums[j % 2] += widened[j] * known[part() * PART + j];
+            sum -= sums[0] + sums[1];
         }
         shared.sums[part()][row()] = sum * inverse;
         __syncthreads();
@@ -226,10 +237,11 @@ struct sweep_worker {
             T entries[PART] = {};
             if (below)
                 load(top, first, entries);
-            const double known = share(top / TILE, source)[row()];
+            double widened[PART];
+            const double known = share(top / TILE, source, entries, widened)[row()];
 #pragma unroll
             for (int j = 0; j < PART; j++)
-                sums[j] += entries[j] * known;
+                sums[j] += widened[j] * known;
         }
         const double sum = sum_across_warp(sums);
         if (threadIdx.x % 2 == 0)

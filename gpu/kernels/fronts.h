@@ -77,9 +77,9 @@ vesta_status fronts_choose_scales(backend *self, const front_forest *forest, con
 vesta_status fronts_load(backend *self, const front_forest *forest, const front_input *input,
                          const double *values);
 
-/* The same for one FP32 front, from a column-major lower triangle with its leading dimension. */
+/* The same for one FP32 front, from a column-major lower triangle plus diag(shift), if any. */
 vesta_status fronts_load_dense(backend *self, const front_forest *forest, const double *matrix,
-                               int64_t leading);
+                               int64_t leading, const double *shift);
 
 /* `shift` may be NULL. The outcome is left in `signals`. */
 vesta_status fronts_factor(backend *self, const front_forest *forest, const double *shift);

@@ -13,6 +13,13 @@ typedef struct factorization {
     /* Dense only: where the caller writes the lower triangle, column-major. Set by reserve(). */
     double *matrix;
     int64_t leading;
+    /*
+     * Dense only, and set by reserve() if factoring only reads `matrix`. The caller may then name
+     * such a triangle of its own in `source`, and give factor() the shift.
+     */
+    bool only_reads;
+    const double *source;
+    int64_t source_leading;
     int64_t nonzeros; /* in the factor, without padding */
     double flops;
 } factorization;

@@ -166,6 +166,16 @@ static vesta_status reserve(vesta_solver *self, arena *device)
     return own->factor ? own->factor->operations->reserve(own->factor, device) : VESTA_OK;
 }
 
+/* Whether a dense matrix already is what the factorization reads. */
+static bool needs_no_copy(const vesta_solver *self)
+{
+    const stages *own = self->state;
+    const dense_matrix *dense = &self->matrix->dense;
+    const vesta_symmetry lower =
+        dense->order == VESTA_COLUMN_MAJOR ? VESTA_SYMMETRIC_LOWER : VESTA_SYMMETRIC_UPPER;
+    return own->factor->only_reads && dense->symmetry == lower && !self->to_solving;
+}
+
 static vesta_status form(vesta_solver *self, const double *shift)
 {
     const stages *own = self->state;
@@ -175,10 +185,14 @@ static vesta_status form(vesta_solver *self, const double *shift)
     const int64_t leading = dense ? own->factor->leading : 0;
     if (own->schur)
         return device->schur->form(own->schur, shift, target, leading);
-    if (dense)
-        return device->matrices->dense_form(device, &self->matrix->dense, shift, self->to_solving,
-                                            target, leading);
-    return VESTA_OK;
+    if (!dense)
+        return VESTA_OK;
+    const dense_matrix *matrix = &self->matrix->dense;
+    own->factor->source = needs_no_copy(self) ? matrix->values : NULL;
+    own->factor->source_leading = matrix->leading;
+    if (own->factor->source)
+        return VESTA_OK;
+    return device->matrices->dense_form(device, matrix, shift, self->to_solving, target, leading);
 }
 
 static vesta_status form_and_factor(vesta_solver *self, const double *shift, int64_t *failed)
