@@ -57,7 +57,7 @@ static double checked_error(vesta_solver *solver, const dataset *data, const dou
     return largest;
 }
 
-static vesta_covariance_report report_of(const vesta_covariance *covariance)
+static vesta_covariance_report covariance_report_of(const vesta_covariance *covariance)
 {
     vesta_covariance_report report;
     vesta_covariance_report_init(&report, sizeof report);
@@ -70,7 +70,7 @@ static void measure(const settings *chosen, vesta_context *context, const datase
 {
     vesta_covariance *covariance = NULL;
     require(vesta_covariance_analyze(solver, NULL, &covariance));
-    const int64_t count = report_of(covariance).value_count;
+    const int64_t count = covariance_report_of(covariance).value_count;
     vesta_device_buffer *result = device_array(context, count * (int64_t)sizeof(double), NULL);
     vesta_damping damping;
     vesta_damping_init(&damping, sizeof damping);
@@ -97,9 +97,9 @@ static void measure(const settings *chosen, vesta_context *context, const datase
     record_report(&solver_report, NULL);
     record_count("blocks", data->column_blocks);
     record_number("error", error);
-    record_number("condition", report_of(covariance).condition);
-    record_count("peak_device_bytes", report_of(covariance).predicted_peak_bytes);
-    record_number("analyze_ms", 1e3 * report_of(covariance).analyze_seconds);
+    record_number("condition", covariance_report_of(covariance).condition);
+    record_count("peak_device_bytes", covariance_report_of(covariance).predicted_peak_bytes);
+    record_number("analyze_ms", 1e3 * covariance_report_of(covariance).analyze_seconds);
     record_series("factor", &factor);
     record_series("covariance", &compute);
     record_end();
