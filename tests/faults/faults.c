@@ -43,13 +43,27 @@ Test(faults, of_every_allocation_of_the_orderings)
     int32_t *groups = SCRATCH(int32_t, grid.poses);
     groups[0] = 1;
     options.elimination_groups = groups;
-    sweep(add_solver_workload(NULL, matrix, options), options_for(VESTA_BACKEND_CPU, 2),
-          FAULT_HOST);
+    sweep(add_solver_workload(NULL, matrix, FORM_BLOCKS, options),
+          options_for(VESTA_BACKEND_CPU, 2), FAULT_HOST);
 }
 
 Test(faults, of_every_allocation_and_call_of_each_method)
 {
     sweep_on_emulator(add_solver_workloads(NULL, 1, thoroughness() > 1 ? 3 : 1));
+}
+
+/* These take routes of their own: CholeskyQR2, and a factor of the transpose. */
+Test(faults, of_every_allocation_and_call_of_tall_and_wide_qr)
+{
+    vesta_solver_options options =
+        method_options(&(method_case){VESTA_METHOD_DENSE_QR, VESTA_PRECISION_DOUBLE});
+    workload *list = add_solver_workload(NULL, dense_sample(1030, 2), FORM_DENSE_ROWS, options);
+    list = add_solver_workload(list, dense_sample(3, 5), FORM_DENSE_ROWS, options);
+    options.method = VESTA_METHOD_SPARSE_QR;
+    list = add_solver_workload(list, dense_sample(3, 5), FORM_BLOCKS, options);
+    for (workload *work = list; work; work = work->next)
+        vesta_damping_init(&work->damping, sizeof work->damping);
+    sweep_on_emulator(list);
 }
 
 Test(faults, of_every_allocation_and_call_of_lm)

@@ -57,9 +57,10 @@ static workload *add_with_options(workload *list, const workload_step *steps, co
     return self;
 }
 
-workload *add_solver_workload(workload *list, const sample *matrix, vesta_solver_options options)
+workload *add_solver_workload(workload *list, const sample *matrix, matrix_form form,
+                              vesta_solver_options options)
 {
-    return add_with_options(list, SOLVER_STEPS, matrix, FORM_BLOCKS, options);
+    return add_with_options(list, SOLVER_STEPS, matrix, form, options);
 }
 
 static bool is_served(const workload *work)

@@ -39,7 +39,8 @@ typedef struct workload {
 workload *add_solver_workloads(workload *list, int scale, int kinds);
 workload *add_minimize_workloads(workload *list, int scale, bool every_precision);
 workload *add_other_workloads(workload *list, int scale);
-workload *add_solver_workload(workload *list, const sample *matrix, vesta_solver_options options);
+workload *add_solver_workload(workload *list, const sample *matrix, matrix_form form,
+                              vesta_solver_options options);
 workload *every_workload(int scale, int kinds);
 
 /* The first step makes a context, unless the caller has put one here. */
