@@ -75,7 +75,7 @@ static void mix(draft *self, int layers, bool rows, bool columns)
                 }
             }
         }
-        distance = 2 * distance < count ? 2 * distance : 1;
+        distance = distance < count - distance ? 2 * distance : 1;
     }
 }
 

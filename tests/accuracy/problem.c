@@ -69,8 +69,7 @@ static double *dense_of(const market_matrix *a)
     return dense;
 }
 
-/* Sets the scales and the condition number, and returns the scaled matrix's norm. */
-static double find_condition(problem *self)
+static void decompose(problem *self)
 {
     const int rows = (int)self->a.rows;
     const int columns = (int)self->a.columns;
@@ -88,16 +87,16 @@ static double find_condition(problem *self)
             scaled[j * rows + i] = self->dense[j * rows + i] / self->scales[j] /
                                    (self->a.symmetric ? self->scales[i] : 1);
     const int work_count = 64 * (rows + columns);
-    double *values = allocate(columns + work_count, sizeof *values);
+    double *work = allocate(work_count, sizeof *work);
+    double *values = self->singular_values = allocate(columns, sizeof *values);
+    self->right_vectors = allocate(self->a.columns * columns, sizeof(double));
     int info = 0;
-    dgesvd_("N", "N", &rows, &columns, scaled, &rows, values, NULL, &rows, NULL, &columns,
-            values + columns, &work_count, &info, 1, 1);
+    dgesvd_("N", self->a.symmetric ? "N" : "A", &rows, &columns, scaled, &rows, values, NULL, &rows,
+            self->right_vectors, &columns, work, &work_count, &info, 1, 1);
     require(info == 0 ? VESTA_OK : FAILURE(VESTA_NOT_CONVERGED, "%s has no SVD", self->name));
-    const double norm = values[0];
-    self->condition = norm / values[columns - 1];
-    free(values);
+    self->condition = values[0] / values[columns - 1];
+    free(work);
     free(scaled);
-    return norm;
 }
 
 static quad quad_dot(int64_t count, const quad *x, const quad *y)
@@ -138,7 +137,7 @@ static double scaled_length(const problem *self, const double *x, const double *
     return length;
 }
 
-static void solve_exactly(problem *self, double norm)
+static void solve_exactly(problem *self)
 {
     const int64_t rows = self->a.rows;
     const int64_t columns = self->a.columns;
@@ -157,7 +156,7 @@ static void solve_exactly(problem *self, double norm)
     }
     const quad *left = work + rows * columns;
     const double misfit = self->a.symmetric ? 0 : sqrt((double)quad_dot(rows, left, left));
-    self->misfit = misfit / norm / scaled_length(self, self->exact, NULL);
+    self->misfit = misfit / self->singular_values[0] / scaled_length(self, self->exact, NULL);
     free(triangle);
     free(work);
 }
@@ -170,9 +169,9 @@ void problem_study(problem *self)
         self->dense = dense_of(&self->a);
     if (entries > most_studied_entries)
         return;
-    const double norm = find_condition(self);
+    decompose(self);
     if (self->condition < singular_from)
-        solve_exactly(self, norm);
+        solve_exactly(self);
 }
 
 void problem_release(problem *self)
@@ -182,6 +181,8 @@ void problem_release(problem *self)
     free(self->certified);
     free(self->dense);
     free(self->scales);
+    free(self->singular_values);
+    free(self->right_vectors);
     free(self->exact);
     *self = (problem){0};
 }
@@ -189,6 +190,32 @@ void problem_release(problem *self)
 double problem_forward_error(const problem *self, const double *x)
 {
     return scaled_length(self, x, self->exact) / scaled_length(self, self->exact, NULL);
+}
+
+double problem_backward_error(const problem *self, const double *x)
+{
+    const market_matrix *a = &self->a;
+    quad *gradient = allocate(a->columns, sizeof *gradient);
+    double misfit = 0;
+    for (int64_t i = 0; i < a->rows; i++) {
+        quad residual = self->b.values[i];
+        for (int64_t k = a->row_starts[i]; k < a->row_starts[i + 1]; k++)
+            residual -= (quad)a->values[k] * x[a->column_indices[k]];
+        for (int64_t k = a->row_starts[i]; k < a->row_starts[i + 1]; k++)
+            gradient[a->column_indices[k]] += residual * a->values[k];
+        misfit = hypot(misfit, (double)residual);
+    }
+    const double length = scaled_length(self, x, NULL);
+    double error = 0;
+    for (int64_t k = 0; k < a->columns && misfit != 0; k++) {
+        double along = 0;
+        for (int64_t j = 0; j < a->columns; j++)
+            along +=
+                self->right_vectors[j * a->columns + k] * (double)gradient[j] / self->scales[j];
+        error = hypot(error, along / hypot(self->singular_values[k] * length, misfit));
+    }
+    free(gradient);
+    return error / self->singular_values[0];
 }
 
 double correct_digits(int64_t count, const double *x, const double *certified)

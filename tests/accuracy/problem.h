@@ -17,11 +17,12 @@ typedef struct problem {
     double *certified; /* NULL unless NIST gives the solution. */
 
     /* From problem_study(). Each is NULL or NaN if the problem is too large. */
-    double *dense;    /* Column by column, with both triangles. */
-    double *scales;   /* These give `a` a unit diagonal, or unit columns. */
-    double condition; /* Of `a`, so scaled. */
-    double *exact;    /* The stored problem's solution, rounded. NULL if it has no single one. */
-    double misfit;    /* |b - A x| / (|A| |x|), so scaled. */
+    double *dense;                           /* Column by column, with both triangles. */
+    double *scales;                          /* These give `a` a unit diagonal, or unit columns. */
+    double condition;                        /* Of `a`, so scaled. */
+    double *singular_values, *right_vectors; /* Likewise. The vectors are rows. */
+    double *exact; /* The stored problem's solution, rounded. NULL if it has no single one. */
+    double misfit; /* |b - A x| / (|A| |x|), so scaled. */
 } problem;
 
 /* These end the program on failure. The memory is zeroed. */
@@ -36,6 +37,9 @@ void problem_release(problem *self);
 
 /* |x - exact| / |exact| in the scaled Euclidean norm. */
 double problem_forward_error(const problem *self, const double *x);
+
+/* For least squares with an SVD: Karlson and Walden's estimate, which is good to a factor 1.5. */
+double problem_backward_error(const problem *self, const double *x);
 
 /* The digits that the worst entry shares with the certified one, up to 15. */
 double correct_digits(int64_t count, const double *x, const double *certified);

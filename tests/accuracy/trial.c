@@ -19,6 +19,7 @@ static const double single_roundoff = FLT_EPSILON; /* Twice FP32's, for a GPU's 
 static const double tf32_roundoff = 0x1p-11;
 static const int64_t tf32_from_columns = 256;
 static const double iterative_tolerance = 1e-14;
+static const int64_t most_iterations = 2000;
 
 static const double forward_margin = 20;
 static const double backward_margin = 100;
@@ -114,6 +115,9 @@ static vesta_status solve_by_library(trial *self, double *x)
     vesta_damping damping;
     vesta_damping_init(&damping, sizeof damping);
     damping.beta = self->problem->beta;
+    vesta_solve_options limits;
+    vesta_solve_options_init(&limits, sizeof limits);
+    limits.max_iterations = most_iterations;
     vesta_matrix *matrix = NULL;
     vesta_solver *solver = NULL;
     require(from_library(create_matrix(self, &matrix)));
@@ -121,7 +125,7 @@ static vesta_status solve_by_library(trial *self, double *x)
     if (status == VESTA_OK) {
         status = vesta_solver_factor(solver, &damping);
         if (is_usable(self, status))
-            status = vesta_solver_solve(solver, self->problem->b.values, x, NULL);
+            status = vesta_solver_solve(solver, self->problem->b.values, x, &limits);
         status = is_usable(self, status) ? VESTA_OK : status;
         require(from_library(vesta_solver_get_report(solver, &self->report)));
     }
@@ -145,7 +149,8 @@ void trial_run(trial *self)
     if (self->status == VESTA_OK) {
         accuracy measured;
         require(accuracy_measure(&task->a, &task->b, x, &measured));
-        self->backward_error = measured.backward_error;
+        self->backward_error = task->a.symmetric || !task->scales ? measured.backward_error
+                                                                  : problem_backward_error(task, x);
     }
     if (self->status == VESTA_OK && task->exact && !self->deficient)
         self->forward_error = problem_forward_error(task, x);
@@ -201,7 +206,9 @@ static const char *judge_backward_error(const trial *self, const trial *plain)
     const problem *task = self->problem;
     const double error = self->backward_error;
     const bool solvable = isnan(task->condition) || is_qr(self->report.method);
-    if (task->a.symmetric && !(error <= backward_margin * roundoff_of(self)))
+    const bool stable =
+        task->a.symmetric || (is_qr(self->report.method) && task->exact && !self->deficient);
+    if (stable && !(error <= backward_margin * roundoff_of(self)))
         return "the backward error is too large";
     if (!task->a.symmetric && !task->exact && solvable &&
         !(error <= least_squares_backward_bound / double_roundoff * roundoff_of(self)))
