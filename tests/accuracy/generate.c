@@ -17,7 +17,7 @@ typedef struct recipe {
     spectrum values;
     double misfit;  /* The size of what is added to each entry of b. */
     double grading; /* Unknowns are scaled by up to this power of ten, either way. */
-    bool large;     /* Full, and wide enough for TF32 on a GPU. */
+    bool large;     /* Full, and many tiles wide. */
 } recipe;
 
 static const recipe RECIPES[] = {{"spd", .symmetric = true},

@@ -17,7 +17,7 @@ void dgels_(const char *transposed, const int *rows, const int *columns, const i
 static const double double_roundoff = DBL_EPSILON / 2;
 static const double single_roundoff = FLT_EPSILON; /* Twice FP32's, for a GPU's split products. */
 static const double tf32_roundoff = 0x1p-11;
-static const int64_t tf32_from_columns = 256;
+static const int64_t tf32_columns_per_multiprocessor = 32;
 static const double iterative_tolerance = 1e-14;
 static const int64_t most_iterations = 2000;
 
@@ -167,9 +167,12 @@ static double roundoff_of(const trial *self)
         return iterative_tolerance;
     if (self->precision != VESTA_PRECISION_SINGLE)
         return double_roundoff;
-    const bool tf32 = vesta_context_stream(self->contestant->context) &&
-                      is_dense(self->report.method) &&
-                      self->report.reduced_columns > tf32_from_columns;
+    vesta_device_properties card;
+    vesta_device_properties_init(&card, sizeof card);
+    require(from_library(vesta_context_properties(self->contestant->context, &card)));
+    const bool tf32 =
+        card.backend == VESTA_BACKEND_CUDA && is_dense(self->report.method) &&
+        self->report.reduced_columns > tf32_columns_per_multiprocessor * card.multiprocessors;
     return tf32 ? tf32_roundoff : single_roundoff;
 }
 
