@@ -109,20 +109,35 @@ static vesta_status solve_for_step(minimizer *self, int64_t *iterations)
     return lap(self, &summary->solve_seconds, status);
 }
 
+/* Progress below this share of the cost is too slow for a method on trial. */
+static const double stalled_share = 1e-4;
+
+static bool has_stalled(const minimizer *self, const trial_numbers *trial)
+{
+    const double share = fmax(stalled_share, self->options->function_tolerance);
+    return solver_cannot_finish(self->linear.solver) &&
+           !(self->point.cost - trial->cost > share * fabs(self->point.cost));
+}
+
 static vesta_status propose_step(minimizer *self, trial_numbers *trial)
 {
     vesta_minimize_summary *summary = &self->summary;
     vesta_solver *solver = self->linear.solver;
-    int64_t iterations = 0;
-    VESTA_TRY(solve_for_step(self, &iterations));
-    /* A step that AUTO cut short is solved again: a poor one could pass for convergence. */
-    while (solver_charge_iterations(solver, iterations)) {
+    /* A step that AUTO cut short, or that stalls, is solved again: it could pass for convergence.
+     */
+    for (;;) {
+        int64_t iterations = 0;
+        VESTA_TRY(solve_for_step(self, &iterations));
+        if (!solver_charge_iterations(solver, iterations)) {
+            VESTA_TRY(
+                lap(self, &summary->cost_seconds, linearization_try_step(&self->linear, trial)));
+            if (!has_stalled(self, trial))
+                break;
+        }
         VESTA_TRY(
             lap(self, &summary->analyze_seconds, solver_reconsider(solver, summary->iterations)));
         note_method(self);
-        VESTA_TRY(solve_for_step(self, &iterations));
     }
-    VESTA_TRY(lap(self, &summary->cost_seconds, linearization_try_step(&self->linear, trial)));
     return isfinite(trial->cost) ? VESTA_OK
                                  : VESTA_FAIL(VESTA_NOT_FINITE, "the trial cost is not finite");
 }

@@ -24,6 +24,9 @@ static const double typical_steps = 8;
 static const double least_trial_seconds = 1e-3;
 static const double least_trial_iterations = 8;
 
+/* CGNR's steps are poorer and it cannot finish, so it puts off only a wait that people notice. */
+static const double least_cgnr_trial_seconds = 25e-3;
+
 double candidate_seconds(const candidate *self)
 {
     /* An analysis that has been made is spent, whatever is chosen. */
@@ -124,9 +127,10 @@ static candidate *find_trial(chooser *self)
     const break_even price = predict_break_even(best->problem, best->predicted);
     if (price.step + price.setup < least_trial_iterations)
         return NULL;
+    const bool long_wait = best->predicted.setup_seconds >= least_cgnr_trial_seconds;
     for (candidate *next = self->candidates; next < self->candidates + self->count; next++)
-        if (next->method == VESTA_METHOD_ITERATIVE_SCHUR && next->problem == best->problem &&
-            may_switch_from(self, next))
+        if ((next->method == VESTA_METHOD_ITERATIVE_SCHUR || long_wait) &&
+            next->problem == best->problem && may_switch_from(self, next))
             return next;
     return NULL;
 }
@@ -251,6 +255,12 @@ bool solver_charge_iterations(vesta_solver *solver, int64_t iterations)
     const bool spent = iterations >= solver_allowed_iterations(solver);
     self->credit.setup -= fmax((double)iterations - self->credit.step, 0);
     return spent;
+}
+
+bool solver_cannot_finish(const vesta_solver *solver)
+{
+    const chooser *self = solver->chooser;
+    return self && self->chosen == self->trial && self->trial->method == VESTA_METHOD_CGNR;
 }
 
 vesta_status solver_reconsider(vesta_solver *solver, int32_t step)

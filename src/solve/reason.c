@@ -28,7 +28,7 @@ static void give_cause(const chooser *self, vesta_solver_report *report)
     if (self->first && is_iterative(chosen)) {
         append(report, "a switch to a direct method was tried in step %d and given up", self->step);
     } else if (self->first) {
-        append(report, "switched in step %d from %s, which needed too many iterations", self->step,
+        append(report, "switched in step %d from %s, which had become too slow", self->step,
                vesta_method_name(self->first->method));
     } else if (chosen == self->trial) {
         append(report,

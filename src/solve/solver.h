@@ -162,6 +162,10 @@ int64_t solver_allowed_iterations(const vesta_solver *solver);
 bool solver_charge_iterations(vesta_solver *solver, int64_t iterations);
 VESTA_NODISCARD vesta_status solver_reconsider(vesta_solver *solver, int32_t step);
 
+/* Whether the method is on trial, and may stall far from the minimum: reconsider before stopping.
+ */
+bool solver_cannot_finish(const vesta_solver *solver);
+
 /* Undoes solver_analyze_method(), however far it came, and all that followed. */
 void solver_forget_method(vesta_solver *self);
 

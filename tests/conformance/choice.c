@@ -321,3 +321,21 @@ Test(choice, adds_up_what_slow_steps_lose)
     CHECK_THAT(summary.method == VESTA_METHOD_SPARSE_SCHUR, "%s", summary.method_reason);
     CHECK(summary.linear_iterations > options.max_linear_iterations);
 }
+
+Test(choice, starts_a_large_graph_with_cgnr_and_leaves_the_end_to_a_direct_method)
+{
+    const graph_recipe chain = {"chain", GRAPH_CHAIN, .poses = 20000, .size = {1, 1}};
+    sample *matrix = graph_sample(&chain);
+    DECLARE(vesta_minimize_options, options);
+    options.initial_radius = 0.1;
+    options.max_iterations = 1;
+    options.max_linear_iterations = 1;
+    check_ending(descend_within(0, matrix, options, VESTA_METHOD_AUTO),
+                 descend_within(0, matrix, options, VESTA_METHOD_CGNR), "not lost the time");
+    options.function_tolerance = 0.9;
+    const vesta_minimize_summary summary =
+        descend_within(0, matrix, options, VESTA_METHOD_AUTO).summary;
+    CHECK_THAT(summary.method == VESTA_METHOD_SPARSE_CHOLESKY &&
+                   strstr(summary.method_reason, "switched in step 1 from cgnr"),
+               "%s", summary.method_reason);
+}
