@@ -1,6 +1,8 @@
 """NumPy and SciPy, and what does not depend on the kind of array."""
 
+import copy
 import gc
+import multiprocessing
 import sys
 import threading
 import unittest
@@ -51,6 +53,27 @@ class NumPy(cases.Cases):
     def test_an_empty_matrix(self) -> None:
         self.check(vesta.cholesky(scipy.sparse.csr_matrix((0, 0))).solve([]), np.zeros(0))
 
+    def test_a_damping_may_be_a_numpy_scalar(self) -> None:
+        beta: Any = np.float64(1)
+        assert_allclose(vesta.lstsq(np.eye(2), [2, 4], beta=beta), [1, 2])
+
+    def test_a_deficient_rank_gets_a_basic_solution(self) -> None:
+        with self.assertWarns(vesta.RankDeficientWarning):
+            assert_allclose(np.sort(vesta.lstsq(np.ones((3, 2)), np.ones(3))), [0, 1])
+
+    def test_a_sparse_b_is_refused(self) -> None:
+        with self.assertRaisesRegex(TypeError, "sparse"):
+            vesta.cholesky(np.eye(3)).solve(scipy.sparse.identity(3))
+
+
+def solve_on_a_grid() -> str:
+    """Large enough to start OpenMP's threads. Returns the back end."""
+    line = scipy.sparse.diags([-1, 2.1, -1], [-1, 0, 1], shape=(150, 150))
+    a = scipy.sparse.kronsum(line, line)
+    factor = vesta.cholesky(a)
+    assert_allclose(a @ factor.solve(np.ones(a.shape[0])), 1)
+    return factor.context.backend
+
 
 class Contexts(unittest.TestCase):
     def test_a_context_has_what_it_was_asked_for(self) -> None:
@@ -64,6 +87,22 @@ class Contexts(unittest.TestCase):
             vesta.Context(device=999)
         with self.assertRaisesRegex(ValueError, "sparse-cholesky"):
             vesta.cholesky(np.eye(3), method="lu")
+
+    def test_a_wrong_context_is_refused(self) -> None:
+        with self.assertRaisesRegex(ValueError, "no device"):
+            vesta.Context("cpu", device=3)
+        with self.assertRaisesRegex(TypeError, "vesta.Context"):
+            vesta.lstsq(np.eye(3), np.ones(3), context="cpu")
+
+    def test_copies_are_refused(self) -> None:
+        for original in (vesta.cholesky(np.eye(3)), vesta.default_context()):
+            with self.assertRaisesRegex(TypeError, "cannot be copied"):
+                copy.copy(original)
+
+    def test_a_forked_child_solves(self) -> None:
+        solve_on_a_grid()
+        with multiprocessing.get_context("fork").Pool(1) as pool:
+            self.assertEqual(pool.apply_async(solve_on_a_grid).get(timeout=30), "cpu")
 
     def test_a_factor_keeps_its_context_and_returns_its_memory(self) -> None:
         context = vesta.Context(memory_budget=8 << 20)

@@ -129,4 +129,6 @@ class _CuPyArray(Array):
 def as_array(array: Any) -> Array:
     if is_tensor(array):
         return _Tensor(array)
+    if hasattr(array, "tocsr"):
+        raise TypeError("expected a dense array, not a sparse one: convert it with toarray()")
     return _CuPyArray(array) if is_cupy(array) else _NumPyArray(array)

@@ -1,14 +1,27 @@
 """Contexts, and the lock that lets any thread use or drop what was made from one."""
 
+import os
 import threading
 import weakref
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from ctypes import c_void_p
-from typing import Literal
+from typing import Literal, NoReturn
 
 from . import _library as c
+
+
+def _when_collected(owner: object, function: Callable[..., object], argument: object) -> None:
+    """Only in this process: a forked child must not release its parent's device memory."""
+    process = os.getpid()
+
+    def finalize() -> None:
+        if os.getpid() == process:
+            function(argument)
+
+    # At exit another thread may still be inside a call, and the driver may be gone.
+    weakref.finalize(owner, finalize).atexit = False
 
 
 class Context:
@@ -26,6 +39,8 @@ class Context:
         threads: int = 0,
         memory_budget: int = 0,
     ) -> None:
+        if backend == "cpu" and device is not None:
+            raise ValueError(f"the CPU back end takes no device, but device={device} was given")
         options = c.ContextOptions(
             backend=c.BACKENDS.value(backend),
             device=-1 if device is None else device,
@@ -36,8 +51,7 @@ class Context:
         c.context_create(options, self._handle)
         self._lock = threading.Lock()
         self._dropped: deque[Callable[[], None]] = deque()
-        # At exit another thread may still be inside a call, and the driver may be gone.
-        weakref.finalize(self, c.context_destroy, self._handle).atexit = False
+        _when_collected(self, c.context_destroy, self._handle)
 
         properties = c.DeviceProperties()
         c.context_properties(self._handle, properties)
@@ -47,6 +61,9 @@ class Context:
 
     def __repr__(self) -> str:
         return f"<vesta.Context on {self.backend}: {self.name}>"
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a vesta.Context cannot be copied or pickled: make a new one")
 
     def trim(self) -> None:
         """Returns unused device memory to the driver, for other libraries to take."""
@@ -63,7 +80,7 @@ class Context:
 
     def _destroy_with(self, owner: object, destroy: Callable[[], None]) -> None:
         """Calls `destroy` once `owner` is gone, and keeps the context until then."""
-        weakref.finalize(owner, self._drop, destroy).atexit = False
+        _when_collected(owner, self._drop, destroy)
 
     def _drop(self, destroy: Callable[[], None]) -> None:
         self._dropped.append(destroy)
@@ -85,10 +102,25 @@ class _Defaults(threading.local):
 
 
 _defaults = _Defaults()
+_forked = False
+
+
+def _after_fork() -> None:
+    """Neither OpenMP's threads nor CUDA survive a fork."""
+    global _forked
+    _forked = True
+    _defaults.by_device = {}
+
+
+os.register_at_fork(after_in_child=_after_fork)
 
 
 def default_context(device: int | None = None) -> Context:
     """The context that this thread uses for arrays on a CUDA device, or for those on the host."""
     if device not in _defaults.by_device:
-        _defaults.by_device[device] = Context(device=device)
+        _defaults.by_device[device] = Context(
+            "cpu" if _forked and device is None else "auto",
+            device=device,
+            threads=1 if _forked else 0,
+        )
     return _defaults.by_device[device]

@@ -2,8 +2,12 @@
 
 import sys
 import warnings
+from collections.abc import Sequence
 from ctypes import c_double, c_int64, c_void_p
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, NoReturn, TypeVar, overload
+
+import numpy as np
+from numpy.typing import NDArray
 
 from . import _library as c
 from ._arrays import Array, as_array
@@ -45,6 +49,8 @@ class Factor:
         options: c.SolverOptions,
         context: Context | None,
     ) -> None:
+        if not isinstance(context, Context | None):
+            raise TypeError(f'context must be a vesta.Context, such as Context("cpu"): {context!r}')
         self.context = context or default_context(values.device)
         self.shape = structure.shape
         self._structure = structure
@@ -61,6 +67,9 @@ class Factor:
             structure.create_matrix(handle, symmetry, matrix)
             self._set_values(values)
             c.solver_analyze(matrix, options, solver)
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a vesta.Factor cannot be copied or pickled: factor the matrix again")
 
     def refactor(
         self,
@@ -99,7 +108,11 @@ class Factor:
         if deficient:
             warnings.warn(message, RankDeficientWarning, stacklevel=_callers_level())
 
-    def solve(self, b: Dense) -> Dense:
+    @overload
+    def solve(self, b: Sequence[Any]) -> NDArray[np.float64]: ...
+    @overload
+    def solve(self, b: Dense) -> Dense: ...
+    def solve(self, b: Any) -> Any:
         """Solves for a vector, or each column of a matrix. x is float64, and lies where b does."""
         sides = as_array(b)
         if len(sides.shape) not in (1, 2) or sides.shape[0] != self.shape[0]:
@@ -219,7 +232,7 @@ def qr(
     """
     structure, values = split(matrix)
     options = _options("dense-qr" if structure.form == "dense" else "sparse-qr", precision)
-    options.damped = damping is not None or alpha != 0 or beta != 0
+    options.damped = bool(damping is not None or alpha != 0 or beta != 0)
     if rank_tolerance is not None:
         options.rank_tolerance = rank_tolerance
     factor = Factor(structure, values, c.GENERAL, options, context)
@@ -227,6 +240,14 @@ def qr(
     return factor
 
 
-def lstsq(matrix: Matrix, b: Dense, **options: Any) -> Dense:
-    """The x that minimizes |J x - b|^2 + |D x|^2. The options are those of `qr`."""
+@overload
+def lstsq(matrix: Matrix, b: Sequence[Any], **options: Any) -> NDArray[np.float64]: ...
+@overload
+def lstsq(matrix: Matrix, b: Dense, **options: Any) -> Dense: ...
+def lstsq(matrix: Matrix, b: Any, **options: Any) -> Any:
+    """The x that minimizes |J x - b|^2 + |D x|^2. The options are those of `qr`.
+
+    If a tall or square J is rank deficient, x is a basic solution: zero in the dependent columns.
+    `numpy.linalg.lstsq` gives the one of least norm instead.
+    """
     return qr(matrix, **options).solve(b)
