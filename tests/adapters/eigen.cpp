@@ -102,7 +102,9 @@ Test(eigen, cholesky_reports_failure_and_recovers)
     a = positive_definite(20, 6);
     cr_assert(a.nonZeros() == entries);
     solver.factorize(a);
+    cr_expect(dense(solver.solve(dense(b * NAN))).hasNaN() && solver.info() != Eigen::Success);
     expect_near(a * dense(solver.solve(b)), b);
+    cr_expect(solver.info() == Eigen::Success && solver.lastErrorMessage().empty());
     cr_expect(solver.info() == Eigen::Success && solver.lastErrorMessage().empty());
     cr_expect(solver.compute(sparse()).info() == Eigen::Success);
 }
@@ -134,5 +136,5 @@ Test(eigen, qr_solves_tall_wide_and_deficient_systems)
     cr_expect(ours.compute(a).rank() == 11 && ours.status() == VESTA_RANK_DEFICIENT);
     const dense image = a * dense::Ones(12, 1);
     expect_near(a * dense(ours.solve(image)), image, 1e-6);
-    cr_expect(ours.info() == Eigen::Success);
+    cr_expect(ours.info() == Eigen::Success && ours.status() == VESTA_RANK_DEFICIENT);
 }

@@ -100,12 +100,14 @@ class EigenSolver : public Eigen::SparseSolverBase<Derived>
     template <typename Rhs, typename Dest>
     void _solve_impl(const Eigen::MatrixBase<Rhs> &b, Eigen::MatrixBase<Dest> &x) const
     {
+        forget_last_solve();
         x = solve_columns(b.template cast<double>()).template cast<Scalar>();
     }
 
     template <typename Rhs, typename Dest>
     void _solve_impl(const Eigen::SparseMatrixBase<Rhs> &b, Eigen::SparseMatrixBase<Dest> &x) const
     {
+        forget_last_solve();
         /* Enough to keep a card busy, without making all of b dense. */
         const Eigen::Index panel = 32;
         const Eigen::SparseMatrix<double> &sides = b.template cast<double>();
@@ -156,6 +158,14 @@ class EigenSolver : public Eigen::SparseSolverBase<Derived>
     {
         status_ = outcome;
         message_ = message;
+    }
+
+    /* Goes back to the outcome of the factorization. */
+    void forget_last_solve() const
+    {
+        const std::lock_guard<std::mutex> lock(mutex_);
+        if (factored_)
+            record(factor_status_, factor_message_.c_str());
     }
 
     template <typename Function>
@@ -217,6 +227,8 @@ class EigenSolver : public Eigen::SparseSolverBase<Derived>
         check(vesta_matrix_set_values(matrix_.get(), values.data(), VESTA_MEMORY_HOST));
         const vesta_status outcome = vesta_solver_factor(solver_.get(), this->derived().damping());
         factored_ = outcome == VESTA_OK || outcome == VESTA_RANK_DEFICIENT;
+        factor_status_ = outcome;
+        factor_message_ = outcome == VESTA_OK ? "" : vesta_error_message();
         check(outcome);
     }
 
@@ -245,6 +257,8 @@ class EigenSolver : public Eigen::SparseSolverBase<Derived>
     Eigen::Index rows_ = 0, columns_ = 0;
     std::vector<StorageIndex> starts_, indices_; /* The pattern that was analyzed. */
     bool factored_ = false;
+    vesta_status factor_status_ = VESTA_OK;
+    std::string factor_message_;
     /* Eigen's solve() is const, so programs call it from several threads. */
     mutable std::mutex mutex_;
     mutable vesta_status status_ = VESTA_OK;
