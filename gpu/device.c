@@ -169,6 +169,9 @@ static vesta_status choose_device(int32_t asked, int *device)
 vesta_status cuda_backend_create(const vesta_context_options *options, backend **created)
 {
     *created = NULL;
+    VESTA_REQUIRE(options->stream != cudaStreamPerThread,
+                  "cudaStreamPerThread cannot be a context's stream: it is another stream on each "
+                  "thread, and a context may move between threads");
     int ordinal = 0;
     VESTA_TRY(choose_device(options->device, &ordinal));
     cuda_backend *self = NULL;

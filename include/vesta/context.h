@@ -50,7 +50,7 @@ typedef struct vesta_context_options {
     int32_t device; /**< A CUDA ordinal. The default, -1, is the calling thread's device. */
     /**
      * A cudaStream_t of that device, which must outlive the context. NULL makes a new stream; for
-     * CUDA's default stream pass cudaStreamLegacy.
+     * CUDA's default stream pass cudaStreamLegacy. cudaStreamPerThread is refused.
      */
     void *stream;
     const vesta_allocator *allocator; /**< Copied. NULL uses a pool that the context owns. */

@@ -96,6 +96,15 @@ vesta_status vesta_device_buffer_write(vesta_device_buffer *buffer, int64_t offs
                       context_write(buffer->context, buffer->data + offset, from, memory, bytes));
 }
 
+/* CUDA does not promise that a queued copy into pageable memory is complete on return. */
+static vesta_status copy_out(backend *device, void *to, vesta_memory memory, const void *from,
+                             int64_t bytes)
+{
+    if (memory == VESTA_MEMORY_HOST && device->streams && !device->streams->is_pinned(device, to))
+        return device->runtime->fetch(device, to, from, bytes);
+    return backend_copy(device, to, from, bytes);
+}
+
 vesta_status vesta_device_buffer_read(const vesta_device_buffer *buffer, int64_t offset,
                                       int64_t bytes, void *to, vesta_memory memory)
 {
@@ -104,5 +113,5 @@ vesta_status vesta_device_buffer_read(const vesta_device_buffer *buffer, int64_t
     if (bytes == 0)
         return VESTA_OK;
     RETURN_IN_CONTEXT(buffer->context,
-                      backend_copy(buffer->context->device, to, buffer->data + offset, bytes));
+                      copy_out(buffer->context->device, to, memory, buffer->data + offset, bytes));
 }

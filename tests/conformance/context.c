@@ -83,6 +83,10 @@ Test(context, refuses_bad_options)
     options.allocator = &(vesta_allocator){0};
     check_refused(&options, VESTA_INVALID_ARGUMENT, "allocator");
     options = good;
+    options.stream = (void *)0x2; /* cudaStreamPerThread */
+    check_refused(&options, VESTA_INVALID_ARGUMENT,
+                  current_target() == TARGET_CPU ? "no stream" : "cudaStreamPerThread");
+    options = good;
     options.backend = VESTA_BACKEND_AUTO;
     options.device = 1000;
     check_refused(&options, VESTA_NO_DEVICE, "");
