@@ -5,8 +5,9 @@
  * Constant blocks are left out of the inverse, which fixes the gauge, and their covariance is zero.
  * After the first factor and compute nothing allocates.
  *
- * A block is *undetermined* if its own columns are dependent, damping included, like those of a
- * point that one camera sees. It has no covariance, but every other block still has one.
+ * A block is *undetermined* if its own columns, damping included, are dependent to within 1e-6 of
+ * their norms, like those of a point that one camera sees. It has no covariance, and other blocks
+ * get the one that they have with its missing or weak directions held fixed.
  */
 #ifndef VESTA_COVARIANCE_H
 #define VESTA_COVARIANCE_H
@@ -40,7 +41,8 @@ typedef struct vesta_covariance_report {
     int64_t undetermined_blocks; /**< In the whole matrix, at the last factor or compute. */
     /**
      * A rough estimate, by the last compute, of the condition number once each diagonal block is
-     * scaled to the identity. Rounding may cost up to about 1e-16 times this, relatively.
+     * scaled to the identity. Rounding may cost about 1e-16 times this, relatively. A weak block
+     * does not show here, and may cost itself and others 1e-16 times its own condition as well.
      */
     double condition;
     double analyze_seconds;
@@ -62,7 +64,8 @@ VESTA_API void vesta_covariance_destroy(vesta_covariance *covariance);
 
 /**
  * vesta_solver_factor(), except that undetermined blocks do not make it fail: just enough of their
- * columns are damped, which leaves the covariance of all other blocks as it is.
+ * columns are damped to hold the undetermined directions fixed. If no row sees such a direction,
+ * other blocks keep their covariance. If it is merely weak, theirs comes out smaller than it is.
  *
  * @retval VESTA_NOT_POSITIVE_DEFINITE  Several blocks can move together: the gauge is free.
  */
@@ -91,7 +94,7 @@ VESTA_API VESTA_NODISCARD vesta_status vesta_covariance_compute(vesta_covariance
  * @param undetermined  [column blocks] In host memory; set to 1 or 0.
  */
 VESTA_API VESTA_NODISCARD vesta_status
-vesta_covariance_get_undetermined(const vesta_covariance *covariance, uint8_t *undetermined);
+vesta_covariance_undetermined_blocks(const vesta_covariance *covariance, uint8_t *undetermined);
 
 VESTA_API VESTA_NODISCARD vesta_status
 vesta_covariance_get_report(const vesta_covariance *covariance, vesta_covariance_report *report);

@@ -129,6 +129,7 @@ SHARED_FORMULA unsigned dependent_columns(const block_survey *survey, int64_t fi
 /*
  * A direction that a block's own square does not see is one that no row sees. Damping one column
  * for each such direction therefore only picks a place along it, and tells other blocks nothing.
+ * One that is seen, but under DEPENDENT_PIVOT, is held fixed too, which does inform other blocks.
  */
 SHARED_FORMULA void survey_block(const block_survey *survey, int64_t block)
 {

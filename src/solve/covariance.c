@@ -337,8 +337,8 @@ vesta_status vesta_covariance_compute(vesta_covariance *covariance, double *valu
     RETURN_IN_CONTEXT(covariance->context, compute(covariance, values, memory));
 }
 
-vesta_status vesta_covariance_get_undetermined(const vesta_covariance *covariance,
-                                               uint8_t *undetermined)
+vesta_status vesta_covariance_undetermined_blocks(const vesta_covariance *covariance,
+                                                  uint8_t *undetermined)
 {
     VESTA_REQUIRE_POINTER(covariance);
     VESTA_REQUIRE_POINTER(undetermined);

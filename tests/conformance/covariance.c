@@ -170,7 +170,7 @@ Test(covariance, reports_points_that_one_camera_sees_and_keeps_all_else_right)
         check_pairs(&cameras, covariance_values(few, VESTA_OK), matrix->columns, inverse, NULL);
         const double *values = covariance_values(all, VESTA_RANK_DEFICIENT);
         uint8_t *undetermined = SCRATCH(uint8_t, blocks);
-        CHECK_OK(vesta_covariance_get_undetermined(all, undetermined));
+        CHECK_OK(vesta_covariance_undetermined_blocks(all, undetermined));
         int64_t count = 0;
         for (int64_t block = 0; block < blocks; count += undetermined[block++])
             CHECK(undetermined[block] == (views[block] < 2));

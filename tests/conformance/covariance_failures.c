@@ -51,7 +51,7 @@ Test(covariance, refuses_bad_arguments_calls_out_of_order_and_single_precision)
     opened = open_in_double(context, matrix, FORM_BLOCKS, VESTA_METHOD_DENSE_SCHUR, NULL);
     check_bad_lists(opened.solver);
     CHECK_OK(vesta_covariance_analyze(opened.solver, NULL, &covariance));
-    CHECK_FAILS(vesta_covariance_get_undetermined(covariance, SCRATCH(uint8_t, matrix->columns)),
+    CHECK_FAILS(vesta_covariance_undetermined_blocks(covariance, SCRATCH(uint8_t, matrix->columns)),
                 VESTA_INVALID_STATE, "first");
     covariance_values(covariance, VESTA_INVALID_STATE);
     CHECK_OK(vesta_covariance_factor(covariance, NULL));
