@@ -18,7 +18,8 @@ extern "C" {
  *
  * The reference needs a CPU context and a libvesta of the same version, and factors in FP64.
  * CHOLMOD and SPQR choose their own orderings, and allocate outside the context's budget and
- * counts.
+ * counts. They may call METIS, which reseeds rand() and touches signal handlers; libvesta itself
+ * does neither.
  */
 VESTA_API const vesta_reference *vesta_reference_suitesparse(void);
 

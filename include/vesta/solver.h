@@ -20,8 +20,7 @@ typedef struct vesta_solver vesta_solver;
 /** An independent implementation to check results against; see vesta/reference.h. */
 typedef struct vesta_reference vesta_reference;
 
-/** A method that this version lacks is refused with VESTA_UNSUPPORTED; docs/limits.md lists them.
- */
+/** Each takes the matrices and precisions in docs/limits.md; others are VESTA_UNSUPPORTED. */
 typedef int32_t vesta_method;
 enum {
     VESTA_METHOD_AUTO = 0,
