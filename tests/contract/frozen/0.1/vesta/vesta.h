@@ -1,0 +1,26 @@
+/**
+ * Vesta: linear solvers for nonlinear least squares, on the GPU or the CPU.
+ *
+ * Conventions of every header:
+ * - A struct that starts with `struct_size` is set up by its `*_init(&s, sizeof s)` before use.
+ *   Later versions only append fields, so a program keeps working with a newer library.
+ * - A pointer to options may be NULL, which means the defaults.
+ * - Arrays are read during the call and not kept, unless a comment says otherwise.
+ * - `*_destroy` accepts NULL. Destroy an object before the objects it was made from.
+ * - A `*_create` that fails stores NULL.
+ */
+#ifndef VESTA_VESTA_H
+#define VESTA_VESTA_H
+
+#include "vesta/buffer.h"
+#include "vesta/context.h"
+#include "vesta/covariance.h"
+#include "vesta/matrix.h"
+#include "vesta/minimize.h"
+#include "vesta/operator.h"
+#include "vesta/solver.h"
+#include "vesta/status.h"
+#include "vesta/vector.h"
+#include "vesta/view.h"
+
+#endif
