@@ -79,9 +79,9 @@ Test(matrix_forms, a_tiny_file_cannot_ask_for_huge_right_sides)
 {
     const char *banner = "%%MatrixMarket matrix coordinate real general";
     market_matrix b;
-    write_file("f", formatted("%s\n100 4000000 1\n1 1 1\n", banner));
+    write_file("f", formatted("%s\n100 1000000 1\n1 1 1\n", banner));
     cr_expect(matrix_market_read_dense("f", 100, &b) == VESTA_INVALID_ARGUMENT);
-    EXPECT_CONTAINS(failure_message(), "f:2: 4000000 right-hand sides with 1 entries");
+    EXPECT_CONTAINS(failure_message(), "f:2: 1000000 right-hand sides with 1 entries");
 
     /* One of any length may be all zeros. */
     write_file("f", formatted("%s\n5000000 1 0\n", banner));

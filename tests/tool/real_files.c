@@ -81,7 +81,7 @@ Test(real_files, a_header_that_claims_too_much_takes_little_memory)
         {"optimize f", "100000000 100000000 1000000000|0 0 1 1"},
         {"solve f", "@ coordinate real general|1000000 1000000 1000000000000|1 1 1"},
         {"solve f", "@ coordinate real general|1000000 1000000 2000000000|1 1 1"},
-        {"solve f", "@ coordinate real symmetric|2000000000 2000000000 1|1 1 1"},
+        {"solve f", "@ coordinate real symmetric|2000000 2000000 1|1 1 1"},
         {"solve f", "@ array real general|1000000 1000000|1"},
         {"solve a f", "@ coordinate real general|1000000 1000000 1|1 1 1"}};
     write_file("a", "%%MatrixMarket matrix coordinate real general\n1000000 1 1\n1 1 1\n");

@@ -10,7 +10,7 @@
 
 /* Empty rows and columns cost memory but no text, so a tiny file could ask for any amount. */
 enum {
-    MOST_EMPTY_LINES = 1 << 22
+    MOST_EMPTY_LINES = 1 << 20
 };
 
 typedef struct market_reader {
