@@ -45,7 +45,7 @@ static vesta_status matrix_new(vesta_context *context, vesta_matrix **matrix)
 static vesta_status check_dense(const vesta_dense_layout *layout)
 {
     VESTA_TRY(check_order(layout->order));
-    VESTA_REQUIRE(layout->rows >= 0, "the number of rows, %" PRId64 ", is negative", layout->rows);
+    VESTA_TRY(check_count(layout->rows, "rows"));
     VESTA_TRY(check_count(layout->columns, "columns"));
     return check_symmetry(layout->symmetry, layout->rows, layout->columns);
 }

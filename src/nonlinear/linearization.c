@@ -66,6 +66,9 @@ vesta_status linearization_init(linearization *self, const vesta_problem *proble
     if (problem->constant_blocks)
         VESTA_TRY(matrix_free_columns(self->jacobian, problem->constant_blocks, &self->host,
                                       &self->memory, &self->free_columns));
+    if (problem->constant_blocks && problem->plus)
+        for (int64_t block = 0; block < matrix_column_blocks(self->jacobian); block++)
+            self->counts_constants |= problem->constant_blocks[block] != 0;
     return evaluator_prepare(&self->evaluator, &self->host);
 }
 
@@ -80,6 +83,26 @@ static vesta_status reduce(const linearization *self, reduction kind, int64_t co
                            const double *x, double *result)
 {
     return self->device->vectors->reduce(self->device, kind, count, x, NULL, 1, result);
+}
+
+/* Reduces a vector over the columns that are not constant. Overwrites the step. */
+static vesta_status reduce_free(const linearization *self, reduction kind, double *x,
+                                double *result)
+{
+    const int64_t columns = self->jacobian->columns;
+    if (self->free_columns)
+        VESTA_TRY(self->device->vectors->gather(self->device, columns, self->free_columns,
+                                                (vector_panel){x, columns, 1},
+                                                (vector_panel){self->step, columns, 1}));
+    return reduce(self, kind, columns, self->free_columns ? self->step : x, result);
+}
+
+static vesta_status measure_parameters(const linearization *self, double *squares)
+{
+    const vesta_problem *problem = self->evaluator.problem;
+    if (problem->plus)
+        return reduce(self, REDUCE_SQUARES, problem->parameter_count, self->parameters, squares);
+    return reduce_free(self, REDUCE_SQUARES, self->parameters, squares);
 }
 
 static vesta_status check_point(const linearization *self, const point_numbers *numbers)
@@ -112,17 +135,9 @@ vesta_status linearization_update(linearization *self, point_numbers *numbers)
             backend_copy(device, self->initial_norms, self->norms, bytes_of_doubles(columns)));
     self->started = true;
 
-    const double *gradient = self->descent;
-    if (self->free_columns) {
-        VESTA_TRY(device->vectors->gather(device, columns, self->free_columns,
-                                          (vector_panel){self->descent, columns, 1},
-                                          (vector_panel){self->step, columns, 1}));
-        gradient = self->step;
-    }
-    VESTA_TRY(reduce(self, REDUCE_ABSOLUTE_MAX, columns, gradient, &point->gradient_norm));
+    VESTA_TRY(reduce_free(self, REDUCE_ABSOLUTE_MAX, self->descent, &point->gradient_norm));
     VESTA_TRY(reduce(self, REDUCE_ABSOLUTE_MAX, columns, self->norms, &point->largest_column));
-    VESTA_TRY(reduce(self, REDUCE_SQUARES, self->evaluator.problem->parameter_count,
-                     self->parameters, &point->parameter_squares));
+    VESTA_TRY(measure_parameters(self, &point->parameter_squares));
     VESTA_TRY(device->runtime->fetch(device, numbers, point, sizeof *numbers));
     return check_point(self, numbers);
 }
@@ -170,8 +185,14 @@ vesta_status linearization_try_step(linearization *self, trial_numbers *numbers)
     VESTA_TRY(reduce(self, REDUCE_SQUARES, jacobian->columns, self->step, &outcome->step_squares));
     VESTA_TRY(device->vectors->reduce(device, REDUCE_DOT, jacobian->columns, self->step,
                                       self->descent, 1, &outcome->slope));
-    VESTA_TRY(evaluator_plus(&self->evaluator, self->parameters, self->step, self->trial));
-    VESTA_TRY(evaluator_evaluate(&self->evaluator, self->trial, false, &outcome->cost));
+    vesta_status status =
+        evaluator_plus(&self->evaluator, self->parameters, self->step, self->trial);
+    if (status == VESTA_OK)
+        status = evaluator_evaluate(&self->evaluator, self->trial, false, &outcome->cost);
+    /* The model's numbers hold even where a callback rejects the point. */
+    if (status == VESTA_NOT_FINITE)
+        status = device->vectors->fill(device, 1, NAN, &outcome->cost);
+    VESTA_TRY(status);
     return device->runtime->fetch(device, numbers, outcome, sizeof *numbers);
 }
 

@@ -34,6 +34,7 @@ typedef struct linearization {
     int32_t *free_columns;      /* NULL without constant blocks */
     point_numbers *point;       /* device memory */
     trial_numbers *outcome;     /* device memory */
+    bool counts_constants;      /* `plus` hides which parameters to leave out of their norm. */
     bool started;
 } linearization;
 

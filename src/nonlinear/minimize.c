@@ -5,6 +5,7 @@
 #include "nonlinear/linearization.h"
 #include "solve/solver.h"
 
+#include <float.h>
 #include <math.h>
 #include <string.h>
 
@@ -13,6 +14,9 @@ static const double least_quality = 1e-3;
 /* Outside these, the damping is lost in rounding, or the step is. */
 static const double largest_radius = 1e16;
 static const double smallest_radius = 1e-32;
+/* Noise in a callback may hide a fall of this share of the cost, and this much of a residual. */
+static const double cost_noise = 1e-8;
+static const double residual_noise = 16 * DBL_EPSILON;
 
 typedef struct minimizer {
     const vesta_minimize_options *options;
@@ -21,6 +25,7 @@ typedef struct minimizer {
     vesta_progress progress;
     vesta_minimize_summary summary;
     double shrink; /* What the radius is divided by at the next rejection. */
+    bool promised; /* Some trial has shown that the start is no minimum. */
     bool stopped;
     double start, lap_start;
 } minimizer;
@@ -157,11 +162,34 @@ static void resize_region(minimizer *self)
     }
 }
 
+static double predicted_fall(const trial_numbers *trial)
+{
+    return trial->slope - trial->curvature / 2;
+}
+
+static bool is_short(const minimizer *self, const trial_numbers *trial)
+{
+    const double tolerance = self->options->parameter_tolerance;
+    return sqrt(trial->step_squares) <=
+           tolerance * (sqrt(self->point.parameter_squares) + tolerance);
+}
+
+/* Whether the model expects more of a step than the tolerances and rounding make negligible. */
+static bool is_promising(const minimizer *self, const trial_numbers *trial)
+{
+    const point_numbers *point = &self->point;
+    const double cost = fabs(point->cost);
+    const double error = residual_noise * sqrt(point->largest_column * point->parameter_squares);
+    const double negligible = fmax(self->options->function_tolerance, cost_noise) * cost +
+                              error * (sqrt(2 * cost) + error);
+    return predicted_fall(trial) > negligible && !is_short(self, trial);
+}
+
 static void judge_step(minimizer *self, const trial_numbers *trial)
 {
     const vesta_minimize_options *options = self->options;
     vesta_progress *progress = &self->progress;
-    const double predicted = trial->slope - trial->curvature / 2;
+    const double predicted = predicted_fall(trial);
     const double achieved = self->point.cost - trial->cost;
     progress->step_norm = sqrt(trial->step_squares);
     progress->step_quality = predicted > 0 ? achieved / predicted : 0;
@@ -172,9 +200,7 @@ static void judge_step(minimizer *self, const trial_numbers *trial)
     stop_if(self,
             fabs(achieved) <= negligible && (progress->accepted || fabs(predicted) <= negligible),
             VESTA_STOP_FUNCTION_TOLERANCE);
-    const double tolerance = options->parameter_tolerance;
-    stop_if(self,
-            progress->step_norm <= tolerance * (sqrt(self->point.parameter_squares) + tolerance),
+    stop_if(self, !self->linear.counts_constants && is_short(self, trial),
             VESTA_STOP_PARAMETER_TOLERANCE);
 }
 
@@ -201,6 +227,7 @@ static vesta_status iterate(minimizer *self)
         judge_step(self, &trial);
     else if (status != VESTA_NOT_POSITIVE_DEFINITE && status != VESTA_NOT_FINITE)
         return status;
+    self->promised |= is_promising(self, &trial);
     resize_region(self);
 
     if (progress->accepted) {
@@ -213,6 +240,11 @@ static vesta_status iterate(minimizer *self)
         return VESTA_FAIL(VESTA_NOT_CONVERGED, "no damping gives a usable step: %s",
                           vesta_error_message());
     stop_if(self, progress->radius < smallest_radius, VESTA_STOP_PARAMETER_TOLERANCE);
+    /* Rejections alone shrink the step until it meets any tolerance. */
+    if (self->stopped && self->promised && self->summary.accepted_steps == 0)
+        return VESTA_FAIL(VESTA_NOT_CONVERGED,
+                          "no damping gives a usable step: the Jacobian may be wrong, or the cost "
+                          "not finite near the start");
     return VESTA_OK;
 }
 

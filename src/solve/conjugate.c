@@ -15,6 +15,9 @@ enum {
     MOST_UNSEEN_ITERATIONS = 4 /* Those queued past the verdict are wasted. */
 };
 
+/* Iterating far past this gains nothing, and p'A p underflows to look indefinite. */
+static const double least_tolerance = DBL_EPSILON * DBL_EPSILON;
+
 vesta_status conjugate_reserve(conjugate_solver *self, vesta_context *context, int64_t count,
                                arena *device)
 {
@@ -98,6 +101,7 @@ vesta_status conjugate_solve(const conjugate_solver *self, const linear_operator
 
     /* An exact scaling, so that no square of a tiny or huge b leaves the range of a double. */
     const double scale = ldexp(1, ilogb(fmax(largest, DBL_MIN)));
+    rule.tolerance = fmax(rule.tolerance, least_tolerance);
     iteration run = {device, system, rule, self->vectors, self->states, self->states + 1};
     run.vectors.solution = vector;
     recurrence seen;

@@ -32,21 +32,31 @@ static vesta_status reserve_factor_anew(vesta_solver *self)
     return self->family->reserve(self, &self->factor_memory);
 }
 
+/* Names a budget that would do: what the context holds, such as the matrix, and what is to come. */
+static vesta_status explain_shortage(const vesta_solver *self, vesta_status status,
+                                     const char *subject, int64_t to_come)
+{
+    return VESTA_FAIL(status, "%s needs %" PRId64 " bytes in all: %s", subject,
+                      self->device->memory.bytes + to_come, vesta_error_message());
+}
+
 static vesta_status reserve_once(vesta_solver *self)
 {
     if (self->displaced)
         release_storage(self);
-    if (!self->reserved) {
-        const vesta_status status = solver_reserve(self, &self->numeric, &self->factor_memory);
-        if (status != VESTA_OK) {
-            release_storage(self);
-            return VESTA_FAIL(status, "%s needs %" PRId64 " bytes: %s",
-                              vesta_method_name(self->report.method),
-                              self->report.predicted_peak_bytes, vesta_error_message());
-        }
-        self->reserved = true;
-    }
-    return solver_hold_vectors(self, 1);
+    vesta_status status =
+        self->reserved ? VESTA_OK : solver_reserve(self, &self->numeric, &self->factor_memory);
+    if (status == VESTA_OK)
+        status = solver_hold_vectors(self, 1);
+    self->reserved = status == VESTA_OK;
+    if (self->reserved)
+        return VESTA_OK;
+    release_storage(self);
+    arena_release(&self->vectors);
+    self->capacity = 0;
+    int64_t to_come = 0;
+    VESTA_TRY(solver_count_storage(self, &to_come));
+    return explain_shortage(self, status, vesta_method_name(self->report.method), to_come);
 }
 
 /* Stores NULL for no damping. */
@@ -71,6 +81,19 @@ static vesta_status square_damping(vesta_solver *self, const vesta_damping *damp
     return self->device->vectors->damping_shift(self->device, columns, terms, self->shift);
 }
 
+/* Finite entries can have squares that are not. Overwrites `given`. */
+static vesta_status check_normal_diagonal(vesta_solver *self)
+{
+    double largest = 0;
+    VESTA_TRY(matrix_diagonal(self->matrix, self->given));
+    VESTA_TRY(context_reduce(self->matrix->context, REDUCE_ABSOLUTE_MAX, self->matrix->columns,
+                             self->given, NULL, 1, &largest));
+    if (isfinite(largest))
+        return VESTA_OK;
+    return VESTA_FAIL(VESTA_NOT_FINITE, "the normal equations overflow: the squared norm of a "
+                                        "column is infinite, so scale the matrix down");
+}
+
 /* Input that is not finite always spoils some pivot, so it is only looked for after a failure. */
 static vesta_status explain_failure(vesta_solver *self, const double *shift, int64_t solving_column)
 {
@@ -83,6 +106,8 @@ static vesta_status explain_failure(vesta_solver *self, const double *shift, int
     if (shift)
         VESTA_TRY(
             self->device->runtime->fetch(self->device, &damping, shift + column, sizeof damping));
+    if (self->matrix->symmetry == VESTA_GENERAL)
+        VESTA_TRY(check_normal_diagonal(self));
     if (!isfinite(damping))
         return VESTA_FAIL(VESTA_NOT_FINITE,
                           "the damping of column %" PRId64 " is NaN, or its square is infinite",
@@ -105,10 +130,12 @@ static vesta_status factor_in_double(vesta_solver *self)
 {
     VESTA_TRY(self->family->set_precision(self, VESTA_PRECISION_DOUBLE));
     const vesta_status status = reserve_factor_anew(self);
-    if (status != VESTA_OK)
-        return VESTA_FAIL(status, "falling back to double precision needs %" PRId64 " bytes: %s",
-                          self->report.predicted_fallback_bytes, vesta_error_message());
-    return factor_and_explain(self, self->given_shift);
+    if (status == VESTA_OK)
+        return factor_and_explain(self, self->given_shift);
+    arena_release(&self->factor_memory);
+    arena counter = {.ledger = &self->device->memory, .counts_only = true};
+    VESTA_TRY(self->family->reserve(self, &counter));
+    return explain_shortage(self, status, "falling back to double precision", counter.bytes);
 }
 
 /* Where FP64 fails too, FP32 was not to blame, and the next matrix may suit it. */

@@ -208,7 +208,7 @@ Test(large, a_full_device_gives_a_clean_status_and_is_usable_afterwards)
 
     void **blocks = fill_device(properties.memory_bytes);
     CHECK_FAILS(vesta_solver_factor(large.solver, NULL), VESTA_OUT_OF_DEVICE_MEMORY,
-                "device memory", number_text(fixture_report(&large).predicted_peak_bytes));
+                "device memory", "bytes in all");
     FOR_EACH_WORKLOAD (work, list) {
         check_on_full_device(work, context);
         check_on_full_device(work, NULL);

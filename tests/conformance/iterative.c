@@ -273,3 +273,19 @@ Test(iterative, takes_steps_as_inexact_as_the_forcing_tolerance_allows)
     vesta_matrix_destroy(problem->problem.jacobian);
     finish_context(context);
 }
+
+Test(iterative, takes_a_tolerance_of_zero)
+{
+    vesta_context *context = test_context();
+    const sample *matrix = mixed_sample(VESTA_SYMMETRIC_LOWER);
+    fixture opened = fixture_open(context, matrix, FORM_BLOCKS, options_for(matrix, false));
+    CHECK_OK(vesta_solver_factor(opened.solver, NULL));
+    DECLARE(vesta_solve_options, options);
+    options.tolerance = 0;
+    double *x = random_vector(matrix->rows);
+    CHECK_OK(vesta_solver_solve(opened.solver, random_vector(matrix->rows), x, &options));
+    const double residual = fixture_report(&opened).relative_residual;
+    CHECK(residual < 1e-30 && residual > 1e-100);
+    fixture_close(&opened);
+    finish_context(context);
+}

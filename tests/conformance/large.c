@@ -57,23 +57,25 @@ static int64_t device_bytes(const vesta_context *context)
 }
 
 /* Only a card with room for it factors the matrix; any other target must still plan it. */
-static void check_past_32_bits(vesta_context *context, const sample *matrix,
-                               vesta_solver_options options, int64_t entries)
+static void check_past_32_bits(const sample *matrix, vesta_solver_options options, int64_t entries)
 {
+    vesta_context *context = test_context();
     take_turn_with_huge_tests();
     fixture opened = fixture_open(context, matrix, FORM_BLOCKS, options);
     const vesta_solver_report report = fixture_report(&opened);
     CHECK(report.factor_nonzeros >= entries);
     CHECK(report.predicted_peak_bytes > (int64_t)sizeof(double) * INT32_MAX);
-    if (current_target() == TARGET_CARD &&
-        report.predicted_peak_bytes < device_bytes(context) / 10 * 9) {
+    const bool on_card = current_target() == TARGET_CARD;
+    const bool fits = report.predicted_peak_bytes < device_bytes(context) / 10 * 9;
+    if (on_card && fits) {
         CHECK_OK(vesta_solver_factor(opened.solver, NULL));
         const oracle truth = oracle_make(matrix, NULL, NULL);
         check_factor(&opened, &truth);
-    } else if (current_target() == TARGET_CARD) {
-        cr_log_warn("This card is too small: the factor was planned but not computed.");
     }
     fixture_close(&opened);
+    finish_context(context);
+    if (on_card && !fits)
+        cr_skip_test("This card is too small: the factor was planned but not computed.");
 }
 
 Test(large, a_dense_matrix_of_more_than_2_to_the_31_entries)
@@ -81,10 +83,7 @@ Test(large, a_dense_matrix_of_more_than_2_to_the_31_entries)
     const graph_recipe loops = {"loops", GRAPH_LOOPS, .poses = 7750, .size = {6, 6}};
     const sample *matrix = sample_symmetric(graph_sample(&loops), VESTA_SYMMETRIC_LOWER);
     const method_case dense = {VESTA_METHOD_DENSE_CHOLESKY, VESTA_PRECISION_DOUBLE};
-    vesta_context *context = test_context();
-    check_past_32_bits(context, matrix, method_options(&dense),
-                       matrix->columns * (matrix->columns + 1) / 2);
-    finish_context(context);
+    check_past_32_bits(matrix, method_options(&dense), matrix->columns * (matrix->columns + 1) / 2);
 }
 
 /* An arrow whose hub comes first fills in completely, so a small input gives a huge factor. */
@@ -100,9 +99,7 @@ Test(large, a_sparse_factor_of_more_than_2_to_the_31_entries)
     vesta_solver_options options =
         method_options(&(method_case){VESTA_METHOD_SPARSE_CHOLESKY, VESTA_PRECISION_DOUBLE});
     options.ordering = VESTA_ORDERING_NATURAL;
-    vesta_context *context = test_context();
-    check_past_32_bits(context, matrix, options, arrows * order * (order + 1) / 2);
-    finish_context(context);
+    check_past_32_bits(matrix, options, arrows * order * (order + 1) / 2);
 }
 
 Test(large, a_chain_of_a_million_poses)

@@ -36,6 +36,7 @@ static void check_dense_refusals(vesta_context *context)
     CHECK_DENSE(layout.symmetry = VESTA_SYMMETRIC_LOWER, "7", "4");
     CHECK_LAYOUT(vesta_matrix_create_dense, layout.rows = layout.columns = INT64_C(1) << 40,
                  VESTA_TOO_LARGE, "");
+    CHECK_LAYOUT(vesta_matrix_create_dense, layout.rows = INT32_MAX, VESTA_TOO_LARGE, "rows");
     CHECK_LAYOUT(vesta_matrix_create_dense, layout.leading = INT64_MAX / 2, VESTA_TOO_LARGE, "");
     vesta_matrix *matrix = NULL;
     CHECK_FAILS(vesta_matrix_create_dense(context, NULL, &matrix), VESTA_INVALID_ARGUMENT, "NULL");

@@ -8,13 +8,15 @@ typedef struct valley {
     vesta_problem problem;
     vesta_minimize_options options;
     vesta_minimize_summary summary;
-    double x[2];
+    double x[3]; /* The last is unused. */
     int trials;
     int jacobians;
     int first_bad_trial; /* Counted from 1. */
     int bad_trials;
     vesta_status bad_status; /* VESTA_OK gives a NaN residual instead. */
     int bad_jacobian;
+    bool wrong_sign;
+    bool walled_in; /* Only the start is finite. */
     int cancel_at;
     int rejected;
     vesta_progress last;
@@ -37,8 +39,12 @@ static vesta_status evaluate(void *user, const vesta_evaluation *request)
         request->jacobian[0] = -20 * x[0];
         request->jacobian[1] = ++self->jacobians == self->bad_jacobian ? NAN : -1;
         request->jacobian[3] = 10;
+        for (int i = 0; self->wrong_sign && i < 4; i++)
+            request->jacobian[i] *= -1;
         return VESTA_OK;
     }
+    if (self->walled_in && !same_bits(2, x, self->x))
+        return VESTA_NOT_FINITE;
     const int since_first_bad = ++self->trials - self->first_bad_trial;
     if (since_first_bad < 0 || since_first_bad >= self->bad_trials)
         return VESTA_OK;
@@ -205,6 +211,57 @@ Test(minimize, rejects_bad_points_and_keeps_the_best_on_failure)
     CHECK(run->x[0] == INFINITY && run->x[1] == 1);
 
     check_bad_problems(context, jacobian);
+    vesta_matrix_destroy(jacobian);
+    finish_context(context);
+}
+
+Test(minimize, tells_a_start_without_a_usable_step_from_a_minimum)
+{
+    vesta_context *context = test_context();
+    vesta_matrix *jacobian = create_jacobian(context, VESTA_GENERAL);
+    for (int walled_in = 0; walled_in < 2; walled_in++) {
+        valley *run = create_valley(jacobian);
+        run->walled_in = walled_in;
+        run->wrong_sign = !walled_in;
+        CHECK_FAILS(descend(run), VESTA_NOT_CONVERGED, "usable step");
+        check_stopped(run, VESTA_STOP_FAILURE);
+    }
+
+    valley *restart = create_valley(jacobian);
+    restart->x[0] = 1 + 1e-12;
+    restart->options.function_tolerance = restart->options.gradient_tolerance = 0;
+    restart->options.parameter_tolerance = 0;
+    CHECK_OK(descend(restart));
+    CHECK(restart->summary.accepted_steps == 0);
+    vesta_matrix_destroy(jacobian);
+    finish_context(context);
+}
+
+static vesta_status add_step(void *user, const double *x, const double *step, double *moved,
+                             void *stream)
+{
+    (void)user;
+    (void)stream;
+    for (int i = 0; i < 3; i++)
+        moved[i] = x[i] + step[i];
+    return VESTA_OK;
+}
+
+Test(minimize, is_not_stopped_by_a_large_constant)
+{
+    vesta_context *context = test_context();
+    DECLARE(vesta_dense_layout, layout);
+    layout.rows = layout.columns = 3;
+    vesta_matrix *jacobian = NULL;
+    CHECK_OK(vesta_matrix_create_dense(context, &layout, &jacobian));
+    for (int with_plus = 0; with_plus < 2; with_plus++) {
+        valley *run = create_valley(jacobian);
+        run->x[2] = 1.7e9;
+        run->problem.constant_blocks = (const uint8_t[]){0, 0, 1};
+        run->problem.plus = with_plus ? add_step : NULL;
+        CHECK_OK(descend(run));
+        check_at_minimum(run);
+    }
     vesta_matrix_destroy(jacobian);
     finish_context(context);
 }

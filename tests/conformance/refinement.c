@@ -285,11 +285,13 @@ Test(refinement, says_when_a_fallback_does_not_fit)
     for (int round = 0; round < 2; round++) {
         vesta_context *context = NULL;
         CHECK_OK(vesta_context_create(&limited, &context));
-        fixture opened = fixture_open(context, matrix, FORM_BLOCKS, options);
+        fixture opened = {matrix, options, sample_matrix(context, matrix, FORM_BLOCKS), NULL};
+        const int64_t held = memory_usage(context).device_bytes;
+        CHECK_OK(vesta_solver_analyze(opened.matrix, &options, &opened.solver));
         if (round == 1)
             CHECK_FAILS(vesta_solver_factor(opened.solver, NULL), VESTA_OUT_OF_DEVICE_MEMORY,
                         "double precision",
-                        number_text(fixture_report(&opened).predicted_fallback_bytes));
+                        number_text(held + fixture_report(&opened).predicted_fallback_bytes));
         CHECK_OK(vesta_solver_factor(opened.solver, &damping));
         const double *x = fixture_solve(&opened, b);
         double logarithm = 0;

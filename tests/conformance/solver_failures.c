@@ -282,3 +282,17 @@ Test(qr, never_reports_success_on_nan_or_infinity)
     }
     finish_context(context);
 }
+
+Test(solver, says_that_the_normal_equations_overflow)
+{
+    vesta_context *context = test_context();
+    const sample *matrix = mixed_sample(VESTA_GENERAL);
+    FOR_EACH_ENTRY (entry, matrix)
+        *entry.value *= 1e200;
+    FOR_EACH_METHOD (method) {
+        fixture opened = fixture_open(context, matrix, FORM_BLOCKS, method_options(method));
+        CHECK_FAILS(vesta_solver_factor(opened.solver, NULL), VESTA_NOT_FINITE, "overflow");
+        fixture_close(&opened);
+    }
+    finish_context(context);
+}

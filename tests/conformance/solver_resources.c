@@ -3,6 +3,9 @@
 #include "methods.h"
 #include "shapes.h"
 
+#include <stdlib.h>
+#include <string.h>
+
 static const bundle_recipe BUNDLE = {"2x3x9",
                                      .points = 60,
                                      .cameras = 9,
@@ -146,4 +149,35 @@ Test(qr, predicts_its_memory_and_allocates_only_once)
                          method_options(method));
     }
     finish_context(context);
+}
+
+/* Replaces the budget with the one that an error asks for, or else with the peak. */
+static vesta_status factor_within(const sample *matrix, vesta_method method, int64_t *budget)
+{
+    vesta_context_options options = test_context_options();
+    options.memory_budget = *budget;
+    vesta_context *context = NULL;
+    CHECK_OK(vesta_context_create(&options, &context));
+    const method_case fixed = {method, VESTA_PRECISION_DOUBLE};
+    fixture opened = fixture_open(context, matrix, FORM_BLOCKS, method_options(&fixed));
+    const vesta_status status = vesta_solver_factor(opened.solver, NULL);
+    const char *words = status == VESTA_OK ? NULL : strstr(vesta_error_message(), "needs ");
+    *budget = words ? strtoll(words + strlen("needs "), NULL, 10)
+                    : memory_usage(context).peak_device_bytes;
+    fixture_close(&opened);
+    finish_context(context);
+    return status;
+}
+
+Test(solver, names_a_budget_that_is_enough)
+{
+    static const vesta_method methods[] = {VESTA_METHOD_DENSE_CHOLESKY, VESTA_METHOD_DENSE_QR};
+    const sample *matrix = mixed_sample(VESTA_GENERAL);
+    for (int i = 0; i < LENGTH(methods); i++) {
+        int64_t budget = 0;
+        CHECK_OK(factor_within(matrix, methods[i], &budget));
+        budget--;
+        CHECK(factor_within(matrix, methods[i], &budget) == VESTA_OUT_OF_DEVICE_MEMORY);
+        CHECK_OK(factor_within(matrix, methods[i], &budget));
+    }
 }

@@ -84,6 +84,16 @@ Test(writers, checking_a_path_finds_a_disk_that_is_already_full)
     cr_expect_str_eq(read_file("old", NULL), "old");
 }
 
+Test(writers, a_dangling_link_gets_its_target)
+{
+    const double one = 1;
+    cr_assert(symlink("next", "link") == 0 && symlink("missing", "next") == 0);
+    ASSERT_OK(matrix_market_write("./link", 1, 1, &one));
+    struct stat facts;
+    cr_expect(lstat("link", &facts) == 0 && S_ISLNK(facts.st_mode));
+    cr_expect(lstat("missing", &facts) == 0 && S_ISREG(facts.st_mode) && facts.st_size > 0);
+}
+
 Test(writers, links_and_permissions_survive)
 {
     const double one = 1;

@@ -18,6 +18,7 @@
 enum {
     BUFFER_BYTES = 1 << 18,
     NAME_ATTEMPTS = 100, /* A killed run with the same process id may have left a name taken. */
+    MOST_LINKS = 40,     /* As many as Linux follows. */
     BZIP2_BLOCK = 9      /* What the bzip2 program uses. */
 };
 
@@ -61,11 +62,38 @@ static bool ends_with(const char *path, const char *suffix)
     return dot && strcmp(dot, suffix) == 0;
 }
 
+/* With the last slash. */
+static int directory_length(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? (int)(slash + 1 - path) : 0;
+}
+
+/* realpath() refuses a link to a file that does not exist yet. Sets errno on failure. */
+static bool find_missing_target(output *self)
+{
+    char link[PATH_MAX];
+    (void)snprintf(self->target, sizeof self->target, "%s", self->path);
+    for (int links = 0; links <= MOST_LINKS; links++) {
+        const ssize_t length = readlink(self->target, link, sizeof link - 1);
+        if (length < 0)
+            return errno == ENOENT;
+        link[length] = '\0';
+        const int kept = link[0] == '/' ? 0 : directory_length(self->target);
+        if (kept + length >= PATH_MAX) {
+            errno = ENAMETOOLONG;
+            return false;
+        }
+        memcpy(self->target + kept, link, (size_t)length + 1);
+    }
+    errno = ELOOP;
+    return false;
+}
+
 /* In the target's directory, since a rename cannot cross file systems. */
 static void create_temporary(output *self)
 {
-    const char *slash = strrchr(self->target, '/');
-    const int directory = slash ? (int)(slash + 1 - self->target) : 0;
+    const int directory = directory_length(self->target);
     errno = EEXIST;
     for (int attempt = 0; attempt < NAME_ATTEMPTS && !self->file && errno == EEXIST; attempt++) {
         if (snprintf(self->temporary, sizeof self->temporary, "%.*s.vesta-%ld-%d", directory,
@@ -82,10 +110,8 @@ static void open_replacement(output *self)
 {
     struct stat old;
     if (stat(self->path, &old) != 0) {
-        if (check(self, errno == ENOENT && self->path[0] != '\0')) {
-            (void)snprintf(self->target, sizeof self->target, "%s", self->path);
+        if (check(self, errno == ENOENT && self->path[0] != '\0' && find_missing_target(self)))
             create_temporary(self);
-        }
     } else if (S_ISDIR(old.st_mode)) {
         self->error = EISDIR;
     } else if (check(self, access(self->path, W_OK) == 0 && realpath(self->path, self->target))) {
