@@ -24,8 +24,8 @@ static vesta_status multiply(const estimator *self)
     double largest[MEASURES];
     VESTA_TRY(device->precise->add(device, self->solver->matrix->columns, NULL, 1, self->vector,
                                    self->widened));
-    return residual_compute(&self->residuals, (right_side){NULL, NULL}, self->widened, NULL,
-                            self->vector, largest);
+    return residual_compute(&self->residuals, (right_side){0}, self->widened, NULL, self->vector,
+                            largest);
 }
 
 static vesta_status divide(const estimator *self)

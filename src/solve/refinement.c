@@ -25,6 +25,10 @@ static const double least_squares_tolerance = DBL_EPSILON / 32;
 static const double extra_aim = 1e-24;
 /* When a plain step shrinks the residual this much, conjugate directions add little. */
 static const double fast_fall = 1e-3;
+/* Rounding x may change H x by at most this fraction of g. */
+static const double most_rounding = 1e-3;
+/* Underflow changes a scaled residual by 1e-161 at most, which is nothing beside this. */
+static const double least_safe_residual = 1e-120;
 
 typedef struct goal {
     /* The error is the size of the last step relative to x, not the backward error. */
@@ -43,6 +47,7 @@ typedef struct progress {
     int steps;
     double errors[MANY_STEPS]; /* The least so far, after each step. */
     double backward_error;
+    double side_size, solution_size;
     double residual_size, fall; /* The last true residual, and its ratio to the one before. */
     double unit;                /* `step` and `image` are divided by this power of two. */
     double curvature;           /* p'H p; 0 when there is no p, and the residual is a true one. */
@@ -109,7 +114,7 @@ static vesta_status solve_for_step(progress *self)
     self->unit = ldexp(1, ilogb(fmax(self->residual_size, DBL_MIN)));
     if (self->steps == 0 && self->side.b && solver_prefers_residuals(solver)) {
         VESTA_TRY(solver_apply_factor(solver, self->side.b, step));
-        return combine(self, 1 / self->unit, step, 0, step);
+        return combine(self, ldexp(1 / self->unit, self->side.exponent), step, 0, step);
     }
     VESTA_TRY(combine(self, 1 / self->unit, self->vectors.residual, 0, step));
     return solver_apply_factor(solver, NULL, step);
@@ -128,6 +133,7 @@ static vesta_status try_step(progress *self, double *error)
     const double size = largest[MEASURE_SOLUTION];
     self->fall = largest[MEASURE_RESIDUAL] / self->residual_size;
     self->residual_size = largest[MEASURE_RESIDUAL];
+    self->solution_size = size;
     self->backward_error = self->residual_size / size;
     *error = self->goal.forward ? self->unit * largest[MEASURE_STEP] / size : self->backward_error;
     if (!isfinite(size) || !isfinite(self->residual_size))
@@ -151,6 +157,13 @@ static bool has_arrived(const progress *self, double error)
         return false;
     return error <= self->goal.aim || self->steps == self->goal.most_steps ||
            (self->steps > 1 && error > self->errors[self->steps - 2] / 2);
+}
+
+/* Any x that is large enough has a small backward error, if H is singular. */
+static bool is_suspiciously_large(const progress *self)
+{
+    return !self->goal.forward &&
+           DBL_EPSILON * self->solution_size > most_rounding * self->side_size;
 }
 
 /* Whether the steps that are left would be too few at the recent rate. */
@@ -207,8 +220,9 @@ static vesta_status iterate(progress *self, bool *reached)
     for (;;) {
         double error = 0;
         VESTA_TRY(try_step(self, &error));
-        *reached = has_arrived(self, error);
-        if (*reached || !isfinite(error) || is_hopeless(self))
+        const bool arrived = has_arrived(self, error);
+        *reached = arrived && !is_suspiciously_large(self);
+        if (arrived || !isfinite(error) || is_hopeless(self))
             return VESTA_OK;
         if (self->fall < fast_fall || error <= enough(self)) {
             take_plain_step(self);
@@ -230,6 +244,42 @@ static vesta_status check_side(const vesta_solver *solver, right_side side)
     return finite ? VESTA_OK : solver_fail_not_finite();
 }
 
+/* Takes the residual of x = 0. Its size is infinite if the diagonal is. */
+static vesta_status measure_side(progress *self)
+{
+    double largest[MEASURES];
+    VESTA_TRY(residual_compute(&self->solver->refinement->residuals, self->side, NULL, NULL,
+                               self->vectors.residual, largest));
+    self->side_size = isfinite(largest[MEASURE_SOLUTION]) ? largest[MEASURE_RESIDUAL] : HUGE_VAL;
+    self->residual_size = self->side_size;
+    return VESTA_OK;
+}
+
+/* A residual that underflows would pass for convergence, so a tiny side is scaled up to about 1. */
+static vesta_status start(progress *self)
+{
+    const vesta_matrix *matrix = self->solver->matrix;
+    VESTA_TRY(measure_side(self));
+    double size = self->side_size;
+    if (size >= least_safe_residual)
+        return VESTA_OK;
+    if (self->side.b)
+        VESTA_TRY(context_reduce(matrix->context, REDUCE_ABSOLUTE_MAX, matrix->rows, self->side.b,
+                                 NULL, 1, &size));
+    if (!(size > 0 && size < 1))
+        return VESTA_OK;
+    self->side.exponent = -ilogb(fmax(size, DBL_MIN));
+    return measure_side(self);
+}
+
+static vesta_status store_solution(const progress *self, double *x)
+{
+    backend *device = self->solver->device;
+    VESTA_TRY(
+        device->precise->round(device, self->solver->matrix->columns, self->vectors.trial, x));
+    return self->side.exponent ? combine(self, ldexp(1, -self->side.exponent), x, 0, x) : VESTA_OK;
+}
+
 vesta_status refinement_solve(vesta_solver *solver, right_side side, double tolerance, double *x,
                               bool *reached)
 {
@@ -241,13 +291,11 @@ vesta_status refinement_solve(vesta_solver *solver, right_side side, double tole
                      .side = side,
                      .goal = goal_for(solver, tolerance),
                      .stretch = 1};
-    double largest[MEASURES];
-    VESTA_TRY(residual_compute(&own->residuals, side, NULL, NULL, self.vectors.residual, largest));
-    self.residual_size = largest[MEASURE_RESIDUAL];
-    *reached = self.residual_size == 0 && isfinite(largest[MEASURE_SOLUTION]);
+    VESTA_TRY(start(&self));
+    *reached = self.side_size == 0;
     if (*reached)
         return device->vectors->fill(device, columns, 0, x);
-    if (!isfinite(self.residual_size))
+    if (!isfinite(self.side_size))
         return check_side(solver, side);
 
     VESTA_TRY(iterate(&self, reached));
@@ -255,5 +303,5 @@ vesta_status refinement_solve(vesta_solver *solver, right_side side, double tole
     own->steps_taken += self.steps;
     report->refinement_steps = (int32_t)larger(report->refinement_steps, self.steps);
     report->backward_error = fmax(report->backward_error, self.backward_error);
-    return *reached ? device->precise->round(device, columns, self.vectors.trial, x) : VESTA_OK;
+    return *reached ? store_solution(&self, x) : VESTA_OK;
 }

@@ -37,11 +37,12 @@ static vesta_status subtract_product(const residual_workspace *self, right_side 
     backend *device = self->solver->device;
     const precise_operations *precise = device->precise;
     const bool general = matrix->symmetry == VESTA_GENERAL;
-    VESTA_TRY(precise->add(device, matrix->columns, NULL, 1, side.g, self->sum));
+    const double scale = ldexp(1, side.exponent);
+    VESTA_TRY(precise->add(device, matrix->columns, NULL, scale, side.g, self->sum));
     if (!x && !side.b)
         return VESTA_OK;
     if (general)
-        VESTA_TRY(precise->add(device, matrix->rows, NULL, 1, side.b, self->misfit));
+        VESTA_TRY(precise->add(device, matrix->rows, NULL, scale, side.b, self->misfit));
     const precise_update forward = {false, -1, x, general ? self->misfit : self->sum};
     if (x)
         VESTA_TRY(precise->multiply(device, self->plan, forward));

@@ -15,6 +15,7 @@
 /* In device memory. At most one is set: g = J'b, or g itself. With neither, g is zero. */
 typedef struct right_side {
     const double *b, *g;
+    int exponent; /* Residuals are those of the side times this power of two. */
 } right_side;
 
 typedef struct residual_workspace {

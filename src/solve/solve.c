@@ -123,7 +123,7 @@ static vesta_status solve_with_refinement(vesta_solver *self, const double *b,
     *reached = true;
     for (int64_t k = 0; k < options->count && *reached; k++) {
         double *x = self->given + k * self->matrix->columns;
-        right_side side = {NULL, residuals ? NULL : x};
+        right_side side = {.g = residuals ? NULL : x};
         if (residuals)
             VESTA_TRY(load_residual(self, b, options, k, &side.b));
         VESTA_TRY(refinement_solve(self, side, options->refinement_tolerance, x, reached));

@@ -347,3 +347,27 @@ Test(refinement, extra_precision_gives_the_exact_solution)
     check_exact(context, powers, b, false);
     finish_context(context);
 }
+
+/* J'b underflows, wholly or in part, though J, b and x do not. */
+Test(refinement, solves_for_a_tiny_right_side)
+{
+    static const method_case methods[] = {{VESTA_METHOD_DENSE_CHOLESKY, VESTA_PRECISION_MIXED},
+                                          {VESTA_METHOD_SPARSE_QR, VESTA_PRECISION_MIXED},
+                                          {VESTA_METHOD_SPARSE_QR, VESTA_PRECISION_EXTRA}};
+    static const double sizes[] = {1e-154, 1e-170, 1e-180};
+    vesta_context *context = test_context();
+    const sample *matrix = dense_sample(3, 2);
+    FOR_EACH_ENTRY (entry, matrix)
+        *entry.value = entry.row == entry.column || entry.row == 2 ? 1e-150 : 0;
+    for (int i = 0; i < LENGTH(methods); i++)
+        for (int k = 0; k < LENGTH(sizes); k++) {
+            fixture opened = fixture_open(context, matrix, FORM_CSR, method_options(&methods[i]));
+            CHECK_OK(vesta_solver_factor(opened.solver, NULL));
+            const double b[] = {sizes[k], 2 * sizes[k], 3 * sizes[k]};
+            const double *x = fixture_solve(&opened, b);
+            for (int j = 0; j < 2; j++)
+                CHECK_THAT(fabs(x[j] * 1e-150 / b[j] - 1) < 1e-14, "%g gives %.17g", b[j], x[j]);
+            fixture_close(&opened);
+        }
+    finish_context(context);
+}
