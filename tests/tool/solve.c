@@ -127,6 +127,35 @@ Test(solve, mixed_precision_refines_or_says_that_it_fell_back)
     expect_solution(2, 1, (double[]){1, 0});
 }
 
+Test(solve, a_singular_matrix_is_noticed_even_if_cholesky_passes)
+{
+    write_matrix("a", "array real symmetric|2 2|1|-1|1.0000000000000009");
+    outcome run = run_json(0, "solve a");
+    EXPECT_CONTAINS(run.errors, "singular, or nearly so; solving by QR instead");
+    cr_expect(number_in(run.report, "rank") == 1);
+    run = run_json(0, "solve a --method dense-cholesky");
+    EXPECT_CONTAINS(run.errors, "no correct digit");
+
+    write_matrix("a", "coordinate real symmetric|2 2 3|1 1 4e40|2 1 1|2 2 2e-40");
+    cr_expect(!strstr(run_json(0, "solve a").errors, "warning"));
+}
+
+Test(solve, mixed_precision_leaves_a_singular_matrix_to_double)
+{
+    write_matrix("a", "array real symmetric|3 3|3|-2|-1|3|-1|2");
+    const outcome run = run_json(0, "solve a --precision mixed");
+    cr_expect(number_in(run.report, "rank") == 2);
+    EXPECT_CLOSE(number_in(run.report, "residual_norm"), sqrt(3), 1e-14);
+}
+
+Test(solve, single_precision_does_not_go_on_to_qr)
+{
+    write_matrix("a", "coordinate real symmetric|2 2 3|1 1 1|2 1 1|2 2 1.0000000001");
+    const outcome run = run_json(1, "solve a --precision single");
+    EXPECT_CONTAINS(run.errors, "does not factor in single precision");
+    EXPECT_CONTAINS(run.errors, "mixed or double");
+}
+
 Test(solve, a_right_side_of_another_length_is_refused)
 {
     write_matrix("a", "array real symmetric|2 2|4|1|2");
