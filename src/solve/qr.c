@@ -2,6 +2,7 @@
 #include "solve/qr.h"
 
 #include "solve/dense_qr.h"
+#include "symbolic/keys.h"
 #include "symbolic/qr_plan.h"
 
 #include <float.h>
@@ -11,6 +12,10 @@
 static const double roundings_per_line = 20;
 static const double largest_double_tolerance = 1e-10;
 static const double single_tolerance = 1e-5;
+
+/* How the default tolerance rises while the columns that it keeps are still dependent. */
+static const double tolerance_growth = 100;
+static const double largest_raised_tolerance = 1e-6;
 
 static vesta_matrix *factored_matrix(const vesta_solver *self)
 {
@@ -112,6 +117,8 @@ static vesta_status analyze(vesta_solver *self, const vesta_solver_options *opti
         VESTA_TRY(mark_constants(self, options->constant_blocks));
     VESTA_TRY(create_factor(self, options));
     report_size(self);
+    if (own->plan.front_count > 0 && options->rank_tolerance < 0)
+        VESTA_TRY(ARENA_ARRAY(&self->host, own->host_norms, columns));
     return ARENA_ARRAY(&self->host, own->host_logarithms, columns);
 }
 
@@ -122,6 +129,8 @@ static vesta_status reserve(vesta_solver *self, arena *device)
         return VESTA_OK;
     if (own->transposed)
         VESTA_TRY(wide_reserve(self, device));
+    if (own->host_norms)
+        VESTA_TRY(ARENA_ARRAY(device, own->probe, factored_matrix(self)->columns));
     VESTA_TRY(ARENA_ARRAY(device, own->logarithms, factored_matrix(self)->columns));
     return own->factor->operations->reserve(own->factor, device);
 }
@@ -140,6 +149,65 @@ static vesta_status fetch_columns(const vesta_solver *self, const double *from)
     const qr_state *own = self->state;
     return self->device->runtime->fetch(self->device, own->host_logarithms, from,
                                         bytes_of_doubles(factored_matrix(self)->columns));
+}
+
+/* The sparse factor drops dependent columns only on a second try: see qr_request. */
+static vesta_status factor_and_drop(const vesta_solver *self, qr_request request, double *sum)
+{
+    const qr_state *own = self->state;
+    VESTA_TRY(run_factor(self, &request, sum));
+    request.first_try = own->logarithms;
+    if (isinf(*sum) && own->plan.front_count > 0 && request.tolerance > 0)
+        return run_factor(self, &request, sum);
+    return VESTA_OK;
+}
+
+static double probe_entry(int64_t column)
+{
+    return (double)(int64_t)scramble((uint64_t)column) / (double)INT64_MAX;
+}
+
+/* Judges the kept columns, scaled to norm 1, by one round of inverse iteration. */
+static vesta_status kept_are_dependent(const vesta_solver *self, bool *dependent)
+{
+    const qr_state *own = self->state;
+    const int64_t columns = factored_matrix(self)->columns;
+    double *vector = own->host_logarithms;
+    VESTA_TRY(matrix_diagonal(factored_matrix(self), own->probe));
+    VESTA_TRY(fetch_columns(self, own->probe));
+    for (int64_t j = 0; j < columns; j++) {
+        own->host_norms[j] = own->constant && own->constant[j] ? 0 : sqrt(vector[j]);
+        vector[j] = own->host_norms[j] * probe_entry(j);
+    }
+    VESTA_TRY(backend_copy(self->device, own->probe, vector, bytes_of_doubles(columns)));
+    VESTA_TRY(own->factor->operations->solve(own->factor, QR_NORMAL, own->probe, own->probe));
+    VESTA_TRY(fetch_columns(self, own->probe));
+    double product = 0;
+    double squares = 0;
+    for (int64_t j = 0; j < columns; j++) {
+        const double entry = own->host_norms[j] * vector[j];
+        product += entry * probe_entry(j);
+        squares += entry * entry;
+    }
+    *dependent = sqrt(fabs(product) / squares) <= own->tolerance;
+    return VESTA_OK;
+}
+
+/*
+ * Without pivoting, ill-conditioned columns magnify the rounding in the pivot of a later, dependent
+ * one, which may then pass for good. If no higher tolerance cures that, the first one stands.
+ */
+static vesta_status settle_rank(const vesta_solver *self, qr_request request, double *sum)
+{
+    qr_request raised = request;
+    bool dependent = false;
+    VESTA_TRY(kept_are_dependent(self, &dependent));
+    while (dependent && raised.tolerance * tolerance_growth <= largest_raised_tolerance) {
+        raised.tolerance *= tolerance_growth;
+        VESTA_TRY(factor_and_drop(self, raised, sum));
+        VESTA_TRY(kept_are_dependent(self, &dependent));
+    }
+    return dependent ? factor_and_drop(self, request, sum) : VESTA_OK;
 }
 
 /* NaN spreads from pivot to pivot, so only the input can tell where it came from. */
@@ -191,11 +259,10 @@ static vesta_status factor(vesta_solver *self, const double *shift, int64_t *fai
         self->report.rank = 0;
         return VESTA_OK;
     }
-    VESTA_TRY(run_factor(self, &request, &sum));
+    VESTA_TRY(factor_and_drop(self, request, &sum));
     report_size(self);
-    request.first_try = own->logarithms;
-    if (isinf(sum) && own->plan.front_count > 0 && request.tolerance > 0)
-        VESTA_TRY(run_factor(self, &request, &sum));
+    if (isinf(sum) && own->host_norms && !shift && request.tolerance < single_tolerance)
+        VESTA_TRY(settle_rank(self, request, &sum));
     if (isnan(sum))
         return find_bad_input(self, shift, failed);
     self->report.rank = own->full_rank;

@@ -24,6 +24,10 @@ typedef struct qr_state {
      */
     double *logarithms, *host_logarithms;
     wide_vectors wide;
+
+    /* For a sparse factor with the default tolerance, whose rank is checked; else NULL. */
+    double *host_norms;
+    double *probe; /* in device memory */
 } qr_state;
 
 VESTA_NODISCARD vesta_status wide_reserve(vesta_solver *self, arena *device);

@@ -19,6 +19,9 @@ enum {
 /* A gradient bounds the error of the fit. This one still leaves the residual's norm ten digits. */
 static const double largest_last_gradient = 1e-5;
 
+/* By how much of |b| the true residual's norm may exceed that of the recurrence. */
+static const double largest_drift = 1e-3;
+
 vesta_status wide_reserve(vesta_solver *self, arena *device)
 {
     wide_vectors *vectors = &((qr_state *)self->state)->wide;
@@ -71,6 +74,21 @@ static vesta_status take_step(const vesta_solver *self, double *x, double *squar
     return combine(self, rows, -slope / curvature, at->fit, 1, at->residual);
 }
 
+/* The rounding in a heavy row can swamp the others, unseen by the recurrence. Uses up `side`. */
+static vesta_status has_drifted(const vesta_solver *self, const double *x, bool *drifted)
+{
+    const wide_vectors *at = &((const qr_state *)self->state)->wide;
+    double given = 0;
+    double believed = 0;
+    double actual = 0;
+    VESTA_TRY(dot(self, at->side, at->side, &given));
+    VESTA_TRY(dot(self, at->residual, at->residual, &believed));
+    VESTA_TRY(matrix_multiply(self->matrix, false, -1, x, 1, at->side));
+    VESTA_TRY(dot(self, at->side, at->side, &actual));
+    *drifted = sqrt(actual) - sqrt(believed) > largest_drift * sqrt(given);
+    return VESTA_OK;
+}
+
 static vesta_status fit_dependent_rows(const vesta_solver *self, const double *b, double *x)
 {
     const qr_state *own = self->state;
@@ -80,6 +98,7 @@ static vesta_status fit_dependent_rows(const vesta_solver *self, const double *b
     VESTA_TRY(context_reduce(self->matrix->context, REDUCE_ABSOLUTE_MAX, rows, b, NULL, 1, &size));
     size = isfinite(size) ? fmax(size, DBL_MIN) : NAN;
     VESTA_TRY(combine(self, rows, 1 / size, b, 0, own->wide.residual));
+    VESTA_TRY(combine(self, rows, 1, own->wide.residual, 0, own->wide.side));
     VESTA_TRY(self->device->vectors->fill(self->device, columns, 0, x));
 
     const int64_t steps = STEPS_PER_DEPENDENT_ROW * (rows - self->report.rank) + SPARE_STEPS;
@@ -87,7 +106,9 @@ static vesta_status fit_dependent_rows(const vesta_solver *self, const double *b
     bool done = false;
     for (int64_t step = 0; step < steps && !done; step++)
         VESTA_TRY(take_step(self, x, &squares, &done));
-    if (sqrt(squares) > largest_last_gradient)
+    bool drifted = false;
+    VESTA_TRY(has_drifted(self, x, &drifted));
+    if (drifted || sqrt(squares) > largest_last_gradient)
         return VESTA_FAIL(VESTA_NOT_CONVERGED,
                           "the shortest solution of this deficient wide matrix is out of reach; "
                           "analyzing it as damped gives a basic one");

@@ -116,6 +116,55 @@ Test(qr, finds_a_free_gauge)
     finish_context(context);
 }
 
+/* Column 1 is so close to column 0 that the rounding in their difference, column 2, looks real. */
+Test(qr, finds_a_dependence_that_no_pivot_shows)
+{
+    const sample *matrix = dense_sample(30, 6);
+    FOR_EACH_ENTRY (entry, matrix) {
+        if (entry.column == 1)
+            *entry.value = entry.value[-1] + 1e-5 * *entry.value;
+        if (entry.column == 2)
+            *entry.value = entry.value[-1] - entry.value[-2];
+        if (entry.column == 5)
+            *entry.value = 0;
+    }
+    vesta_context *context = test_context();
+    vesta_solver_options options = qr_options(VESTA_METHOD_SPARSE_QR, VESTA_PRECISION_DOUBLE);
+    options.ordering = VESTA_ORDERING_NATURAL;
+    for (int by_default = 0; by_default < 2; by_default++) {
+        options.rank_tolerance = by_default ? -1 : 1e-13;
+        fixture opened = fixture_open(context, matrix, FORM_BLOCKS, options);
+        CHECK_FAILS(vesta_solver_factor(opened.solver, NULL), VESTA_RANK_DEFICIENT, "rank");
+        CHECK(fixture_report(&opened).rank == (by_default ? 4 : 5));
+        fixture_close(&opened);
+    }
+    finish_context(context);
+}
+
+/* Row 3 is the sum of rows 1 and 2, and no x in doubles can meet the heavy row 0. */
+Test(qr, admits_that_a_heavy_row_spoils_a_deficient_wide_solve)
+{
+    enum {
+        COLUMNS = 40
+    };
+    const sample *matrix = dense_sample(4, COLUMNS);
+    double sums[COLUMNS] = {0};
+    FOR_EACH_ENTRY (entry, matrix) {
+        *entry.value = entry.row == 3 ? sums[entry.column] : *entry.value;
+        sums[entry.column] += entry.row > 0 ? *entry.value : 0;
+        *entry.value *= entry.row == 0 ? 1e16 : 1;
+    }
+    vesta_context *context = test_context();
+    fixture opened = fixture_open(context, matrix, FORM_BLOCKS,
+                                  qr_options(VESTA_METHOD_SPARSE_QR, VESTA_PRECISION_DOUBLE));
+    CHECK_FAILS(vesta_solver_factor(opened.solver, NULL), VESTA_RANK_DEFICIENT, "rank is 3");
+    const double b[] = {1.1, 2, 3, 4};
+    CHECK_FAILS(vesta_solver_solve(opened.solver, b, SCRATCH(double, COLUMNS), NULL),
+                VESTA_NOT_CONVERGED, "out of reach");
+    fixture_close(&opened);
+    finish_context(context);
+}
+
 /* Row blocks of 6, each over three of the column blocks. */
 static sample *wide_sample(int64_t row_blocks)
 {

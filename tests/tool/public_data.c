@@ -135,6 +135,14 @@ Test(public_data, least_squares)
     cr_expect(number_in(run_json(0, formatted("solve '%s'", large)).report, "rank") == 3016);
 }
 
+Test(public_data, least_squares_by_the_reference)
+{
+    if (run_tool("info --backend suitesparse").exit_status == 3)
+        cr_skip_test("the tool was built without SuiteSparse");
+    expect_least_squares("--backend suitesparse --method dense-qr");
+    expect_least_squares("--backend suitesparse --method sparse-qr");
+}
+
 Test(public_data, qr_as_the_method_of_a_nonlinear_solve)
 {
     const outcome run =
