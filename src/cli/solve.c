@@ -269,7 +269,12 @@ static vesta_status solve_or_settle(linear_system *self)
     if (status != VESTA_NOT_CONVERGED || !wide || self->rank < 0 || self->rank == self->a.rows)
         return status;
     self->work.solver_options.damped = 1;
-    return solve_by(self, self->work.method, self->reason);
+    const int64_t row_rank = self->rank;
+    RETURN_ON_FAILURE(solve_by(self, self->work.method, self->reason));
+    if (self->rank < row_rank)
+        return FAILURE(VESTA_NOT_CONVERGED,
+                       "the rows differ too much in size for a least-squares solution; scale them");
+    return VESTA_OK;
 }
 
 static vesta_status run(linear_system *self)

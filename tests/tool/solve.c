@@ -196,3 +196,14 @@ Test(solve, a_wrong_solution_has_the_backward_error_of_its_definition)
     found = accuracy_of("array real general|2 1|3|4", "array real general|2 1|8|0", (double[]){1});
     EXPECT_CLOSE(found.backward_error, 1 / (5 * sqrt(41)), 1e-16);
 }
+
+/* The last row is the sum of the two before it. */
+Test(solve, a_row_that_swamps_a_deficient_wide_matrix_is_an_error)
+{
+    write_file("a", "%%MatrixMarket matrix array real general\n4 5\n"
+                    "1.3e18\n1\n2\n3\n-0.7e18\n3\n1\n4\n2.9e18\n-2\n5\n3\n"
+                    "1.1e18\n7\n-1\n6\n-1.7e18\n4\n3\n7\n");
+    const outcome run = run_tool("solve a");
+    cr_expect(run.exit_status == 1, "%s", run.output);
+    EXPECT_CONTAINS(run.errors, "the rows differ too much in size");
+}
