@@ -4,8 +4,9 @@
 set(parts $<TARGET_OBJECTS:vesta_core> $<TARGET_OBJECTS:vesta_backends>)
 set(joined ${PROJECT_BINARY_DIR}/CMakeFiles/vesta.o)
 # Dissolving the section groups keeps our C++ template instances from giving way to a program's.
+# -d gives the locks of OpenMP a place, without which they cannot be made local.
 add_custom_command(OUTPUT ${joined}
-  COMMAND ${CMAKE_LINKER} --relocatable --force-group-allocation -o ${joined} ${parts}
+  COMMAND ${CMAKE_LINKER} --relocatable --force-group-allocation -d -o ${joined} ${parts}
   COMMAND ${CMAKE_OBJCOPY} --localize-hidden --wildcard --keep-global-symbol=vesta_* ${joined}
   DEPENDS vesta_core vesta_backends ${parts}
   COMMENT "Joining the objects of libvesta.a" COMMAND_EXPAND_LISTS VERBATIM)
