@@ -36,7 +36,11 @@ typedef struct vesta_problem {
      * is the cost, and weights the residuals and the Jacobian so that J'r is its gradient.
      */
     int64_t cost_terms;
-    const uint8_t *constant_blocks; /**< [column blocks] Non-zero makes a block's steps zero. */
+    /**
+     * [column blocks] Non-zero makes a block's steps zero, and leaves it out of the parameter
+     * tolerance. `plus` hides which parameters those are, so with both that rule is off.
+     */
+    const uint8_t *constant_blocks;
     vesta_status (*evaluate)(void *user, const vesta_evaluation *evaluation);
     /** result = parameters moved by `step` [columns] along a manifold. NULL adds them. */
     vesta_status (*plus)(void *user, const double *parameters, const double *step, double *result,
@@ -131,7 +135,7 @@ VESTA_API const char *vesta_stop_reason_name(vesta_stop_reason reason);
  * @param summary  May be NULL.
  * @retval VESTA_CANCELLED      The progress callback asked to stop.
  * @retval VESTA_NOT_FINITE     The starting cost, or the Jacobian at an accepted point, is not.
- * @retval VESTA_NOT_CONVERGED  No damping gave a usable step.
+ * @retval VESTA_NOT_CONVERGED  No damping gave a usable step, as with a wrong Jacobian.
  */
 VESTA_API VESTA_NODISCARD vesta_status vesta_minimize(const vesta_problem *problem,
                                                       const vesta_minimize_options *options,

@@ -43,7 +43,7 @@ enum {
     VESTA_PRECISION_SINGLE = 2, /**< An FP32 factor, and no refinement. */
     /** An FP32 factor, refined to DOUBLE's accuracy. Where that fails, it becomes DOUBLE. */
     VESTA_PRECISION_MIXED = 3,
-    /** An FP64 factor, refined until x is the stored problem's exact solution, rounded. */
+    /** An FP64 factor, refined until x is the exact solution, rounded, with D^2 in FP64. */
     VESTA_PRECISION_EXTRA = 4
 };
 
@@ -212,7 +212,7 @@ VESTA_API VESTA_NODISCARD vesta_status vesta_solver_factor(vesta_solver *solver,
  * Solves with the last factor, and returns once x is complete. x may be b itself.
  *
  * @retval VESTA_INVALID_STATE  There is no factor, or vesta_matrix_set_values() has outdated it.
- * @retval VESTA_NOT_FINITE     b is not finite, or the solution overflows.
+ * @retval VESTA_NOT_FINITE     An entry of b that x depends on is not finite, or x overflows.
  * @retval VESTA_NOT_CONVERGED  An iterative method ran out of iterations. x is the last iterate.
  *                              Or EXTRA could not be reached, and x is what DOUBLE gives.
  * @retval VESTA_NOT_POSITIVE_DEFINITE  An iterative method found that out only now.
