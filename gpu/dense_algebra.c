@@ -207,6 +207,8 @@ vesta_status cuda_create_algebra(backend *owner, int64_t rows, int64_t columns,
     self->device = owner;
     VESTA_TRY(vendor_handle(owner, VESTA_VENDOR_CUBLAS, &self->blas));
     VESTA_TRY(vendor_handle(owner, VESTA_VENDOR_CUSOLVER, &self->solver));
-    VESTA_TRY(CUSOLVER_CALL(cusolverDnCreateParams, &self->parameters));
+    cusolverDnParams_t parameters = NULL;
+    VESTA_TRY(CUSOLVER_CALL(cusolverDnCreateParams, &parameters));
+    self->parameters = parameters;
     return size_workspace(self, rows, columns);
 }

@@ -3,6 +3,7 @@
 
 #include "backend/method_costs.h"
 #include "kernels/vectors.h"
+#include "streams.h"
 #include "transfers.h"
 #include "vendor.h"
 
@@ -143,7 +144,7 @@ static vesta_status open_device(cuda_backend *self, const vesta_context_options 
     VESTA_TRY(check_kernels_load(base));
     self->main = options->stream;
     if (!self->main) {
-        CUDA_TRY(cudaStreamCreateWithFlags, &self->main, cudaStreamNonBlocking);
+        VESTA_TRY(cuda_create_stream(&self->main));
         self->owns_main = true;
     }
     base->memory.stream = self->main;

@@ -1,4 +1,4 @@
-#include "device.h"
+#include "streams.h"
 
 static bool is_pinned(backend *self, const void *host)
 {
@@ -10,12 +10,21 @@ static bool is_pinned(backend *self, const void *host)
     return false;
 }
 
+/* A creation that fails may still write a handle, which must not be kept. */
+vesta_status cuda_create_stream(cudaStream_t *stream)
+{
+    cudaStream_t created = NULL;
+    CUDA_TRY(cudaStreamCreateWithFlags, &created, cudaStreamNonBlocking);
+    *stream = created;
+    return VESTA_OK;
+}
+
 /* Most contexts never upload in the background, so that stream is made on first use. */
 static vesta_status stream_for(backend *self, stream_role role, cudaStream_t *stream)
 {
     cuda_backend *device = cuda_of(self);
     if (role == STREAM_UPLOAD && !device->upload)
-        CUDA_TRY(cudaStreamCreateWithFlags, &device->upload, cudaStreamNonBlocking);
+        VESTA_TRY(cuda_create_stream(&device->upload));
     *stream = role == STREAM_UPLOAD ? device->upload : device->main;
     return VESTA_OK;
 }

@@ -42,7 +42,9 @@ static vesta_status create_pool(cuda_backend *self, int64_t budget)
     const struct cudaMemPoolProps properties = {
         .allocType = cudaMemAllocationTypePinned,
         .location = {.type = cudaMemLocationTypeDevice, .id = device}};
-    CUDA_TRY(cudaMemPoolCreate, &self->pool, &properties);
+    cudaMemPool_t pool = NULL;
+    CUDA_TRY(cudaMemPoolCreate, &pool, &properties);
+    self->pool = pool;
     /* By default a pool returns its free memory to the driver at every synchronization. */
     uint64_t kept_bytes = budget > 0 ? (uint64_t)budget : UINT64_MAX;
     return CUDA_CALL(cudaMemPoolSetAttribute, self->pool, cudaMemPoolAttrReleaseThreshold,

@@ -158,6 +158,9 @@ cudaError_t cudaDeviceSynchronize(void)
 
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t *stream, unsigned flags)
 {
+    /* On a full card CUDA writes a handle that is not valid, and then fails. */
+    static CUstream_st invalid;
+    *stream = &invalid;
     return runtime_call([&] {
         *stream = created_streams.emplace_back(std::make_shared<CUstream_st>()).get();
         (*stream)->follows_legacy = (flags & cudaStreamNonBlocking) == 0;
