@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Draw the README's plot from results of run.py: plot.py results.jsonl docs/speed.svg"""
+"""Draw the README's plot from results of run.py: plot_speed.py results.jsonl docs/speed.svg"""
 
 import argparse
 from pathlib import Path
