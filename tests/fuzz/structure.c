@@ -270,6 +270,7 @@ static vesta_solver_options draw_options(trial *self)
 {
     vesta_solver_options options;
     vesta_solver_options_init(&options, sizeof options);
+    options.damped = 1;
     options.method = draw_named(self, vesta_method_name);
     options.precision = draw_named(self, vesta_precision_name);
     options.ordering = draw_named(self, vesta_ordering_name);
