@@ -172,7 +172,8 @@ static void **fill_device(int64_t memory_bytes)
     return blocks;
 }
 
-/* What a pool has to spare may be enough. Vendor libraries do not always say why they fail. */
+/* What a pool has to spare may be enough. Making a handle or loading a kernel may not say why it
+ * fails. */
 static void check_on_full_device(const workload *work, vesta_context *context)
 {
     describe_case("%s, on a full device", work->name);
@@ -180,7 +181,8 @@ static void check_on_full_device(const workload *work, vesta_context *context)
     run.context = context;
     const vesta_status status = run_steps(&run, 0);
     if (status == VESTA_DEVICE_ERROR)
-        CHECK_FAILS(status, VESTA_DEVICE_ERROR, "Create");
+        CHECK_FAILS(status, VESTA_DEVICE_ERROR,
+                    strstr(vesta_error_message(), "Launch") ? "cudaLaunchKernelEx" : "Create");
     else if (status != VESTA_OK)
         CHECK_FAILS(status, VESTA_OUT_OF_DEVICE_MEMORY, "memory");
     run_close(&run);

@@ -40,6 +40,9 @@ static void *counted(void *block)
     return block;
 }
 
+/* Under AddressSanitizer the linker refuses to hide these. */
+#pragma GCC visibility push(default)
+
 void *__wrap_malloc(size_t bytes)
 {
     return fails_now() ? NULL : counted(__real_malloc(bytes));
@@ -62,3 +65,5 @@ void __wrap_free(void *block)
     live_blocks -= block != NULL;
     __real_free(block);
 }
+
+#pragma GCC visibility pop

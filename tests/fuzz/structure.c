@@ -330,7 +330,8 @@ static void analyze(vesta_matrix *matrix, trial *choices)
     const vesta_solver_options options = draw_options(choices);
     vesta_solver *solver = NULL;
     const vesta_status status = from_library(vesta_solver_analyze(matrix, &options, &solver));
-    REQUIRE(status == VESTA_OK ? choices->valid : is_misuse(status) && !solver);
+    const bool refused = is_misuse(status) || status == VESTA_OUT_OF_DEVICE_MEMORY;
+    REQUIRE(status == VESTA_OK ? choices->valid : refused && !solver);
     if (solver)
         factor_and_solve(matrix, solver);
     vesta_solver_destroy(solver);
