@@ -155,6 +155,11 @@ static void close_file(output *self)
         int result = BZ_OK;
         BZ2_bzWriteClose(&result, self->bzip2, self->error != 0, NULL, NULL);
         check(self, result == BZ_OK);
+        /* A close that fails frees nothing, and even abandoning fails on a file in error. */
+        if (result != BZ_OK) {
+            clearerr(self->file);
+            BZ2_bzWriteClose(&result, self->bzip2, 1, NULL, NULL);
+        }
     }
     check(self, fflush(self->file) == 0);
     if (self->temporary[0] != '\0')
