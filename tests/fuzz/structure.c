@@ -17,7 +17,7 @@ enum {
     MOST_CELLS_IN_ROW = 16,
     MOST_CELLS = MOST_BLOCKS * MOST_CELLS_IN_ROW,
     MOST_ARRAYS = 16,
-    MOST_ANALYZED_COLUMNS = 1 << 20, /* Analysis takes time and memory for each column. */
+    MOST_ANALYZED_LINES = 1 << 20, /* Analysis takes time and memory for each row and column. */
     MOST_FACTORED_LINES = 200,
     MOST_FACTORED_VALUES = 1 << 14
 };
@@ -379,7 +379,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t count)
     REQUIRE(self.valid ? status == VESTA_OK : is_misuse(status) && !matrix);
     release_arrays(&self); /* The library has copied them. */
     choices.column_blocks = self.column_blocks;
-    if (matrix && vesta_matrix_columns(matrix) <= MOST_ANALYZED_COLUMNS)
+    if (matrix && vesta_matrix_columns(matrix) <= MOST_ANALYZED_LINES &&
+        vesta_matrix_rows(matrix) <= MOST_ANALYZED_LINES)
         analyze(matrix, &choices);
     vesta_matrix_destroy(matrix);
     release_arrays(&choices);
