@@ -62,7 +62,9 @@ vesta_status vesta_matrix_create_dense(vesta_context *context, const vesta_dense
     VESTA_REQUIRE(shape.leading == 0 || shape.leading >= length,
                   "the leading dimension, %" PRId64 ", is less than the %" PRId64 " %s",
                   shape.leading, length, by_column ? "rows" : "columns");
-    const int64_t leading = shape.leading > 0 ? shape.leading : larger(length, 1);
+    /* A leading dimension that is never stepped over escapes the limit on values. */
+    const bool strided = shape.leading > 0 && lines > 1 && length > 0;
+    const int64_t leading = strided ? shape.leading : larger(length, 1);
     const int64_t value_count = strided_length(length, lines, leading);
     VESTA_TRY(check_value_count(value_count));
 

@@ -2,6 +2,8 @@
 #include "methods.h"
 #include "shapes.h"
 
+#include <math.h>
+
 /* Each case spoils one thing in a copy of `good`, and names the words that the message needs. */
 #define CHECK_LAYOUT(create, spoil, status, ...)                                                   \
     do {                                                                                           \
@@ -104,6 +106,29 @@ static void check_compressed_refusals(vesta_context *context)
     CHECK_COMPRESSED((layout.order = VESTA_COLUMN_MAJOR, layout.starts = INTS(0, 2, 2, 5, 5)),
                      "entry 0", "row 3");
     CHECK_COMPRESSED(layout.symmetry = VESTA_SYMMETRIC_LOWER, "3", "4");
+}
+
+Test(matrices, a_single_column_may_have_any_leading_dimension)
+{
+    vesta_context *context = test_context();
+    DECLARE(vesta_dense_layout, layout);
+    layout.rows = 2;
+    layout.columns = 1;
+    layout.leading = INT64_C(1) << 60;
+    const double values[] = {3, 4};
+    const double b[] = {6, 8};
+    double x = 0;
+    vesta_matrix *matrix = NULL;
+    vesta_solver *solver = NULL;
+    CHECK_OK(vesta_matrix_create_dense(context, &layout, &matrix));
+    CHECK_OK(vesta_matrix_set_values(matrix, values, VESTA_MEMORY_HOST));
+    CHECK_OK(vesta_solver_analyze(matrix, NULL, &solver));
+    CHECK_OK(vesta_solver_factor(solver, NULL));
+    CHECK_OK(vesta_solver_solve(solver, b, &x, NULL));
+    CHECK(fabs(x - 2) < 1e-14);
+    vesta_solver_destroy(solver);
+    vesta_matrix_destroy(matrix);
+    finish_context(context);
 }
 
 Test(matrices, refuse_a_bad_structure_and_say_where)
