@@ -18,6 +18,7 @@ enum {
     MOST_CELLS = MOST_BLOCKS * MOST_CELLS_IN_ROW,
     MOST_ARRAYS = 16,
     MOST_ANALYZED_LINES = 1 << 20, /* Analysis takes time and memory for each row and column. */
+    MOST_ANALYZED_AREA = 1 << 28, /* Planning QR also takes time for each entry of a large block. */
     MOST_FACTORED_LINES = 200,
     MOST_FACTORED_VALUES = 1 << 14
 };
@@ -181,7 +182,7 @@ static vesta_status create_dense(trial *self, vesta_context *context, vesta_matr
     const int64_t lines = layout.order == VESTA_ROW_MAJOR ? layout.rows : layout.columns;
     const double leading = (double)(layout.leading != 0 ? layout.leading : length);
     const double values = length && lines ? leading * ((double)lines - 1) + (double)length : 0;
-    self->valid &= length >= 0 && lines >= 0 && layout.columns <= MOST_COUNT &&
+    self->valid &= length >= 0 && lines >= 0 && length <= MOST_COUNT && lines <= MOST_COUNT &&
                    (layout.leading == 0 || layout.leading >= length) &&
                    (layout.symmetry == VESTA_GENERAL || length == lines) &&
                    values <= (double)MOST_VALUES;
@@ -325,6 +326,14 @@ static bool is_misuse(vesta_status status)
     return status / 100 == VESTA_INVALID_ARGUMENT / 100 && failure_message()[0] != '\0';
 }
 
+static bool is_quick_to_analyze(const vesta_matrix *matrix)
+{
+    const int64_t rows = vesta_matrix_rows(matrix);
+    const int64_t columns = vesta_matrix_columns(matrix);
+    return rows <= MOST_ANALYZED_LINES && columns <= MOST_ANALYZED_LINES &&
+           rows * columns <= MOST_ANALYZED_AREA;
+}
+
 static void analyze(vesta_matrix *matrix, trial *choices)
 {
     const vesta_solver_options options = draw_options(choices);
@@ -379,8 +388,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t count)
     REQUIRE(self.valid ? status == VESTA_OK : is_misuse(status) && !matrix);
     release_arrays(&self); /* The library has copied them. */
     choices.column_blocks = self.column_blocks;
-    if (matrix && vesta_matrix_columns(matrix) <= MOST_ANALYZED_LINES &&
-        vesta_matrix_rows(matrix) <= MOST_ANALYZED_LINES)
+    if (matrix && is_quick_to_analyze(matrix))
         analyze(matrix, &choices);
     vesta_matrix_destroy(matrix);
     release_arrays(&choices);
