@@ -126,7 +126,7 @@ static vesta_memory_usage memory_usage(const vesta_context *context)
 {
     vesta_memory_usage usage;
     vesta_memory_usage_init(&usage, sizeof usage);
-    require(vesta_context_memory_usage(context, &usage));
+    require(vesta_context_get_memory_usage(context, &usage));
     return usage;
 }
 

@@ -99,8 +99,8 @@ static double measure_whole_solve(const settings *chosen, vesta_context *context
     vesta_context_reset_peak_memory(context);
     vesta_minimize_summary summary = solve_once(chosen, context, data, max_seconds, times);
     const double first_seconds = summary.total_seconds;
-    if (max_seconds > 0 && summary.reason != VESTA_STOP_CANCELLED) {
-        record_miss(chosen, context, summary.reason);
+    if (max_seconds > 0 && summary.stop_reason != VESTA_STOP_CANCELLED) {
+        record_miss(chosen, context, summary.stop_reason);
         return first_seconds;
     }
     while (settings_want_more(chosen, &times[TOTAL]))

@@ -59,7 +59,7 @@ void record_device(const vesta_context *context)
 {
     vesta_device_properties properties;
     vesta_device_properties_init(&properties, sizeof properties);
-    require(vesta_context_properties(context, &properties));
+    require(vesta_context_get_properties(context, &properties));
     record_text("device", properties.name);
 }
 

@@ -32,8 +32,8 @@ static void *open_run(const settings *chosen, vesta_context *context, const spd_
 
 static vesta_status create_in_blocks(vesta_run *self)
 {
-    vesta_block_layout layout;
-    vesta_block_layout_init(&layout, sizeof layout);
+    vesta_block_sparse_layout layout;
+    vesta_block_sparse_layout_init(&layout, sizeof layout);
     layout.row_blocks = layout.column_blocks = self->system->blocks;
     layout.row_block_sizes = layout.column_block_sizes = self->system->block_sizes;
     layout.row_cells = self->system->row_cells;

@@ -127,7 +127,7 @@ static void measure_views(const linear_map *map)
     require(vesta_operator_create_crs(view.view, VESTA_PART_WHOLE, &view.op));
     vesta_crs_arrays crs;
     vesta_crs_arrays_init(&crs, sizeof crs);
-    require(vesta_crs_view_arrays(view.view, VESTA_PART_WHOLE, &crs));
+    require(vesta_crs_view_get_arrays(view.view, VESTA_PART_WHOLE, &crs));
     view.values = crs.values;
 
     measure_uploads(map, &view, &matrix);

@@ -192,7 +192,7 @@ vesta_status cuda_backend_create(const vesta_context_options *options, backend *
                            .properties = {.struct_size = sizeof(vesta_device_properties),
                                           .backend = VESTA_BACKEND_CUDA,
                                           .device = ordinal,
-                                          .threads = (int32_t)options->threads}};
+                                          .threads = options->threads}};
     int previous = 0;
     vesta_status status = enter(&self->base, __func__, &previous);
     if (status == VESTA_OK) {

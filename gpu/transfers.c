@@ -58,7 +58,8 @@ vesta_status cuda_create_allocator(cuda_backend *self, const vesta_context_optio
         return VESTA_OK;
     }
     VESTA_TRY(create_pool(self, options->memory_budget));
-    self->base.memory.allocator = (vesta_allocator){allocate_device, release_device, self};
+    self->base.memory.allocator =
+        (vesta_allocator){.allocate = allocate_device, .release = release_device, .user = self};
     return VESTA_OK;
 }
 

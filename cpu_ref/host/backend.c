@@ -148,7 +148,7 @@ static void read_processor_name(char *name, size_t size)
         (void)snprintf(name, size, "CPU");
 }
 
-static void read_properties(int64_t threads, vesta_device_properties *properties)
+static void read_properties(int32_t threads, vesta_device_properties *properties)
 {
     properties->struct_size = sizeof *properties;
     read_processor_name(properties->name, sizeof properties->name);
@@ -191,7 +191,7 @@ vesta_status host_backend_create(const vesta_context_options *options, backend *
         .create_sparse = host_create_sparse,
         .costs = host_front_costs,
     };
-    static const vesta_allocator heap = {allocate_block, release_block, NULL};
+    static const vesta_allocator heap = {.allocate = allocate_block, .release = release_block};
 
     host_backend *host = NULL;
     *created = NULL;

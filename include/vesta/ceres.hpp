@@ -96,12 +96,12 @@ inline void finish_summary(const vesta_minimize_summary &result, const vesta_con
                            ceres::Solver::Summary &summary)
 {
     auto device = initialized(vesta_device_properties_init);
-    check(vesta_context_properties(context, &device));
+    check(vesta_context_get_properties(context, &device));
     summary.linear_solver_type_used = nearest_ceres_solver(result.method);
-    summary.message = std::string("Vesta stopped on ") + vesta_stop_reason_name(result.reason) +
-                      " (" + vesta_backend_name(device.backend) + ", " +
-                      vesta_method_name(result.method) + ", " +
-                      vesta_precision_name(result.precision) + ")";
+    summary.message = std::string("Vesta stopped on ") +
+                      vesta_stop_reason_name(result.stop_reason) + " (" +
+                      vesta_backend_name(device.backend) + ", " + vesta_method_name(result.method) +
+                      ", " + vesta_precision_name(result.precision) + ")";
 }
 
 inline void solve_ceres_problem(const ceres::Solver::Options &options,

@@ -39,6 +39,7 @@ enum {
  * queued there before `release` may still use the block. Blocks are aligned to 256 bytes.
  */
 typedef struct vesta_allocator {
+    uint64_t struct_size;
     void *(*allocate)(void *user, int64_t bytes, void *stream); /**< NULL when there is none. */
     void (*release)(void *user, void *block, int64_t bytes, void *stream);
     void *user;
@@ -55,7 +56,8 @@ typedef struct vesta_context_options {
     void *stream;
     const vesta_allocator *allocator; /**< Copied. NULL uses a pool that the context owns. */
     int64_t memory_budget;            /**< The most device bytes held at once; 0 for no limit. */
-    int64_t threads;                  /**< Host threads; 0 for OpenMP's default. */
+    int32_t threads;                  /**< Host threads; 0 for OpenMP's default. */
+    int32_t reserved;                 /**< Zero. */
 } vesta_context_options;
 
 /** Fields that do not apply to the CPU are zero there. */
@@ -93,6 +95,7 @@ enum {
     VESTA_VENDOR_CUSPARSE = 2  /**< cusparseHandle_t */
 };
 
+VESTA_API void vesta_allocator_init(vesta_allocator *allocator, size_t size);
 VESTA_API void vesta_context_options_init(vesta_context_options *options, size_t size);
 VESTA_API void vesta_device_properties_init(vesta_device_properties *properties, size_t size);
 VESTA_API void vesta_memory_usage_init(vesta_memory_usage *usage, size_t size);
@@ -127,10 +130,10 @@ VESTA_API void *vesta_context_stream(const vesta_context *context);
 
 /** The properties that were read when the context was made. */
 VESTA_API VESTA_NODISCARD vesta_status
-vesta_context_properties(const vesta_context *context, vesta_device_properties *properties);
+vesta_context_get_properties(const vesta_context *context, vesta_device_properties *properties);
 
-VESTA_API VESTA_NODISCARD vesta_status vesta_context_memory_usage(const vesta_context *context,
-                                                                  vesta_memory_usage *usage);
+VESTA_API VESTA_NODISCARD vesta_status vesta_context_get_memory_usage(const vesta_context *context,
+                                                                      vesta_memory_usage *usage);
 
 /** Starts the peak again from what is held now. */
 VESTA_API void vesta_context_reset_peak_memory(vesta_context *context);

@@ -1,5 +1,4 @@
-/** Levenberg-Marquardt for  min |r(x)|^2 / 2,  over callbacks that work on the host or the device.
- */
+/** Levenberg-Marquardt for  min |r(x)|^2 / 2,  over callbacks on the host or on the device. */
 #ifndef VESTA_MINIMIZE_H
 #define VESTA_MINIMIZE_H
 
@@ -100,7 +99,7 @@ enum {
 
 typedef struct vesta_minimize_summary {
     uint64_t struct_size;
-    vesta_stop_reason reason;
+    vesta_stop_reason stop_reason;
     vesta_method method; /**< That of the last step: AUTO may switch, and then says so below. */
     vesta_precision precision;
     int32_t iterations;
@@ -115,9 +114,9 @@ typedef struct vesta_minimize_summary {
     double cost_seconds; /**< Evaluating trial points. */
     double total_seconds;
     int64_t linear_iterations; /**< Over all steps. */
-    char method_reason[256];   /**< As `reason` in the solver's report. */
     int32_t refinement_steps;  /**< Over all steps. */
     vesta_fallback fallback;   /**< If any, `precision` is the one that the last steps had. */
+    char method_reason[256];   /**< As in the solver's report. */
 } vesta_minimize_summary;
 
 VESTA_API void vesta_problem_init(vesta_problem *problem, size_t size);

@@ -71,9 +71,9 @@ VESTA_API VESTA_NODISCARD vesta_status vesta_crs_view_set_values(vesta_crs_view 
                                                                  vesta_memory memory);
 
 /** Work that uses the arrays goes on the context's stream, or waits for it. */
-VESTA_API VESTA_NODISCARD vesta_status vesta_crs_view_arrays(const vesta_crs_view *view,
-                                                             vesta_part part,
-                                                             vesta_crs_arrays *arrays);
+VESTA_API VESTA_NODISCARD vesta_status vesta_crs_view_get_arrays(const vesta_crs_view *view,
+                                                                 vesta_part part,
+                                                                 vesta_crs_arrays *arrays);
 
 #ifdef __cplusplus
 }

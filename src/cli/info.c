@@ -49,7 +49,7 @@ static void probe(inventory *self, const arguments *asked, int32_t ordinal)
     vesta_device_properties_init(device, sizeof *device);
     vesta_context *context = NULL;
     if (vesta_context_create(&options, &context) == VESTA_OK &&
-        vesta_context_properties(context, device) == VESTA_OK) {
+        vesta_context_get_properties(context, device) == VESTA_OK) {
         entry->available = true;
         self->device_count++;
     } else {

@@ -52,13 +52,13 @@ vesta_status job_start_backend(job *self, bool small)
     vesta_context_options_init(&options, sizeof options);
     const bool spares_gpu = small && asked->backend == VESTA_BACKEND_AUTO;
     options.backend = spares_gpu ? VESTA_BACKEND_CPU : asked->backend;
-    options.threads = asked->threads;
+    options.threads = (int32_t)asked->threads;
     options.memory_budget = asked->memory_limit;
     RETURN_ON_FAILURE(from_library(vesta_context_create(&options, &self->context)));
 
     vesta_device_properties device;
     vesta_device_properties_init(&device, sizeof device);
-    RETURN_ON_FAILURE(from_library(vesta_context_properties(self->context, &device)));
+    RETURN_ON_FAILURE(from_library(vesta_context_get_properties(self->context, &device)));
     self->backend = asked->suitesparse ? "suitesparse" : vesta_backend_name(device.backend);
     if (device.backend == VESTA_BACKEND_CUDA)
         RETURN_ON_FAILURE(warm_device(self));
@@ -116,7 +116,7 @@ static int64_t peak_device_bytes(const job *self)
     vesta_memory_usage usage;
     vesta_memory_usage_init(&usage, sizeof usage);
     const bool known =
-        self->context && vesta_context_memory_usage(self->context, &usage) == VESTA_OK;
+        self->context && vesta_context_get_memory_usage(self->context, &usage) == VESTA_OK;
     return known ? usage.peak_device_bytes : 0;
 }
 

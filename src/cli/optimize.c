@@ -175,7 +175,8 @@ static vesta_status run(optimization *self)
     job_summary(work, "cost %.9e -> %.9e in %d steps and %.3f s (%s, %s, %s); stopped by %s\n",
                 summary->initial_cost, summary->final_cost, summary->iterations,
                 job_clock() - self->solve_began, work->backend, vesta_method_name(work->method),
-                vesta_precision_name(work->precision), vesta_stop_reason_name(summary->reason));
+                vesta_precision_name(work->precision),
+                vesta_stop_reason_name(summary->stop_reason));
     const char *path = work->asked->output;
     if (path)
         RETURN_ON_FAILURE(self->is_bundle ? bal_write(path, &self->bundle)
@@ -193,7 +194,7 @@ static void write_report(const optimization *self, vesta_status status)
     json_number(&json, "initial_cost", self->summary.initial_cost);
     json_number(&json, "final_cost", self->summary.final_cost);
     json_integer(&json, "iterations", self->summary.iterations);
-    json_string(&json, "stop_reason", vesta_stop_reason_name(self->summary.reason));
+    json_string(&json, "stop_reason", vesta_stop_reason_name(self->summary.stop_reason));
     json_open(&json, "trace", '[');
     for (int64_t step = 0; step < self->steps; step++) {
         json_open(&json, NULL, '{');

@@ -104,7 +104,7 @@ static vesta_status analyze(linear_system *self)
     vesta_solver_report_init(&report, sizeof report);
     RETURN_ON_FAILURE(from_library(vesta_solver_get_report(self->solver, &report)));
     job_note_method(work, report.method, report.precision,
-                    self->reason ? self->reason : report.reason);
+                    self->reason ? self->reason : report.method_reason);
     if (report.factor_nonzeros > 0)
         job_progress(work, "%s: %" PRId64 " entries in the factor, %.3g flops\n",
                      vesta_method_name(report.method), report.factor_nonzeros, report.factor_flops);

@@ -41,7 +41,7 @@ static vesta_status import_sizes(const int32_t *sizes, int32_t count, const char
     return VESTA_OK;
 }
 
-static vesta_status check_same_blocks(const vesta_block_layout *layout)
+static vesta_status check_same_blocks(const vesta_block_sparse_layout *layout)
 {
     VESTA_REQUIRE(layout->row_blocks == layout->column_blocks,
                   "a symmetric matrix has %" PRId64 " row blocks but %" PRId64 " column blocks",
@@ -70,8 +70,8 @@ static void pack_cells(block_pattern *pattern)
         }
 }
 
-static vesta_status import_offsets(const vesta_block_layout *layout, int threads, arena *host,
-                                   block_pattern *pattern)
+static vesta_status import_offsets(const vesta_block_sparse_layout *layout, int threads,
+                                   arena *host, block_pattern *pattern)
 {
     VESTA_REQUIRE(layout->value_count >= 0, "value_count, %" PRId64 ", is negative",
                   layout->value_count);
@@ -106,7 +106,7 @@ static vesta_status import_offsets(const vesta_block_layout *layout, int threads
     return check_value_count(pattern->value_count);
 }
 
-vesta_status pattern_from_blocks(const vesta_block_layout *layout, int threads, arena *host,
+vesta_status pattern_from_blocks(const vesta_block_sparse_layout *layout, int threads, arena *host,
                                  block_pattern *pattern)
 {
     VESTA_REQUIRE(layout->reserved == 0, "the layout's reserved field is not zero");

@@ -12,7 +12,7 @@ void vesta_dense_layout_init(vesta_dense_layout *layout, size_t size)
     versioned_init(layout, size, NULL, 0);
 }
 
-void vesta_block_layout_init(vesta_block_layout *layout, size_t size)
+void vesta_block_sparse_layout_init(vesta_block_sparse_layout *layout, size_t size)
 {
     versioned_init(layout, size, NULL, 0);
 }
@@ -116,11 +116,11 @@ static vesta_status finish_sparse(vesta_status imported, vesta_matrix **matrix)
 }
 
 vesta_status vesta_matrix_create_block_sparse(vesta_context *context,
-                                              const vesta_block_layout *layout,
+                                              const vesta_block_sparse_layout *layout,
                                               vesta_matrix **matrix)
 {
     VESTA_TRY(check_creation(context, layout, matrix));
-    VESTA_IMPORT(vesta_block_layout, shape, layout);
+    VESTA_IMPORT(vesta_block_sparse_layout, shape, layout);
     VESTA_TRY(matrix_new(context, matrix));
     vesta_matrix *self = *matrix;
     return finish_sparse(

@@ -4,8 +4,8 @@
 
 #include "backend/matrices.h"
 
-VESTA_NODISCARD vesta_status pattern_from_blocks(const vesta_block_layout *layout, int threads,
-                                                 arena *host, block_pattern *pattern);
+VESTA_NODISCARD vesta_status pattern_from_blocks(const vesta_block_sparse_layout *layout,
+                                                 int threads, arena *host, block_pattern *pattern);
 VESTA_NODISCARD vesta_status pattern_from_compressed(const vesta_compressed_layout *layout,
                                                      int threads, arena *host,
                                                      block_pattern *pattern);

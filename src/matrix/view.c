@@ -195,8 +195,8 @@ vesta_status view_find_part(const vesta_crs_view *self, vesta_part name, const v
     return VESTA_OK;
 }
 
-vesta_status vesta_crs_view_arrays(const vesta_crs_view *view, vesta_part part,
-                                   vesta_crs_arrays *arrays)
+vesta_status vesta_crs_view_get_arrays(const vesta_crs_view *view, vesta_part part,
+                                       vesta_crs_arrays *arrays)
 {
     VESTA_REQUIRE_POINTER(view);
     VESTA_REQUIRE_POINTER(arrays);

@@ -76,7 +76,7 @@ static void stop_if(minimizer *self, bool applies, vesta_stop_reason reason)
 {
     if (applies && !self->stopped) {
         self->stopped = true;
-        self->summary.reason = reason;
+        self->summary.stop_reason = reason;
     }
 }
 
@@ -95,7 +95,7 @@ static void note_method(minimizer *self)
 {
     const vesta_solver_report *report = &self->linear.solver->report;
     self->summary.method = report->method;
-    memcpy(self->summary.method_reason, report->reason, sizeof self->summary.method_reason);
+    memcpy(self->summary.method_reason, report->method_reason, sizeof self->summary.method_reason);
 }
 
 static vesta_status solve_for_step(minimizer *self, int64_t *iterations)
@@ -369,7 +369,8 @@ vesta_status vesta_minimize(const vesta_problem *problem, const vesta_minimize_o
     self.start = self.lap_start = clock_seconds();
     const vesta_status status = minimize_in_context(&self, &task, parameters, memory);
     if (status != VESTA_OK)
-        self.summary.reason = status == VESTA_CANCELLED ? VESTA_STOP_CANCELLED : VESTA_STOP_FAILURE;
+        self.summary.stop_reason =
+            status == VESTA_CANCELLED ? VESTA_STOP_CANCELLED : VESTA_STOP_FAILURE;
     self.summary.total_seconds = clock_seconds() - self.start;
     if (summary)
         VESTA_TRY(VESTA_EXPORT(vesta_minimize_summary, &self.summary, summary));

@@ -11,6 +11,11 @@ enum {
     MAX_THREADS = 1024 /* OpenMP aborts when it cannot start a thread. */
 };
 
+void vesta_allocator_init(vesta_allocator *allocator, size_t size)
+{
+    versioned_init(allocator, size, NULL, 0);
+}
+
 void vesta_context_options_init(vesta_context_options *options, size_t size)
 {
     const vesta_context_options defaults = {.device = -1};
@@ -60,8 +65,8 @@ static vesta_status check_options(const vesta_context_options *options)
     VESTA_REQUIRE(options->memory_budget >= 0, "the memory budget, %" PRId64 ", is negative",
                   options->memory_budget);
     VESTA_REQUIRE(options->threads >= 0 && options->threads <= MAX_THREADS,
-                  "the number of threads, %" PRId64 ", is not from 0 to %d", options->threads,
-                  MAX_THREADS);
+                  "the number of threads, %d, is not from 0 to %d", options->threads, MAX_THREADS);
+    VESTA_REQUIRE(options->reserved == 0, "the context's reserved option is not zero");
     VESTA_REQUIRE(!options->allocator ||
                       (options->allocator->allocate && options->allocator->release),
                   "the allocator needs both allocate and release");
@@ -83,6 +88,9 @@ vesta_status vesta_context_create(const vesta_context_options *options, vesta_co
     VESTA_REQUIRE_POINTER(context);
     *context = NULL;
     VESTA_IMPORT(vesta_context_options, settings, options);
+    VESTA_IMPORT(vesta_allocator, allocator, settings.allocator);
+    if (settings.allocator)
+        settings.allocator = &allocator;
     VESTA_TRY(check_options(&settings));
     if (settings.threads == 0)
         settings.threads = omp_get_max_threads();
@@ -120,15 +128,15 @@ void *vesta_context_stream(const vesta_context *context)
     return context ? context->device->memory.stream : NULL;
 }
 
-vesta_status vesta_context_properties(const vesta_context *context,
-                                      vesta_device_properties *properties)
+vesta_status vesta_context_get_properties(const vesta_context *context,
+                                          vesta_device_properties *properties)
 {
     VESTA_REQUIRE_POINTER(context);
     VESTA_REQUIRE_POINTER(properties);
     return VESTA_EXPORT(vesta_device_properties, &context->device->properties, properties);
 }
 
-vesta_status vesta_context_memory_usage(const vesta_context *context, vesta_memory_usage *usage)
+vesta_status vesta_context_get_memory_usage(const vesta_context *context, vesta_memory_usage *usage)
 {
     VESTA_REQUIRE_POINTER(context);
     VESTA_REQUIRE_POINTER(usage);

@@ -8,10 +8,11 @@
 __attribute__((format(printf, 2, 3))) static void append(vesta_solver_report *report,
                                                          const char *format, ...)
 {
-    const size_t used = strlen(report->reason);
+    const size_t used = strlen(report->method_reason);
     va_list arguments;
     va_start(arguments, format);
-    (void)vsnprintf(report->reason + used, sizeof report->reason - used, format, arguments);
+    (void)vsnprintf(report->method_reason + used, sizeof report->method_reason - used, format,
+                    arguments);
     va_end(arguments);
 }
 

@@ -169,7 +169,7 @@ static double roundoff_of(const trial *self)
         return double_roundoff;
     vesta_device_properties card;
     vesta_device_properties_init(&card, sizeof card);
-    require(from_library(vesta_context_properties(self->contestant->context, &card)));
+    require(from_library(vesta_context_get_properties(self->contestant->context, &card)));
     const bool tf32 =
         card.backend == VESTA_BACKEND_CUDA && is_dense(self->report.method) &&
         self->report.reduced_columns > tf32_columns_per_multiprocessor * card.multiprocessors;

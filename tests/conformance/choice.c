@@ -16,8 +16,8 @@ static void check_choice(vesta_context *context, const sample *matrix, vesta_met
     fixture opened = fixture_open(context, matrix, FORM_BLOCKS, options);
     const vesta_solver_report report = fixture_report(&opened);
     CHECK_THAT(report.method == method && report.reduced_columns == columns_left, "%s: %s",
-               vesta_method_name(report.method), report.reason);
-    CHECK(strstr(report.reason, "predicted"));
+               vesta_method_name(report.method), report.method_reason);
+    CHECK(strstr(report.method_reason, "predicted"));
     const vesta_damping damping = random_damping(matrix->columns);
     CHECK_OK(vesta_solver_factor(opened.solver, &damping));
     const oracle truth = oracle_make(matrix, &damping, NULL);
@@ -112,7 +112,7 @@ static int64_t solve_within(int64_t budget, const oracle *truth, const vesta_dam
                             vesta_method *method)
 {
     vesta_context *context = context_within(budget);
-    const vesta_block_layout layout = sample_layout(truth->matrix);
+    const vesta_block_sparse_layout layout = sample_layout(truth->matrix);
     fixture opened = {.sample = truth->matrix};
     CHECK_OK(vesta_matrix_create_block_sparse(context, &layout, &opened.matrix));
     const vesta_status status = vesta_solver_analyze(opened.matrix, NULL, &opened.solver);
@@ -123,7 +123,7 @@ static int64_t solve_within(int64_t budget, const oracle *truth, const vesta_dam
         CHECK_OK(vesta_solver_factor(opened.solver, damping));
         check_factor(&opened, truth);
         const vesta_solver_report report = fixture_report(&opened);
-        CHECK((budget > 0) == (strstr(report.reason, "in memory") != NULL));
+        CHECK((budget > 0) == (strstr(report.method_reason, "in memory") != NULL));
         *method = report.method;
         bytes = memory_usage(context).peak_device_bytes;
     } else {
@@ -160,7 +160,7 @@ Test(choice, moves_to_leaner_methods_and_then_says_what_it_needs)
     /* With no room to analyze, what it asks for is an estimate, but enough. */
     vesta_context *context = test_context();
     vesta_matrix *structure = NULL;
-    const vesta_block_layout layout = sample_layout(matrix);
+    const vesta_block_sparse_layout layout = sample_layout(matrix);
     CHECK_OK(vesta_matrix_create_block_sparse(context, &layout, &structure));
     const int64_t held = memory_usage(context).device_bytes;
     vesta_matrix_destroy(structure);
@@ -206,7 +206,7 @@ Test(choice, iterates_on_a_large_full_factor_only_if_steps_may_be_inexact)
     const bundle_recipe recipe = {"random", .points = 400, .cameras = 150, PIXELS(90),
                                   .track = {6, 6}};
     const sample *matrix = bundle_sample(&recipe);
-    const vesta_block_layout layout = sample_layout(matrix);
+    const vesta_block_sparse_layout layout = sample_layout(matrix);
     vesta_context *context = test_context();
     DECLARE(vesta_problem, problem);
     problem.evaluate = cancel;
@@ -247,7 +247,7 @@ static descent descend_within(int64_t budget, sample *matrix, vesta_minimize_opt
                               vesta_method method)
 {
     vesta_context *context = context_within(budget);
-    const vesta_block_layout layout = sample_layout(matrix);
+    const vesta_block_sparse_layout layout = sample_layout(matrix);
     DECLARE(vesta_problem, problem);
     problem.evaluate = evaluate_linear;
     problem.user = matrix;

@@ -9,7 +9,7 @@ static const int64_t MEBIBYTE = 1 << 20;
 static vesta_device_properties properties_of(const vesta_context *context)
 {
     DECLARE(vesta_device_properties, properties);
-    CHECK_OK(vesta_context_properties(context, &properties));
+    CHECK_OK(vesta_context_get_properties(context, &properties));
     return properties;
 }
 
@@ -80,8 +80,14 @@ Test(context, refuses_bad_options)
     options.memory_budget = -1;
     check_refused(&options, VESTA_INVALID_ARGUMENT, "budget");
     options = good;
-    options.allocator = &(vesta_allocator){0};
-    check_refused(&options, VESTA_INVALID_ARGUMENT, "allocator");
+    options.reserved = 1;
+    check_refused(&options, VESTA_INVALID_ARGUMENT, "reserved");
+    options = good;
+    vesta_allocator allocator = {0};
+    options.allocator = &allocator;
+    check_refused(&options, VESTA_INVALID_ARGUMENT, "vesta_allocator_init");
+    vesta_allocator_init(&allocator, sizeof allocator);
+    check_refused(&options, VESTA_INVALID_ARGUMENT, "both allocate and release");
     options = good;
     options.stream = (void *)0x2; /* cudaStreamPerThread */
     check_refused(&options, VESTA_INVALID_ARGUMENT,
@@ -185,7 +191,11 @@ Test(context, uses_the_callers_stream_and_allocator)
     lender source = {.context = test_context()};
     vesta_context_options options = test_context_options();
     options.stream = vesta_context_stream(source.context);
-    options.allocator = &(vesta_allocator){lend, take_back, &source};
+    DECLARE(vesta_allocator, allocator);
+    allocator.allocate = lend;
+    allocator.release = take_back;
+    allocator.user = &source;
+    options.allocator = &allocator;
     vesta_context *context = NULL;
     CHECK_OK(vesta_context_create(&options, &context));
     CHECK(vesta_context_stream(context) == options.stream);

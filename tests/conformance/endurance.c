@@ -39,7 +39,7 @@ static void *work_alone(void *argument)
     pthread_barrier_wait(self->start);
     self->status = run_steps(&self->run, 0);
     vesta_context *context = self->missing[0] == 'c' ? NULL : self->run.context;
-    const vesta_status misuse = vesta_context_memory_usage(context, NULL);
+    const vesta_status misuse = vesta_context_get_memory_usage(context, NULL);
     pthread_barrier_wait(self->start);
     self->has_own_message = misuse != VESTA_OK && strstr(vesta_error_message(), self->missing);
     run_close(&self->run);
@@ -200,7 +200,7 @@ Test(large, a_full_device_gives_a_clean_status_and_is_usable_afterwards)
 #endif
     vesta_context *context = test_context();
     DECLARE(vesta_device_properties, properties);
-    CHECK_OK(vesta_context_properties(context, &properties));
+    CHECK_OK(vesta_context_get_properties(context, &properties));
     const graph_recipe chain = {"chain", GRAPH_CHAIN, current_target() == TARGET_CARD ? 2000 : 20,
                                 .size = {3, 3}};
     const oracle truth = oracle_make(graph_sample(&chain), NULL, NULL);

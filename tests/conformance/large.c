@@ -52,7 +52,7 @@ Test(large, a_hundred_runs_give_the_same_bits)
 static int64_t device_bytes(const vesta_context *context)
 {
     DECLARE(vesta_device_properties, properties);
-    CHECK_OK(vesta_context_properties(context, &properties));
+    CHECK_OK(vesta_context_get_properties(context, &properties));
     return properties.memory_bytes;
 }
 

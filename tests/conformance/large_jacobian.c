@@ -78,7 +78,7 @@ static vesta_matrix *create_matrix(vesta_context *context, int64_t row_blocks)
         for (int cell = 0; cell < ROW_CELLS; cell++)
             cell_columns[ROW_CELLS * row + cell] = cell_block(row, cell);
     }
-    DECLARE(vesta_block_layout, layout);
+    DECLARE(vesta_block_sparse_layout, layout);
     layout.row_blocks = row_blocks;
     layout.column_blocks = 1 + F_BLOCKS;
     layout.row_block_sizes = heights;
@@ -151,7 +151,7 @@ Test(large, a_jacobian_of_more_than_2_to_the_31_values)
 {
     vesta_context *context = test_context();
     DECLARE(vesta_device_properties, properties);
-    CHECK_OK(vesta_context_properties(context, &properties));
+    CHECK_OK(vesta_context_get_properties(context, &properties));
     const bool huge = current_target() == TARGET_CARD && properties.memory_bytes > NEEDED_BYTES;
     if (current_target() == TARGET_CARD && !huge)
         cr_log_warn("This card is too small: the Jacobian has only a few rows.");

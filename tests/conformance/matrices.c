@@ -47,7 +47,7 @@ static void check_dense_refusals(vesta_context *context)
 
 static void check_block_refusals(vesta_context *context)
 {
-    DECLARE(vesta_block_layout, good);
+    DECLARE(vesta_block_sparse_layout, good);
     good.row_blocks = 3;
     good.column_blocks = 3;
     good.row_block_sizes = INTS(2, 2, 1);
@@ -59,7 +59,7 @@ static void check_block_refusals(vesta_context *context)
     CHECK(vesta_matrix_value_count(matrix) == 14);
     vesta_matrix_destroy(matrix);
 
-    vesta_block_layout layout;
+    vesta_block_sparse_layout layout;
     CHECK_BLOCKS(layout.row_blocks = -3, "-3");
     CHECK_BLOCKS(layout.row_block_sizes = NULL, "NULL");
     CHECK_BLOCKS(layout.column_block_sizes = NULL, "NULL");
@@ -187,7 +187,7 @@ Test(matrices, take_values_from_the_host_the_device_or_in_place)
         check_value_sources(context, method);
 
     const sample *fresh = mixed_sample(VESTA_GENERAL);
-    const vesta_block_layout layout = sample_layout(fresh);
+    const vesta_block_sparse_layout layout = sample_layout(fresh);
     vesta_matrix *matrix = NULL;
     double *values = NULL;
     CHECK_OK(vesta_matrix_create_block_sparse(context, &layout, &matrix));

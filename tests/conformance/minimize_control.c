@@ -102,8 +102,8 @@ static vesta_status descend(valley *self)
 
 static void check_stopped(const valley *self, vesta_stop_reason reason)
 {
-    CHECK_THAT(self->summary.reason == reason, "stopped by %s, not %s",
-               vesta_stop_reason_name(self->summary.reason), vesta_stop_reason_name(reason));
+    CHECK_THAT(self->summary.stop_reason == reason, "stopped by %s, not %s",
+               vesta_stop_reason_name(self->summary.stop_reason), vesta_stop_reason_name(reason));
     CHECK(fabs(self->summary.final_cost - cost_at(self->x)) < 1e-13);
     CHECK(self->summary.final_cost <= self->summary.initial_cost);
     CHECK(reason == VESTA_STOP_FAILURE || self->summary.iterations == self->last.iteration);

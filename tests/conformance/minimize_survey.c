@@ -12,8 +12,8 @@ static void check_summary(const survey *problem, const vesta_minimize_summary *s
     CHECK(fabs(summary->initial_cost - initial) <= 1e-13 * initial);
     CHECK(fabs(summary->final_cost - survey_cost(problem, solution)) <= 1e-13 * initial);
     CHECK(summary->accepted_steps > 0 && summary->accepted_steps <= summary->iterations);
-    CHECK(summary->reason >= VESTA_STOP_FUNCTION_TOLERANCE &&
-          summary->reason <= VESTA_STOP_PARAMETER_TOLERANCE);
+    CHECK(summary->stop_reason >= VESTA_STOP_FUNCTION_TOLERANCE &&
+          summary->stop_reason <= VESTA_STOP_PARAMETER_TOLERANCE);
     const double phases[] = {summary->analyze_seconds, summary->jacobian_seconds,
                              summary->factor_seconds, summary->solve_seconds,
                              summary->cost_seconds};

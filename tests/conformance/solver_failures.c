@@ -209,7 +209,7 @@ Test(solver, refuses_calls_out_of_order_and_bad_arguments)
 {
     vesta_context *context = test_context();
     const sample *matrix = mixed_sample(VESTA_GENERAL);
-    const vesta_block_layout layout = sample_layout(matrix);
+    const vesta_block_sparse_layout layout = sample_layout(matrix);
     FOR_EACH_METHOD (method) {
         fixture opened = {matrix, method_options(method), NULL, NULL};
         CHECK_OK(vesta_matrix_create_block_sparse(context, &layout, &opened.matrix));

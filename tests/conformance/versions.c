@@ -43,10 +43,10 @@ static void check_older_program(vesta_backend backend)
     vesta_memory_usage usage = {.device_allocations = -5, .pinned_bytes = -5};
     vesta_memory_usage_init(&usage, offsetof(vesta_memory_usage, device_allocations));
     device_copy(context, 100, random_vector(100));
-    CHECK_OK(vesta_context_memory_usage(context, &usage));
+    CHECK_OK(vesta_context_get_memory_usage(context, &usage));
     CHECK(usage.device_bytes >= 800 && usage.device_allocations == -5 && usage.pinned_bytes == -5);
     usage.struct_size = 0;
-    CHECK_FAILS(vesta_context_memory_usage(context, &usage), VESTA_INVALID_ARGUMENT,
+    CHECK_FAILS(vesta_context_get_memory_usage(context, &usage), VESTA_INVALID_ARGUMENT,
                 "vesta_memory_usage_init");
     finish_context(context);
 }

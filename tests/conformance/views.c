@@ -230,7 +230,7 @@ Test(views, follow_a_compressed_matrix_on_the_device)
 /* Two tall cells side by side, of 16 columns each; value k is k. */
 static vesta_matrix *tall_matrix(vesta_context *context, int32_t rows)
 {
-    DECLARE(vesta_block_layout, layout);
+    DECLARE(vesta_block_sparse_layout, layout);
     layout.row_blocks = 1;
     layout.column_blocks = 2;
     layout.row_block_sizes = &rows;
@@ -314,9 +314,9 @@ Test(views, refuse_misuse)
     for (int split = -1; split <= 0; split++) {
         view = view_of_matrix(matrix, split);
         CHECK_FAILS(
-            vesta_crs_view_arrays(view, split < 0 ? VESTA_PART_F : VESTA_PART_WHOLE, &arrays),
+            vesta_crs_view_get_arrays(view, split < 0 ? VESTA_PART_F : VESTA_PART_WHOLE, &arrays),
             VESTA_INVALID_ARGUMENT, split < 0 ? "whole" : "partitioned");
-        CHECK_FAILS(vesta_crs_view_arrays(view, 3, &arrays), VESTA_INVALID_ARGUMENT, "3");
+        CHECK_FAILS(vesta_crs_view_get_arrays(view, 3, &arrays), VESTA_INVALID_ARGUMENT, "3");
         CHECK_FAILS(vesta_crs_view_set_values(view, NULL, VESTA_MEMORY_HOST),
                     VESTA_INVALID_ARGUMENT, "values");
         CHECK_FAILS(vesta_crs_view_set_values(view, (const double[]){NAN}, 5),

@@ -222,7 +222,7 @@ static const int32_t *draw_block_sizes(trial *self, int64_t count)
 }
 
 /* Cells lie where they would without offsets, until they are damaged. They may overlap. */
-static void draw_offsets(trial *self, int64_t cells, vesta_block_layout *layout)
+static void draw_offsets(trial *self, int64_t cells, vesta_block_sparse_layout *layout)
 {
     int64_t *offsets = new_array(self, cells, sizeof *offsets);
     int64_t *sizes = new_array(self, cells, sizeof *sizes);
@@ -248,8 +248,8 @@ static void draw_offsets(trial *self, int64_t cells, vesta_block_layout *layout)
 
 static vesta_status create_blocks(trial *self, vesta_context *context, vesta_matrix **matrix)
 {
-    vesta_block_layout layout;
-    vesta_block_layout_init(&layout, sizeof layout);
+    vesta_block_sparse_layout layout;
+    vesta_block_sparse_layout_init(&layout, sizeof layout);
     layout.symmetry = self->symmetry;
     layout.row_blocks = self->row_blocks;
     layout.column_blocks = self->column_blocks;
@@ -361,7 +361,7 @@ static int64_t device_bytes(const vesta_context *context)
 {
     vesta_memory_usage usage;
     vesta_memory_usage_init(&usage, sizeof usage);
-    REQUIRE(vesta_context_memory_usage(context, &usage) == VESTA_OK);
+    REQUIRE(vesta_context_get_memory_usage(context, &usage) == VESTA_OK);
     return usage.device_bytes;
 }
 

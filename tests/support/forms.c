@@ -22,9 +22,9 @@ const char *form_name(matrix_form form)
     return names[form];
 }
 
-vesta_block_layout sample_layout(const sample *self)
+vesta_block_sparse_layout sample_layout(const sample *self)
 {
-    DECLARE(vesta_block_layout, layout);
+    DECLARE(vesta_block_sparse_layout, layout);
     layout.row_blocks = self->row_blocks;
     layout.column_blocks = self->column_blocks;
     layout.row_block_sizes = self->row_sizes;

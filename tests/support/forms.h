@@ -19,11 +19,11 @@ typedef enum matrix_form {
 } matrix_form;
 
 const char *form_name(matrix_form form);
-vesta_block_layout sample_layout(const sample *self);
+vesta_block_sparse_layout sample_layout(const sample *self);
 
 /* A sample in one form, in scratch memory. Of the layouts, only that form's is set. */
 typedef struct matrix_input {
-    vesta_block_layout blocks;
+    vesta_block_sparse_layout blocks;
     vesta_compressed_layout compressed;
     vesta_dense_layout dense;
     int64_t value_count;

@@ -84,7 +84,7 @@ vesta_context *test_context(void)
 vesta_memory_usage memory_usage(const vesta_context *context)
 {
     DECLARE(vesta_memory_usage, usage);
-    CHECK_OK(vesta_context_memory_usage(context, &usage));
+    CHECK_OK(vesta_context_get_memory_usage(context, &usage));
     return usage;
 }
 

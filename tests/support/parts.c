@@ -44,7 +44,7 @@ sample *ragged_sample(int32_t row_blocks, int32_t column_blocks)
 
 vesta_matrix *matrix_without_values(vesta_context *context, const sample *matrix)
 {
-    vesta_block_layout layout = sample_layout(matrix);
+    vesta_block_sparse_layout layout = sample_layout(matrix);
     layout.cell_offsets = matrix->cell_offsets;
     vesta_matrix *created = NULL;
     CHECK_OK(vesta_matrix_create_block_sparse(context, &layout, &created));
@@ -66,6 +66,6 @@ vesta_crs_view *view_of_matrix(vesta_matrix *matrix, int64_t split_block)
 vesta_crs_arrays part_arrays(const vesta_crs_view *view, vesta_part part)
 {
     DECLARE(vesta_crs_arrays, arrays);
-    CHECK_OK(vesta_crs_view_arrays(view, part, &arrays));
+    CHECK_OK(vesta_crs_view_get_arrays(view, part, &arrays));
     return arrays;
 }

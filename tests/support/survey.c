@@ -123,7 +123,7 @@ static vesta_matrix *create_jacobian(vesta_context *context)
         sample_add_cell(pattern, i % SURVEY_POSES);
         sample_add_cell(pattern, SURVEY_POSES + i / SURVEY_POSES);
     }
-    const vesta_block_layout layout = sample_layout(pattern);
+    const vesta_block_sparse_layout layout = sample_layout(pattern);
     vesta_matrix *matrix = NULL;
     CHECK_OK(vesta_matrix_create_block_sparse(context, &layout, &matrix));
     return matrix;

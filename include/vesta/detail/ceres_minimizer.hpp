@@ -198,7 +198,7 @@ class CeresMinimizer
 
     void record(const vesta_minimize_summary &result, bool usable)
     {
-        summary_.termination_type = termination(result.reason);
+        summary_.termination_type = termination(result.stop_reason);
         if (!summary_.iterations.empty()) {
             summary_.initial_cost = result.initial_cost + summary_.fixed_cost;
             summary_.final_cost =

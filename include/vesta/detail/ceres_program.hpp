@@ -201,7 +201,7 @@ class CeresProgram
         for (const int32_t index : variables)
             column_sizes.push_back(blocks[index].tangent_size);
 
-        auto layout = initialized(vesta_block_layout_init);
+        auto layout = initialized(vesta_block_sparse_layout_init);
         layout.row_blocks = row_blocks;
         layout.column_blocks = static_cast<int64_t>(variables.size());
         layout.row_block_sizes = row_sizes.data();

@@ -59,8 +59,8 @@ static vesta_status create_jacobian(model *self, const bal_problem *problem)
                 offsets[2 * i + 1] = POINT_CELL * count + CAMERA_CELL * i;
             }
         }
-        vesta_block_layout layout;
-        vesta_block_layout_init(&layout, sizeof layout);
+        vesta_block_sparse_layout layout;
+        vesta_block_sparse_layout_init(&layout, sizeof layout);
         layout.row_blocks = count;
         layout.column_blocks = blocks;
         layout.column_block_sizes = sizes;

@@ -10,7 +10,7 @@ vesta_status model_init(model *self, vesta_context *context, double *parameters,
 {
     vesta_device_properties properties;
     vesta_device_properties_init(&properties, sizeof properties);
-    RETURN_ON_FAILURE(from_library(vesta_context_properties(context, &properties)));
+    RETURN_ON_FAILURE(from_library(vesta_context_get_properties(context, &properties)));
     self->context = context;
     self->on_device = properties.backend == VESTA_BACKEND_CUDA;
     self->threads = properties.threads;
@@ -66,7 +66,7 @@ vesta_status model_share(model *self, const void *array, int64_t bytes, const vo
                                                   array, VESTA_MEMORY_HOST));
 }
 
-vesta_status model_create_jacobian(model *self, vesta_block_layout layout, int32_t row_size)
+vesta_status model_create_jacobian(model *self, vesta_block_sparse_layout layout, int32_t row_size)
 {
     const int64_t count = layout.row_blocks;
     int32_t *sizes = allocate_array(count + 1, sizeof *sizes);

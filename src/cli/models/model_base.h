@@ -43,7 +43,7 @@ VESTA_NODISCARD vesta_status model_share(model *self, const void *array, int64_t
                                          const void **result);
 
 /* Makes the Jacobian, giving each row block of `layout` two cells and `row_size` rows. */
-VESTA_NODISCARD vesta_status model_create_jacobian(model *self, vesta_block_layout layout,
+VESTA_NODISCARD vesta_status model_create_jacobian(model *self, vesta_block_sparse_layout layout,
                                                    int32_t row_size);
 
 #endif

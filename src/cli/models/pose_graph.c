@@ -100,8 +100,8 @@ static vesta_status create_jacobian(model *self, const g2o_graph *graph)
     RETURN_ON_FAILURE(ALLOCATE_ARRAY(sizes, graph->vertices));
     for (int64_t v = 0; v < graph->vertices; v++)
         sizes[v] = g2o_step_size(graph);
-    vesta_block_layout layout;
-    vesta_block_layout_init(&layout, sizeof layout);
+    vesta_block_sparse_layout layout;
+    vesta_block_sparse_layout_init(&layout, sizeof layout);
     layout.row_blocks = graph->edges;
     layout.column_blocks = graph->vertices;
     layout.column_block_sizes = sizes;

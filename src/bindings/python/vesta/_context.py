@@ -54,7 +54,7 @@ class Context:
         _when_collected(self, c.context_destroy, self._handle)
 
         properties = c.DeviceProperties()
-        c.context_properties(self._handle, properties)
+        c.context_get_properties(self._handle, properties)
         self.backend: str = c.BACKENDS.names[properties.backend]
         self.device: int | None = properties.device if self.backend == "cuda" else None
         self.name: str = properties.name.decode()

@@ -64,7 +64,8 @@ class ContextOptions(Struct):
         stream=c_void_p,
         allocator=c_void_p,
         memory_budget=c_int64,
-        threads=c_int64,
+        threads=c_int32,
+        reserved=c_int32,
     )
 
 
@@ -80,8 +81,8 @@ class DenseLayout(Struct):
     )
 
 
-class BlockLayout(Struct):
-    c_name = "block_layout"
+class BlockSparseLayout(Struct):
+    c_name = "block_sparse_layout"
     _fields_ = _fields(
         row_blocks=c_int64,
         column_blocks=c_int64,
@@ -150,6 +151,7 @@ class SolverReport(Struct):
         factor_nonzeros=c_int64,
         factor_flops=c_double,
         predicted_peak_bytes=c_int64,
+        predicted_fallback_bytes=c_int64,
         failed_column=c_int64,
         failed_block=c_int64,
         analyze_seconds=c_double,
@@ -183,12 +185,12 @@ _handle, _new_handle = c_void_p, _to(c_void_p)
 version = function("version", c_char_p)
 context_create = checked("context_create", _to(ContextOptions), _new_handle)
 context_destroy = function("context_destroy", None, _handle)
-context_properties = checked("context_properties", _handle, _to(DeviceProperties))
+context_get_properties = checked("context_get_properties", _handle, _to(DeviceProperties))
 context_synchronize = checked("context_synchronize", _handle)
 context_trim = checked("context_trim", _handle)
 matrix_create_dense = checked("matrix_create_dense", _handle, _to(DenseLayout), _new_handle)
 matrix_create_block_sparse = checked(
-    "matrix_create_block_sparse", _handle, _to(BlockLayout), _new_handle
+    "matrix_create_block_sparse", _handle, _to(BlockSparseLayout), _new_handle
 )
 matrix_create_compressed = checked(
     "matrix_create_compressed", _handle, _to(CompressedLayout), _new_handle

@@ -67,7 +67,7 @@ class Structure:
         )
         # An index too large for 32 bits stays wrong, for the library to name.
         columns = indices.clip(-1, np.iinfo(np.int32).max).astype(np.int32)
-        layout = c.BlockLayout(
+        layout = c.BlockSparseLayout(
             row_blocks=len(heights),
             column_blocks=len(widths),
             row_block_sizes=heights.ctypes.data,

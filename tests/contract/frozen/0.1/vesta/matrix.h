@@ -11,8 +11,7 @@ extern "C" {
 /** Structure arrays are in host memory, count from zero, and are checked and copied at creation. */
 typedef struct vesta_matrix vesta_matrix;
 
-/** What the stored entries stand for. Entries of the other triangle may exist and are never read.
- */
+/** What the stored entries stand for. The other triangle may be stored too, and is never read. */
 typedef int32_t vesta_symmetry;
 enum {
     VESTA_GENERAL = 0, /**< Any shape: a solver finds the least-squares solution. */
@@ -43,7 +42,7 @@ typedef struct vesta_dense_layout {
  * The cells of a row block come in any order, each column block at most once. A symmetric matrix
  * has the same row and column blocks, and stores its diagonal cells as full squares.
  */
-typedef struct vesta_block_layout {
+typedef struct vesta_block_sparse_layout {
     uint64_t struct_size;
     int64_t row_blocks;
     int64_t column_blocks;
@@ -57,7 +56,7 @@ typedef struct vesta_block_layout {
     int64_t value_count; /**< The length of the value array; 0 ends it with the last cell. */
     vesta_symmetry symmetry;
     int32_t reserved; /**< Zero. */
-} vesta_block_layout;
+} vesta_block_sparse_layout;
 
 /**
  * CSR (VESTA_ROW_MAJOR) or CSC (VESTA_COLUMN_MAJOR). The entries of a row, or column, come in any
@@ -76,7 +75,7 @@ typedef struct vesta_compressed_layout {
 } vesta_compressed_layout;
 
 VESTA_API void vesta_dense_layout_init(vesta_dense_layout *layout, size_t size);
-VESTA_API void vesta_block_layout_init(vesta_block_layout *layout, size_t size);
+VESTA_API void vesta_block_sparse_layout_init(vesta_block_sparse_layout *layout, size_t size);
 VESTA_API void vesta_compressed_layout_init(vesta_compressed_layout *layout, size_t size);
 
 /** @retval VESTA_INVALID_ARGUMENT  The message names the block, cell or entry that is wrong. */
@@ -84,7 +83,7 @@ VESTA_API VESTA_NODISCARD vesta_status vesta_matrix_create_dense(vesta_context *
                                                                  const vesta_dense_layout *layout,
                                                                  vesta_matrix **matrix);
 VESTA_API VESTA_NODISCARD vesta_status vesta_matrix_create_block_sparse(
-    vesta_context *context, const vesta_block_layout *layout, vesta_matrix **matrix);
+    vesta_context *context, const vesta_block_sparse_layout *layout, vesta_matrix **matrix);
 VESTA_API VESTA_NODISCARD vesta_status vesta_matrix_create_compressed(
     vesta_context *context, const vesta_compressed_layout *layout, vesta_matrix **matrix);
 VESTA_API void vesta_matrix_destroy(vesta_matrix *matrix);

@@ -126,7 +126,8 @@ typedef struct vesta_solve_options {
     int32_t reserved; /**< Zero. */
     /**
      * An iterative method stops at the first of these three; a direct one ignores them. This one is
-     * the share of the residual that may be left, in the preconditioner's norm. 1e-14
+     * the share of the residual that may be left, in the preconditioner's norm. The default is
+     * 1e-14. Less than the square of FP64's epsilon, 5e-32, counts as that.
      */
     double tolerance;
     /**
@@ -151,6 +152,7 @@ typedef struct vesta_solver_report {
     double factor_flops;       /**< To factor the matrix that is left. */
     /** The most device memory the solver holds, with one right-hand side, beside its matrix. */
     int64_t predicted_peak_bytes;
+    int64_t predicted_fallback_bytes; /**< The same, if it falls back from MIXED. */
     /** Where the last factorization failed, in the caller's numbering; else -1. */
     int64_t failed_column;
     int64_t failed_block;
@@ -161,13 +163,12 @@ typedef struct vesta_solver_report {
     /** Of the last iterative solve, at its worst right-hand side; 0 for a direct method. */
     int64_t iterations;
     double relative_residual;
-    char reason[256]; /**< Why AUTO took this method, for people to read; else empty. */
-    int64_t predicted_fallback_bytes; /**< As `predicted_peak_bytes`, if it falls back. */
     vesta_fallback fallback;
     /** Of the last solve, at its worst right-hand side: the solves with the factor that it took. */
     int32_t refinement_steps;
     /** What they reached, in the system scaled to a unit diagonal. NaN if x was not refined. */
     double backward_error;
+    char method_reason[256]; /**< Why AUTO took this method, for people to read; else empty. */
 } vesta_solver_report;
 
 VESTA_API void vesta_solver_options_init(vesta_solver_options *options, size_t size);
