@@ -44,7 +44,7 @@ static void probe(inventory *self, const arguments *asked, int32_t ordinal)
     vesta_context_options_init(&options, sizeof options);
     options.backend = ordinal < 0 ? VESTA_BACKEND_CPU : VESTA_BACKEND_CUDA;
     options.device = ordinal;
-    options.threads = asked->threads;
+    options.threads = (int32_t)asked->threads;
     vesta_device_properties *device = &self->devices[self->device_count];
     vesta_device_properties_init(device, sizeof *device);
     vesta_context *context = NULL;
