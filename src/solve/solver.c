@@ -97,11 +97,10 @@ static vesta_status analyze_and_predict(vesta_solver *self, const vesta_solver_o
 
     int64_t to_come = 0;
     VESTA_TRY(solver_count_storage(self, &to_come));
-    self->report.predicted_peak_bytes =
-        larger(analysis_peak, ledger->bytes + to_come) - before.bytes;
-    self->report.predicted_fallback_bytes =
-        self->report.predicted_peak_bytes +
-        (self->refinement ? self->refinement->fallback_growth : 0);
+    const int64_t in_use = ledger->bytes + to_come;
+    const int64_t growth = self->refinement ? self->refinement->fallback_growth : 0;
+    self->report.predicted_peak_bytes = larger(analysis_peak, in_use) - before.bytes;
+    self->report.predicted_fallback_bytes = larger(analysis_peak, in_use + growth) - before.bytes;
     return self->device->runtime->synchronize(self->device);
 }
 

@@ -246,6 +246,43 @@ Test(refinement, falls_back_to_the_bits_of_double)
     finish_context(context);
 }
 
+/* Asking for the determinant makes any mixed solver fall back. */
+static void check_fallback_memory(vesta_context *context, const sample *matrix, vesta_method method)
+{
+    fixture opened = {matrix, options_for(method, VESTA_PRECISION_MIXED),
+                      sample_matrix(context, matrix, FORM_BLOCKS), NULL};
+    describe_fixture(matrix, FORM_BLOCKS, opened.options);
+    const int64_t before = memory_usage(context).device_bytes;
+    vesta_context_reset_peak_memory(context);
+    CHECK_OK(vesta_solver_analyze(opened.matrix, &opened.options, &opened.solver));
+    const int64_t predicted = fixture_report(&opened).predicted_fallback_bytes;
+    double logarithm = 0;
+    CHECK_OK(vesta_solver_factor(opened.solver, NULL));
+    CHECK_OK(vesta_solver_log_determinant(opened.solver, &logarithm));
+    fixture_solve(&opened, random_vector(matrix->rows));
+    CHECK(fixture_report(&opened).fallback == VESTA_FALLBACK_FACTOR_NEEDED);
+    const int64_t peak = memory_usage(context).peak_device_bytes - before;
+    CHECK_THAT(peak == predicted, "%ld bytes were predicted and %ld used", (long)predicted,
+               (long)peak);
+    fixture_close(&opened);
+}
+
+Test(refinement, predicts_the_memory_of_each_fallback)
+{
+    vesta_context *context = test_context();
+    const sample *matrix = mixed_sample(VESTA_GENERAL);
+    for (int i = 0; i < LENGTH(METHODS); i++)
+        check_fallback_memory(context, matrix, METHODS[i]);
+    check_fallback_memory(context, matrix, VESTA_METHOD_SPARSE_QR);
+
+    /* On a GPU, sorting the pairs of these tracks takes more memory than either factor. */
+    const bundle_recipe long_tracks = {
+        "long tracks",        .points = 40,          .cameras = 30,     .row_size = {1, 1},
+        .point_size = {1, 1}, .camera_size = {1, 1}, .track = {30, 30}, .priors = true};
+    check_fallback_memory(context, bundle_sample(&long_tracks), VESTA_METHOD_SPARSE_SCHUR);
+    finish_context(context);
+}
+
 Test(refinement, stays_mixed_where_double_fails_too)
 {
     vesta_context *context = test_context();
