@@ -86,13 +86,16 @@ static double backward_error(const fitting *self)
 }
 
 static void check_and_record(const settings *chosen, const fitting *self, const char *solver,
-                             const series *factor, const series *solve)
+                             const series *factor, const series *solve,
+                             const vesta_solver_report *report, const memory_meter *memory)
 {
     const double error = backward_error(self);
     if (!(error < TOLERANCE))
         fail("%s at %s: the backward error is %g", solver, self->name, error);
     record_begin(chosen, "dense-qr", self->name, solver);
     record_device(self->context);
+    if (report)
+        record_report(report, memory);
     record_number("backward_error", error);
     record_series("factor", factor);
     record_series("solve", solve);
@@ -104,11 +107,15 @@ static void measure_vesta(const settings *chosen, const fitting *self)
     vesta_solver_options options = chosen->solver;
     options.method = VESTA_METHOD_DENSE_QR;
     vesta_solver *solver = NULL;
+    memory_meter memory = {0};
+    meter_start(&memory, self->context);
     require(vesta_solver_analyze(self->matrix, &options, &solver));
     series factor = {0};
     series solve = {0};
     time_solver(chosen, self->context, solver, self->b, self->x, &factor, &solve);
-    check_and_record(chosen, self, solver_label(self->context), &factor, &solve);
+    meter_stop(&memory, self->context);
+    const vesta_solver_report report = report_of(solver);
+    check_and_record(chosen, self, solver_label(self->context), &factor, &solve, &report, &memory);
     vesta_solver_destroy(solver);
 }
 
@@ -157,7 +164,7 @@ static void measure_cusolver(const settings *chosen, const fitting *self)
     }
     require_vendor(cublasDtrsv(blas, CUBLAS_FILL_MODE_UPPER, CUBLAS_OP_N, CUBLAS_DIAG_NON_UNIT, n,
                                a, m, self->x, 1));
-    check_and_record(chosen, self, "cusolver", &factor, &solve);
+    check_and_record(chosen, self, "cusolver", &factor, &solve, NULL, NULL);
     vesta_device_buffer_destroy(scratch);
     vesta_device_buffer_destroy(copy);
 }

@@ -5,16 +5,16 @@ import argparse
 from pathlib import Path
 
 import matplotlib.pyplot as plt
-import tables
+from results import NAMES, Record, each, read, select, time_of
 
 
-def times_by_solver(records: list[tables.Record]) -> dict[str, dict[str, float]]:
+def times_by_solver(records: list[Record]) -> dict[str, dict[str, float]]:
     """Factor plus solve of the solvers on the card, for each problem."""
     times: dict[str, dict[str, float]] = {}
     for suite in ("block", "mesh"):
-        for problem, solver, record in tables.each(tables.select(records, suite, "sparse")):
-            if record["solver"] == "cudss" or solver == tables.NAMES["vesta-cuda"]:
-                times.setdefault(solver, {})[problem] = tables.time_of(record, "factor", "solve")
+        for problem, solver, record in each(select(records, suite, "sparse")):
+            if record["solver"] == "cudss" or solver == NAMES["vesta-cuda"]:
+                times.setdefault(solver, {})[problem] = time_of(record, "factor", "solve")
     return times
 
 
@@ -23,9 +23,9 @@ def main() -> None:
     parser.add_argument("results", type=Path)
     parser.add_argument("output", type=Path)
     args = parser.parse_args()
-    records = tables.read([args.results])
+    records = read([args.results])
     peers = times_by_solver(records)
-    ours = peers.pop(tables.NAMES["vesta-cuda"], {})
+    ours = peers.pop(NAMES["vesta-cuda"], {})
     if not ours or not peers:
         parser.error("the results lack Vesta or cuDSS on the block and mesh suites")
     card = next(record["card"] for record in records if record.get("card")).partition(",")[0]

@@ -75,6 +75,7 @@ void record_report(const vesta_solver_report *report, const memory_meter *memory
     record_count("factor_nonzeros", report->factor_nonzeros);
     record_number("factor_flops", report->factor_flops);
     record_count("predicted_peak_bytes", report->predicted_peak_bytes);
+    record_count("predicted_fallback_bytes", report->predicted_fallback_bytes);
     if (memory)
         record_count("solver_peak_bytes", memory->peak);
 }

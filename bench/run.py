@@ -23,8 +23,10 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-import tables
+from results import Record, read
 from suites import CONDITIONS, HARD, KNOWN_COSTS, LARGE, METHODS, PUBLIC_FILES, REDUCED, SUITES
+from tables import report
+from tables.text import summary
 
 CUDA_SOLVERS = ["vesta-cuda", "cudss"]
 SOLVERS = [*CUDA_SOLVERS, "vesta-cpu", "cholmod", "cholmod-serial", "spqr", "spqr-serial", "ceres"]
@@ -52,7 +54,7 @@ def output_of(command: list[str]) -> str | None:
         return None
 
 
-def describe_machine() -> tables.Record:
+def describe_machine() -> Record:
     card = output_of(["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"])
     processors = [
         line.partition(":")[2].strip()
@@ -237,7 +239,7 @@ def run_job(job: Job, args: argparse.Namespace) -> bool:
             record = {"suite": job.suite, "problem": job.inputs[record.pop("input")], **record}
             with args.output.open("a") as output:
                 print(json.dumps(record), file=output)
-            say(f"{time.monotonic() - start:6.1f} s  {tables.summary(record)}")
+            say(f"{time.monotonic() - start:6.1f} s  {summary(record)}")
     if process.returncode != 0:
         say(f"FAILED with status {process.returncode}: {' '.join(command)}")
     return process.returncode == 0
@@ -287,7 +289,7 @@ def main() -> int:
     args = parse_arguments()
     if args.command == "measure":
         return measure(args)
-    print(tables.report(tables.read(args.results)))
+    print(report(read(args.results)))
     return 0
 
 
