@@ -1,12 +1,13 @@
 /* Finding which cells G and S have. */
 #include "schur.h"
 
+#include "base/sort.h"
+
 #include <omp.h>
-#include <stdlib.h>
 #include <string.h>
 
 enum {
-    SHORT_ROW = 32,       /* Up to here insertion sorts faster than qsort. */
+    SHORT_ROW = 32,       /* Up to here a row is sorted sooner than any marks are read. */
     SCAN_FROM_ONE_IN = 32 /* A row this full is sorted sooner by reading through the marks. */
 };
 
@@ -74,29 +75,16 @@ static void find_reduced_row(const schur_complement *self, int32_t kept, block_s
     }
 }
 
-static int compare_blocks(const void *left, const void *right)
-{
-    return *(const int32_t *)left - *(const int32_t *)right;
-}
-
 static void sort_members(const block_set *set)
 {
     int32_t *members = set->members;
-    if (set->count <= SHORT_ROW) {
-        for (int32_t i = 1; i < set->count; i++) {
-            const int32_t moved = members[i];
-            int32_t j = i;
-            for (; j > 0 && members[j - 1] > moved; j--)
-                members[j] = members[j - 1];
-            members[j] = moved;
-        }
-    } else if (set->count >= set->limit / SCAN_FROM_ONE_IN) {
-        for (int32_t kept = 0; kept < set->limit; kept++)
-            if (set->marks[kept] == set->stamp)
-                *members++ = kept;
-    } else {
-        qsort(members, (size_t)set->count, sizeof *members, compare_blocks);
+    if (set->count <= SHORT_ROW || set->count < set->limit / SCAN_FROM_ONE_IN) {
+        sort_indices(members, set->count);
+        return;
     }
+    for (int32_t kept = 0; kept < set->limit; kept++)
+        if (set->marks[kept] == set->stamp)
+            *members++ = kept;
 }
 
 static int rows_per_task(const schur_complement *self, const block_pattern *pattern)

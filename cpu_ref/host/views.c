@@ -1,20 +1,13 @@
 #include "backend/views.h"
 
+#include "base/sort.h"
 #include "host.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 static bool in_range(column_range range, int32_t block)
 {
     return block >= range.first_block && block < range.first_block + range.blocks;
-}
-
-static int compare_keys(const void *left, const void *right)
-{
-    const int64_t a = *(const int64_t *)left;
-    const int64_t b = *(const int64_t *)right;
-    return (a > b) - (a < b);
 }
 
 /* Until the row is sorted, its offsets hold keys: the column above the number of the cell. */
@@ -25,10 +18,10 @@ static void select_in_row(const block_pattern *whole, column_range range, int32_
     int32_t count = 0;
     for (int32_t cell = whole->row_cells[row]; cell < whole->row_cells[row + 1]; cell++)
         if (in_range(range, whole->cell_columns[cell]))
-            keys[count++] = (int64_t)whole->cell_columns[cell] << 32 | cell;
-    qsort(keys, (size_t)count, sizeof *keys, compare_keys);
+            keys[count++] = key_of(whole->cell_columns[cell], cell);
+    sort_keys(keys, count);
     for (int32_t i = part->row_cells[row]; i < part->row_cells[row + 1]; i++) {
-        const int64_t cell = part->cell_offsets[i] & INT32_MAX;
+        const int32_t cell = key_index(part->cell_offsets[i]);
         part->cell_columns[i] = whole->cell_columns[cell] - range.first_block;
         part->cell_offsets[i] = whole->cell_offsets[cell];
     }

@@ -1,7 +1,7 @@
 /* The condition number, from power iteration with the matrix and with its factor. */
+#include "base/scramble.h"
 #include "base/sizes.h"
 #include "solve/residual.h"
-#include "symbolic/keys.h"
 
 enum {
     /* After k steps from a random start, an estimate is low by about n^(1/4k) at worst. */
@@ -77,7 +77,7 @@ static vesta_status estimate(estimator *self, double *result)
     VESTA_TRY(ARENA_ARRAY(&self->memory, self->widened, matrix->columns));
     VESTA_TRY(ARENA_ARRAY(&self->host, self->start, matrix->columns));
     for (int64_t j = 0; j < matrix->columns; j++)
-        self->start[j] = (double)(int64_t)scramble((uint64_t)j) / (double)INT64_MAX;
+        self->start[j] = scramble_signed(j);
 
     double norm = 0;
     double inverse_norm = 0;

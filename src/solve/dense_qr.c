@@ -1,6 +1,6 @@
 #include "solve/dense_qr.h"
 
-#include "symbolic/keys.h"
+#include "base/scramble.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -282,7 +282,7 @@ static vesta_status allocate_on_host(dense_qr *self)
     VESTA_TRY(ARENA_ARRAY(&self->host, self->host_places, columns));
     VESTA_TRY(ARENA_ARRAY(&self->host, self->host_probe, columns));
     for (int64_t j = 0; j < columns; j++)
-        self->host_probe[j] = (double)(int64_t)scramble((uint64_t)j) / (double)INT64_MAX;
+        self->host_probe[j] = scramble_signed(j);
     return VESTA_OK;
 }
 

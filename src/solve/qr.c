@@ -1,8 +1,8 @@
 /* What dense and sparse QR share: the choice of what to factor, and the rank. */
 #include "solve/qr.h"
 
+#include "base/scramble.h"
 #include "solve/dense_qr.h"
-#include "symbolic/keys.h"
 #include "symbolic/qr_plan.h"
 
 #include <float.h>
@@ -162,11 +162,6 @@ static vesta_status factor_and_drop(const vesta_solver *self, qr_request request
     return VESTA_OK;
 }
 
-static double probe_entry(int64_t column)
-{
-    return (double)(int64_t)scramble((uint64_t)column) / (double)INT64_MAX;
-}
-
 /* Judges the kept columns, scaled to norm 1, by one round of inverse iteration. */
 static vesta_status kept_are_dependent(const vesta_solver *self, bool *dependent)
 {
@@ -177,7 +172,7 @@ static vesta_status kept_are_dependent(const vesta_solver *self, bool *dependent
     VESTA_TRY(fetch_columns(self, own->probe));
     for (int64_t j = 0; j < columns; j++) {
         own->host_norms[j] = own->constant && own->constant[j] ? 0 : sqrt(vector[j]);
-        vector[j] = own->host_norms[j] * probe_entry(j);
+        vector[j] = own->host_norms[j] * scramble_signed(j);
     }
     VESTA_TRY(backend_copy(self->device, own->probe, vector, bytes_of_doubles(columns)));
     VESTA_TRY(own->factor->operations->solve(own->factor, QR_NORMAL, own->probe, own->probe));
@@ -186,7 +181,7 @@ static vesta_status kept_are_dependent(const vesta_solver *self, bool *dependent
     double squares = 0;
     for (int64_t j = 0; j < columns; j++) {
         const double entry = own->host_norms[j] * vector[j];
-        product += entry * probe_entry(j);
+        product += entry * scramble_signed(j);
         squares += entry * entry;
     }
     *dependent = sqrt(fabs(product) / squares) <= own->tolerance;

@@ -6,9 +6,9 @@
  */
 #include "symbolic/census.h"
 
+#include "base/sort.h"
 #include "base/threads.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 enum {
@@ -174,11 +174,6 @@ static vesta_status add_tracks(const tally *self, arena *host, census *result)
     return VESTA_OK;
 }
 
-static int compare_widths(const void *a, const void *b)
-{
-    return *(const int32_t *)a - *(const int32_t *)b;
-}
-
 /* The median, which a block that is linked to all the others does not move. */
 static int32_t sample_width(const tally *self, int samples, int threads)
 {
@@ -191,7 +186,7 @@ static int32_t sample_width(const tally *self, int samples, int threads)
         for (uint32_t bits = self->reached[index] | self->bits[index]; bits; bits &= bits - 1)
             widths[__builtin_ctz(bits)] +=
                 block_size(partition->starts, partition->eliminated_blocks + index);
-    qsort(widths, (size_t)samples, sizeof *widths, compare_widths);
+    sort_indices(widths, samples);
     return widths[samples / 2];
 }
 

@@ -1,7 +1,7 @@
 #include "symbolic/coarsen.h"
 
+#include "base/scramble.h"
 #include "base/sizes.h"
-#include "symbolic/keys.h"
 
 #include <string.h>
 

@@ -1,8 +1,8 @@
 #include "symbolic/dissection.h"
 
 #include "backend/front_plan.h"
+#include "base/scramble.h"
 #include "base/sizes.h"
-#include "symbolic/keys.h"
 #include "symbolic/minimum_degree.h"
 #include "symbolic/separator.h"
 

@@ -1,8 +1,8 @@
 #include "symbolic/graph.h"
 
-#include "base/sizes.h"
+#include "base/sort.h"
+#include "base/threads.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 int64_t graph_weight(const graph *self)
@@ -71,11 +71,6 @@ static void place_lists(const mirroring *self, graph *result)
     }
 }
 
-static int compare_vertices(const void *a, const void *b)
-{
-    return *(const int32_t *)a - *(const int32_t *)b;
-}
-
 static void fill_slice(const mirroring *self, int slice, graph *result)
 {
     const block_pattern *pattern = self->pattern;
@@ -96,7 +91,7 @@ static void fill_slice(const mirroring *self, int slice, graph *result)
             result->neighbors[result->starts[column] + cursors[column]++] = row;
         }
         if (!ascending)
-            qsort(own, (size_t)count, sizeof *own, compare_vertices);
+            sort_indices(own, count);
     }
 }
 

@@ -1,7 +1,7 @@
 #include "symbolic/merge.h"
 
 #include "base/sizes.h"
-#include "symbolic/keys.h"
+#include "base/sort.h"
 
 #include <math.h>
 #include <string.h>

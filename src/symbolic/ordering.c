@@ -1,7 +1,7 @@
 #include "symbolic/ordering.h"
 
+#include "base/sort.h"
 #include "symbolic/dissection.h"
-#include "symbolic/keys.h"
 #include "symbolic/minimum_degree.h"
 #include "symbolic/peel.h"
 
@@ -38,7 +38,7 @@ static vesta_status number_stages(const graph_core *core, const int32_t *groups,
     int32_t stage = 0;
     for (int32_t i = 0; i < count; i++) {
         const int32_t vertex = key_index(keys[i]);
-        stage += i > 0 && keys[i] - vertex != keys[i - 1] - key_index(keys[i - 1]);
+        stage += i > 0 && key_rank(keys[i]) != key_rank(keys[i - 1]);
         (*stages)[vertex] = stage;
     }
     return VESTA_OK;

@@ -4,9 +4,9 @@
  */
 #include "symbolic/partition.h"
 
+#include "base/sort.h"
 #include "base/threads.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 enum {
@@ -135,13 +135,6 @@ static void visit_links(const block_pattern *pattern, int64_t *ends, int32_t *li
         }
 }
 
-static int compare_keys(const void *a, const void *b)
-{
-    const int64_t left = *(const int64_t *)a;
-    const int64_t right = *(const int64_t *)b;
-    return (left > right) - (left < right);
-}
-
 /* Takes blocks in order of degree, each one unless a link joins it to one already taken. */
 static vesta_status mark_greedily(chooser *self)
 {
@@ -161,14 +154,14 @@ static vesta_status mark_greedily(chooser *self)
 
     visit_links(pattern, starts, NULL);
     for (int32_t block = 0; block < blocks; block++)
-        by_degree[block] = starts[block] << 32 | block;
+        by_degree[block] = key_of((int32_t)starts[block], block);
     for (int32_t block = 0; block < blocks; block++)
         starts[block + 1] += starts[block];
     visit_links(pattern, starts, links);
-    qsort(by_degree, (size_t)blocks, sizeof *by_degree, compare_keys);
+    sort_keys(by_degree, blocks);
 
     for (int32_t i = 0; i < blocks; i++) {
-        const int32_t block = (int32_t)(by_degree[i] & INT32_MAX);
+        const int32_t block = key_index(by_degree[i]);
         bool available = self->roles[block] == KEPT &&
                          block_size(pattern->column_starts, block) <= LARGEST_CANDIDATE;
         for (int64_t link = starts[block]; available && link < starts[block + 1]; link++)

@@ -1,7 +1,7 @@
 #include "symbolic/qr_fronts.h"
 
 #include "base/sizes.h"
-#include "symbolic/keys.h"
+#include "base/sort.h"
 
 #include <string.h>
 

@@ -5,7 +5,7 @@
 #include "symbolic/qr_plan.h"
 
 #include "base/sizes.h"
-#include "symbolic/keys.h"
+#include "base/sort.h"
 #include "symbolic/normal_pattern.h"
 #include "symbolic/qr_fronts.h"
 
@@ -84,7 +84,7 @@ static int32_t list_steps(const analysis *self, int32_t block, int64_t *keys, in
     sort_keys(keys, cells);
     for (int32_t k = 0; k < cells; k++)
         for (int32_t j = 0; j < key_index(keys[k]); j++)
-            *steps++ = (int32_t)(keys[k] >> 32) + j;
+            *steps++ = key_rank(keys[k]) + j;
     return length;
 }
 

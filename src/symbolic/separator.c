@@ -1,7 +1,7 @@
 #include "symbolic/separator.h"
 
+#include "base/scramble.h"
 #include "symbolic/coarsen.h"
-#include "symbolic/keys.h"
 
 #include <math.h>
 #include <string.h>

@@ -1,7 +1,8 @@
 #include "patterns.h"
 
+#include "base/scramble.h"
 #include "base/sizes.h"
-#include "symbolic/keys.h"
+#include "base/sort.h"
 
 #include <criterion/criterion.h>
 #include <stdlib.h>

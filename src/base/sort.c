@@ -1,9 +1,9 @@
-#include "symbolic/keys.h"
+#include "base/sort.h"
 
 #include <stdlib.h>
 
 enum {
-    INSERTION_UP_TO = 24 /* Most lists are a few children of a front: too short for qsort(). */
+    INSERTION_UP_TO = 32 /* Most lists are a few children or cells: too short for qsort(). */
 };
 
 static int compare_keys(const void *a, const void *b)
@@ -28,5 +28,25 @@ void sort_keys(int64_t *keys, int32_t count)
         for (; place > 0 && keys[place - 1] > key; place--)
             keys[place] = keys[place - 1];
         keys[place] = key;
+    }
+}
+
+static int compare_indices(const void *a, const void *b)
+{
+    return *(const int32_t *)a - *(const int32_t *)b;
+}
+
+void sort_indices(int32_t *indices, int32_t count)
+{
+    if (count > INSERTION_UP_TO) {
+        qsort(indices, (size_t)count, sizeof *indices, compare_indices);
+        return;
+    }
+    for (int32_t sorted = 1; sorted < count; sorted++) {
+        const int32_t index = indices[sorted];
+        int32_t place = sorted;
+        for (; place > 0 && indices[place - 1] > index; place--)
+            indices[place] = indices[place - 1];
+        indices[place] = index;
     }
 }
