@@ -98,7 +98,7 @@ static void fill_slice(const mirroring *self, int slice, graph *result)
 static vesta_status mirror(const block_pattern *pattern, int threads, arena *scratch, graph *self)
 {
     /* The counters of more slices than this would outweigh the cells. */
-    const int64_t useful = pattern->cells / larger(pattern->row_blocks, PARALLEL_FROM);
+    const int64_t useful = pattern->cells / larger(pattern->row_blocks, PARALLEL_ITEMS);
     mirroring work = {.pattern = pattern, .slices = (int)larger(smaller(threads, useful), 1)};
     VESTA_TRY(ARENA_ARRAY(scratch, work.cursors, (int64_t)work.slices * pattern->row_blocks));
     VESTA_TRY(ARENA_ARRAY(scratch, work.own_counts, pattern->row_blocks));

@@ -4,11 +4,6 @@
 
 #include "backend/matrices.h"
 
-/* A shorter loop is over before other threads have woken up. */
-enum {
-    PARALLEL_FROM = 50000
-};
-
 /* Each edge is listed at both of its ends, and no vertex is its own neighbor. */
 typedef struct graph {
     int32_t vertices;

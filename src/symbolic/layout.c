@@ -1,6 +1,6 @@
 #include "symbolic/layout.h"
 
-#include "base/sizes.h"
+#include "base/threads.h"
 
 #include <string.h>
 
@@ -163,7 +163,7 @@ static void place_panels(const layout *self)
 /* Faulting in fresh pages costs as much as tracing, and unlike tracing it can be shared. */
 static void touch_boundaries(const front_plan *plan, int threads)
 {
-#pragma omp parallel for num_threads(threads) if (plan->boundary_count > PARALLEL_FROM)
+#pragma omp parallel for num_threads(threads_for(plan->boundary_count, threads))
     for (int64_t entry = 0; entry < plan->boundary_count; entry += PAGE_ENTRIES)
         plan->boundary_rows[entry] = plan->parent_rows[entry] = 0;
 }
@@ -210,7 +210,7 @@ static vesta_status lay_out(layout *self, arena *scratch, arena *host)
 
     VESTA_TRY(ARENA_ARRAY(host, plan->cell_targets, pattern->cells));
 #pragma omp parallel for schedule(guided)                                                          \
-    num_threads(self->input.threads) if (pattern->cells > PARALLEL_FROM)
+    num_threads(threads_for(pattern->cells, self->input.threads))
     for (int32_t block = 0; block < pattern->row_blocks; block++)
         target_row_cells(self, block);
     return VESTA_OK;

@@ -1,5 +1,7 @@
 #include "symbolic/twins.h"
 
+#include "base/threads.h"
+
 /* Twins have equal signatures: sums over the vertex and its neighbors. */
 static uint32_t signature(const graph *blocks, int32_t vertex)
 {
@@ -79,7 +81,7 @@ static vesta_status find_twins(const graph *blocks, const int32_t *groups, bool 
 {
     uint32_t *signatures = NULL;
     VESTA_TRY(ARENA_ARRAY(scratch, signatures, blocks->vertices));
-#pragma omp parallel num_threads(threads) if (graph_edge_ends(blocks) > PARALLEL_FROM)
+#pragma omp parallel num_threads(threads_for(graph_edge_ends(blocks), threads))
     {
 #pragma omp for
         for (int32_t block = 0; block < blocks->vertices; block++)
