@@ -137,11 +137,8 @@ static vesta_status to_double(backend *self, int64_t count, const float *from, d
 static vesta_status damping_shift(backend *self, int64_t count, damping_terms terms, double *shift)
 {
 #pragma omp parallel for num_threads(host_threads(self, count))
-    for (int64_t i = 0; i < count; i++) {
-        const double squared = terms.vector ? terms.vector[i] * terms.vector[i] : 0;
-        const double relative = terms.diagonal ? terms.alpha * terms.diagonal[i] : 0;
-        shift[i] = squared + relative + terms.beta;
-    }
+    for (int64_t i = 0; i < count; i++)
+        shift[i] = squared_damping(&terms, i);
     return VESTA_OK;
 }
 
@@ -150,13 +147,8 @@ static vesta_status trust_damping(backend *self, int64_t count, trust_region reg
 {
     const int64_t cost = 8; /* Two roots and two quotients, against one memory access. */
 #pragma omp parallel for num_threads(host_threads(self, cost *count))
-    for (int64_t i = 0; i < count; i++) {
-        const double inverse_scale = region.initial_norms ? 1 + sqrt(region.initial_norms[i]) : 1;
-        double norm = region.norms[i] / (inverse_scale * inverse_scale);
-        norm = norm < region.lowest ? region.lowest : norm;
-        norm = norm > region.highest ? region.highest : norm;
-        damping[i] = sqrt(norm / region.radius) * inverse_scale;
-    }
+    for (int64_t i = 0; i < count; i++)
+        damping[i] = region_damping(&region, i);
     return VESTA_OK;
 }
 
