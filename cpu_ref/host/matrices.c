@@ -37,7 +37,7 @@ static void copy_diagonal_of_row(const block_matrix *matrix, int32_t row, double
 {
     const block_pattern *pattern = &matrix->pattern;
     const int64_t start = pattern->row_starts[row];
-    const int64_t size = pattern->row_starts[row + 1] - start;
+    const int64_t size = block_size(pattern->row_starts, row);
     const double *values = NULL;
     for (int32_t cell = pattern->row_cells[row]; cell < pattern->row_cells[row + 1]; cell++)
         if (pattern->cell_columns[cell] == row)

@@ -16,7 +16,7 @@ static vesta_status lay_out_factors(schur_complement *self)
     VESTA_TRY(ARENA_ARRAY(&self->device, self->factor_offsets, partition->eliminated_blocks + 1));
     self->factor_offsets[0] = 0;
     for (int32_t block = 0; block < partition->eliminated_blocks; block++) {
-        const int64_t size = partition->starts[block + 1] - partition->starts[block];
+        const int64_t size = block_size(partition->starts, block);
         self->factor_offsets[block + 1] = self->factor_offsets[block] + size * size;
     }
     return VESTA_OK;
@@ -36,7 +36,7 @@ static vesta_status create(backend *owner, const block_matrix *matrix,
     self->slot_stride = round_up(partition->kept_blocks, SLOTS_PER_LINE);
     self->failed_column = -1;
     VESTA_TRY(lay_out_factors(self));
-    return host_schur_find_coupling(self);
+    return host_schur_find_links(self);
 }
 
 static void destroy(schur_complement *self)
@@ -50,12 +50,12 @@ static void destroy(schur_complement *self)
 
 static int64_t link_entries(const schur_complement *self)
 {
-    return self->coupling.pattern.value_count;
+    return self->links.pattern.value_count;
 }
 
 static vesta_status reserve(schur_complement *self, arena *device)
 {
-    VESTA_TRY(ARENA_ARRAY(device, self->coupling.values, self->coupling.pattern.value_count));
+    VESTA_TRY(ARENA_ARRAY(device, self->links.values, self->links.pattern.value_count));
     VESTA_TRY(ARENA_ARRAY(device, self->factors,
                           self->factor_offsets[self->partition->eliminated_blocks]));
     return ARENA_ARRAY(device, self->slots, self->threads * self->slot_stride);
@@ -73,10 +73,10 @@ static index_range kept_share(const schur_complement *self, bool dense, int shar
 static vesta_status form(schur_complement *self, const double *shift, double *target,
                          int64_t leading)
 {
-    const block_pattern *coupling = &self->coupling.pattern;
+    const block_pattern *links = &self->links.pattern;
     const int shares = host_shares(self->threads);
     /* Rows of S differ widely in cost, so they get finer shares. */
-    const int kept_shares = (int)smaller(coupling->column_blocks, (int64_t)4 * shares);
+    const int kept_shares = (int)smaller(links->column_blocks, (int64_t)4 * shares);
     int64_t failed = INT64_MAX;
 #pragma omp parallel num_threads(self->threads) reduction(min : failed)
     {
@@ -84,7 +84,7 @@ static vesta_status form(schur_complement *self, const double *shift, double *ta
 #pragma omp for schedule(dynamic)
         for (int share = 0; share < shares; share++) {
             const index_range blocks =
-                host_share(coupling->row_cells, coupling->row_blocks, share, shares);
+                host_share(links->row_cells, links->row_blocks, share, shares);
             failed = smaller(failed, host_schur_eliminate(self, blocks, shift, slots));
         }
 #pragma omp for schedule(dynamic) nowait
@@ -118,13 +118,13 @@ static vesta_status reduce(schur_complement *self, double *vector)
         return VESTA_OK;
     double *kept = vector + self->partition->eliminated_columns;
     substitute(self, false, vector);
-    return host_block_multiply(self->owner, &self->coupling, true, -1, vector, 1, kept);
+    return host_block_multiply(self->owner, &self->links, true, -1, vector, 1, kept);
 }
 
 static vesta_status recover(schur_complement *self, double *vector)
 {
     const double *kept = vector + self->partition->eliminated_columns;
-    VESTA_TRY(host_block_multiply(self->owner, &self->coupling, false, -1, kept, 1, vector));
+    VESTA_TRY(host_block_multiply(self->owner, &self->links, false, -1, kept, 1, vector));
     substitute(self, true, vector);
     return VESTA_OK;
 }
@@ -134,7 +134,7 @@ static vesta_status log_pivots(schur_complement *self, double *logarithms)
     const int32_t *starts = self->partition->starts;
 #pragma omp parallel for num_threads(self->threads)
     for (int32_t block = 0; block < self->partition->eliminated_blocks; block++) {
-        const int64_t size = starts[block + 1] - starts[block];
+        const int64_t size = block_size(starts, block);
         const double *factor = self->factors + self->factor_offsets[block];
         for (int64_t i = 0; i < size; i++)
             logarithms[starts[block] + i] = -log(factor[i * size + i]);
@@ -144,7 +144,7 @@ static vesta_status log_pivots(schur_complement *self, double *logarithms)
 
 static eliminated_factor eliminated(const schur_complement *self)
 {
-    return (eliminated_factor){self->coupling.pattern, self->coupling.values, self->factors,
+    return (eliminated_factor){self->links.pattern, self->links.values, self->factors,
                                self->factor_offsets, true};
 }
 

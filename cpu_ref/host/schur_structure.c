@@ -45,7 +45,7 @@ static void insert_row(const schur_complement *self, int32_t row, block_set *set
 }
 
 /* The kept blocks that share a cell of H with the block at a position. */
-static void find_neighbours(const schur_complement *self, int32_t position, block_set *set)
+static void find_neighbors(const schur_complement *self, int32_t position, block_set *set)
 {
     const int32_t block = self->partition->blocks[position];
     const column_index *index = self->matrix->index;
@@ -65,13 +65,13 @@ static void find_reduced_row(const schur_complement *self, int32_t kept, block_s
     set->limit = kept + 1;
     insert(set, kept);
     if (self->joins_kept)
-        find_neighbours(self, self->partition->eliminated_blocks + kept, set);
-    const block_pattern *coupling = &self->coupling.pattern;
-    const column_index *index = self->coupling.index;
+        find_neighbors(self, self->partition->eliminated_blocks + kept, set);
+    const block_pattern *links = &self->links.pattern;
+    const column_index *index = self->links.index;
     for (int32_t k = index->starts[kept]; k < index->starts[kept + 1] && set->count <= kept; k++) {
         const column_cell own = index->cells[k];
-        for (int32_t cell = coupling->row_cells[own.row_block]; cell < own.cell; cell++)
-            insert(set, coupling->cell_columns[cell]);
+        for (int32_t cell = links->row_cells[own.row_block]; cell < own.cell; cell++)
+            insert(set, links->cell_columns[cell]);
     }
 }
 
@@ -133,11 +133,10 @@ static void lay_out_cells(block_pattern *pattern)
 {
     int64_t offset = 0;
     for (int32_t row = 0; row < pattern->row_blocks; row++) {
-        const int64_t height = pattern->row_starts[row + 1] - pattern->row_starts[row];
+        const int64_t height = block_size(pattern->row_starts, row);
         for (int32_t cell = pattern->row_cells[row]; cell < pattern->row_cells[row + 1]; cell++) {
-            const int32_t *start = pattern->column_starts + pattern->cell_columns[cell];
             pattern->cell_offsets[cell] = offset;
-            offset += height * (start[1] - start[0]);
+            offset += height * block_size(pattern->column_starts, pattern->cell_columns[cell]);
         }
     }
     pattern->value_count = offset;
@@ -197,18 +196,18 @@ static vesta_status start_pattern(const block_partition *partition, arena *memor
     return VESTA_OK;
 }
 
-vesta_status host_schur_find_coupling(schur_complement *self)
+vesta_status host_schur_find_links(schur_complement *self)
 {
     const block_partition *partition = self->partition;
-    block_pattern *pattern = &self->coupling.pattern;
+    block_pattern *pattern = &self->links.pattern;
     self->joins_kept = some_row_joins_kept_blocks(self);
     VESTA_TRY(start_pattern(partition, &self->device, pattern));
     pattern->row_blocks = partition->eliminated_blocks;
     pattern->rows = partition->eliminated_columns;
     pattern->row_size = partition->eliminated_size;
     pattern->row_starts = partition->starts;
-    VESTA_TRY(find_cells(self, find_neighbours, &self->device, pattern));
-    return host_index_columns(self->owner, &self->coupling, &self->host, &self->device);
+    VESTA_TRY(find_cells(self, find_neighbors, &self->device, pattern));
+    return host_index_columns(self->owner, &self->links, &self->host, &self->device);
 }
 
 vesta_status host_schur_pattern(schur_complement *self, arena *host, block_pattern *pattern)

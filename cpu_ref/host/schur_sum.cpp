@@ -16,8 +16,8 @@ namespace
 /* The height of a cell of J or G, and the size of a kept block. */
 using jacobian_shapes = shapes<shape<2, 9>, shape<2, 6>, shape<2, 3>, shape<2, any>, shape<3, 3>,
                                shape<6, 6>, shape<7, 7>, shape<1, 1>>;
-using coupling_shapes = shapes<shape<3, 9>, shape<3, 6>, shape<3, 3>, shape<3, any>, shape<9, 3>,
-                               shape<6, 3>, shape<6, 6>, shape<1, 1>>;
+using link_shapes = shapes<shape<3, 9>, shape<3, 6>, shape<3, 3>, shape<3, any>, shape<9, 3>,
+                           shape<6, 3>, shape<6, 6>, shape<1, 1>>;
 
 /* The cells of S that one kept block owns. */
 struct owned_row {
@@ -29,7 +29,7 @@ struct owned_row {
 
     const int32_t *starts() const
     {
-        return self.coupling.pattern.column_starts;
+        return self.links.pattern.column_starts;
     }
 
     int64_t size() const
@@ -110,13 +110,13 @@ void add_jacobian(const owned_row row, int32_t block, Height shared_height, Size
 
 /* Subtracts the row's part of G'G. */
 template <typename Height, typename Size>
-void subtract_coupling(const owned_row row, Height shared_height, Size shared_size)
+void subtract_links(const owned_row row, Height shared_height, Size shared_size)
 {
-    const block_matrix coupling = row.self.coupling;
-    const block_pattern &pattern = coupling.pattern;
-    const column_cell *cells = coupling.index->cells;
+    const block_matrix links = row.self.links;
+    const block_pattern &pattern = links.pattern;
+    const column_cell *cells = links.index->cells;
     const auto size = block_size(shared_size, row.starts(), row.kept);
-    const int32_t end = coupling.index->starts[row.kept + 1];
+    const int32_t end = links.index->starts[row.kept + 1];
 
     /* The rows of G are sorted, so the cells to pair with lie on one side of the row's own. */
     const auto partners = [&](column_cell own) {
@@ -126,11 +126,11 @@ void subtract_coupling(const owned_row row, Height shared_height, Size shared_si
     };
     const auto values_of = [&](int32_t cell) {
         if constexpr (is_fixed<Height> && is_fixed<Size>)
-            return coupling.values + int64_t{cell} * shared_height * shared_size;
+            return links.values + int64_t{cell} * shared_height * shared_size;
         else
-            return coupling.values + pattern.cell_offsets[cell];
+            return links.values + pattern.cell_offsets[cell];
     };
-    for (int32_t k = coupling.index->starts[row.kept]; k < end; k++) {
+    for (int32_t k = links.index->starts[row.kept]; k < end; k++) {
         const column_cell own = cells[k];
         const auto height = block_size(shared_height, pattern.row_starts, own.row_block);
         index_range ahead = {0, 0};
@@ -147,7 +147,7 @@ void subtract_coupling(const owned_row row, Height shared_height, Size shared_si
             const int32_t other = pattern.cell_columns[cell];
             const cell_place to = row.place(shared_size, other);
             add_product(height, size, block_size(shared_size, row.starts(), other), fixed<-1>{},
-                        coupling.values + own.offset, values_of(cell), to.values, to.stride);
+                        links.values + own.offset, values_of(cell), to.values, to.stride);
         }
     }
 }
@@ -171,8 +171,8 @@ void sum_row(const owned_row &row, const double *shift)
     for (int64_t i = 0; shift && i < row.size(); i++)
         diagonal.values[i * diagonal.stride + i] += shift[matrix.pattern.column_starts[block] + i];
     if (partition.eliminated_blocks > 0)
-        coupling_shapes::run([&](auto height, auto size) { subtract_coupling(row, height, size); },
-                             partition.eliminated_size, partition.kept_size);
+        link_shapes::run([&](auto height, auto size) { subtract_links(row, height, size); },
+                         partition.eliminated_size, partition.kept_size);
 }
 
 } // namespace

@@ -5,6 +5,7 @@
  *   2. factor it, dense or sparse;
  *   3. substitute.
  */
+#include "base/sizes.h"
 #include "solve/solver.h"
 #include "symbolic/plan.h"
 
@@ -132,7 +133,7 @@ static int64_t eliminated_nonzeros(const vesta_solver *self)
     const block_partition *partition = &self->partition;
     int64_t count = own->schur ? self->device->schur->link_entries(own->schur) : 0;
     for (int32_t block = 0; block < partition->eliminated_blocks; block++) {
-        const int64_t size = partition->starts[block + 1] - partition->starts[block];
+        const int64_t size = block_size(partition->starts, block);
         count += size * (size + 1) / 2;
     }
     return count;

@@ -67,7 +67,7 @@ static void place_lists(const mirroring *self, graph *result)
         }
         length += own_first ? 0 : self->own_counts[vertex];
         result->starts[vertex + 1] = result->starts[vertex] + length;
-        result->weights[vertex] = pattern->row_starts[vertex + 1] - pattern->row_starts[vertex];
+        result->weights[vertex] = block_size(pattern->row_starts, vertex);
     }
 }
 
