@@ -18,15 +18,9 @@ static vesta_status check_options(const vesta_solver_options *options)
     return VESTA_OK;
 }
 
-/* NULL for a method that this version lacks. */
 static const solver_family *family_of(vesta_method method)
 {
     switch (method) {
-    case VESTA_METHOD_DENSE_CHOLESKY:
-    case VESTA_METHOD_SPARSE_CHOLESKY:
-    case VESTA_METHOD_DENSE_SCHUR:
-    case VESTA_METHOD_SPARSE_SCHUR:
-        return &cholesky_family;
     case VESTA_METHOD_DENSE_QR:
     case VESTA_METHOD_SPARSE_QR:
         return &qr_family;
@@ -35,18 +29,16 @@ static const solver_family *family_of(vesta_method method)
     case VESTA_METHOD_CG:
         return &iterative_family;
     default:
-        return NULL;
+        return &cholesky_family;
     }
 }
 
-static vesta_status check_supported(const vesta_matrix *matrix, const vesta_solver_options *options)
+vesta_status solver_require_sparse(const vesta_matrix *matrix, vesta_method method)
 {
-    if (options->method != VESTA_METHOD_AUTO && !family_of(options->method))
-        return VESTA_FAIL(VESTA_UNSUPPORTED, "Vesta %s does not have the method %s",
-                          vesta_version(), vesta_method_name(options->method));
-    if (options->reference && !context_shares_host_memory(matrix->context))
-        return VESTA_FAIL(VESTA_UNSUPPORTED, "the reference needs a context on the CPU back end");
-    return VESTA_OK;
+    if (!matrix->is_dense)
+        return VESTA_OK;
+    return VESTA_FAIL(VESTA_UNSUPPORTED, "%s needs a sparse matrix, and this one is dense",
+                      vesta_method_name(method));
 }
 
 vesta_status solver_analyze_method(vesta_solver *self, const vesta_solver_options *options)
@@ -68,7 +60,8 @@ vesta_status solver_analyze_method(vesta_solver *self, const vesta_solver_option
 vesta_status solver_analyze(vesta_solver *self, const vesta_solver_options *options)
 {
     VESTA_TRY(check_options(options));
-    VESTA_TRY(check_supported(self->matrix, options));
+    if (options->reference && !context_shares_host_memory(self->matrix->context))
+        return VESTA_FAIL(VESTA_UNSUPPORTED, "the reference needs a context on the CPU back end");
     return options->method == VESTA_METHOD_AUTO ? solver_choose_method(self, options)
                                                 : solver_analyze_method(self, options);
 }

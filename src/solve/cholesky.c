@@ -32,12 +32,8 @@ static bool is_sparse(vesta_method method)
 
 static vesta_status check_supported(const vesta_matrix *matrix, const vesta_solver_options *options)
 {
-    const vesta_method method = options->method;
-    const char *name = vesta_method_name(method);
-    const bool needs_blocks = is_schur(method) || is_sparse(method);
-    if (needs_blocks && matrix->is_dense)
-        return VESTA_FAIL(VESTA_UNSUPPORTED, "%s needs a sparse matrix, and this one is dense",
-                          name);
+    if (is_schur(options->method) || is_sparse(options->method))
+        VESTA_TRY(solver_require_sparse(matrix, options->method));
     if (options->precision == VESTA_PRECISION_SINGLE && options->reference)
         return VESTA_FAIL(VESTA_UNSUPPORTED, "the reference does not have single precision");
     return VESTA_OK;

@@ -33,9 +33,7 @@ static vesta_status check_supported(const vesta_solver *solver, const vesta_solv
     if (options->method == VESTA_METHOD_CG && !is_symmetric(solver))
         return VESTA_FAIL(VESTA_UNSUPPORTED,
                           "cg needs a symmetric matrix: for least squares use cgnr");
-    if (solver->matrix->is_dense)
-        return VESTA_FAIL(VESTA_UNSUPPORTED, "%s needs a sparse matrix, and this one is dense",
-                          name);
+    VESTA_TRY(solver_require_sparse(solver->matrix, options->method));
     if (solver->report.precision != VESTA_PRECISION_DOUBLE)
         return VESTA_FAIL(VESTA_UNSUPPORTED, "%s works in double precision only", name);
     if (options->reference)

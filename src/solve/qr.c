@@ -29,9 +29,8 @@ static vesta_status check_supported(const vesta_matrix *matrix, const vesta_solv
     if (matrix->symmetry != VESTA_GENERAL)
         return VESTA_FAIL(VESTA_UNSUPPORTED,
                           "QR needs a general matrix: give both triangles of a symmetric one");
-    if (sparse && matrix->is_dense)
-        return VESTA_FAIL(VESTA_UNSUPPORTED,
-                          "sparse-qr needs a sparse matrix, and this one is dense");
+    if (sparse)
+        VESTA_TRY(solver_require_sparse(matrix, options->method));
     if (options->precision == VESTA_PRECISION_SINGLE && (!sparse || options->reference))
         return VESTA_FAIL(VESTA_UNSUPPORTED,
                           "QR in single precision needs Vesta's own sparse method");

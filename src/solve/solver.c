@@ -57,7 +57,7 @@ vesta_status solver_reserve(vesta_solver *self, arena *device, arena *factor_mem
     return self->family->reserve(self, factor_memory);
 }
 
-vesta_status solver_reserve_vectors(vesta_solver *self, int64_t count, arena *device)
+static vesta_status reserve_vectors(vesta_solver *self, int64_t count, arena *device)
 {
     VESTA_TRY(ARENA_ARRAY(device, self->given, size_product(self->matrix->columns, count)));
     self->ordered = self->given;
@@ -72,7 +72,7 @@ vesta_status solver_hold_vectors(vesta_solver *self, int64_t count)
         return VESTA_OK;
     arena_release(&self->vectors);
     self->capacity = 0;
-    VESTA_TRY(solver_reserve_vectors(self, count, &self->vectors));
+    VESTA_TRY(reserve_vectors(self, count, &self->vectors));
     self->capacity = count;
     return VESTA_OK;
 }
@@ -81,7 +81,7 @@ vesta_status solver_count_storage(vesta_solver *self, int64_t *bytes)
 {
     arena counter = {.ledger = &self->device->memory, .counts_only = true};
     VESTA_TRY(solver_reserve(self, &counter, &counter));
-    VESTA_TRY(solver_reserve_vectors(self, 1, &counter));
+    VESTA_TRY(reserve_vectors(self, 1, &counter));
     *bytes = counter.bytes;
     return VESTA_OK;
 }

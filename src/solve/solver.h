@@ -166,6 +166,9 @@ VESTA_NODISCARD vesta_status solver_reconsider(vesta_solver *solver, int32_t ste
  */
 bool solver_cannot_finish(const vesta_solver *solver);
 
+/* VESTA_UNSUPPORTED for a dense matrix, in the name of the method. */
+VESTA_NODISCARD vesta_status solver_require_sparse(const vesta_matrix *matrix, vesta_method method);
+
 /* Undoes solver_analyze_method(), however far it came, and all that followed. */
 void solver_forget_method(vesta_solver *self);
 
@@ -184,13 +187,11 @@ VESTA_NODISCARD vesta_status solver_settle_precision(vesta_solver *self, vesta_p
 /* The caller's number for a column in solving order. */
 int64_t solver_column_of(const vesta_solver *self, int64_t solving_column);
 
-/* Takes the storage for factoring, or for `count` right-hand sides, from the arena. */
+/* Takes the storage for factoring from the arenas. */
 VESTA_NODISCARD vesta_status solver_reserve(vesta_solver *self, arena *device,
                                             arena *factor_memory);
-VESTA_NODISCARD vesta_status solver_reserve_vectors(vesta_solver *self, int64_t count,
-                                                    arena *device);
 
-/* What those two will take, for one right-hand side. */
+/* What that and one right-hand side will take. */
 VESTA_NODISCARD vesta_status solver_count_storage(vesta_solver *self, int64_t *bytes);
 
 /* Makes room for at least `count` right-hand sides. */
