@@ -34,19 +34,17 @@ function(vesta_test_program target sources)
   endif()
 endfunction()
 
-if(conformance_sources)
-  vesta_test_program(vesta_tests "${conformance_sources}" vesta_core vesta_backends)
-  if(VESTA_HAVE_CUDA)
-    target_compile_definitions(vesta_tests PRIVATE VESTA_HAVE_CUDA)
-  endif()
-  add_dependencies(vesta_tests vesta_device_probe)
-  vesta_add_suite(conformance.cpu vesta_tests VESTA_TEST_BACKEND=cpu)
-  vesta_add_suite(conformance.cuda vesta_tests VESTA_TEST_BACKEND=cuda
-                  VESTA_TEST_PROBE=$<TARGET_FILE:vesta_device_probe>)
-
-  vesta_test_program(vesta_tests_emulated "${conformance_sources}" vesta_emulated)
-  vesta_add_suite(conformance.emulated vesta_tests_emulated VESTA_TEST_BACKEND=cuda)
+vesta_test_program(vesta_tests "${conformance_sources}" vesta_core vesta_backends)
+if(VESTA_HAVE_CUDA)
+  target_compile_definitions(vesta_tests PRIVATE VESTA_HAVE_CUDA)
 endif()
+add_dependencies(vesta_tests vesta_device_probe)
+vesta_add_suite(conformance.cpu vesta_tests VESTA_TEST_BACKEND=cpu)
+vesta_add_suite(conformance.cuda vesta_tests VESTA_TEST_BACKEND=cuda
+                VESTA_TEST_PROBE=$<TARGET_FILE:vesta_device_probe>)
+
+vesta_test_program(vesta_tests_emulated "${conformance_sources}" vesta_emulated)
+vesta_add_suite(conformance.emulated vesta_tests_emulated VESTA_TEST_BACKEND=cuda)
 
 vesta_glob(fault_sources support/*.c faults/*.c)
 vesta_test_program(vesta_fault_tests "${fault_sources}" vesta_emulated)
@@ -55,11 +53,9 @@ target_link_options(vesta_fault_tests PRIVATE
 vesta_add_suite(faults vesta_fault_tests)
 
 vesta_glob(symbolic_sources symbolic/*.c)
-if(symbolic_sources)
-  add_executable(vesta_symbolic_tests ${symbolic_sources})
-  target_link_libraries(vesta_symbolic_tests PRIVATE vesta_core vesta_backends vesta_criterion)
-  vesta_add_suite(symbolic vesta_symbolic_tests)
-endif()
+add_executable(vesta_symbolic_tests ${symbolic_sources})
+target_link_libraries(vesta_symbolic_tests PRIVATE vesta_core vesta_backends vesta_criterion)
+vesta_add_suite(symbolic vesta_symbolic_tests)
 
 add_executable(vesta_host_tests host/fronts_test.c symbolic/patterns.c)
 target_include_directories(vesta_host_tests PRIVATE . ${PROJECT_SOURCE_DIR}/cpu_ref)
@@ -82,7 +78,7 @@ if(NOT VESTA_SANITIZE)
   add_subdirectory(contract)
 endif()
 
-if(VESTA_BUILD_TOOL AND EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/tool/CMakeLists.txt)
+if(VESTA_BUILD_TOOL)
   add_subdirectory(tool)
   add_subdirectory(fuzz)
 endif()
