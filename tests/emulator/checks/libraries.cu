@@ -1,4 +1,4 @@
-/* The twins of CUB, cuBLAS and cuSOLVER, against answers worked out by hand. */
+/* The twins of CUB, cuBLAS and cuSOLVER, against known answers. */
 #include <cub/device/device_radix_sort.cuh>
 #include <cub/device/device_scan.cuh>
 #include <cusolverDn.h>
@@ -60,8 +60,9 @@ Test(libraries, normal_equations_are_solved)
     const DeviceArray<char> workspace(bytes);
     cr_assert(!cusolverDnXpotrf(solver, nullptr, lower, 2, CUDA_R_64F, gram.data, 2, CUDA_R_64F,
                                 workspace.data, bytes, nullptr, 0, info.data));
-    cr_assert(!cusolverDnXpotrs(solver, nullptr, lower, 2, 1, CUDA_R_64F, gram.data, 2, CUDA_R_64F,
-                                x.data, 2, info.data));
+    for (const cublasOperation_t operation : {CUBLAS_OP_N, CUBLAS_OP_T})
+        cr_assert(!cublasDtrsv_64(blas, lower, operation, CUBLAS_DIAG_NON_UNIT, 2, gram.data, 2,
+                                  x.data, 1));
     CHECK_CUDA(cudaDeviceSynchronize());
     cr_expect(*info.data == 0 && fabs(x.data[0] - 1) < 1e-14 && fabs(x.data[1] - 2) < 1e-14);
     cr_assert(!cublasDestroy(blas) && !cusolverDnDestroy(solver));

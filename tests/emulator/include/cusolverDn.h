@@ -36,10 +36,6 @@ cusolverStatus_t cusolverDnXpotrf(cusolverDnHandle_t handle, cusolverDnParams_t 
                                   int64_t lda, cudaDataType compute_type, void *device_workspace,
                                   size_t device_bytes, void *host_workspace, size_t host_bytes,
                                   int *info);
-cusolverStatus_t cusolverDnXpotrs(cusolverDnHandle_t handle, cusolverDnParams_t parameters,
-                                  cublasFillMode_t triangle, int64_t n, int64_t columns,
-                                  cudaDataType type, const void *a, int64_t lda,
-                                  cudaDataType b_type, void *b, int64_t ldb, int *info);
 cusolverStatus_t cusolverDnXgeqrf_bufferSize(cusolverDnHandle_t handle,
                                              cusolverDnParams_t parameters, int64_t m, int64_t n,
                                              cudaDataType a_type, const void *a, int64_t lda,
