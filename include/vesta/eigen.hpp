@@ -108,8 +108,7 @@ class SparseQR : public detail::EigenSolver<SparseQR<MatrixType, Ordering>, Matr
         this->compute(a);
     }
 
-    /** The rank_tolerance of later factorizations. Unlike Eigen's, it is relative to each column.
-     */
+    /** The rank_tolerance of later factorizations: relative to each column, unlike Eigen's. */
     void setPivotThreshold(typename Base::Scalar threshold)
     {
         options_.rank_tolerance = threshold;

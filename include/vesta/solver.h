@@ -144,7 +144,7 @@ typedef struct vesta_solver_report {
     uint64_t struct_size;
     vesta_method method;       /**< The one in use: never AUTO. */
     vesta_precision precision; /**< The one in use: never AUTO. */
-    vesta_ordering ordering;   /**< The one in use; NATURAL for a dense method. */
+    vesta_ordering ordering;   /**< NATURAL if dense or iterative; AUTO if SuiteSparse chose it. */
     int32_t levels;            /**< The height of the elimination tree, in fronts. */
     int64_t eliminated_blocks; /**< Those eliminated ahead of the factorization. */
     int64_t reduced_columns;   /**< The order of the matrix that is left to factor or iterate on. */
@@ -214,8 +214,8 @@ VESTA_API VESTA_NODISCARD vesta_status vesta_solver_factor(vesta_solver *solver,
  *
  * @retval VESTA_INVALID_STATE  There is no factor, or vesta_matrix_set_values() has outdated it.
  * @retval VESTA_NOT_FINITE     An entry of b that x depends on is not finite, or x overflows.
- * @retval VESTA_NOT_CONVERGED  An iterative method ran out of iterations. x is the last iterate.
- *                              Or EXTRA could not be reached, and x is what DOUBLE gives.
+ * @retval VESTA_NOT_CONVERGED  x is an iterative method's last iterate, or DOUBLE's answer if EXTRA
+ *                              was out of reach. QR of a deficient wide matrix leaves no x.
  * @retval VESTA_NOT_POSITIVE_DEFINITE  An iterative method found that out only now.
  *
  * A fallback factors again, and can end as vesta_solver_factor() can. After VESTA_RANK_DEFICIENT x
@@ -227,7 +227,7 @@ VESTA_API VESTA_NODISCARD vesta_status vesta_solver_solve(vesta_solver *solver, 
 
 /**
  * The natural logarithm of det(J'J + D^2) or det(A + D^2), without constant blocks. Waits.
- *
+ * It makes MIXED fall back, since refinement cannot improve it.
  * @retval VESTA_UNSUPPORTED  The method is iterative.
  */
 VESTA_API VESTA_NODISCARD vesta_status vesta_solver_log_determinant(vesta_solver *solver,
@@ -245,7 +245,7 @@ VESTA_API VESTA_NODISCARD vesta_status vesta_solver_dependent_columns(const vest
 /**
  * Estimates the condition number, in the 2-norm, of A + D^2 or of J stacked on D, without constant
  * blocks. The estimate is low, seldom by more than a third, and costs 17 solves and products. It is
- * infinite at deficient rank. Like the determinant, it makes MIXED fall back. Waits.
+ * infinite at deficient rank. It waits, falls back and fails as the determinant does.
  */
 VESTA_API VESTA_NODISCARD vesta_status vesta_solver_condition(vesta_solver *solver, double *result);
 

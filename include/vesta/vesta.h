@@ -8,7 +8,7 @@
  * - A pointer to options may be NULL, which means the defaults.
  * - Arrays are read during the call and not kept, unless a comment says otherwise.
  * - `*_destroy` accepts NULL. Destroy an object before the objects it was made from.
- * - A `*_create` that fails stores NULL.
+ * - A `*_create` or `*_analyze` that fails stores NULL.
  */
 #ifndef VESTA_VESTA_H
 #define VESTA_VESTA_H

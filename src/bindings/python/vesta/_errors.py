@@ -10,13 +10,13 @@ class Error(Exception):
 
 
 class NotPositiveDefiniteError(Error, LinAlgError):
-    """Raise the damping and factor again. `column` is where the factorization failed."""
+    """Raise the damping and factor again. `column` is where it failed, or -1 from a solve."""
 
     column = -1
 
 
 class NotConvergedError(Error, LinAlgError):
-    """An iterative method ran out of iterations."""
+    """An iterative method, extra precision, or QR of a deficient wide matrix fell short."""
 
 
 class NotFiniteError(Error, LinAlgError):

@@ -56,7 +56,7 @@ typedef struct vesta_context_options {
     void *stream;
     const vesta_allocator *allocator; /**< Copied. NULL uses a pool that the context owns. */
     int64_t memory_budget;            /**< The most device bytes held at once; 0 for no limit. */
-    int32_t threads;                  /**< Host threads; 0 for OpenMP's default. */
+    int32_t threads;                  /**< Host threads, at most 1024; 0 for OpenMP's default. */
     int32_t reserved;                 /**< Zero. */
 } vesta_context_options;
 
@@ -119,7 +119,7 @@ VESTA_API VESTA_NODISCARD vesta_status vesta_device_count(int32_t *count);
 VESTA_API VESTA_NODISCARD vesta_status vesta_context_create(const vesta_context_options *options,
                                                             vesta_context **context);
 
-/** Waits for queued work, then releases everything that the context made. */
+/** Waits for queued work. Every object made from the context must have been destroyed before. */
 VESTA_API void vesta_context_destroy(vesta_context *context);
 
 /** Waits for queued work. */

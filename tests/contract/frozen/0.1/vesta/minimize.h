@@ -66,24 +66,24 @@ typedef struct vesta_progress {
 typedef struct vesta_minimize_options {
     uint64_t struct_size;
     const vesta_solver_options *solver; /**< Name constant blocks in the problem, not here. */
-    int32_t max_iterations;             /**< Steps, rejected ones included. 100 */
-    /** Limits the damping relative to each column's norm at the start, not absolutely. 1 */
+    int32_t max_iterations;             /**< Steps, rejected ones included. Default 100. */
+    /** Non-zero, the default, limits the damping relative to each column's norm at the start. */
     int32_t jacobi_scaling;
     double max_seconds;         /**< Checked between steps; 0 for no limit. */
-    double function_tolerance;  /**< Stop when a step changes the cost by this fraction. 1e-6 */
-    double gradient_tolerance;  /**< Stop when no gradient entry is larger. 1e-10 */
-    double parameter_tolerance; /**< Stop when |step| is this fraction of |parameters|. 1e-8 */
-    double initial_radius;      /**< 1e4 */
+    double function_tolerance;  /**< On a step's relative change of the cost. Default 1e-6. */
+    double gradient_tolerance;  /**< On the gradient's largest entry. Default 1e-10. */
+    double parameter_tolerance; /**< On |step| / |parameters|. Default 1e-8. */
+    double initial_radius;      /**< The inverse of the first damping. Default 1e4. */
     /** Called after every iteration. Returning non-zero cancels. */
     int32_t (*progress)(void *user, const vesta_progress *progress);
     void *progress_user;
     /**
      * How inexact an iterative method's steps may be: its `model_tolerance`. With 0 steps are
-     * exact, and AUTO iterates only to save memory. 0.1
+     * exact, and AUTO iterates only to save memory. Default 0.1.
      */
     double forcing_tolerance;
-    int64_t max_linear_iterations; /**< For each step, which is then tried as it is. 500 */
-    double refinement_tolerance;   /**< For steps in mixed precision, as in a solve. 1e-10 */
+    int64_t max_linear_iterations; /**< For a step, which is then tried as it is. Default 500. */
+    double refinement_tolerance;   /**< For steps in MIXED, as in a solve. Default 1e-10. */
 } vesta_minimize_options;
 
 typedef int32_t vesta_stop_reason;
