@@ -18,6 +18,16 @@ typedef struct __attribute__((aligned(16))) column_cell {
     int32_t first_row, rows;
 } column_cell;
 
+/* The cells of each column block, as the sums down the columns read them. */
+typedef struct column_lists {
+    int32_t blocks, count;
+    int32_t height; /* Of every cell, or 0 if they differ. */
+    bool strided;   /* A cell's `rows` holds instead how far apart its rows are among the values. */
+    int32_t *column_starts; /* [blocks + 1] */
+    int32_t *column_cells;  /* [blocks + 1] the first of each block's `cells` */
+    column_cell *cells;     /* [count] by ascending row in each block */
+} column_lists;
+
 /* Some cells of a long column block, over which one warp takes up to 32 of the block's sums. */
 typedef struct __attribute__((aligned(16))) column_run {
     int64_t target; /* Where the block's sums start, in the result or among the partials. */
@@ -38,8 +48,9 @@ typedef struct split_sum {
  * three-cell points and million-cell cameras keep the device equally busy.
  */
 typedef struct column_sums {
+    column_lists lists;
     int64_t count;
-    int64_t *starts; /* [column_blocks + 1] the first sum of each block */
+    int64_t *starts; /* [lists.blocks + 1] the first sum of each block */
     int32_t *blocks; /* [count] the block of each sum */
     int64_t run_count;
     column_run *runs; /* by their first rows */
@@ -68,6 +79,9 @@ vesta_status block_cell_rows(backend *self, const block_pattern *pattern, arena 
 /* Lists each cell with its row block, by column block; `starts` is [column_blocks + 1]. */
 vesta_status block_sort_cells(backend *self, const block_pattern *pattern, const int32_t *cell_rows,
                               int32_t *starts, index_pair *cells);
+
+/* Makes fewer and larger cells of cells of one row, where the pattern has hidden blocks. */
+vesta_status block_join_cells(backend *self, arena *device, column_lists *lists);
 
 vesta_status block_index_columns(backend *self, block_matrix *matrix, arena *host, arena *device);
 vesta_status block_multiply(backend *self, const block_matrix *matrix, bool transposed, double a,

@@ -67,16 +67,16 @@ struct cutter {
      */
     static constexpr int MOST_PARTS = 8192;
 
-    const int32_t *column_starts, *column_cells;
+    column_lists lists;
     bool pairs;     /* A sum for each pair of columns. */
     int lane_cells; /* What one lane takes of a run. */
 
     __device__ block_cut operator()(int64_t block) const
     {
         block_cut cut = {};
-        cut.width = size_of(column_starts, block);
+        cut.width = size_of(lists.column_starts, block);
         cut.sums = pairs ? cut.width * cut.width : cut.width;
-        cut.cells = size_of(column_cells, block);
+        cut.cells = size_of(lists.column_cells, block);
         cut.run_cells = max(lane_cells * max(WARP / cut.sums, 1), cut.cells / MOST_PARTS);
         cut.parts = cut.cells > SHORT_COLUMN_CELLS ? (cut.cells - 1) / cut.run_cells + 1 : 0;
         cut.slices = (cut.sums - 1) / WARP + 1;
@@ -88,33 +88,33 @@ struct cutter {
  * Sorted by their first rows, the runs sweep through the values together. So what one run fetches
  * of its neighbours' cells and of a vector is still in the cache when they come for it.
  */
-static vesta_status order_runs(backend *self, const block_matrix *matrix, cutter cut_of,
-                               arena *scratch, keyed_pairs *order)
+static vesta_status order_runs(backend *self, block_pattern pattern, cutter cut_of, arena *scratch,
+                               keyed_pairs *order)
 {
     constexpr uint64_t BANDS = 1 << 16; /* Two passes of the sort. */
-    const block_pattern pattern = matrix->pattern;
-    const column_index index = *matrix->index;
+    const column_lists lists = cut_of.lists;
     item_starts runs;
-    VESTA_TRY(lay_out(self, scratch, pattern.column_blocks, &runs, [=] __device__(int64_t block) {
+    VESTA_TRY(lay_out(self, scratch, lists.blocks, &runs, [=] __device__(int64_t block) {
         return int64_t{cut_of(block).parts} * cut_of(block).slices;
     }));
     VESTA_TRY(keyed_pairs_create(scratch, runs.total, order));
     const keyed_pairs list = *order;
     VESTA_TRY(for_each(self, runs.total, [=] __device__(int64_t run) {
-        const auto block = static_cast<int>(find_interval(runs.starts, pattern.column_blocks, run));
+        const auto block = static_cast<int>(find_interval(runs.starts, lists.blocks, run));
         const block_cut cut = cut_of(block);
         const auto [part, slice] = split_thread(run - runs.starts[block], cut.slices);
-        const int64_t first = index.column_cells[block] + part * cut.run_cells;
-        list.keys[run] = index.cells[first].first_row * BANDS / pattern.rows;
+        const int64_t first = lists.column_cells[block] + part * cut.run_cells;
+        list.keys[run] = lists.cells[first].first_row * BANDS / pattern.rows;
         list.pairs[run] = pair_of(static_cast<int>(first), slice);
     }));
     const bool cached = bytes_of_doubles(pattern.value_count) < self->properties.cache_bytes / 2;
     return cached ? VESTA_OK : sort_by_key(self, BANDS, list);
 }
 
-static vesta_status list_splits(backend *self, int32_t blocks, cutter cut_of,
-                                const int64_t *first_partials, arena *device, column_sums *plan)
+static vesta_status list_splits(backend *self, cutter cut_of, const int64_t *first_partials,
+                                arena *device, column_sums *plan)
 {
+    const int32_t blocks = cut_of.lists.blocks;
     scratch_arena scratch(self);
     item_starts splits;
     VESTA_TRY(lay_out(self, &scratch, blocks, &splits, [=] __device__(int64_t block) {
@@ -131,9 +131,10 @@ static vesta_status list_splits(backend *self, int32_t blocks, cutter cut_of,
     });
 }
 
-static vesta_status list_runs(backend *self, int32_t blocks, cutter cut_of, keyed_pairs order,
-                              arena *device, column_sums *plan)
+static vesta_status list_runs(backend *self, cutter cut_of, keyed_pairs order, arena *device,
+                              column_sums *plan)
 {
+    const int32_t blocks = cut_of.lists.blocks;
     scratch_arena scratch(self);
     item_starts partials;
     VESTA_TRY(lay_out(self, &scratch, blocks, &partials, [=] __device__(int64_t block) {
@@ -146,9 +147,9 @@ static vesta_status list_runs(backend *self, int32_t blocks, cutter cut_of, keye
     const column_sums sums = *plan;
     VESTA_TRY(for_each(self, order.count, [=] __device__(int64_t run) {
         const auto [first, slice] = order.pairs[run];
-        const int64_t block = find_interval(cut_of.column_cells, blocks, first);
+        const int64_t block = find_interval(cut_of.lists.column_cells, blocks, first);
         const block_cut cut = cut_of(block);
-        const int before = first - cut_of.column_cells[block];
+        const int before = first - cut_of.lists.column_cells[block];
         const int64_t part = before / cut.run_cells;
         sums.runs[run] = {cut.parts > 1 ? partials.starts[block] + part * cut.sums
                                         : sums.starts[block],
@@ -159,26 +160,34 @@ static vesta_status list_runs(backend *self, int32_t blocks, cutter cut_of, keye
                           cut.parts > 1};
     }));
     return partials.total == 0 ? VESTA_OK
-                               : list_splits(self, blocks, cut_of, partials.starts, device, plan);
+                               : list_splits(self, cut_of, partials.starts, device, plan);
 }
 
-static vesta_status plan_sums(backend *self, const block_matrix *matrix, bool pairs, int lane_cells,
+static vesta_status plan_sums(backend *self, const block_pattern &pattern, cutter cut_of,
                               arena *device, column_sums *plan)
 {
-    const int32_t blocks = matrix->pattern.column_blocks;
-    const cutter cut_of = {matrix->pattern.column_starts, matrix->index->column_cells, pairs,
-                           lane_cells};
+    const int32_t blocks = cut_of.lists.blocks;
     item_starts sums;
     VESTA_TRY(lay_out(self, device, blocks, &sums,
                       [=] __device__(int64_t block) { return cut_of(block).sums; }));
     *plan = {};
+    plan->lists = cut_of.lists;
     plan->count = sums.total;
     plan->starts = sums.starts;
     VESTA_TRY(list_owners(self, device, blocks, sums.starts, sums.total, &plan->blocks));
     scratch_arena scratch(self);
     keyed_pairs order;
-    VESTA_TRY(order_runs(self, matrix, cut_of, &scratch, &order));
-    return order.count == 0 ? VESTA_OK : list_runs(self, blocks, cut_of, order, device, plan);
+    VESTA_TRY(order_runs(self, pattern, cut_of, &scratch, &order));
+    return order.count == 0 ? VESTA_OK : list_runs(self, cut_of, order, device, plan);
+}
+
+static column_lists lists_of(const block_matrix *matrix)
+{
+    const block_pattern &pattern = matrix->pattern;
+    return {pattern.column_blocks, pattern.cells,
+            pattern.row_size,      false,
+            pattern.column_starts, matrix->index->column_cells,
+            matrix->index->cells};
 }
 
 vesta_status block_plan_gram(backend *self, const block_matrix *matrix, arena *host, arena *device,
@@ -186,7 +195,8 @@ vesta_status block_plan_gram(backend *self, const block_matrix *matrix, arena *h
 {
     constexpr int LANE_CELLS = 64; /* A run's partials are a whole square, so runs are long. */
     VESTA_TRY(ARENA_ARRAY(host, *plan, 1));
-    return plan_sums(self, matrix, true, LANE_CELLS, device, &(*plan)->sums);
+    return plan_sums(self, matrix->pattern, {lists_of(matrix), true, LANE_CELLS}, device,
+                     &(*plan)->sums);
 }
 
 vesta_status block_index_columns(backend *self, block_matrix *matrix, arena *host, arena *device)
@@ -202,5 +212,8 @@ vesta_status block_index_columns(backend *self, block_matrix *matrix, arena *hos
     if (pattern.row_size == 1 && pattern.column_size == 1)
         VESTA_TRY(note_order(self, pattern, index));
     VESTA_TRY(sort_cells(self, pattern, device, index));
-    return plan_sums(self, matrix, false, LANE_CELLS, device, &index->sums);
+    column_lists lists = lists_of(matrix);
+    if (lists.height == 1)
+        VESTA_TRY(block_join_cells(self, device, &lists));
+    return plan_sums(self, pattern, {lists, false, LANE_CELLS}, device, &index->sums);
 }

@@ -24,8 +24,6 @@ struct times_column {
 /* result = a sums + b result */
 template <typename Term>
 struct sum_job {
-    const int32_t *column_starts, *column_cells;
-    const column_cell *cells;
     const double *values;
     column_sums plan;
     Term term;
@@ -63,11 +61,13 @@ __device__ static double sum_cells(const sum_job<Term> &job, const column_cell *
             batch[n] = cells[first + n * step < count ? first + n * step : first];
         double parts[BATCH] = {};
 #pragma unroll
-        for (int n = 0; n < BATCH; n++)
+        for (int n = 0; n < BATCH; n++) {
+            const int stride = Height > 1 && job.plan.lists.strided ? batch[n].rows : width;
 #pragma unroll
             for (int i = 0; i < (Height > 0 ? Height : batch[n].rows); i++)
-                parts[n] += job.term(job.values + batch[n].offset + int64_t{i} * width,
+                parts[n] += job.term(job.values + batch[n].offset + int64_t{i} * stride,
                                      batch[n].first_row + i, j, k);
+        }
 #pragma unroll
         for (int n = 0; n < BATCH; n++)
             sum += first + n * step < count ? parts[n] : 0;
@@ -78,15 +78,16 @@ __device__ static double sum_cells(const sum_job<Term> &job, const column_cell *
 template <int Height, typename Term>
 __device__ static void take_short_sum(const sum_job<Term> &job, int64_t target)
 {
+    const column_lists &lists = job.plan.lists;
     const int32_t block = job.plan.blocks[target];
-    const int32_t first = job.column_cells[block];
-    const int count = job.column_cells[block + 1] - first;
-    const int32_t column = job.column_starts[block];
-    const int width = job.column_starts[block + 1] - column;
+    const int32_t first = lists.column_cells[block];
+    const int count = lists.column_cells[block + 1] - first;
+    const int32_t column = lists.column_starts[block];
+    const int width = lists.column_starts[block + 1] - column;
     const auto which = static_cast<int>(target - (Term::PAIRS ? job.plan.starts[block] : column));
     const bool is_short = count <= SHORT_COLUMN_CELLS;
     const double sum =
-        sum_cells<Height>(job, job.cells + first, is_short ? count : 0, 1, width, which);
+        sum_cells<Height>(job, lists.cells + first, is_short ? count : 0, 1, width, which);
     if (is_short)
         accumulate(job.a, sum, job.b, &job.result[target]);
 }
@@ -102,7 +103,7 @@ __device__ static void take_run(const sum_job<Term> &job, column_run run)
     const int group = lane / sums;
     const int which = run.first_sum + lane % sums;
     double sum =
-        sum_cells<Height>(job, job.cells + run.first_cell + min(group, run.cells),
+        sum_cells<Height>(job, job.plan.lists.cells + run.first_cell + min(group, run.cells),
                           group < groups ? run.cells - group : 0, groups, run.width, which);
     for (int distance = 1; distance < groups; distance *= 2) {
         const double other = __shfl_down_sync(ALL_LANES, sum, distance * sums);
@@ -158,16 +159,8 @@ static vesta_status sum_columns(backend *self, const block_matrix *matrix, const
 {
     if (plan.count == 0)
         return VESTA_OK;
-    const sum_job<Term> job = {matrix->pattern.column_starts,
-                               matrix->index->column_cells,
-                               matrix->index->cells,
-                               matrix->values,
-                               plan,
-                               term,
-                               a,
-                               b,
-                               result};
-    const int height = matrix->pattern.row_size;
+    const sum_job<Term> job = {matrix->values, plan, term, a, b, result};
+    const int height = plan.lists.height;
     const auto kernel = height == 1   ? sum_columns_kernel<1, Term>
                         : height == 2 ? sum_columns_kernel<2, Term>
                         : height == 3 ? sum_columns_kernel<3, Term>

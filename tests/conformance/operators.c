@@ -5,6 +5,7 @@
 #include "shapes.h"
 
 #include <math.h>
+#include <string.h>
 
 /* Entries and vectors are at most 1, and sums have at most some thousands of terms. */
 static const double TOLERANCE = 1e-12;
@@ -221,27 +222,75 @@ Test(operators, work_with_a_tiny_grid_and_cache)
 }
 #endif
 
+/* The columns from block `first` on, in a form that has no blocks. */
+static void check_scalar(vesta_context *context, const sample *matrix, matrix_form form,
+                         int64_t first)
+{
+    describe_case("%s as %s, from block %ld", matrix->name, form_name(form), (long)first);
+    dense_part *part = dense_copy(matrix, first, matrix->column_blocks - first);
+    int32_t *ones = SCRATCH(int32_t, part->columns);
+    for (int64_t j = 0; j < part->columns; j++)
+        ones[j] = 1;
+    part->blocks = part->columns;
+    part->block_sizes = ones;
+    vesta_matrix *scalar = sample_matrix(context, matrix, form);
+    vesta_operator *op = NULL;
+    CHECK_OK(
+        vesta_operator_create_columns(scalar, matrix->column_starts[first], part->columns, &op));
+    check_operator(context, op, part);
+    vesta_matrix_destroy(scalar);
+}
+
 Test(operators, serve_dense_and_compressed_matrices)
 {
     vesta_context *context = test_context();
     const sample *matrix = ragged_sample(9, 5);
-    int32_t *ones = SCRATCH(int32_t, matrix->columns);
-    for (int64_t j = 0; j < matrix->columns; j++)
-        ones[j] = 1;
     const matrix_form forms[] = {FORM_CSR, FORM_CSC, FORM_PADDED_COLUMNS, FORM_PADDED_ROWS};
-    for (int i = 0; i < LENGTH(forms); i++) {
-        vesta_matrix *scalar = sample_matrix(context, matrix, forms[i]);
-        for (int64_t first = 2; first >= 0; first -= 2) {
-            describe_case("%s from block %ld", form_name(forms[i]), (long)first);
-            dense_part *part = dense_copy(matrix, first, matrix->column_blocks - first);
-            part->blocks = part->columns;
-            part->block_sizes = ones;
-            vesta_operator *op = NULL;
-            CHECK_OK(vesta_operator_create_columns(scalar, matrix->column_starts[first],
-                                                   part->columns, &op));
-            check_operator(context, op, part);
-        }
-        vesta_matrix_destroy(scalar);
+    for (int i = 0; i < LENGTH(forms); i++)
+        for (int64_t first = 2; first >= 0; first -= 2)
+            check_scalar(context, matrix, forms[i], first);
+    finish_context(context);
+}
+
+/* A scalar matrix with an entry for each x in its rows, which end at a space. */
+static sample *drawn_sample(const char *picture)
+{
+    const int64_t length = (int64_t)strlen(picture);
+    const int64_t columns = (int64_t)strcspn(picture, " ");
+    sample *self = sample_begin(picture, length, length);
+    for (int64_t j = 0; j < columns; j++)
+        sample_add_column(self, 1);
+    for (int64_t first = 0; first < length; first += columns + 1) {
+        sample_add_row(self, 1);
+        for (int64_t j = 0; j < columns; j++)
+            if (picture[first + j] == 'x')
+                sample_add_cell(self, j);
+    }
+    sample_finish(self, false);
+    return self;
+}
+
+Test(operators, find_the_blocks_of_a_matrix_stored_by_rows)
+{
+    vesta_context *context = test_context();
+    const int32_t sizes[][2] = {{2, 9}, {3, 1}, {6, 2}, {4, 35}, {5, 3}};
+    for (int i = 0; i < LENGTH(sizes); i++) {
+        const sample *matrix = cross_sample(sizes[i][0], sizes[i][1], i == 0 ? 60 : 20, 4);
+        check_scalar(context, matrix, FORM_CSR, 0);
+        check_halves(context, matrix, 1);
+    }
+    const char *near_blocks[] = {
+        "xx.. xx.. ..xx ..xx",                       /* Two true blocks. */
+        "x. x. .x .x",                               /* As many entries, in other rows. */
+        "xx. ..x xx. ..x",                           /* Rows that are not neighbours. */
+        "x. .x .x .x",                               /* A stack would span two columns. */
+        "x.xx x.xx x.xx x.xx",                       /* An empty column between. */
+        "xxx... xxxx.. xxx... ...xxx ....xx ...xxx", /* Rows that are unevenly spaced. */
+        "xxx... xxx... xxx... ...xxx ...xxx ...xxx",
+        "xx. xx. xxx xxx xxx xx."};
+    for (int i = 0; i < LENGTH(near_blocks); i++) {
+        check_scalar(context, drawn_sample(near_blocks[i]), FORM_CSR, 0);
+        check_scalar(context, drawn_sample(near_blocks[i]), FORM_CSC, 0);
     }
     finish_context(context);
 }
