@@ -12,7 +12,8 @@ extern "C" {
 
 enum {
     REDUCTION_CHUNKS = 1024, /* Enough to fill a card. Fixed, so that sums do not depend on it. */
-    MAILBOX_BYTES = 256
+    MAILBOX_BYTES = 256,
+    KERNEL_SLOTS = 2048 /* Several times as many as the library has kernels. */
 };
 
 typedef struct reduction_scratch {
@@ -29,6 +30,8 @@ typedef struct cuda_backend {
     void *mailbox; /* Pinned, so that fetching a few numbers skips the driver's staging. */
     arena memory;
     reduction_scratch *reduction;
+    const void *used_kernels[KERNEL_SLOTS]; /* A hash table; see room.h. */
+    int64_t allocations_with_room;          /* The ledger's count when the vendors last had room. */
 } cuda_backend;
 
 static inline cuda_backend *cuda_of(backend *self)

@@ -1,5 +1,7 @@
 #include "vendor.h"
 
+#include "room.h"
+
 #include <cublas_v2.h>
 #include <cusolverDn.h>
 #include <cusparse.h>
@@ -54,6 +56,7 @@ vesta_status vendor_handle(backend *self, vesta_vendor_library library, void **h
 {
     cuda_backend *device = cuda_of(self);
     void **own = &device->handles[library];
+    VESTA_TRY(require_room_for_vendor(self, !*own));
     const vesta_status status = *own ? VESTA_OK : create_handle(library, device->main, own);
     if (status != VESTA_OK)
         destroy_handle(library, own);

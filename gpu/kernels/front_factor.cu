@@ -321,8 +321,7 @@ template <typename T>
 static vesta_status run_factor(backend *self, const task_list &tasks, const factor_job &job)
 {
     constexpr int bytes = sizeof(tile_memory<T>);
-    CUDA_TRY(cudaFuncSetAttribute, factor_kernel<T>, cudaFuncAttributeMaxDynamicSharedMemorySize,
-             bytes);
+    VESTA_TRY(allow_shared_bytes(self, factor_kernel<T>, bytes));
     const launch_shape resident = {int64_t{self->properties.multiprocessors} * BLOCKS_PER_SM<T>,
                                    TILE_THREADS, bytes};
     return run_tasks(self, tasks, job.forest.wave_by_wave, 1, &job.forest.signals->tickets,

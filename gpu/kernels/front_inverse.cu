@@ -237,8 +237,7 @@ vesta_status fronts_invert(backend *self, const inverse_forest *forest, const fr
                              inverse,       counters + 1,
                              tile_counters, tile_counters + forest->tile_rows};
     constexpr int bytes = sizeof(inverse_memory);
-    CUDA_TRY(cudaFuncSetAttribute, invert_kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
-             bytes);
+    VESTA_TRY(allow_shared_bytes(self, invert_kernel, bytes));
     const launch_shape resident = {int64_t{self->properties.multiprocessors} * INVERTERS_PER_SM,
                                    TILE_THREADS, bytes};
     return run_tasks(self, forest->tasks, factor->wave_by_wave, 1,

@@ -3,7 +3,7 @@
 #define VESTA_GPU_KERNELS_LAUNCH_CUH
 
 #include "base/sizes.h"
-#include "device.h"
+#include "room.h"
 
 #include <cuda_runtime.h>
 
@@ -33,6 +33,7 @@ vesta_status launch(backend *device, launch_shape shape, void (*kernel)(Paramete
 {
     if (shape.blocks == 0)
         return VESTA_OK;
+    VESTA_TRY(require_room_for_kernel(device, reinterpret_cast<const void *>(kernel)));
     cudaLaunchConfig_t config = {};
     config.gridDim =
         dim3(static_cast<unsigned>(smaller(shape.blocks, device->properties.max_grid_blocks)));
@@ -40,6 +41,15 @@ vesta_status launch(backend *device, launch_shape shape, void (*kernel)(Paramete
     config.dynamicSmemBytes = shape.shared_bytes;
     config.stream = cuda_of(device)->main;
     return CUDA_CALL(cudaLaunchKernelEx, &config, kernel, arguments...);
+}
+
+/* Lets a kernel be launched with more shared memory than the default limit. */
+template <typename... Parameters>
+vesta_status allow_shared_bytes(backend *device, void (*kernel)(Parameters...), int bytes)
+{
+    VESTA_TRY(require_room_for_kernel(device, reinterpret_cast<const void *>(kernel)));
+    return CUDA_CALL(cudaFuncSetAttribute, kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                     bytes);
 }
 
 inline launch_shape for_threads(int64_t count)

@@ -3,13 +3,17 @@
 #include <cub/device/device_radix_sort.cuh>
 #include <cub/device/device_scan.cuh>
 
-/* CUB's calls are made twice: with no workspace, to ask for its size, and then with it. */
+/*
+ * CUB's calls are made twice: with no workspace, to ask for its size, and then with it. One that
+ * has `fixed_kernels` uses the same ones for every size.
+ */
 template <typename Call>
-static vesta_status with_workspace(backend *device, const char *name, Call call)
+static vesta_status with_workspace(backend *device, const char *name, bool fixed_kernels, Call call)
 {
     scratch_arena scratch(device);
     size_t bytes = 0;
     char *workspace = nullptr;
+    VESTA_TRY(require_room_for_kernel(device, fixed_kernels ? name : nullptr));
     VESTA_TRY(cuda_check(call(workspace, bytes), name));
     VESTA_TRY(ARENA_ARRAY(&scratch, workspace, static_cast<int64_t>(bytes)));
     return cuda_check(call(workspace, bytes), name);
@@ -18,7 +22,7 @@ static vesta_status with_workspace(backend *device, const char *name, Call call)
 vesta_status scan_counts(backend *device, int64_t count, item_starts *result)
 {
     int64_t *starts = result->starts;
-    VESTA_TRY(with_workspace(device, "cub::DeviceScan", [&](void *workspace, size_t &bytes) {
+    VESTA_TRY(with_workspace(device, "cub::DeviceScan", true, [&](void *workspace, size_t &bytes) {
         return cub::DeviceScan::ExclusiveSum(workspace, bytes, starts, starts, count + 1,
                                              cuda_of(device)->main);
     }));
@@ -42,10 +46,11 @@ vesta_status sort_by_key(backend *device, uint64_t key_limit, keyed_pairs list)
     VESTA_TRY(keyed_pairs_create(&scratch, list.count, &spare));
     cub::DoubleBuffer<uint64_t> keys(list.keys, spare.keys);
     cub::DoubleBuffer<index_pair> pairs(list.pairs, spare.pairs);
-    VESTA_TRY(with_workspace(device, "cub::DeviceRadixSort", [&](void *workspace, size_t &bytes) {
-        return cub::DeviceRadixSort::SortPairs(workspace, bytes, keys, pairs, list.count, 0, bits,
-                                               cuda_of(device)->main);
-    }));
+    VESTA_TRY(
+        with_workspace(device, "cub::DeviceRadixSort", false, [&](void *workspace, size_t &bytes) {
+            return cub::DeviceRadixSort::SortPairs(workspace, bytes, keys, pairs, list.count, 0,
+                                                   bits, cuda_of(device)->main);
+        }));
     if (keys.Current() == list.keys)
         return VESTA_OK;
     return for_each(device, list.count, [=] __device__(int64_t i) {

@@ -172,20 +172,23 @@ static void **fill_device(int64_t memory_bytes)
     return blocks;
 }
 
-/* What a pool has to spare may be enough. Making a handle or loading a kernel may not say why it
- * fails. */
+/* What a pool has to spare may be enough. */
 static void check_on_full_device(const workload *work, vesta_context *context)
 {
     describe_case("%s, on a full device", work->name);
     workload_run run = run_prepare(work, test_context_options());
     run.context = context;
     const vesta_status status = run_steps(&run, 0);
-    if (status == VESTA_DEVICE_ERROR)
-        CHECK_FAILS(status, VESTA_DEVICE_ERROR,
-                    strstr(vesta_error_message(), "Launch") ? "cudaLaunchKernelEx" : "Create");
-    else if (status != VESTA_OK)
+    if (status != VESTA_OK)
         CHECK_FAILS(status, VESTA_OUT_OF_DEVICE_MEMORY, "memory");
     run_close(&run);
+}
+
+static void factor_and_solve(const fixture *self, const sample *matrix)
+{
+    CHECK_OK(vesta_solver_factor(self->solver, NULL));
+    CHECK_OK(vesta_solver_solve(self->solver, random_vector(matrix->rows),
+                                SCRATCH(double, matrix->columns), NULL));
 }
 
 Test(large, a_full_device_gives_a_clean_status_and_is_usable_afterwards)
@@ -195,7 +198,7 @@ Test(large, a_full_device_gives_a_clean_status_and_is_usable_afterwards)
     take_whole_card();
 #ifdef VESTA_EMULATED
     emulator_machine machine = emulator_get_machine();
-    machine.memory_bytes = 1 << 20;
+    machine.memory_bytes = 160 << 20;
     emulator_set_machine(&machine);
 #endif
     vesta_context *context = test_context();
@@ -206,9 +209,14 @@ Test(large, a_full_device_gives_a_clean_status_and_is_usable_afterwards)
     const oracle truth = oracle_make(graph_sample(&chain), NULL, NULL);
     const method_case dense = {VESTA_METHOD_DENSE_CHOLESKY, VESTA_PRECISION_DOUBLE};
     fixture large = fixture_open(context, truth.matrix, FORM_BLOCKS, method_options(&dense));
+    const method_case sparse = {VESTA_METHOD_SPARSE_CHOLESKY, VESTA_PRECISION_DOUBLE};
+    fixture warm = fixture_open(context, truth.matrix, FORM_BLOCKS, method_options(&sparse));
+    factor_and_solve(&warm, truth.matrix);
+    CHECK_OK(vesta_context_trim(context));
     const workload *list = every_workload(1, 1);
 
     void **blocks = fill_device(properties.memory_bytes);
+    factor_and_solve(&warm, truth.matrix);
     CHECK_FAILS(vesta_solver_factor(large.solver, NULL), VESTA_OUT_OF_DEVICE_MEMORY,
                 "device memory", "bytes in all");
     FOR_EACH_WORKLOAD (work, list) {
@@ -223,6 +231,7 @@ Test(large, a_full_device_gives_a_clean_status_and_is_usable_afterwards)
     CHECK_OK(vesta_solver_factor(large.solver, NULL));
     check_factor(&large, &truth);
     fixture_close(&large);
+    fixture_close(&warm);
     FOR_EACH_WORKLOAD (work, list)
         results_of(work, test_context_options());
     finish_context(context);

@@ -19,6 +19,16 @@ constexpr int max_resident_blocks = 32;
 std::map<std::pair<int, const void *>, int> granted_shared_bytes;
 void *dynamic_shared;
 
+/* As on a card, a kernel that finds no room at its first use is lost for good. */
+cudaError_t load(const void *kernel)
+{
+    constexpr int64_t code_page_bytes = 2 << 20;
+    static std::map<std::pair<int, const void *>, bool> loaded;
+    const bool has_room = machine.memory_bytes - counters.live_device_bytes >= code_page_bytes;
+    const auto [entry, is_new] = loaded.try_emplace({current_device, kernel}, has_room);
+    return entry->second ? cudaSuccess : is_new ? cudaErrorMemoryAllocation : cudaErrorUnknown;
+}
+
 int shared_limit(const void *kernel)
 {
     const auto grant = granted_shared_bytes.find({current_device, kernel});
@@ -42,7 +52,7 @@ cudaError_t check(const cudaLaunchConfig_t &config, const void *kernel)
         return cudaErrorInvalidValue;
     if (config.numAttrs > 0)
         return cudaErrorNotSupported;
-    return device_of(config.stream) == current_device ? cudaSuccess
+    return device_of(config.stream) == current_device ? load(kernel)
                                                       : cudaErrorInvalidResourceHandle;
 }
 

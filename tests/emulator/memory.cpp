@@ -167,6 +167,15 @@ void emulator::require_device_memory(const void *first, size_t bytes, const char
         fault("%s is at %p, which the device cannot reach", what, first);
 }
 
+cudaError_t cudaMemGetInfo(size_t *free_bytes, size_t *total_bytes)
+{
+    return runtime_call([&] {
+        *total_bytes = machine.memory_bytes;
+        *free_bytes = max(machine.memory_bytes - counters.live_device_bytes, 0);
+        return cudaSuccess;
+    });
+}
+
 cudaError_t cudaMalloc(void **block, size_t bytes)
 {
     return runtime_call([&] {
