@@ -9,7 +9,7 @@ vesta_status suitesparse_failure(const host_services *services, int status, cons
 {
     switch (status) {
     case CHOLMOD_OUT_OF_MEMORY:
-        services->error_describe("%s has too little memory to %s", library, action);
+        services->error_describe("%s has too little host memory to %s", library, action);
         return VESTA_OUT_OF_HOST_MEMORY;
     case CHOLMOD_TOO_LARGE:
         services->error_describe("the problem is too large for %s to %s", library, action);

@@ -162,6 +162,10 @@ static vesta_status solve(factorization *base, vector_panel vectors)
                                  .x = vectors.values,
                                  .xtype = CHOLMOD_REAL,
                                  .dtype = CHOLMOD_DOUBLE};
+    /* CHOLMOD would make this itself, but overlooks a failure to, and crashes. */
+    if (!cholmod_l_ensure_dense(&self->workspace[0], right_sides.nrow, right_sides.ncol,
+                                right_sides.nrow, CHOLMOD_REAL, &self->common))
+        return cholmod_failure(self, "solve");
     const blas_threads before = blas_limit(self->threads);
     const bool done =
         cholmod_l_solve2(CHOLMOD_A, self->factor, &right_sides, NULL, &self->solution, NULL,

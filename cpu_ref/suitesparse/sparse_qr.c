@@ -10,15 +10,15 @@ typedef struct sparse_qr {
     cholmod_sparse *triangle;   /* R, by columns */
     cholmod_sparse *reflectors; /* A Householder vector in each column. */
     cholmod_dense *taus;
-    int64_t *places; /* [reflectors->nrow] each row's place among the reflectors' */
+    size_t place_count;
+    int64_t *places; /* [place_count] each row's place among the reflectors' */
     double *spare;   /* As long as the vector. */
 } sparse_qr;
 
 static void free_factor(sparse_qr *self)
 {
-    if (self->places)
-        cholmod_l_free(self->reflectors->nrow, sizeof *self->places, self->places, &self->common);
-    self->places = NULL;
+    self->places =
+        cholmod_l_free(self->place_count, sizeof *self->places, self->places, &self->common);
     cholmod_l_free_sparse(&self->triangle, &self->common);
     cholmod_l_free_sparse(&self->reflectors, &self->common);
     cholmod_l_free_dense(&self->taus, &self->common);
@@ -98,6 +98,7 @@ static vesta_status factor(reference_qr *base, double tolerance)
     sparse_qr *self = (sparse_qr *)base;
     free_factor(self);
     cholmod_sparse *matrix = stacked_matrix(self);
+    self->place_count = (size_t)base->stacked_rows;
     int64_t *order = NULL;
     const int64_t rank =
         matrix ? SuiteSparseQR_C(SPQR_ORDERING_DEFAULT, tolerance, 0, 0, matrix, NULL, NULL, NULL,
@@ -110,6 +111,10 @@ static vesta_status factor(reference_qr *base, double tolerance)
     if (order)
         memcpy(base->order, order, (size_t)base->columns * sizeof *order);
     cholmod_l_free((size_t)base->columns, sizeof *order, order, &self->common);
+    /* SPQR reports success even if it had no memory for these. */
+    if (!self->reflectors)
+        return suitesparse_failure(services_of(base->owner), CHOLMOD_OUT_OF_MEMORY, "SPQR",
+                                   "factor");
     base->rank = rank;
     for (int64_t step = 0; step < rank; step++) {
         const column_entries column = column_of(self->triangle, step);
