@@ -49,7 +49,14 @@ vesta_add_suite(conformance.emulated vesta_tests_emulated VESTA_TEST_BACKEND=cud
 vesta_glob(fault_sources support/*.c faults/*.c)
 vesta_test_program(vesta_fault_tests "${fault_sources}" vesta_emulated)
 target_link_options(vesta_fault_tests PRIVATE
-                    LINKER:--wrap=malloc,--wrap=calloc,--wrap=posix_memalign,--wrap=free)
+                    LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc
+                    LINKER:--wrap=posix_memalign,--wrap=free)
+if(TARGET vesta_ref)
+  # The linker cannot wrap the calls of a shared library, so the reference's objects are linked in.
+  find_library(SUITESPARSE_CONFIG_LIBRARY suitesparseconfig REQUIRED)
+  target_sources(vesta_fault_tests PRIVATE $<TARGET_OBJECTS:vesta_ref>)
+  target_link_libraries(vesta_fault_tests PRIVATE vesta_cholmod ${SUITESPARSE_CONFIG_LIBRARY})
+endif()
 vesta_add_suite(faults vesta_fault_tests)
 
 vesta_glob(symbolic_sources symbolic/*.c)

@@ -116,18 +116,9 @@ Test(qr, finds_a_free_gauge)
     finish_context(context);
 }
 
-/* Column 1 is so close to column 0 that the rounding in their difference, column 2, looks real. */
 Test(qr, finds_a_dependence_that_no_pivot_shows)
 {
-    const sample *matrix = dense_sample(30, 6);
-    FOR_EACH_ENTRY (entry, matrix) {
-        if (entry.column == 1)
-            *entry.value = entry.value[-1] + 1e-5 * *entry.value;
-        if (entry.column == 2)
-            *entry.value = entry.value[-1] - entry.value[-2];
-        if (entry.column == 5)
-            *entry.value = 0;
-    }
+    const sample *matrix = hidden_dependence_sample();
     vesta_context *context = test_context();
     vesta_solver_options options = qr_options(VESTA_METHOD_SPARSE_QR, VESTA_PRECISION_DOUBLE);
     options.ordering = VESTA_ORDERING_NATURAL;

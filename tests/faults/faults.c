@@ -4,18 +4,11 @@
 #include "sweep.h"
 #include "workload_steps.h"
 
-static vesta_context_options options_for(vesta_backend backend, int threads)
-{
-    DECLARE(vesta_context_options, options);
-    options.backend = backend;
-    options.threads = threads;
-    return options;
-}
-
 /* Many solves in one call are slow on the emulator. One method stands for all in refining. */
 static bool is_left_out(const workload *work)
 {
-    const bool refines = work->options.precision >= VESTA_PRECISION_MIXED;
+    const bool refines =
+        work->options.precision >= VESTA_PRECISION_MIXED && work->steps == SOLVER_STEPS;
     return thoroughness() == 1 && (work->steps == CONDITION_STEPS ||
                                    (refines && work->options.method != VESTA_METHOD_SPARSE_SCHUR));
 }
@@ -24,13 +17,13 @@ static void sweep_on_emulator(const workload *list)
 {
     FOR_EACH_WORKLOAD (work, list)
         for (fault kind = 0; kind < FAULTS && !is_left_out(work); kind++)
-            sweep(work, options_for(VESTA_BACKEND_CUDA, 1), kind);
+            sweep(work, sweep_options(VESTA_BACKEND_CUDA, 1), kind);
 }
 
 Test(faults, of_every_allocation_on_the_cpu)
 {
     FOR_EACH_WORKLOAD (work, every_workload(1, 3))
-        sweep(work, options_for(VESTA_BACKEND_CPU, 1), FAULT_HOST);
+        sweep(work, sweep_options(VESTA_BACKEND_CPU, 1), FAULT_HOST);
 }
 
 /* Large enough to be dissected, and for the two orderings to run side by side. */
@@ -44,7 +37,7 @@ Test(faults, of_every_allocation_of_the_orderings)
     groups[0] = 1;
     options.elimination_groups = groups;
     sweep(add_solver_workload(NULL, matrix, FORM_BLOCKS, options),
-          options_for(VESTA_BACKEND_CPU, 2), FAULT_HOST);
+          sweep_options(VESTA_BACKEND_CPU, 2), FAULT_HOST);
 }
 
 Test(faults, of_every_allocation_and_call_of_each_method)
@@ -66,6 +59,16 @@ Test(faults, of_every_allocation_and_call_of_tall_and_wide_qr)
     sweep_on_emulator(list);
 }
 
+Test(faults, of_every_allocation_and_call_of_deficient_qr)
+{
+    sweep_on_emulator(add_deficient_workloads(NULL, NULL));
+}
+
+Test(faults, of_every_allocation_and_call_of_fallbacks)
+{
+    sweep_on_emulator(add_fallback_workloads(NULL));
+}
+
 Test(faults, of_every_allocation_and_call_of_lm)
 {
     sweep_on_emulator(add_minimize_workloads(NULL, 1, thoroughness() > 1));
@@ -78,5 +81,5 @@ Test(faults, of_every_allocation_and_call_of_the_other_objects)
     emulator_machine machine = emulator_get_machine();
     machine.has_memory_pools = false;
     emulator_set_machine(&machine);
-    sweep(list, options_for(VESTA_BACKEND_CUDA, 1), FAULT_CALL);
+    sweep(list, sweep_options(VESTA_BACKEND_CUDA, 1), FAULT_CALL);
 }

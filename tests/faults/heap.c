@@ -7,10 +7,17 @@
 
 void *__real_malloc(size_t bytes);
 void *__real_calloc(size_t count, size_t bytes);
+void *__real_realloc(void *block, size_t bytes);
 int __real_posix_memalign(void **block, size_t alignment, size_t bytes);
 void __real_free(void *block);
 
 static _Atomic int64_t countdown, injected_failures, live_blocks;
+static bool spares_realloc;
+
+void heap_spare_realloc(bool spared)
+{
+    spares_realloc = spared;
+}
 
 void heap_fail_nth(int64_t nth)
 {
@@ -51,6 +58,12 @@ void *__wrap_malloc(size_t bytes)
 void *__wrap_calloc(size_t count, size_t bytes)
 {
     return fails_now() ? NULL : counted(__real_calloc(count, bytes));
+}
+
+void *__wrap_realloc(void *block, size_t bytes)
+{
+    void *moved = !spares_realloc && fails_now() ? NULL : __real_realloc(block, bytes);
+    return block ? moved : counted(moved);
 }
 
 int __wrap_posix_memalign(void **block, size_t alignment, size_t bytes)

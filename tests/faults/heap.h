@@ -2,10 +2,12 @@
 #ifndef VESTA_TESTS_FAULTS_HEAP_H
 #define VESTA_TESTS_FAULTS_HEAP_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 /* Fails the nth allocation from now, once: 1 is the next, and 0 cancels. */
 void heap_fail_nth(int64_t nth);
+void heap_spare_realloc(bool spared); /* From failing, and from the count. */
 int64_t heap_injected_failures(void);
 int64_t heap_live_blocks(void);
 

@@ -103,12 +103,17 @@ static void finish_from(sweeper *self, int step)
     CHECK(at_end.device_bytes == self->expected_at_end.device_bytes);
 }
 
-/* AUTO answers a lack of device memory with another method, which rounds in its own way. */
+/*
+ * AUTO answers a lack of device memory with another method, and SuiteSparse a lack of host memory
+ * with another ordering. Each rounds in its own way.
+ */
 static void finish_after_overcoming(sweeper *self, int step)
 {
     const workload *work = self->run.workload;
     const bool on_cpu = self->run.context_options.backend == VESTA_BACKEND_CPU;
-    if (work->options.method != VESTA_METHOD_AUTO || !(self->kind == FAULT_DEVICE || on_cpu)) {
+    const bool may_switch =
+        work->options.method == VESTA_METHOD_AUTO && (self->kind == FAULT_DEVICE || on_cpu);
+    if (!may_switch && !work->options.reference) {
         finish_from(self, step);
         return;
     }
@@ -162,6 +167,24 @@ static bool fail_step(sweeper *self, int step, int64_t nth)
     return true;
 }
 
+vesta_context_options sweep_options(vesta_backend backend, int threads)
+{
+    DECLARE(vesta_context_options, options);
+    options.backend = backend;
+    options.threads = threads;
+    return options;
+}
+
+static void check_route(const workload_run *run)
+{
+    const vesta_fallback meant = run->workload->fallback;
+    const vesta_fallback taken = run->solver
+                                     ? fixture_report(&(fixture){.solver = run->solver}).fallback
+                                     : run->minimizer_fallback;
+    CHECK_THAT(meant == VESTA_FALLBACK_NONE || taken == meant, "the fallback is %s, not %s",
+               vesta_fallback_name(taken), vesta_fallback_name(meant));
+}
+
 void sweep(const workload *work, vesta_context_options options, fault kind)
 {
     describe_case("%s, undisturbed", work->name);
@@ -169,6 +192,7 @@ void sweep(const workload *work, vesta_context_options options, fault kind)
     sweeper self = {kind, run_prepare(work, options), .expected = undisturbed.results};
     self.idle = read_holdings();
     CHECK_OK(run_steps(&undisturbed, 0));
+    check_route(&undisturbed);
     self.expected_at_end = read_holdings();
     run_close(&undisturbed);
 

@@ -13,6 +13,8 @@ typedef enum fault {
     FAULTS
 } fault;
 
+vesta_context_options sweep_options(vesta_backend backend, int threads);
+
 /*
  * Checks the status and message of each failure, that the call works when it is made again and
  * leads to the bits and the memory of an undisturbed run, and that nothing leaks.

@@ -154,6 +154,21 @@ sample *dense_sample(int32_t rows, int32_t columns)
     return self;
 }
 
+/* Column 1 is so close to column 0 that the rounding in their difference, column 2, looks real. */
+sample *hidden_dependence_sample(void)
+{
+    sample *matrix = dense_sample(30, 6);
+    FOR_EACH_ENTRY (entry, matrix) {
+        if (entry.column == 1)
+            *entry.value = entry.value[-1] + 1e-5 * *entry.value;
+        if (entry.column == 2)
+            *entry.value = entry.value[-1] - entry.value[-2];
+        if (entry.column == 5)
+            *entry.value = 0;
+    }
+    return matrix;
+}
+
 sample *mixed_sample(vesta_symmetry symmetry)
 {
     const bundle_recipe recipe = {"mixed",

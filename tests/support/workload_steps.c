@@ -84,12 +84,19 @@ const workload_step CONDITION_STEPS[] = {
 
 static vesta_status factor_undamped(workload_run *run)
 {
-    return vesta_solver_factor(run->solver, NULL);
+    const vesta_status status = vesta_solver_factor(run->solver, NULL);
+    if (status == run->workload->undamped_status)
+        return VESTA_OK;
+    return status == VESTA_OK ? VESTA_INVALID_STATE : status;
 }
 
-const workload_step MINIMUM_NORM_STEPS[] = {
+const workload_step UNDAMPED_STEPS[] = {
     STEP(create_context),  STEP(create_matrix), STEP(analyze), STEP(set_values),
     STEP(factor_undamped), STEP(solve_one),     {NULL, NULL}};
+
+const workload_step DAMPED_AGAIN_STEPS[] = {
+    STEP(create_context),  STEP(create_matrix), STEP(analyze),   STEP(set_values),
+    STEP(factor_undamped), STEP(factor),        STEP(solve_one), {NULL, NULL}};
 
 /* Finding the entry to blame takes memory and calls of its own. */
 static vesta_status refuse_nan(workload_run *run)
@@ -130,6 +137,11 @@ const workload_step COVARIANCE_STEPS[] = {
     STEP(analyze_covariance), STEP(set_values),    STEP(factor_covariance),
     STEP(compute_covariance), {NULL, NULL}};
 
+const workload_step LATE_COVARIANCE_STEPS[] = {
+    STEP(create_context),     STEP(create_matrix), STEP(analyze),
+    STEP(set_values),         STEP(factor),        STEP(analyze_covariance),
+    STEP(compute_covariance), {NULL, NULL}};
+
 /* r = J x - b */
 static vesta_status evaluate(void *user, const vesta_evaluation *request)
 {
@@ -158,7 +170,11 @@ static vesta_status minimize(workload_run *run)
     options.max_iterations = 1;
     options.initial_radius = 1 / run->workload->damping.alpha;
     memset(run->results, 0, (size_t)result_bytes(run));
-    return vesta_minimize(&problem, &options, run->results, VESTA_MEMORY_HOST, NULL);
+    DECLARE(vesta_minimize_summary, summary);
+    const vesta_status status =
+        vesta_minimize(&problem, &options, run->results, VESTA_MEMORY_HOST, &summary);
+    run->minimizer_fallback = summary.fallback;
+    return status;
 }
 
 const workload_step MINIMIZE_STEPS[] = {

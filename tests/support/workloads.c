@@ -46,8 +46,8 @@ static workload *add(workload *list, const char *kind, const workload_step *step
     return self;
 }
 
-static workload *add_with_options(workload *list, const workload_step *steps, const sample *matrix,
-                                  matrix_form form, vesta_solver_options options)
+workload *add_workload(workload *list, const workload_step *steps, const sample *matrix,
+                       matrix_form form, vesta_solver_options options)
 {
     char kind[64];
     (void)snprintf(kind, sizeof kind, "%s%s %s", steps == MINIMIZE_STEPS ? "LM with " : "",
@@ -60,7 +60,7 @@ static workload *add_with_options(workload *list, const workload_step *steps, co
 workload *add_solver_workload(workload *list, const sample *matrix, matrix_form form,
                               vesta_solver_options options)
 {
-    return add_with_options(list, SOLVER_STEPS, matrix, form, options);
+    return add_workload(list, SOLVER_STEPS, matrix, form, options);
 }
 
 static bool is_served(const workload *work)
@@ -87,8 +87,8 @@ workload *add_solver_workloads(workload *list, int scale, int kinds)
         const sample *matrices[] = {jacobian, sample_symmetric(jacobian, VESTA_SYMMETRIC_UPPER),
                                     dense_sample(8 + 2 * scale, 4 + scale / 2)};
         for (int kind = 0, served = 0; kind < LENGTH(forms) && served < kinds; kind++) {
-            workload *added = add_with_options(list, SOLVER_STEPS, matrices[kind], forms[kind],
-                                               method_options(method));
+            workload *added = add_workload(list, SOLVER_STEPS, matrices[kind], forms[kind],
+                                           method_options(method));
             if (is_served(added)) {
                 list = added;
                 served++;
@@ -108,7 +108,7 @@ workload *add_minimize_workloads(workload *list, int scale, bool every_precision
         constant[0] = 1;
         vesta_solver_options options = method_options(method);
         options.constant_blocks = constant;
-        workload *added = add_with_options(list, MINIMIZE_STEPS, jacobian, FORM_BLOCKS, options);
+        workload *added = add_workload(list, MINIMIZE_STEPS, jacobian, FORM_BLOCKS, options);
         list = is_served(added) ? added : list;
     }
     return list;
@@ -121,9 +121,9 @@ workload *add_other_workloads(workload *list, int scale)
     const sample *jacobian = jacobian_at(scale);
     const sample *wide = dense_sample(3, 5);
     for (vesta_method qr = VESTA_METHOD_DENSE_QR; qr <= VESTA_METHOD_SPARSE_QR; qr++)
-        list = add_with_options(list, MINIMUM_NORM_STEPS, wide,
-                                qr == VESTA_METHOD_DENSE_QR ? FORM_DENSE_ROWS : FORM_CSR,
-                                method_options(&(method_case){qr, VESTA_PRECISION_DOUBLE}));
+        list = add_workload(list, UNDAMPED_STEPS, wide,
+                            qr == VESTA_METHOD_DENSE_QR ? FORM_DENSE_ROWS : FORM_CSR,
+                            method_options(&(method_case){qr, VESTA_PRECISION_DOUBLE}));
     static const vesta_method inverted[] = {VESTA_METHOD_DENSE_SCHUR, VESTA_METHOD_SPARSE_CHOLESKY};
     for (int i = 0; i < LENGTH(inverted); i++) {
         list = add(list, i == 0 ? "a dense covariance" : "a sparse covariance", COVARIANCE_STEPS,
@@ -141,8 +141,10 @@ workload *add_other_workloads(workload *list, int scale)
 
 workload *every_workload(int scale, int kinds)
 {
-    return add_other_workloads(
-        add_minimize_workloads(add_solver_workloads(NULL, scale, kinds), scale, kinds > 1), scale);
+    workload *list = add_solver_workloads(NULL, scale, kinds);
+    list = add_minimize_workloads(list, scale, kinds > 1);
+    list = add_deficient_workloads(add_fallback_workloads(list), NULL);
+    return add_other_workloads(list, scale);
 }
 
 workload_run run_prepare(const workload *work, vesta_context_options options)

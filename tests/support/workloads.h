@@ -26,6 +26,8 @@ typedef struct workload {
     vesta_damping damping;
     const double *b; /* Two right-hand sides. */
     int64_t result_count;
+    vesta_status undamped_status; /* What factoring without the damping must return. */
+    vesta_fallback fallback;      /* The one that the workload is meant to reach, if any. */
 } workload;
 
 #define FOR_EACH_WORKLOAD(name, list)                                                              \
@@ -39,6 +41,10 @@ typedef struct workload {
 workload *add_solver_workloads(workload *list, int scale, int kinds);
 workload *add_minimize_workloads(workload *list, int scale, bool every_precision);
 workload *add_other_workloads(workload *list, int scale);
+workload *add_fallback_workloads(workload *list);
+workload *add_deficient_workloads(workload *list, const vesta_reference *reference);
+workload *add_workload(workload *list, const workload_step *steps, const sample *matrix,
+                       matrix_form form, vesta_solver_options options);
 workload *add_solver_workload(workload *list, const sample *matrix, matrix_form form,
                               vesta_solver_options options);
 workload *every_workload(int scale, int kinds);
@@ -52,6 +58,7 @@ struct workload_run {
     bool owns_context;
     vesta_matrix *matrix;
     vesta_solver *solver;
+    vesta_fallback minimizer_fallback;
     vesta_covariance *covariance;
     vesta_crs_view *view;
     vesta_operator *op;
