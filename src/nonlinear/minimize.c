@@ -14,6 +14,10 @@ static const double least_quality = 1e-3;
 /* Outside these, the damping is lost in rounding, or the step is. */
 static const double largest_radius = 1e16;
 static const double smallest_radius = 1e-32;
+/* Below this radius the damping outweighs J'J, and can make any step look like convergence. */
+static const double cramping_radius = 1;
+/* Quicker than Nielsen's rule, since steps that are too short to judge achieve nothing. */
+static const double cramped_growth = 10;
 /* Noise in a callback may hide a fall of this share of the cost, and this much of a residual. */
 static const double cost_noise = 1e-8;
 static const double residual_noise = 16 * DBL_EPSILON;
@@ -26,6 +30,7 @@ typedef struct minimizer {
     vesta_minimize_summary summary;
     double shrink; /* What the radius is divided by at the next rejection. */
     bool promised; /* Some trial has shown that the start is no minimum. */
+    bool cramped; /* The radius started below `cramping_radius`, and no rejection has kept it so. */
     bool stopped;
     double start, lap_start;
 } minimizer;
@@ -148,10 +153,12 @@ static vesta_status propose_step(minimizer *self, trial_numbers *trial)
 }
 
 /* Nielsen's rule: smooth growth after a good step, and ever faster shrinking after bad ones. */
-static void resize_region(minimizer *self)
+static void resize_region(minimizer *self, bool held_back)
 {
     vesta_progress *progress = &self->progress;
-    if (progress->accepted) {
+    if (held_back) {
+        progress->radius *= cramped_growth;
+    } else if (progress->accepted) {
         const double excess = 2 * progress->step_quality - 1;
         progress->radius /= fmax(1.0 / 3, 1 - excess * excess * excess);
         progress->radius = fmin(progress->radius, largest_radius);
@@ -159,7 +166,9 @@ static void resize_region(minimizer *self)
     } else {
         progress->radius /= self->shrink;
         self->shrink *= 2;
+        self->cramped = false;
     }
+    self->cramped &= progress->radius < cramping_radius;
 }
 
 static double predicted_fall(const trial_numbers *trial)
@@ -185,7 +194,8 @@ static bool is_promising(const minimizer *self, const trial_numbers *trial)
     return predicted_fall(trial) > negligible && !is_short(self, trial);
 }
 
-static void judge_step(minimizer *self, const trial_numbers *trial)
+/* Returns whether only the initial radius may have made the step negligible. */
+static bool judge_step(minimizer *self, const trial_numbers *trial)
 {
     const vesta_minimize_options *options = self->options;
     vesta_progress *progress = &self->progress;
@@ -197,11 +207,14 @@ static void judge_step(minimizer *self, const trial_numbers *trial)
 
     /* A rejected step can land on an equal cost far from the minimum, so the model must agree. */
     const double negligible = options->function_tolerance * fabs(self->point.cost);
+    if (self->cramped && (fabs(achieved) <= negligible || !is_promising(self, trial)))
+        return true;
     stop_if(self,
             fabs(achieved) <= negligible && (progress->accepted || fabs(predicted) <= negligible),
             VESTA_STOP_FUNCTION_TOLERANCE);
     stop_if(self, !self->linear.counts_constants && is_short(self, trial),
             VESTA_STOP_PARAMETER_TOLERANCE);
+    return false;
 }
 
 static void note_precision(minimizer *self, bool solved)
@@ -223,12 +236,11 @@ static vesta_status iterate(minimizer *self)
     trial_numbers trial = {0};
     const vesta_status status = propose_step(self, &trial);
     note_precision(self, status == VESTA_OK);
-    if (status == VESTA_OK)
-        judge_step(self, &trial);
-    else if (status != VESTA_NOT_POSITIVE_DEFINITE && status != VESTA_NOT_FINITE)
+    if (status != VESTA_OK && status != VESTA_NOT_POSITIVE_DEFINITE && status != VESTA_NOT_FINITE)
         return status;
+    const bool held_back = status == VESTA_OK && judge_step(self, &trial);
     self->promised |= is_promising(self, &trial);
-    resize_region(self);
+    resize_region(self, held_back);
 
     if (progress->accepted) {
         linearization_accept(&self->linear);
@@ -236,6 +248,8 @@ static vesta_status iterate(minimizer *self)
         self->summary.final_cost = trial.cost;
         return linearize(self);
     }
+    if (held_back)
+        return VESTA_OK;
     if (progress->radius < smallest_radius && status != VESTA_OK)
         return VESTA_FAIL(VESTA_NOT_CONVERGED, "no damping gives a usable step: %s",
                           vesta_error_message());
@@ -362,7 +376,8 @@ vesta_status vesta_minimize(const vesta_problem *problem, const vesta_minimize_o
         .options = &settings,
         .progress = {sizeof(vesta_progress), .accepted = 1, .radius = settings.initial_radius},
         .summary = {.initial_cost = NAN, .final_cost = NAN},
-        .shrink = 2};
+        .shrink = 2,
+        .cramped = settings.initial_radius < cramping_radius};
     /* A summary that was never initialized is refused before the work, not after. */
     if (summary)
         VESTA_TRY(VESTA_EXPORT(vesta_minimize_summary, &self.summary, summary));

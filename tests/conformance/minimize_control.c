@@ -237,6 +237,34 @@ Test(minimize, tells_a_start_without_a_usable_step_from_a_minimum)
     finish_context(context);
 }
 
+Test(minimize, does_not_take_a_tiny_initial_radius_for_convergence)
+{
+    vesta_context *context = test_context();
+    vesta_matrix *jacobian = create_jacobian(context, VESTA_GENERAL);
+    static const double radii[] = {1e-7, 1e-12, 1e-40};
+    for (int i = 0; i < LENGTH(radii); i++) {
+        describe_case("a radius of %g", radii[i]);
+        valley *run = create_valley(jacobian);
+        run->options.initial_radius = radii[i];
+        CHECK_OK(descend(run));
+        CHECK(run->summary.stop_reason != VESTA_STOP_MAX_ITERATIONS);
+        check_at_minimum(run);
+
+        run = create_valley(jacobian);
+        run->options.initial_radius = radii[i];
+        run->wrong_sign = true;
+        CHECK_FAILS(descend(run), VESTA_NOT_CONVERGED, "usable step");
+
+        run = create_valley(jacobian);
+        run->options.initial_radius = radii[i];
+        run->x[0] = 1 + 1e-9;
+        CHECK_OK(descend(run));
+        CHECK(run->summary.stop_reason != VESTA_STOP_MAX_ITERATIONS);
+    }
+    vesta_matrix_destroy(jacobian);
+    finish_context(context);
+}
+
 static vesta_status add_step(void *user, const double *x, const double *step, double *moved,
                              void *stream)
 {

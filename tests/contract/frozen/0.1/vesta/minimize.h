@@ -73,7 +73,12 @@ typedef struct vesta_minimize_options {
     double function_tolerance;  /**< On a step's relative change of the cost. Default 1e-6. */
     double gradient_tolerance;  /**< On the gradient's largest entry. Default 1e-10. */
     double parameter_tolerance; /**< On |step| / |parameters|. Default 1e-8. */
-    double initial_radius;      /**< The inverse of the first damping. Default 1e4. */
+    /**
+     * The inverse of the first damping. Default 1e4. From a start below 1, a step that meets the
+     * function or parameter tolerance multiplies the radius by 10 and does not stop, until the
+     * radius reaches 1 or a longer step is rejected.
+     */
+    double initial_radius;
     /** Called after every iteration. Returning non-zero cancels. */
     int32_t (*progress)(void *user, const vesta_progress *progress);
     void *progress_user;
