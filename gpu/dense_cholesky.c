@@ -120,13 +120,14 @@ static int64_t panel_columns_for(int64_t order, int64_t multiprocessors)
 vesta_status cuda_dense_cholesky_create(backend *owner, int64_t order, vesta_precision precision,
                                         factorization **created)
 {
-    static const factorization_operations operations = {.destroy = front_cholesky_destroy,
-                                                        .reserve = reserve,
-                                                        .factor = factor,
-                                                        .solve = front_cholesky_solve,
-                                                        .log_pivots = front_cholesky_log_pivots,
-                                                        .set_precision =
-                                                            front_cholesky_set_precision};
+    static const factorization_operations operations = {
+        .destroy = front_cholesky_destroy,
+        .reserve = reserve,
+        .factor = factor,
+        .solve = front_cholesky_solve,
+        .log_pivots = front_cholesky_log_pivots,
+        .set_precision = front_cholesky_set_precision,
+        .solve_growth = front_cholesky_solve_growth};
     dense_cholesky *self = NULL;
     VESTA_TRY(OBJECT_NEW(self));
     *created = &self->fronts.base;

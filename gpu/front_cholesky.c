@@ -58,13 +58,27 @@ static vesta_status hold_many_vectors(front_cholesky *self, int64_t count)
     return VESTA_OK;
 }
 
+/* Tickets are 32 bits. */
+static int64_t batch_for(const front_forest *forest, int64_t count)
+{
+    return smaller(smaller(count, VECTORS_AT_ONCE), MAX_INDEX / forest->schedule.solve.count);
+}
+
+int64_t front_cholesky_solve_growth(const factorization *base, int64_t count)
+{
+    const front_cholesky *self = (const front_cholesky *)base;
+    const int64_t batch = batch_for(&self->forest, count);
+    if (batch <= larger(self->many_vectors.capacity, 1))
+        return 0;
+    return bytes_of_doubles(batch * sweep_values(&self->forest)) +
+           (int64_t)sizeof *self->many_vectors.tickets - self->many_vectors_memory.bytes;
+}
+
 vesta_status front_cholesky_solve(factorization *base, vector_panel vectors)
 {
     front_cholesky *self = (front_cholesky *)base;
     const front_forest *forest = &self->forest;
-    /* Tickets are 32 bits. */
-    const int64_t batch =
-        smaller(smaller(vectors.count, VECTORS_AT_ONCE), MAX_INDEX / forest->schedule.solve.count);
+    const int64_t batch = batch_for(forest, vectors.count);
     sweep_workspace *workspace = batch <= 1 ? &self->one_vector : &self->many_vectors;
     if (batch > workspace->capacity)
         VESTA_TRY(hold_many_vectors(self, batch));

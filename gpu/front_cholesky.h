@@ -29,5 +29,6 @@ vesta_status front_cholesky_reserve(factorization *base, arena *device);
 vesta_status front_cholesky_solve(factorization *base, vector_panel vectors);
 vesta_status front_cholesky_log_pivots(factorization *base, double *logarithms);
 vesta_status front_cholesky_set_precision(factorization *base, vesta_precision precision);
+int64_t front_cholesky_solve_growth(const factorization *base, int64_t count);
 
 #endif

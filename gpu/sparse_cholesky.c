@@ -56,7 +56,9 @@ vesta_status cuda_sparse_cholesky_create(backend *owner, const block_pattern *in
                                                         .factor = factor,
                                                         .solve = front_cholesky_solve,
                                                         .log_pivots = front_cholesky_log_pivots,
-                                                        .set_precision = set_precision};
+                                                        .set_precision = set_precision,
+                                                        .solve_growth =
+                                                            front_cholesky_solve_growth};
     sparse_cholesky *self = NULL;
     VESTA_TRY(OBJECT_NEW(self));
     *created = &self->fronts.base;

@@ -111,8 +111,8 @@ static vesta_status set_precision(factorization *base, vesta_precision precision
 vesta_status host_create_dense(backend *owner, int64_t order, vesta_precision precision,
                                factorization **created)
 {
-    static const factorization_operations operations = {destroy, reserve,    factor,
-                                                        solve,   log_pivots, set_precision};
+    static const factorization_operations operations = {destroy,    reserve,       factor, solve,
+                                                        log_pivots, set_precision, NULL};
     /* An odd number of cache lines spreads a row over all the sets of a cache. */
     const int64_t leading = (divide_up(order, CACHE_LINE) | 1) * CACHE_LINE;
     dense_factor *self = NULL;

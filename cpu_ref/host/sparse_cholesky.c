@@ -69,6 +69,15 @@ static vesta_status make_room(sparse_factor *self, int64_t count)
     return VESTA_OK;
 }
 
+static int64_t solve_growth(const factorization *base, int64_t count)
+{
+    const sparse_factor *self = (const sparse_factor *)base;
+    const int64_t pass = smaller(count, MOST_VECTORS);
+    if (pass <= larger(self->more_vectors.count, 1))
+        return 0;
+    return bytes_of_doubles(front_rows(self) * pass) - self->more_memory.bytes;
+}
+
 static vesta_status solve(factorization *base, vector_panel vectors)
 {
     sparse_factor *self = (sparse_factor *)base;
@@ -152,8 +161,8 @@ vesta_status host_create_sparse(backend *owner, const block_pattern *pattern,
                                 const front_plan *plan, vesta_precision precision,
                                 factorization **created)
 {
-    static const factorization_operations operations = {destroy, reserve,    factor,
-                                                        solve,   log_pivots, set_precision};
+    static const factorization_operations operations = {
+        destroy, reserve, factor, solve, log_pivots, set_precision, solve_growth};
     sparse_factor *self = NULL;
     *created = NULL;
     VESTA_TRY(OBJECT_NEW(self));

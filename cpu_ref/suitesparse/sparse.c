@@ -193,8 +193,8 @@ static vesta_status log_pivots(factorization *base, double *logarithms)
 vesta_status reference_create_sparse(backend *owner, const block_pattern *pattern,
                                      factorization **created)
 {
-    static const factorization_operations operations = {destroy, reserve,    factor,
-                                                        solve,   log_pivots, NULL};
+    static const factorization_operations operations = {destroy,    reserve, factor, solve,
+                                                        log_pivots, NULL,    NULL};
     sparse_factor *self = NULL;
     *created = NULL;
     VESTA_TRY(services_of(owner)->object_allocate(sizeof *self, (void *)&self));

@@ -48,6 +48,9 @@ typedef struct factorization_operations {
 
     /* Changes to DOUBLE or SINGLE, after which reserve() is due again. NULL with only FP64. */
     vesta_status (*set_precision)(factorization *self, vesta_precision precision);
+
+    /* The device memory that solving `count` vectors would add to what is held. NULL if none. */
+    int64_t (*solve_growth)(const factorization *self, int64_t count);
 } factorization_operations;
 
 /*

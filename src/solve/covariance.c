@@ -27,6 +27,8 @@ struct vesta_covariance {
     front_inverter *inverter; /* NULL if no front is wanted. */
     surveyor surveyor;
     double *undetermined; /* [blocks] in host memory; current only if the report counts some. */
+    int64_t numeric_bytes,
+        right_side_bytes; /* What `numeric` and the solver's vectors will hold. */
 
     /* From the first use. */
     arena numeric;
@@ -72,13 +74,32 @@ static vesta_status reserve(vesta_covariance *self, arena *device)
     return self->inverter ? inverse->reserve(self->inverter, device) : VESTA_OK;
 }
 
+static int64_t right_sides(const vesta_covariance *self)
+{
+    return larger(self->plan.widest_batch, 1);
+}
+
+/* If device memory ran out, names a budget that would do: what is held, and what is to come. */
+static vesta_status explain_shortage(const vesta_covariance *self, vesta_status status)
+{
+    if (status != VESTA_OUT_OF_DEVICE_MEMORY)
+        return status;
+    const vesta_solver *solver = self->solver;
+    const factorization *factor = cholesky_parts_of(solver).factor;
+    int64_t to_come = self->numeric_bytes - self->numeric.bytes +
+                      larger(self->right_side_bytes - solver->vectors.bytes, 0);
+    if (factor && factor->operations->solve_growth)
+        to_come += factor->operations->solve_growth(factor, right_sides(self));
+    return VESTA_FAIL(status, "the covariance needs %" PRId64 " bytes in all: %s",
+                      solver->device->memory.bytes + to_come, vesta_error_message());
+}
+
 static vesta_status reserve_once(vesta_covariance *self)
 {
     const vesta_status status = self->reserved ? VESTA_OK : reserve(self, &self->numeric);
     if (status != VESTA_OK) {
         arena_release(&self->numeric);
-        return VESTA_FAIL(status, "the covariance needs %" PRId64 " bytes: %s",
-                          self->report.predicted_peak_bytes, vesta_error_message());
+        return explain_shortage(self, status);
     }
     self->reserved = true;
     return VESTA_OK;
@@ -130,6 +151,8 @@ static vesta_status analyze(vesta_covariance *self, const vesta_covariance_optio
     VESTA_TRY(status);
     arena to_come = {.ledger = &device->memory, .counts_only = true};
     VESTA_TRY(reserve(self, &to_come));
+    self->numeric_bytes = to_come.bytes;
+    VESTA_TRY(solver_count_vectors(self->solver, right_sides(self), &self->right_side_bytes));
     self->report.predicted_peak_bytes =
         larger(analysis_peak, device->memory.bytes + to_come.bytes) - before.bytes;
     return device->runtime->synchronize(device);
@@ -307,12 +330,12 @@ static vesta_status compute(vesta_covariance *self, double *values, vesta_memory
     backend *device = self->solver->device;
     const covariance_plan *plan = &self->mirror;
     VESTA_TRY(reserve_once(self));
-    VESTA_TRY(solver_hold_vectors(self->solver, larger(plan->widest_batch, 1)));
+    VESTA_TRY(explain_shortage(self, solver_hold_vectors(self->solver, right_sides(self))));
     double *target = memory == VESTA_MEMORY_HOST && self->values ? self->values : values;
     VESTA_TRY(surveyor_run(&self->surveyor, self->solver->given_shift));
     VESTA_TRY(estimate_condition(self));
     VESTA_TRY(read_inverse(self, target));
-    VESTA_TRY(solve_batches(self, target));
+    VESTA_TRY(explain_shortage(self, solve_batches(self, target)));
     VESTA_TRY(device->covariance->finish_pairs(device, &self->surveyor.survey, plan->pair_count,
                                                plan->pairs, target, self->overflows));
     VESTA_TRY(device->vectors->reduce(device, REDUCE_SUM, plan->pair_count, self->overflows, NULL,

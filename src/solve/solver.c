@@ -66,6 +66,15 @@ static vesta_status reserve_vectors(vesta_solver *self, int64_t count, arena *de
     return ARENA_ARRAY(device, self->ordered, size_product(solving_columns(self), count));
 }
 
+vesta_status solver_count_vectors(const vesta_solver *self, int64_t count, int64_t *bytes)
+{
+    arena counter = {.ledger = &self->device->memory, .counts_only = true};
+    vesta_solver copy = *self; /* Counting clears the addresses, which may be in use. */
+    VESTA_TRY(reserve_vectors(&copy, count, &counter));
+    *bytes = counter.bytes;
+    return VESTA_OK;
+}
+
 vesta_status solver_hold_vectors(vesta_solver *self, int64_t count)
 {
     if (count <= self->capacity)

@@ -197,6 +197,10 @@ VESTA_NODISCARD vesta_status solver_count_storage(vesta_solver *self, int64_t *b
 /* Makes room for at least `count` right-hand sides. */
 VESTA_NODISCARD vesta_status solver_hold_vectors(vesta_solver *self, int64_t count);
 
+/* The size of that room, whatever is held now. */
+VESTA_NODISCARD vesta_status solver_count_vectors(const vesta_solver *self, int64_t count,
+                                                  int64_t *bytes);
+
 /* May replace the squared damping, which is NULL for none, by another array. */
 typedef struct shift_filter {
     vesta_status (*apply)(void *data, const double **shift); /* NULL leaves it alone. */

@@ -147,6 +147,49 @@ Test(covariance, predicts_its_memory_and_allocates_only_once)
     finish_context(context);
 }
 
+/*
+ * Returns the bytes held at the end. If `needed` is not 0, computing must be refused with that
+ * total, and the bytes are those held before.
+ */
+static int64_t compute_within(const sample *matrix, const pair_list *pairs, int64_t budget,
+                              int64_t needed)
+{
+    vesta_context_options options = test_context_options();
+    options.memory_budget = budget;
+    vesta_context *context = NULL;
+    CHECK_OK(vesta_context_create(&options, &context));
+    fixture opened =
+        open_in_double(context, matrix, FORM_BLOCKS, VESTA_METHOD_SPARSE_CHOLESKY, NULL);
+    CHECK_OK(vesta_solver_factor(opened.solver, NULL));
+    vesta_covariance *covariance = covariance_for(&opened, pairs);
+    CHECK(covariance_report(covariance).solved_columns > 1);
+    const int64_t analyzed = memory_usage(context).device_bytes;
+    double *values = SCRATCH(double, covariance_report(covariance).value_count);
+    const vesta_status status = vesta_covariance_compute(covariance, values, VESTA_MEMORY_HOST);
+    if (needed > 0)
+        CHECK_FAILS(status, VESTA_OUT_OF_DEVICE_MEMORY, "covariance", number_text(needed));
+    else
+        CHECK_OK(status);
+    const int64_t held = needed > 0 ? analyzed : memory_usage(context).device_bytes;
+    fixture_solve(&opened, random_vector(matrix->rows));
+    vesta_covariance_destroy(covariance);
+    fixture_close(&opened);
+    finish_context(context);
+    return held;
+}
+
+Test(covariance, names_the_budget_that_would_do)
+{
+    const graph_recipe chain = {"chain", GRAPH_CHAIN, 200, .size = {2, 2}};
+    const sample *matrix = graph_sample(&chain);
+    const pair_list pairs = marginals_and_others(matrix, FORM_BLOCKS, 4);
+    const int64_t needed = compute_within(matrix, &pairs, 0, 0);
+    compute_within(matrix, &pairs, needed, 0);
+    /* First the factor's workspace for many vectors does not fit, and then nothing does. */
+    const int64_t analyzed = compute_within(matrix, &pairs, needed - 1, needed);
+    compute_within(matrix, &pairs, analyzed + 1, needed);
+}
+
 #ifdef VESTA_EMULATED
 Test(covariance, leaks_nothing_when_any_allocation_fails)
 {
