@@ -1,8 +1,11 @@
 /* Every allocation and every CUDA call may fail, on the CPU back end and on the emulator. */
 #include "harness.h"
+#include "pairs.h"
 #include "shapes.h"
 #include "sweep.h"
 #include "workload_steps.h"
+
+#include <math.h>
 
 /* Many solves in one call are slow on the emulator. One method stands for all in refining. */
 static bool is_left_out(const workload *work)
@@ -67,6 +70,38 @@ Test(faults, of_every_allocation_and_call_of_deficient_qr)
 Test(faults, of_every_allocation_and_call_of_fallbacks)
 {
     sweep_on_emulator(add_fallback_workloads(NULL));
+}
+
+/* Each failure is explained by calls of its own. */
+Test(faults, of_every_allocation_and_call_of_refusals)
+{
+    static const double spoilers[] = {NAN, 1e200};
+    static const vesta_method methods[] = {VESTA_METHOD_SPARSE_QR, VESTA_METHOD_SPARSE_CHOLESKY};
+    workload *list = NULL;
+    for (int i = 0; i < LENGTH(methods); i++) {
+        const sample *matrix = dense_sample(3, 2);
+        *sample_first_entry(matrix).value = spoilers[i];
+        list = add_workload(list, NOT_FINITE_STEPS, matrix, FORM_BLOCKS,
+                            method_options(&(method_case){methods[i], VESTA_PRECISION_DOUBLE}));
+        list->damping.alpha = 0;
+    }
+    sweep_on_emulator(list);
+}
+
+/* The ends of a long chain share no front, so their pair is solved for. */
+Test(faults, of_every_allocation_and_call_of_a_solved_covariance)
+{
+    const graph_recipe chain = {"chain", GRAPH_CHAIN, 50, .size = {2, 2}};
+    vesta_solver_options options =
+        method_options(&(method_case){VESTA_METHOD_SPARSE_CHOLESKY, VESTA_PRECISION_DOUBLE});
+    const workload *work =
+        add_workload(NULL, COVARIANCE_STEPS, graph_sample(&chain), FORM_BLOCKS, options);
+    workload_run run = run_prepare(work, sweep_options(VESTA_BACKEND_CUDA, 1));
+    CHECK_OK(run_steps(&run, 0));
+    CHECK(covariance_report(run.covariance).solved_columns > 1);
+    run_close(&run);
+    sweep_on_emulator(work);
+    sweep(work, sweep_options(VESTA_BACKEND_CPU, 1), FAULT_HOST);
 }
 
 Test(faults, of_every_allocation_and_call_of_lm)
