@@ -196,7 +196,8 @@ vesta_status host_backend_create(const vesta_context_options *options, backend *
     host_backend *host = NULL;
     *created = NULL;
     VESTA_TRY(OBJECT_NEW(host));
-    host->services = (host_services){error_describe, object_allocate, arena_allocate};
+    host->services =
+        (host_services){error_describe, object_allocate, arena_allocate, blas_limit, blas_restore};
     backend *self = *created = &host->base;
     self->runtime = &runtime;
     self->vectors = &host_vector_operations;

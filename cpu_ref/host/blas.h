@@ -3,7 +3,7 @@
 #define VESTA_HOST_BLAS_H
 
 #include <limits.h>
-#include <omp.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -48,45 +48,18 @@ static inline int qr_work_count(int64_t columns)
     return count < INT_MAX ? (int)count : INT_MAX;
 }
 
-/* NULL with any other BLAS. */
-__attribute__((weak)) int openblas_get_parallel(void);
-__attribute__((weak)) int openblas_get_num_threads(void);
-__attribute__((weak)) void openblas_set_num_threads(int threads);
-
-enum {
-    OPENBLAS_OWN_POOL = 1 /* openblas_get_parallel() for the build on POSIX threads */
-};
-
 typedef struct blas_threads {
     int openmp;
     int pool; /* 0 if it was left alone */
+    bool has_turn;
 } blas_threads;
 
 /*
- * Lets BLAS calls use at most `threads`, until blas_restore() is given the result. OpenMP's count
- * belongs to the calling thread, but OpenBLAS's pool to the process. That one is only ever lowered,
- * so that calls which overlap in several threads still leave it as they found it.
+ * Lets the calling thread's BLAS calls use at most `threads`, until blas_restore() is given the
+ * result. For more than one, this may wait for another caller to restore, so it must not be nested.
  */
-static inline blas_threads blas_limit(int threads)
-{
-    blas_threads before = {omp_get_max_threads(), 0};
-    omp_set_num_threads(threads);
-    if (openblas_get_parallel && openblas_get_parallel() == OPENBLAS_OWN_POOL) {
-        const int pool = openblas_get_num_threads();
-        if (pool > threads) {
-            before.pool = pool;
-            openblas_set_num_threads(threads);
-        }
-    }
-    return before;
-}
-
-static inline void blas_restore(blas_threads before)
-{
-    if (before.pool > 0 && before.pool > openblas_get_num_threads())
-        openblas_set_num_threads(before.pool);
-    omp_set_num_threads(before.openmp);
-}
+blas_threads blas_limit(int threads);
+void blas_restore(blas_threads before);
 
 #ifdef __cplusplus
 }

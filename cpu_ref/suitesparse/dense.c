@@ -37,9 +37,9 @@ static vesta_status factor(factorization *base, const double *values, const doub
     (void)shift;
     const dense_factor *self = (dense_factor *)base;
     int info = 0;
-    const blas_threads before = blas_limit(self->threads);
+    const blas_threads before = self->services->blas_limit(self->threads);
     dpotrf_("L", &self->order, base->matrix, &self->order, &info, 1);
-    blas_restore(before);
+    self->services->blas_restore(before);
 
     /* LAPACK may pass over a pivot that is not finite. */
     *failed_column = info > 0 ? info - 1 : -1;
@@ -61,10 +61,10 @@ static vesta_status solve(factorization *base, vector_panel vectors)
     const int count = (int)vectors.count;
     const int leading = (int)larger(vectors.leading, self->order);
     int info = 0;
-    const blas_threads before = blas_limit(count > 1 ? self->threads : 1);
+    const blas_threads before = self->services->blas_limit(count > 1 ? self->threads : 1);
     dpotrs_("L", &self->order, &count, base->matrix, &self->order, vectors.values, &leading, &info,
             1);
-    blas_restore(before);
+    self->services->blas_restore(before);
     return VESTA_OK;
 }
 

@@ -82,8 +82,8 @@ static void note_if_finite(void *finite, int64_t row, int64_t column, double val
 
 static blas_threads limit_threads(const reference_qr *self)
 {
-    return blas_limit(self->rows * self->columns < THREADED_FROM ? 1
-                                                                 : self->owner->properties.threads);
+    const bool small = self->rows * self->columns < THREADED_FROM;
+    return services_of(self->owner)->blas_limit(small ? 1 : self->owner->properties.threads);
 }
 
 static vesta_status factor(qr_factor *base, const qr_request *request, double *logarithms)
@@ -101,7 +101,7 @@ static vesta_status factor(qr_factor *base, const qr_request *request, double *l
         return VESTA_OK;
     const blas_threads before = limit_threads(self);
     const vesta_status status = self->library->factor(self, request->tolerance);
-    blas_restore(before);
+    services_of(self->owner)->blas_restore(before);
     for (int64_t step = 0; step < self->rank; step++) {
         qr_weight weight = self->weights[self->order[step]];
         weight.limit = 0; /* The library has judged already. */
@@ -135,7 +135,7 @@ static vesta_status solve(qr_factor *base, qr_problem problem, const double *fro
     const blas_threads before = limit_threads(self);
     if (self->rank > 0)
         substitute(self, problem, from);
-    blas_restore(before);
+    services_of(self->owner)->blas_restore(before);
     if (problem == QR_MINIMUM_NORM) {
         memcpy(to, self->vector, (size_t)self->rows * sizeof *to);
         return VESTA_OK;

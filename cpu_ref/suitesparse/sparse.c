@@ -3,6 +3,7 @@
 #include "reference.h"
 
 #include <cholmod.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -138,9 +139,9 @@ static vesta_status factor(factorization *base, const double *values, const doub
 {
     sparse_factor *self = (sparse_factor *)base;
     copy_values(self, values, shift);
-    const blas_threads before = blas_limit(self->threads);
+    const blas_threads before = self->services->blas_limit(self->threads);
     const bool done = cholmod_l_factorize(self->matrix, self->factor, &self->common);
-    blas_restore(before);
+    self->services->blas_restore(before);
     if (!done || self->common.status < CHOLMOD_OK)
         return cholmod_failure(self, "factor");
     const int64_t step = first_bad_step(self->factor);
@@ -166,11 +167,11 @@ static vesta_status solve(factorization *base, vector_panel vectors)
     if (!cholmod_l_ensure_dense(&self->workspace[0], right_sides.nrow, right_sides.ncol,
                                 right_sides.nrow, CHOLMOD_REAL, &self->common))
         return cholmod_failure(self, "solve");
-    const blas_threads before = blas_limit(self->threads);
+    const blas_threads before = self->services->blas_limit(self->threads);
     const bool done =
         cholmod_l_solve2(CHOLMOD_A, self->factor, &right_sides, NULL, &self->solution, NULL,
                          &self->workspace[0], &self->workspace[1], &self->common);
-    blas_restore(before);
+    self->services->blas_restore(before);
     if (!done)
         return cholmod_failure(self, "solve");
     for (int64_t vector = 0; vector < vectors.count; vector++)
@@ -188,6 +189,19 @@ static vesta_status log_pivots(factorization *base, double *logarithms)
         for (int64_t step = first_steps[supernode]; step < first_steps[supernode + 1]; step++)
             logarithms[step] = log(pivot_at(factor, supernode, step));
     return VESTA_OK;
+}
+
+/*
+ * METIS draws on rand(), and replaces two signal handlers while it runs. Calls that overlapped
+ * would change each other's orderings, and leave its handlers in place.
+ */
+static cholmod_factor *analyze_alone(sparse_factor *self)
+{
+    static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&turn);
+    cholmod_factor *symbolic = cholmod_l_analyze(self->matrix, &self->common);
+    pthread_mutex_unlock(&turn);
+    return symbolic;
 }
 
 vesta_status reference_create_sparse(backend *owner, const block_pattern *pattern,
@@ -208,9 +222,11 @@ vesta_status reference_create_sparse(backend *owner, const block_pattern *patter
     self->common.useGPU = 0;
     /* The simplicial default is LDL', which accepts some indefinite matrices. */
     self->common.supernodal = CHOLMOD_SUPERNODAL;
+    /* METIS may end the process if memory runs out, so CHOLMOD first tries for twice its need. */
+    self->common.metis_memory = 2;
 
     VESTA_TRY(copy_structure(self));
-    self->factor = cholmod_l_analyze(self->matrix, &self->common);
+    self->factor = analyze_alone(self);
     if (!self->factor)
         return cholmod_failure(self, "analyze");
     self->base.nonzeros = (int64_t)self->common.lnz;

@@ -100,8 +100,9 @@ static vesta_status factor(reference_qr *base, double tolerance)
     cholmod_sparse *matrix = stacked_matrix(self);
     self->place_count = (size_t)base->stacked_rows;
     int64_t *order = NULL;
+    /* COLAMD is what the default does, but the default is allowed METIS, which is not reentrant. */
     const int64_t rank =
-        matrix ? SuiteSparseQR_C(SPQR_ORDERING_DEFAULT, tolerance, 0, 0, matrix, NULL, NULL, NULL,
+        matrix ? SuiteSparseQR_C(SPQR_ORDERING_COLAMD, tolerance, 0, 0, matrix, NULL, NULL, NULL,
                                  NULL, &self->triangle, &order, &self->reflectors, &self->places,
                                  &self->taus, &self->common)
                : -1;

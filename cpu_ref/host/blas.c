@@ -1,0 +1,51 @@
+/* Control of the BLAS's threads. OpenBLAS keeps their number, and their buffers, for the process.
+ */
+#include "blas.h"
+
+#include <omp.h>
+#include <pthread.h>
+
+/* NULL with any other BLAS. */
+__attribute__((weak)) int openblas_get_parallel(void);
+__attribute__((weak)) int openblas_get_num_threads(void);
+__attribute__((weak)) void openblas_set_num_threads(int threads);
+
+/* What openblas_get_parallel() says of each build. */
+enum {
+    OPENBLAS_OWN_POOL = 1,
+    OPENBLAS_OPENMP = 2
+};
+
+/*
+ * On OpenMP, a call with another number of threads than the last one frees and reassigns the
+ * buffers, even under a call that is running, whose result is then wrong. So threaded calls take
+ * turns. Those with one thread, or inside a parallel region, leave the buffers alone.
+ */
+static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
+
+blas_threads blas_limit(int threads)
+{
+    const int build = openblas_get_parallel ? openblas_get_parallel() : 0;
+    blas_threads before = {.openmp = omp_get_max_threads(),
+                           .has_turn =
+                               build == OPENBLAS_OPENMP && threads > 1 && !omp_in_parallel()};
+    if (before.has_turn)
+        pthread_mutex_lock(&turn);
+    omp_set_num_threads(threads);
+    /* The pool is only ever lowered, so that calls which overlap leave it as they found it. */
+    const int pool = build == OPENBLAS_OWN_POOL ? openblas_get_num_threads() : 0;
+    if (pool > threads) {
+        before.pool = pool;
+        openblas_set_num_threads(threads);
+    }
+    return before;
+}
+
+void blas_restore(blas_threads before)
+{
+    if (before.pool > 0 && before.pool > openblas_get_num_threads())
+        openblas_set_num_threads(before.pool);
+    omp_set_num_threads(before.openmp);
+    if (before.has_turn)
+        pthread_mutex_unlock(&turn);
+}
