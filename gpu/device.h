@@ -26,6 +26,7 @@ typedef struct cuda_backend {
     cudaStream_t main, upload;
     bool owns_main;
     cudaMemPool_t pool; /* NULL with the caller's allocator, or on a device without pools. */
+    int reaches_pageable_memory; /* Through the host's page tables, as on Grace Hopper. */
     void *handles[VESTA_VENDOR_CUSPARSE + 1];
     void *mailbox; /* Pinned, so that fetching a few numbers skips the driver's staging. */
     arena memory;

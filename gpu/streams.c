@@ -1,5 +1,7 @@
 #include "streams.h"
 
+#include "transfers.h"
+
 static bool is_pinned(backend *self, const void *host)
 {
     (void)self;
@@ -34,7 +36,7 @@ static vesta_status upload(backend *self, stream_role role, void *to, const void
 {
     cudaStream_t stream = NULL;
     VESTA_TRY(stream_for(self, role, &stream));
-    return CUDA_CALL(cudaMemcpyAsync, to, host, (size_t)bytes, cudaMemcpyDefault, stream);
+    return cuda_copy_on(self, stream, to, host, (copy_shape){bytes, 1, bytes, bytes});
 }
 
 static vesta_status create_event(backend *self, void **event)

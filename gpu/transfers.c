@@ -29,7 +29,13 @@ static void release_device(void *owner, void *block, int64_t bytes, void *stream
 {
     const cuda_backend *self = owner;
     (void)bytes;
-    (void)(self->pool ? cudaFreeAsync(block, stream) : cudaFree(block));
+    if (self->pool) {
+        (void)cudaFreeAsync(block, stream);
+        return;
+    }
+    /* Queued work may still use the block, and cudaFree does not promise to wait for it. */
+    (void)cudaStreamSynchronize(stream);
+    (void)cudaFree(block);
 }
 
 static vesta_status create_pool(cuda_backend *self, int64_t budget)
@@ -53,6 +59,8 @@ static vesta_status create_pool(cuda_backend *self, int64_t budget)
 
 vesta_status cuda_create_allocator(cuda_backend *self, const vesta_context_options *options)
 {
+    CUDA_TRY(cudaDeviceGetAttribute, &self->reaches_pageable_memory,
+             cudaDevAttrPageableMemoryAccessUsesHostPageTables, self->base.properties.device);
     if (options->allocator) {
         self->base.memory.allocator = *options->allocator;
         return VESTA_OK;
@@ -77,11 +85,8 @@ void cuda_release_pinned(backend *self, void *block)
     (void)cudaFreeHost(block);
 }
 
-vesta_status cuda_copy(backend *self, void *to, const void *from, copy_shape shape)
+static vesta_status queue_copy(cudaStream_t stream, void *to, const void *from, copy_shape shape)
 {
-    cudaStream_t stream = cuda_of(self)->main;
-    if (shape.bytes == 0)
-        return VESTA_OK;
     if (shape.to_pitch == shape.bytes && shape.from_pitch == shape.bytes)
         return CUDA_CALL(cudaMemcpyAsync, to, from, (size_t)(shape.bytes * shape.lines),
                          cudaMemcpyDefault, stream);
@@ -95,6 +100,24 @@ vesta_status cuda_copy(backend *self, void *to, const void *from, copy_shape sha
                  (const char *)from + line * shape.from_pitch, (size_t)shape.bytes,
                  cudaMemcpyDefault, stream);
     return VESTA_OK;
+}
+
+vesta_status cuda_copy_on(backend *self, cudaStream_t stream, void *to, const void *from,
+                          copy_shape shape)
+{
+    if (shape.bytes == 0)
+        return VESTA_OK;
+    VESTA_TRY(queue_copy(stream, to, from, shape));
+    /* CUDA is done with pageable memory on return only because it has had to stage it. */
+    const bool waits =
+        cuda_of(self)->reaches_pageable_memory &&
+        !(self->streams->is_pinned(self, from) && self->streams->is_pinned(self, to));
+    return waits ? CUDA_CALL(cudaStreamSynchronize, stream) : VESTA_OK;
+}
+
+vesta_status cuda_copy(backend *self, void *to, const void *from, copy_shape shape)
+{
+    return cuda_copy_on(self, cuda_of(self)->main, to, from, shape);
 }
 
 vesta_status cuda_zero(backend *self, void *to, int64_t bytes)

@@ -17,6 +17,8 @@ static vesta_status create(vesta_context *context, int64_t bytes, vesta_pinned_h
     *self = (vesta_pinned_host_buffer){context, context_allocate_pinned(context, bytes), bytes};
     if (!self->data) {
         free(self);
+        /* A lost device must not be mistaken for a lack of memory. */
+        VESTA_TRY(context->device->runtime->synchronize(context->device));
         return VESTA_FAIL(VESTA_OUT_OF_PINNED_MEMORY,
                           "cannot allocate %" PRId64 " bytes of pinned host memory", bytes);
     }

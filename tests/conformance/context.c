@@ -290,6 +290,35 @@ Test(context, queries_once_restores_the_device_and_leaves_nothing)
     }
 }
 
+Test(context, is_done_with_pageable_arrays_even_where_cuda_is_not)
+{
+    emulator_machine machine = emulator_get_machine();
+    machine.reaches_pageable_memory = true;
+    emulator_set_machine(&machine);
+    emulator_set_schedule(EMULATOR_LAZY);
+    vesta_context *context = test_context();
+    vesta_device_buffer *buffer = NULL;
+    double number = 3;
+    CHECK_OK(vesta_device_buffer_create(context, sizeof number, &buffer));
+    CHECK_OK(vesta_device_buffer_write(buffer, 0, sizeof number, &number, VESTA_MEMORY_HOST));
+    number = 0;
+    CHECK_OK(vesta_device_buffer_read(buffer, 0, sizeof number, &number, VESTA_MEMORY_HOST));
+    CHECK(number == 3);
+    vesta_device_buffer_destroy(buffer);
+    solve_with_every_method(context);
+    finish_context(context);
+}
+
+Test(context, does_not_take_a_lost_device_for_a_lack_of_pinned_memory)
+{
+    vesta_context *context = test_context();
+    vesta_pinned_host_buffer *buffer = NULL;
+    emulator_fail_nth(EMULATOR_LOSE_DEVICE, 2); /* The first call selects the device. */
+    CHECK_FAILS(vesta_pinned_host_buffer_create(context, 8, &buffer), VESTA_DEVICE_ERROR, "cuda");
+    vesta_context_destroy(context);
+    check_nothing_is_left();
+}
+
 Test(context, works_on_a_device_with_small_limits)
 {
     emulator_machine machine = emulator_get_machine();

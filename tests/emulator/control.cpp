@@ -256,11 +256,15 @@ cudaError_t cudaDeviceGetAttribute(int *value, cudaDeviceAttr attribute, int dev
     return runtime_call([&] {
         if (!is_device(device))
             return cudaErrorInvalidDevice;
-        const bool ratio = attribute == cudaDevAttrSingleToDoublePrecisionPerfRatio;
-        if (!ratio && attribute != cudaDevAttrMemoryPoolsSupported)
+        if (attribute == cudaDevAttrSingleToDoublePrecisionPerfRatio)
+            *value = machine.single_to_double_ratio;
+        else if (attribute == cudaDevAttrPageableMemoryAccessUsesHostPageTables)
+            *value = machine.reaches_pageable_memory;
+        else if (attribute == cudaDevAttrMemoryPoolsSupported)
+            *value = machine.has_memory_pools;
+        else
             return cudaErrorInvalidValue;
         ++counters.attribute_queries;
-        *value = ratio ? machine.single_to_double_ratio : machine.has_memory_pools;
         return cudaSuccess;
     });
 }

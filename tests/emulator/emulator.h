@@ -39,6 +39,7 @@ const char *emulator_schedule_name(emulator_schedule schedule);
 typedef struct emulator_machine {
     bool has_driver; /* Without one every call fails with error 35, and writes nothing. */
     bool has_memory_pools;
+    bool reaches_pageable_memory; /* Copies to and from it are then queued like any other. */
     int device_count;
     int compute_major, compute_minor;
     int multiprocessors;

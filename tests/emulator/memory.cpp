@@ -148,11 +148,12 @@ cudaError_t start_copy(Copy copy, cudaMemcpyKind kind, cudaStream_t stream)
     else if (from_device)
         counters.bytes_to_host += total;
 
-    if (to == cudaMemoryTypeUnregistered || (!to_device && !from_device)) {
+    const bool staged = !machine.reaches_pageable_memory;
+    if ((staged && to == cudaMemoryTypeUnregistered) || (!to_device && !from_device)) {
         ++counters.host_waits;
         finish(stream);
         copy();
-    } else if (from == cudaMemoryTypeUnregistered) {
+    } else if (staged && from == cudaMemoryTypeUnregistered) {
         enqueue_staged(stream, copy);
     } else {
         enqueue(stream, copy);
@@ -183,14 +184,12 @@ cudaError_t cudaMalloc(void **block, size_t bytes)
     });
 }
 
+/* Drivers happen to wait here and in cudaFreeHost, but nothing promises it. */
 cudaError_t cudaFree(void *block)
 {
     const Lock lock;
-    if (block) {
-        ++counters.host_waits;
-        finish_all();
+    if (block)
         discard(block, retire(block, cudaMemoryTypeDevice));
-    }
     return cudaSuccess;
 }
 
@@ -201,7 +200,6 @@ cudaError_t cudaHostAlloc(void **block, size_t bytes, unsigned /*flags*/)
     });
 }
 
-/* Drivers happen to wait here, but nothing promises it. */
 cudaError_t cudaFreeHost(void *block)
 {
     const Lock lock;

@@ -19,6 +19,7 @@ struct DeviceArray {
     }
     ~DeviceArray()
     {
+        cudaDeviceSynchronize();
         cudaFree(data);
     }
     DeviceArray(const DeviceArray &) = delete;

@@ -62,6 +62,7 @@ typedef struct cudaDeviceProp {
 
 enum cudaDeviceAttr {
     cudaDevAttrSingleToDoublePrecisionPerfRatio = 87,
+    cudaDevAttrPageableMemoryAccessUsesHostPageTables = 100,
     cudaDevAttrMemoryPoolsSupported = 115
 };
 
