@@ -42,12 +42,7 @@ static int32_t count_below(const int32_t *ascending, int32_t count, int32_t limi
 {
     if (count == 0 || ascending[count - 1] < limit)
         return count;
-    if (ascending[0] >= limit)
-        return 0;
-    int32_t last = 0;
-    for (int32_t length = count; length > 1; length -= length / 2)
-        last += ascending[last + length / 2] < limit ? length / 2 : 0;
-    return last + 1;
+    return ascending[0] >= limit ? 0 : interval_of(ascending, count, limit - 1) + 1;
 }
 
 /* Adds what the children have for some rows and columns of the front. */

@@ -14,8 +14,8 @@
 #ifndef VESTA_BACKEND_IMPLICIT_H
 #define VESTA_BACKEND_IMPLICIT_H
 
-#include "backend/formula.h"
 #include "backend/schur.h"
+#include "base/formula.h"
 
 typedef enum part {
     PART_ELIMINATED,

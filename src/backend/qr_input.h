@@ -46,7 +46,7 @@ SHARED_FORMULA void qr_load_row(const qr_plan *plan, const qr_input *input, int3
     const qr_front *owner = &plan->fronts[plan->input_fronts[row]];
     const int32_t block = pattern->row_size > 0
                               ? row / pattern->row_size
-                              : qr_search(pattern->row_starts, pattern->row_blocks, row);
+                              : interval_of(pattern->row_starts, pattern->row_blocks, row);
     for (int64_t cell = (int64_t)pattern->row_cells[block] + first;
          cell < pattern->row_cells[block + 1]; cell += stride) {
         const int32_t *columns = pattern->column_starts + pattern->cell_columns[cell];
@@ -57,7 +57,7 @@ SHARED_FORMULA void qr_load_row(const qr_plan *plan, const qr_input *input, int3
         const double *values = input->matrix.values + pattern->cell_offsets[cell] +
                                (int64_t)(row - pattern->row_starts[block]) * width;
         const int64_t target = plan->inputs[row].origin +
-                               qr_search(plan->steps + owner->first_column, owner->columns, step);
+                               interval_of(plan->steps + owner->first_column, owner->columns, step);
         for (int32_t j = 0; j < width; j++)
             qr_store(input, target + j, values[j] * input->weights[step + j].scale);
     }

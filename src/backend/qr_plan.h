@@ -25,6 +25,7 @@
 
 #include "backend/matrices.h"
 #include "backend/vectors.h"
+#include "base/sizes.h"
 #include "vesta/solver.h"
 
 enum {
@@ -126,15 +127,6 @@ SHARED_FORMULA bool qr_finishes_strip(const qr_plan *plan, const qr_front *owner
 {
     return task.chunk + 1 == owner->first_chunk + owner->chunks ||
            plan->chunks[task.chunk + 1].first_strip > task.strip;
-}
-
-/* The last i below `count` with ascending[i] <= value. */
-SHARED_FORMULA int32_t qr_search(const int32_t *ascending, int32_t count, int32_t value)
-{
-    int32_t low = 0;
-    for (; count > 1; count -= count / 2)
-        low += ascending[low + count / 2] <= value ? count / 2 : 0;
-    return low;
 }
 
 #endif

@@ -5,7 +5,7 @@
 #ifndef VESTA_BACKEND_RECURRENCE_H
 #define VESTA_BACKEND_RECURRENCE_H
 
-#include "backend/formula.h"
+#include "base/formula.h"
 
 #include <math.h>
 #include <stdbool.h>

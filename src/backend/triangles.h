@@ -5,7 +5,7 @@
 #ifndef VESTA_BACKEND_TRIANGLES_H
 #define VESTA_BACKEND_TRIANGLES_H
 
-#include "backend/formula.h"
+#include "base/formula.h"
 
 #include <float.h>
 #include <math.h>

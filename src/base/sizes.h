@@ -2,6 +2,8 @@
 #ifndef VESTA_BASE_SIZES_H
 #define VESTA_BASE_SIZES_H
 
+#include "base/formula.h"
+
 #include <inttypes.h>
 #include <stddef.h>
 
@@ -51,16 +53,11 @@ static inline int64_t strided_length(int64_t length, int64_t lines, int64_t lead
 }
 
 /* The last i below `count` with starts[i] <= value, in an ascending array. */
-static inline int32_t interval_of(const int32_t *starts, int32_t count, int64_t value)
+SHARED_FORMULA int32_t interval_of(const int32_t *starts, int32_t count, int64_t value)
 {
     int32_t low = 0;
-    while (count - low > 1) {
-        const int32_t middle = low + (count - low) / 2;
-        if (starts[middle] <= value)
-            low = middle;
-        else
-            count = middle;
-    }
+    for (; count > 1; count -= count / 2)
+        low += starts[low + count / 2] <= value ? count / 2 : 0;
     return low;
 }
 

@@ -150,7 +150,8 @@ static vesta_status place_front(front_builder *self, qr_front *owner)
             .front = plan->front_count,
             .first_slot = plan->slot_count,
             .rows = (int32_t)smaller(stack - above, self->chunk_rows),
-            .first_strip = k == 0 ? 0 : qr_search(self->cursors, owner->columns, above) / QR_STRIP};
+            .first_strip =
+                k == 0 ? 0 : interval_of(self->cursors, owner->columns, above) / QR_STRIP};
         plan->slot_count += chunk->rows;
         plan->entries += (int64_t)(chunk->rows + qr_strip_columns(owner->reflectors, 0)) *
                          qr_leading(owner, chunk->first_strip);

@@ -1,5 +1,5 @@
-#ifndef VESTA_BACKEND_FORMULA_H
-#define VESTA_BACKEND_FORMULA_H
+#ifndef VESTA_BASE_FORMULA_H
+#define VESTA_BASE_FORMULA_H
 
 /* A formula that the host and the device share. */
 #ifdef __CUDACC__
