@@ -57,32 +57,6 @@ bool is_device(int device)
 {
     return device >= 0 && device < machine.device_count;
 }
-
-struct ErrorText {
-    cudaError_t error;
-    const char *name, *meaning;
-};
-
-ErrorText describe(cudaError_t error)
-{
-    static const ErrorText texts[] = {
-        {cudaSuccess, "cudaSuccess", "no error"},
-        {cudaErrorInvalidValue, "cudaErrorInvalidValue", "invalid argument"},
-        {cudaErrorMemoryAllocation, "cudaErrorMemoryAllocation", "out of memory"},
-        {cudaErrorInvalidConfiguration, "cudaErrorInvalidConfiguration", "invalid grid or block"},
-        {cudaErrorInvalidPitchValue, "cudaErrorInvalidPitchValue", "invalid pitch"},
-        {cudaErrorInsufficientDriver, "cudaErrorInsufficientDriver", "no driver, or too old a one"},
-        {cudaErrorNoDevice, "cudaErrorNoDevice", "no device"},
-        {cudaErrorInvalidDevice, "cudaErrorInvalidDevice", "invalid device ordinal"},
-        {cudaErrorInvalidResourceHandle, "cudaErrorInvalidResourceHandle",
-         "another device's handle"},
-        {cudaErrorNotSupported, "cudaErrorNotSupported", "not supported"},
-    };
-    for (const ErrorText &text : texts)
-        if (text.error == error)
-            return text;
-    return {error, "cudaErrorUnknown", "injected failure"};
-}
 } // namespace
 
 namespace emulator
@@ -183,14 +157,32 @@ emulator_counters emulator_read_counters(void)
     return counters;
 }
 
-const char *cudaGetErrorName(cudaError_t error)
-{
-    return describe(error).name;
-}
-
 const char *cudaGetErrorString(cudaError_t error)
 {
-    return describe(error).meaning;
+    switch (error) {
+    case cudaSuccess:
+        return "no error";
+    case cudaErrorInvalidValue:
+        return "invalid argument";
+    case cudaErrorMemoryAllocation:
+        return "out of memory";
+    case cudaErrorInvalidConfiguration:
+        return "invalid grid or block";
+    case cudaErrorInvalidPitchValue:
+        return "invalid pitch";
+    case cudaErrorInsufficientDriver:
+        return "no driver, or too old a one";
+    case cudaErrorNoDevice:
+        return "no device";
+    case cudaErrorInvalidDevice:
+        return "invalid device ordinal";
+    case cudaErrorInvalidResourceHandle:
+        return "another device's handle";
+    case cudaErrorNotSupported:
+        return "not supported";
+    default:
+        return "injected failure";
+    }
 }
 
 cudaError_t cudaGetLastError(void)

@@ -61,13 +61,6 @@ cublasStatus_t cublasSetStream(cublasHandle_t handle, cudaStream_t stream)
     return blas.set_stream(handle, stream);
 }
 
-const char *cublasGetStatusString(cublasStatus_t status)
-{
-    if (status == CUBLAS_STATUS_SUCCESS)
-        return "success";
-    return status == CUBLAS_STATUS_INVALID_VALUE ? "invalid argument" : "the call failed";
-}
-
 cublasStatus_t cublasDgemv_64(cublasHandle_t handle, cublasOperation_t operation, int64_t m,
                               int64_t n, const double *alpha, const double *a, int64_t lda,
                               const double *x, int64_t incx, const double *beta, double *y,

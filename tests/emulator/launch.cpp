@@ -13,7 +13,6 @@ namespace
 /* All that CUDA promises, so that a kernel which counts on more is caught. */
 constexpr std::align_val_t shared_alignment{16};
 constexpr int max_block_depth = 64;
-constexpr int max_resident_blocks = 32;
 
 /* A grant holds for one kernel on one device. */
 std::map<std::pair<int, const void *>, int> granted_shared_bytes;
@@ -143,22 +142,6 @@ cudaError_t cudaFuncGetAttributes(cudaFuncAttributes *attributes, const void *ke
 {
     return runtime_call([&] {
         *attributes = {0, max_block_threads, shared_limit(kernel)};
-        return cudaSuccess;
-    });
-}
-
-cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, const void *kernel,
-                                                          int threads, size_t shared_bytes)
-{
-    return runtime_call([&] {
-        if (threads <= 0)
-            return cudaErrorInvalidValue;
-        const size_t by_memory = machine.shared_bytes_per_multiprocessor / max(shared_bytes, 1);
-        const int by_threads =
-            min(machine.threads_per_multiprocessor / threads, max_resident_blocks);
-        const bool fits = threads <= max_block_threads &&
-                          shared_bytes <= static_cast<size_t>(shared_limit(kernel));
-        *blocks = fits ? static_cast<int>(min(by_memory, by_threads)) : 0;
         return cudaSuccess;
     });
 }

@@ -213,7 +213,4 @@ Test(launches, keep_to_the_limits)
                   cudaSuccess);
     CHECK_CUDA(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, 65536));
     cr_expect_eq(start(1, 1, 65536, nullptr, body), cudaSuccess);
-    int resident = 0;
-    CHECK_CUDA(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&resident, kernel, 128, 65536));
-    cr_expect_eq(resident, 3);
 }

@@ -50,7 +50,6 @@ typedef enum {
 cublasStatus_t cublasCreate(cublasHandle_t *handle);
 cublasStatus_t cublasDestroy(cublasHandle_t handle);
 cublasStatus_t cublasSetStream(cublasHandle_t handle, cudaStream_t stream);
-const char *cublasGetStatusString(cublasStatus_t status);
 
 cublasStatus_t cublasDgemv_64(cublasHandle_t handle, cublasOperation_t operation, int64_t m,
                               int64_t n, const double *alpha, const double *a, int64_t lda,

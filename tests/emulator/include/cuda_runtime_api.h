@@ -8,8 +8,6 @@
 extern "C" {
 #endif
 
-#define CUDART_VERSION 12000
-
 typedef enum cudaError {
     cudaSuccess = 0,
     cudaErrorInvalidValue = 1,
@@ -38,10 +36,8 @@ typedef struct CUmemPoolHandle_st *cudaMemPool_t;
 #define cudaStreamPerThread ((cudaStream_t)0x2)
 #define cudaStreamDefault 0U
 #define cudaStreamNonBlocking 1U
-#define cudaEventDefault 0U
 #define cudaEventDisableTiming 2U
 #define cudaHostAllocDefault 0U
-#define cudaHostAllocPortable 1U
 
 typedef enum cudaDataType_t {
     CUDA_R_32F = 0,
@@ -127,7 +123,6 @@ struct cudaFuncAttributes {
     int maxDynamicSharedSizeBytes;
 };
 
-const char *cudaGetErrorName(cudaError_t error);
 const char *cudaGetErrorString(cudaError_t error);
 cudaError_t cudaGetLastError(void);
 
@@ -172,8 +167,6 @@ cudaError_t cudaMemsetAsync(void *to, int value, size_t bytes, cudaStream_t stre
 
 cudaError_t cudaFuncSetAttribute(const void *kernel, enum cudaFuncAttribute attribute, int value);
 cudaError_t cudaFuncGetAttributes(struct cudaFuncAttributes *attributes, const void *kernel);
-cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, const void *kernel,
-                                                          int threads, size_t shared_bytes);
 
 #ifdef __cplusplus
 }

@@ -51,26 +51,6 @@ using double2 = emulator::Pair<double>;
 using int4 = emulator::Quadruple<int>;
 using float4 = emulator::Quadruple<float>;
 
-inline int2 make_int2(int x, int y)
-{
-    return {x, y};
-}
-
-inline float2 make_float2(float x, float y)
-{
-    return {x, y};
-}
-
-inline double2 make_double2(double x, double y)
-{
-    return {x, y};
-}
-
-inline int4 make_int4(int x, int y, int z, int w)
-{
-    return {x, y, z, w};
-}
-
 inline float4 make_float4(float x, float y, float z, float w)
 {
     return {x, y, z, w};
@@ -145,11 +125,6 @@ inline void __syncthreads(int line = __builtin_LINE())
     emulator::barrier(false, line);
 }
 
-inline int __syncthreads_count(int predicate, int line = __builtin_LINE())
-{
-    return emulator::barrier(predicate != 0, line).yes;
-}
-
 inline int __syncthreads_or(int predicate, int line = __builtin_LINE())
 {
     return emulator::barrier(predicate != 0, line).yes > 0;
@@ -202,21 +177,12 @@ inline unsigned __ballot_sync(unsigned mask, int predicate)
     return ballot & all.lanes;
 }
 
-inline int __any_sync(unsigned mask, int predicate)
-{
-    return __ballot_sync(mask, predicate) != 0;
-}
-
 inline int __all_sync(unsigned mask, int predicate)
 {
     return __ballot_sync(mask, !predicate) == 0;
 }
 
 inline void __threadfence()
-{
-}
-
-inline void __threadfence_block()
 {
 }
 
@@ -248,13 +214,6 @@ T atomicAdd(T *address, emulator::Same<T> value)
 }
 
 template <typename T>
-T atomicSub(T *address, emulator::Same<T> value)
-{
-    using Wrapping = std::make_unsigned_t<T>;
-    return emulator::atomic(address, [=](T old) { return Wrapping(old) - Wrapping(value); });
-}
-
-template <typename T>
 T atomicMin(T *address, emulator::Same<T> value)
 {
     return emulator::atomic(address, [=](T old) { return value < old ? value : old; });
@@ -264,24 +223,6 @@ template <typename T>
 T atomicMax(T *address, emulator::Same<T> value)
 {
     return emulator::atomic(address, [=](T old) { return value > old ? value : old; });
-}
-
-template <typename T>
-T atomicOr(T *address, emulator::Same<T> value)
-{
-    return emulator::atomic(address, [=](T old) { return old | value; });
-}
-
-template <typename T>
-T atomicExch(T *address, emulator::Same<T> value)
-{
-    return emulator::atomic(address, [=](T) { return value; });
-}
-
-template <typename T>
-T atomicCAS(T *address, emulator::Same<T> expected, emulator::Same<T> value)
-{
-    return emulator::atomic(address, [=](T old) { return old == expected ? value : old; });
 }
 
 inline unsigned atomicInc(unsigned *address, unsigned last)
@@ -301,25 +242,9 @@ T __ldcg(const T *address)
     return *address;
 }
 
-template <typename T>
-void __stcg(T *address, emulator::Same<T> value)
-{
-    *address = value;
-}
-
-inline int __popc(unsigned bits)
-{
-    return __builtin_popcount(bits);
-}
-
 inline int __ffs(int bits)
 {
     return __builtin_ffs(bits);
-}
-
-inline int __clz(int bits)
-{
-    return bits == 0 ? 32 : __builtin_clz(static_cast<unsigned>(bits));
 }
 
 template <typename A, typename B, typename T = std::common_type_t<A, B>>
