@@ -212,11 +212,15 @@ Test(large, a_full_device_gives_a_clean_status_and_is_usable_afterwards)
     const method_case sparse = {VESTA_METHOD_SPARSE_CHOLESKY, VESTA_PRECISION_DOUBLE};
     fixture warm = fixture_open(context, truth.matrix, FORM_BLOCKS, method_options(&sparse));
     factor_and_solve(&warm, truth.matrix);
+    const double *vector = device_copy(context, 2, (const double[]){3, -4});
+    double norm = 0;
     CHECK_OK(vesta_context_trim(context));
     const workload *list = every_workload(1, 1);
 
     void **blocks = fill_device(properties.memory_bytes);
     factor_and_solve(&warm, truth.matrix);
+    CHECK_FAILS(vesta_vector_norm(context, 2, VESTA_NORM_ONE, vector, &norm),
+                VESTA_OUT_OF_DEVICE_MEMORY, "loading a kernel");
     CHECK_FAILS(vesta_solver_factor(large.solver, NULL), VESTA_OUT_OF_DEVICE_MEMORY,
                 "device memory", "bytes in all");
     FOR_EACH_WORKLOAD (work, list) {
@@ -228,6 +232,8 @@ Test(large, a_full_device_gives_a_clean_status_and_is_usable_afterwards)
         CHECK(cudaFree(*block) == cudaSuccess);
 
     describe_case("with the memory given back");
+    CHECK_OK(vesta_vector_norm(context, 2, VESTA_NORM_ONE, vector, &norm));
+    CHECK(norm == 7);
     CHECK_OK(vesta_solver_factor(large.solver, NULL));
     check_factor(&large, &truth);
     fixture_close(&large);
