@@ -49,7 +49,6 @@ cudaError_t runtime_call(Body body)
 int device_of(cudaStream_t stream);
 void enqueue(cudaStream_t stream, Work work);
 void finish(cudaStream_t stream);
-void finish_all();
 
 /* Faults unless all these bytes lie in one allocation that the device can reach. */
 void require_device_memory(const void *first, size_t bytes, const char *what);

@@ -141,19 +141,16 @@ void finish(cudaStream_t stream)
     add_implicit_waits(target);
     run_to(end_of(target));
 }
-
-void finish_all()
-{
-    for (const auto &stream : created_streams)
-        run_to(end_of(*stream));
-    for (const auto &entry : legacy_streams)
-        run_to(end_of(*entry.second));
-}
 } // namespace emulator
 
 cudaError_t cudaDeviceSynchronize(void)
 {
-    return waiting_call(finish_all);
+    return waiting_call([] {
+        for (const auto &stream : created_streams)
+            run_to(end_of(*stream));
+        for (const auto &entry : legacy_streams)
+            run_to(end_of(*entry.second));
+    });
 }
 
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t *stream, unsigned flags)
