@@ -20,8 +20,10 @@ vesta_status dense_pivoted_householder(backend *self, dense_matrix square, doubl
                                        int32_t *order, double *squares);
 
 enum {
-    REFLECT_BLOCKS = 512, /* The most that share a vector: a few for each multiprocessor. */
-    REFLECT_SCRATCH = 2 * REFLECT_BLOCKS
+    REFLECT_BLOCKS = 128, /* The most that share a vector: about one for each multiprocessor. */
+    REFLECT_GROUP = 8,    /* Reflectors in a launch, which costs more than applying a few. */
+    REFLECT_SUMS = REFLECT_GROUP * (REFLECT_GROUP + 1) / 2,
+    REFLECT_SCRATCH = 2 * REFLECT_BLOCKS * REFLECT_SUMS
 };
 
 /* As LAPACK's ormqr for one vector, for which cuSOLVER's wants room for 256 more columns. */
