@@ -7,6 +7,10 @@
 #include "support/disjoint_sets.h"
 #include "support/poses.h"
 
+enum {
+    PREFETCHED_EDGES = 16 /* Following this many takes longer than a miss of the cache. */
+};
+
 typedef struct ranked_edge {
     int32_t span; /* How far apart its ends are among the ids. */
     int32_t from;
@@ -15,12 +19,13 @@ typedef struct ranked_edge {
     const double *measurement;
 } ranked_edge;
 
-/* An arc is 2 k for the kth ranked edge taken forwards, and 2 k + 1 for it taken backwards. */
+/* An arc is 2 k for the kth of the forest's edges taken forwards, and 2 k + 1 for it backwards. */
 typedef struct spanning_forest {
-    ranked_edge *edges; /* [edges] */
+    int32_t count;
+    ranked_edge *edges; /* [vertices] Of which `count` are in use. */
     int32_t *parents;   /* [vertices] Its components, as disjoint sets. */
     int32_t *first_arc; /* [vertices] Of those that leave the vertex; -1 for none. */
-    int32_t *next_arc;  /* [2 * edges] */
+    int32_t *next_arc;  /* [2 * vertices] */
     int32_t *pending;   /* [vertices] Arcs to follow. */
 } spanning_forest;
 
@@ -43,58 +48,104 @@ static int compare_edges(const void *left, const void *right)
     return 0;
 }
 
+static ranked_edge rank_edge(const g2o_graph *graph, int64_t edge)
+{
+    const int32_t from = graph->ends[2 * edge];
+    const int32_t to = graph->ends[2 * edge + 1];
+    const int32_t size = g2o_pose_size(graph);
+    return (ranked_edge){abs(to - from), from, to, size, graph->measurements + edge * size};
+}
+
 static void add_arc(spanning_forest *self, int32_t vertex, int32_t arc)
 {
     self->next_arc[arc] = self->first_arc[vertex];
     self->first_arc[vertex] = arc;
 }
 
+/* Takes the edge unless it would close a loop. */
+static void offer_edge(spanning_forest *self, ranked_edge edge)
+{
+    if (!sets_join(self->parents, edge.from, edge.to))
+        return;
+    add_arc(self, edge.from, 2 * self->count);
+    add_arc(self, edge.to, 2 * self->count + 1);
+    self->edges[self->count++] = edge;
+}
+
+/* Edges between neighbours rank first, and compete only for the same pair, so they need no sort. */
+static vesta_status offer_odometry(spanning_forest *self, const g2o_graph *graph)
+{
+    int32_t *best = NULL; /* The edge between each vertex and the next; -1 for none. */
+    RETURN_ON_FAILURE(ALLOCATE_ARRAY(best, graph->vertices));
+    memset(best, -1, (size_t)graph->vertices * sizeof *best);
+    for (int32_t k = 0; k < graph->edges; k++) {
+        const ranked_edge edge = rank_edge(graph, k);
+        if (edge.span != 1)
+            continue;
+        int32_t *holder = &best[edge.from < edge.to ? edge.from : edge.to];
+        const ranked_edge rival = *holder < 0 ? edge : rank_edge(graph, *holder);
+        if (compare_edges(&edge, &rival) <= 0)
+            *holder = k;
+    }
+    for (int32_t vertex = 0; vertex < graph->vertices; vertex++) {
+        if (best[vertex] >= 0)
+            offer_edge(self, rank_edge(graph, best[vertex]));
+    }
+    free(best);
+    return VESTA_OK;
+}
+
+/* Only edges that join two components are sorted, and odometry usually leaves none. */
+static vesta_status offer_other_edges(spanning_forest *self, const g2o_graph *graph)
+{
+    ranked_edge *joining = NULL;
+    RETURN_ON_FAILURE(ALLOCATE_ARRAY(joining, graph->edges));
+    size_t count = 0;
+    for (int64_t k = 0; k < graph->edges; k++) {
+        const ranked_edge edge = rank_edge(graph, k);
+        if (set_first(self->parents, edge.from) != set_first(self->parents, edge.to))
+            joining[count++] = edge;
+    }
+    qsort(joining, count, sizeof *joining, compare_edges);
+    for (size_t k = 0; k < count; k++)
+        offer_edge(self, joining[k]);
+    free(joining);
+    return VESTA_OK;
+}
+
 /* Kruskal's algorithm. */
 static vesta_status grow_forest(spanning_forest *self, const g2o_graph *graph)
 {
-    RETURN_ON_FAILURE(ALLOCATE_ARRAY(self->edges, graph->edges));
+    RETURN_ON_FAILURE(ALLOCATE_ARRAY(self->edges, graph->vertices));
     RETURN_ON_FAILURE(ALLOCATE_ARRAY(self->parents, graph->vertices));
     RETURN_ON_FAILURE(ALLOCATE_ARRAY(self->first_arc, graph->vertices));
-    RETURN_ON_FAILURE(ALLOCATE_ARRAY(self->next_arc, 2 * graph->edges));
+    RETURN_ON_FAILURE(ALLOCATE_ARRAY(self->next_arc, 2 * graph->vertices));
     RETURN_ON_FAILURE(ALLOCATE_ARRAY(self->pending, graph->vertices));
-    const int32_t size = g2o_pose_size(graph);
-    for (int64_t edge = 0; edge < graph->edges; edge++) {
-        const int32_t from = graph->ends[2 * edge];
-        const int32_t to = graph->ends[2 * edge + 1];
-        self->edges[edge] =
-            (ranked_edge){abs(to - from), from, to, size, graph->measurements + edge * size};
-    }
-    qsort(self->edges, (size_t)graph->edges, sizeof *self->edges, compare_edges);
     for (int32_t vertex = 0; vertex < graph->vertices; vertex++) {
         self->parents[vertex] = vertex;
         self->first_arc[vertex] = -1;
     }
-    for (int32_t k = 0; k < graph->edges; k++) {
-        if (sets_join(self->parents, self->edges[k].from, self->edges[k].to)) {
-            add_arc(self, self->edges[k].from, 2 * k);
-            add_arc(self, self->edges[k].to, 2 * k + 1);
-        }
-    }
-    return VESTA_OK;
+    RETURN_ON_FAILURE(offer_odometry(self, graph));
+    return offer_other_edges(self, graph);
 }
 
 /* Places the vertex at the arc's head from the one at its tail, and returns it. */
 static int32_t follow_arc(const spanning_forest *self, int32_t arc, g2o_graph *graph)
 {
     const ranked_edge *edge = &self->edges[arc / 2];
+    /* Odometry is followed in the forest's order, but a shuffled file scatters its numbers. */
+    if (arc / 2 + PREFETCHED_EDGES < self->count)
+        __builtin_prefetch(edge[PREFETCHED_EDGES].measurement);
     const bool backwards = arc % 2 == 1;
+    const bool planar = graph->dimension == 2;
     const int64_t tail = backwards ? edge->to : edge->from;
     const int64_t head = backwards ? edge->from : edge->to;
-    const double *known = graph->poses + tail * edge->pose_size;
-    double *placed = graph->poses + head * edge->pose_size;
     double inverse[SPATIAL_POSE];
-    if (graph->dimension == 2) {
-        planar_between(edge->measurement, ORIGIN, inverse);
-        planar_compose(known, backwards ? inverse : edge->measurement, placed);
-    } else {
-        spatial_between(edge->measurement, ORIGIN, inverse);
-        spatial_compose(known, backwards ? inverse : edge->measurement, placed);
-    }
+    if (backwards)
+        (planar ? planar_between : spatial_between)(edge->measurement, ORIGIN, inverse);
+    (planar ? planar_compose : spatial_compose)(graph->poses + tail * edge->pose_size,
+                                                backwards ? inverse : edge->measurement,
+                                                graph->poses + head * edge->pose_size);
     return (int32_t)head;
 }
 

@@ -63,10 +63,13 @@ void vertex_ids_release(vertex_ids *self)
 
 int32_t vertex_ids_find(const vertex_ids *self, int64_t id)
 {
-    if (self->table) {
-        const uint64_t slot = (uint64_t)id - (uint64_t)self->sorted[0];
-        return slot <= self->span ? self->table[slot] : -1;
-    }
+    const uint64_t slot = (uint64_t)id - (uint64_t)self->sorted[0];
+    if (slot > self->span)
+        return -1;
+    if (self->span == (uint64_t)self->count - 1) /* No gaps, as in most files. */
+        return (int32_t)slot;
+    if (self->table)
+        return self->table[slot];
     const int64_t *found = bsearch(&id, self->sorted, (size_t)self->count, sizeof id, compare_ids);
     return found ? (int32_t)(found - self->sorted) : -1;
 }

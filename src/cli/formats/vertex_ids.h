@@ -7,13 +7,11 @@
 typedef struct vertex_ids {
     const int64_t *sorted; /* [count] Borrowed. */
     int64_t count;
-    int32_t *
-        table; /* [span + 1] The place of each id from the lowest on; NULL if they are far apart. */
-    uint64_t span; /* From the lowest id to the highest. */
+    int32_t *table; /* [span + 1] The place of each id, from the lowest; NULL if they are sparse. */
+    uint64_t span;  /* From the lowest id to the highest. */
 } vertex_ids;
 
-/* Sorts `ids`, of which there is at least one, and drops the repeats. Release `self` in any case.
- */
+/* Sorts `ids`, at least one, and drops the repeats. Release `self` after a failure too. */
 VESTA_NODISCARD vesta_status vertex_ids_create(int64_t *ids, int64_t count, vertex_ids *self);
 void vertex_ids_release(vertex_ids *self);
 
