@@ -3,6 +3,7 @@
 
 #include "fixture.h"
 #include "formats/matrix_market.h"
+#include "formats/triplet_sort.h"
 
 SCRATCH_SUITE(matrix_forms);
 
@@ -72,6 +73,41 @@ Test(matrix_forms, each_form_gives_its_matrix)
         cr_expect(!matrix.row_starts);
         const char *as_right_sides = shown(&matrix);
         cr_expect_str_eq(as_right_sides, forms[i].matrix);
+    }
+}
+
+/* Each value is the entry's first place, from which its indices follow. */
+static int32_t scattered(double place, uint64_t factor, int32_t size)
+{
+    return (int32_t)((((uint64_t)place + 1) * factor >> 32) % (uint64_t)size);
+}
+
+Test(matrix_forms, entries_in_any_order_are_sorted_and_repeats_keep_theirs)
+{
+    /* Rows, columns and entries: one band or several, and from no digit of an index to three. */
+    static const int32_t sizes[][3] = {{1, 50, 300},       {50, 1, 300},
+                                       {3, 5000, 70000},   {300, 200, 70000},
+                                       {70000, 9, 140000}, {INT32_MAX - 1, INT32_MAX - 1, 40000}};
+    static const uint64_t factors[] = {0x9e3779b97f4a7c15, 0xc2b2ae3d27d4eb4f};
+    for (size_t i = 0; i < COUNT(sizes); i++) {
+        const int32_t *size = sizes[i];
+        triplets t;
+        ASSERT_OK(triplets_create(size[2], &t));
+        for (int k = 0; k < size[2]; k++)
+            triplets_add(&t, scattered(k, factors[0], size[0]), scattered(k, factors[1], size[1]),
+                         k);
+        ASSERT_OK(triplets_sort(&t, size[0], size[1]));
+        int wrong = t.count != size[2];
+        int64_t last = -1;
+        for (int k = 0; k < size[2]; k++) {
+            const int64_t key = (int64_t)t.rows[k] * size[1] + t.columns[k];
+            wrong += t.rows[k] != scattered(t.values[k], factors[0], size[0]) ||
+                     t.columns[k] != scattered(t.values[k], factors[1], size[1]) || key < last ||
+                     (key == last && t.values[k] <= t.values[k - 1]);
+            last = key;
+        }
+        cr_expect(wrong == 0, "%d wrong in %d x %d", wrong, size[0], size[1]);
+        triplets_release(&t);
     }
 }
 

@@ -4,6 +4,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "formats/triplet_sort.h"
 #include "support/arrays.h"
 
 vesta_status triplets_create(int64_t capacity, triplets *self)
@@ -22,59 +23,9 @@ void triplets_release(triplets *self)
     *self = (triplets){0};
 }
 
-/* A stable counting sort. `keys` and `*others` are the rows and the columns, in either order. */
-static vesta_status sort_by(triplets *self, int32_t *keys, int64_t key_count, int32_t **others)
-{
-    const int64_t count = self->count;
-    int64_t *places = allocate_zeros(key_count + 1, sizeof *places);
-    int32_t *moved_others = allocate_array(count, sizeof *moved_others);
-    double *moved_values = allocate_array(count, sizeof *moved_values);
-    const bool allocated = places && moved_others && moved_values;
-    if (allocated) {
-        for (int64_t k = 0; k < count; k++)
-            places[keys[k] + 1]++;
-        for (int64_t key = 0; key < key_count; key++)
-            places[key + 1] += places[key];
-        for (int64_t k = 0; k < count; k++) {
-            const int64_t place = places[keys[k]]++;
-            moved_others[place] = (*others)[k];
-            moved_values[place] = self->values[k];
-        }
-        for (int64_t key = 0, k = 0; key < key_count; key++) {
-            while (k < places[key])
-                keys[k++] = (int32_t)key;
-        }
-    }
-    free(places);
-    free(*others);
-    free(self->values);
-    *others = moved_others;
-    self->values = moved_values;
-    return allocated ? VESTA_OK : VESTA_OUT_OF_HOST_MEMORY;
-}
-
-/* Most files are in order by rows or by columns, and need no pass or one. */
-static vesta_status sort_triplets(triplets *self, const market_matrix *matrix)
-{
-    const int32_t *rows = self->rows;
-    const int32_t *columns = self->columns;
-    int rows_disordered = 0;
-    int columns_fall = 0;
-    for (int64_t k = 1; k < self->count; k++) {
-        const int falls = columns[k - 1] > columns[k];
-        columns_fall |= falls;
-        rows_disordered |= (rows[k - 1] > rows[k]) | ((rows[k - 1] == rows[k]) & falls);
-    }
-    if (!rows_disordered)
-        return VESTA_OK;
-    if (columns_fall)
-        RETURN_ON_FAILURE(sort_by(self, self->columns, matrix->columns, &self->rows));
-    return sort_by(self, self->rows, matrix->rows, &self->columns);
-}
-
 vesta_status triplets_compress(triplets *self, market_matrix *matrix)
 {
-    RETURN_ON_FAILURE(sort_triplets(self, matrix));
+    RETURN_ON_FAILURE(triplets_sort(self, matrix->rows, matrix->columns));
     RETURN_ON_FAILURE(ALLOCATE_ARRAY(matrix->row_starts, matrix->rows + 1));
     int32_t *columns = matrix->column_indices = self->columns;
     double *values = matrix->values = self->values;
