@@ -69,6 +69,8 @@ Test(readers, spelling_and_spacing_change_nothing)
                                            {"e+02", "D+02"},
                                            {"e+02", "d2"},
                                            {"e+02", "E+002"},
+                                           {"e+02", "+002"},
+                                           {" 0.5", " 50.0-002"},
                                            {" 0.5", " +.5"},
                                            {" 1 ", " +1 "},
                                            {" 1 ", " 1.0 "},
@@ -225,6 +227,11 @@ Test(readers, faults_are_named_with_their_line)
         {G2O, "EDGE", "#", "the graph has no edges"},
         {MARKET, "real", "complex", "f:1: the data is complex"},
         {MARKET, "0.5", "0,5", "f:4: expected a value, but found '0,5'; write"},
+        {MARKET, "0.5", "1-100", "f:4: expected a value, but found '1-100'"},
+        {MARKET, "0.5", "0.5-1.5", "f:4: expected a value, but found '0.5-1.5'"},
+        {MARKET, "0.5", "0.5.5", "f:4: expected a value, but found '0.5.5'"},
+        {MARKET, "0.5", ".", "f:4: expected a value, but found '.'"},
+        {MARKET, "0.5", "0.5+999", "f:4: a value must be finite"},
         {MARKET, "0.5", "-inf", "f:4: a value must be finite"},
         {MARKET, "2 1 0.5\n2 2 7", "2 1 1e308\n2 1 1e308",
          "f: the sum of the entries at row 2, column 1 overflows"},
@@ -318,4 +325,24 @@ Test(readers, a_graph_without_vertices_follows_its_odometry)
     for (size_t i = 0; i < COUNT(wanted); i++)
         EXPECT_CLOSE(graph.poses[i], wanted[i], 1e-15);
     g2o_release(&graph);
+}
+
+Test(readers, the_chain_does_not_depend_on_the_order_of_edges)
+{
+    /* Rivals for the odometry from 0 to 1, and for the bridges over the gaps after 1 and 3. */
+    static const char *const edges[] = {"0 1 1",  "0 1 7", "1 0 -9", "2 3 1", "1 3 2",
+                                        "3 1 -8", "0 3 9", "2 4 2",  "2 4 6", "0 4 9"};
+    for (size_t first = 0; first < COUNT(edges); first++) {
+        const char *lines = "";
+        for (size_t i = 0; i < COUNT(edges); i++) {
+            const char *edge = edges[(first + (first % 2 ? 3 : 7) * i) % COUNT(edges)];
+            lines = formatted("%sEDGE_SE2 %s 0 0 1 0 0 1 0 1\n", lines, edge);
+        }
+        g2o_graph graph;
+        ASSERT_OK(g2o_read(write_file("f", lines), &graph));
+        cr_assert(graph.vertices == 5);
+        for (int64_t v = 0; v < 5; v++)
+            cr_expect(graph.poses[3 * v] == (double)v, "vertex %d of\n%s", (int)v, lines);
+        g2o_release(&graph);
+    }
 }

@@ -9,7 +9,8 @@
 #include "formats/file_contents.h"
 
 enum {
-    MOST_DIGITS = 19, /* This many cannot overflow 64 bits without a sign. */
+    MOST_DIGITS = 19,  /* This many cannot overflow 64 bits without a sign. */
+    BARE_EXPONENT = 4, /* A sign and three digits. */
     LONGEST_RESPELLED_NUMBER = 128,
     LONGEST_EXCERPT = 40, /* At four characters a byte, this fits a text_excerpt. */
     LONGEST_CAUSE = 512
@@ -100,23 +101,39 @@ static int lower_case(char c)
 
 bool text_field_is(text_field field, const char *word)
 {
+    if ((int64_t)strlen(word) != field.length)
+        return false;
     for (int64_t i = 0; i < field.length; i++) {
-        if (lower_case(field.start[i]) != lower_case(word[i]))
+        if (field.start[i] != word[i] && lower_case(field.start[i]) != lower_case(word[i]))
             return false;
     }
-    return word[field.length] == '\0';
+    return true;
 }
 
-/* Also takes a leading plus, and Fortran's D in place of E. */
+/* Fortran drops the letter of an exponent that has three digits, as in 0.1-100. */
+static bool lacks_exponent_letter(text_field field)
+{
+    const int64_t sign = field.length - BARE_EXPONENT;
+    return sign > 0 && (field.start[sign] == '-' || field.start[sign] == '+') &&
+           field.start[sign - 1] >= '0' && field.start[sign - 1] <= '9' &&
+           memchr(field.start, '.', (size_t)sign);
+}
+
+/* Also takes a leading plus, and Fortran's exponents. */
 static bool parse_any_spelling(text_field field, double *value)
 {
     if (field.length > 1 && field.start[0] == '+' && field.start[1] != '-')
         field = (text_field){field.start + 1, field.length - 1};
-    char respelled[LONGEST_RESPELLED_NUMBER] = "";
+    char respelled[LONGEST_RESPELLED_NUMBER + 1] = "";
     if (field.length <= LONGEST_RESPELLED_NUMBER) {
-        for (int64_t i = 0; i < field.length; i++)
-            respelled[i] = (char)(lower_case(field.start[i]) == 'd' ? 'e' : field.start[i]);
-        field.start = respelled;
+        const int64_t letter = lacks_exponent_letter(field) ? field.length - BARE_EXPONENT : -1;
+        char *to = respelled;
+        for (int64_t i = 0; i < field.length; i++) {
+            if (i == letter)
+                *to++ = 'e';
+            *to++ = (char)(lower_case(field.start[i]) == 'd' ? 'e' : field.start[i]);
+        }
+        field = (text_field){respelled, to - respelled};
     }
     const char *end = field.start + field.length;
     return number_parse(field.start, end, value) == end;
