@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "commands.h"
+#include "formats/matrix_market.h"
 #include "interrupt.h"
 #include "job.h"
 #include "models/bundle.h"
@@ -40,9 +41,8 @@ typedef struct optimization {
 /* A BAL file starts with a number, and a g2o file with a word. */
 static vesta_status parse_either(optimization *self, text *input)
 {
-    if (text_field_is(text_take_field(input), "%%MatrixMarket"))
+    if (matrix_market_find_banner(input))
         return TEXT_FAILURE(input, "this is a Matrix Market file, which vesta solve reads");
-    input->cursor = input->begin;
     if (!text_seek_field(input))
         return TEXT_FAILURE(input, "the file holds no data");
     self->is_bundle = strchr("0123456789+-", *input->cursor) != NULL;
@@ -158,6 +158,8 @@ static vesta_status minimize(optimization *self)
     work->seconds.solve = self->summary.solve_seconds;
     if (self->trace_lost)
         return FAILURE(VESTA_OUT_OF_HOST_MEMORY, "not enough host memory for the trace");
+    if (status == VESTA_NOT_FINITE && self->is_bundle)
+        bundle_explain_not_finite(&self->bundle);
     return status;
 }
 

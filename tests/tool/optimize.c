@@ -174,8 +174,9 @@ Test(optimize, indefinite_information_gets_one_warning)
 
 Test(optimize, a_start_that_is_not_finite_is_a_numerical_failure)
 {
-    write_file("f", "1 1 1\n0 0 1 1\n0 0 0 0 0 0 500 0 0\n1 1 0\n");
+    write_file("f", "1 2 2\n0 0 1 1\n0 1 1 1\n0 0 0 0 0 0 500 0 0\n1 1 -5\n1 1 0\n");
     const outcome run = run_json(1, "optimize f -o out");
+    EXPECT_CONTAINS(run.errors, "in observation 2, point 1 lies at depth zero in camera 0");
     cr_expect(json_is_null(json_object_get(run.report, "final_cost")));
     cr_expect(access("out", F_OK) != 0);
 }

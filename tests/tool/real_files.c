@@ -125,3 +125,9 @@ Test(real_files, the_order_of_records_and_the_length_of_quaternions_change_only_
         EXPECT_CLOSE(number_in(untidy.report, keys[i]), cost, 1e-9 * cost);
     }
 }
+
+Test(real_files, a_matrix_given_to_optimize_is_called_one)
+{
+    write_file("f", "% note\n%MatrixMarket matrix coordinate real general\n1 1 1\n1 1 1\n");
+    EXPECT_CONTAINS(run_json(2, "optimize f").errors, "f:2: this is a Matrix Market file");
+}

@@ -46,17 +46,15 @@ static vesta_status parse_keyword(text *input, const char *expected, const keywo
                         text_quote(field).characters);
 }
 
-/* The banner looks like a comment, and may come after real ones. */
-static vesta_status find_banner(text *input)
+bool matrix_market_find_banner(text *input)
 {
     for (;;) {
         const text_field field = text_take_field(input);
         if (text_field_is(field, "%%MatrixMarket") || text_field_is(field, "%MatrixMarket"))
-            return VESTA_OK;
+            return true;
         input->cursor = field.start;
         if (text_seek_field_in_line(input) || input->cursor == input->end)
-            return TEXT_FAILURE(input, "expected a banner such as "
-                                       "'%%%%MatrixMarket matrix coordinate real general'");
+            return false;
         input->cursor++;
     }
 }
@@ -74,7 +72,9 @@ static vesta_status parse_banner(market_reader *self)
     int vector = 0;
     int coordinate = 0;
     int pattern = 0;
-    RETURN_ON_FAILURE(find_banner(input));
+    if (!matrix_market_find_banner(input))
+        return TEXT_FAILURE(input, "expected a banner such as "
+                                   "'%%%%MatrixMarket matrix coordinate real general'");
     RETURN_ON_FAILURE(parse_keyword(input, "matrix or vector", objects, &vector));
     RETURN_ON_FAILURE(parse_keyword(input, "coordinate or array", formats, &coordinate));
     RETURN_ON_FAILURE(parse_keyword(input, "real, integer or pattern", fields, &pattern));
@@ -172,13 +172,12 @@ static vesta_status parse_array(market_reader *self, market_matrix *matrix)
 static vesta_status check_triangle(market_reader *self, int64_t row, int64_t column, double value)
 {
     const int side = (row > column) - (row < column);
-    if (side == 0 && self->mirror < 0 && value != 0)
+    if (self->mirror < 0 && side == 0 && value != 0)
         return TEXT_FAILURE(&self->input, "the diagonal of a skew-symmetric matrix must be zero");
     if (side * self->side < 0)
         return TEXT_FAILURE(&self->input, "there are entries on both sides of the diagonal; "
                                           "list one triangle, or write 'general' in the banner");
-    if (side != 0)
-        self->side = side;
+    self->side |= side; /* Without a branch, which entries in no order would mispredict. */
     return VESTA_OK;
 }
 

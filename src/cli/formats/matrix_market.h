@@ -24,6 +24,11 @@ typedef struct market_matrix {
     double *values;
 } market_matrix;
 
+struct text;
+
+/* Moves past the banner's first word, or else to the first data. Comments may come before it. */
+bool matrix_market_find_banner(struct text *input);
+
 /* On failure these leave `matrix` empty, and failure_message() has the file, line and cause. */
 VESTA_NODISCARD vesta_status matrix_market_read(const char *path, market_matrix *matrix);
 

@@ -1,5 +1,6 @@
 #include "models/bundle.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "models/model_base.h"
@@ -110,4 +111,24 @@ vesta_status bundle_create(vesta_context *context, bal_problem *problem, robust_
     else
         model_destroy(&self->base);
     return status;
+}
+
+void bundle_explain_not_finite(const bal_problem *problem)
+{
+    const double *points = problem->parameters + BAL_CAMERA_SIZE * problem->cameras;
+    for (int64_t i = 0; i < problem->observations; i++) {
+        const int64_t camera = problem->camera_of[i];
+        const int64_t point = problem->point_of[i];
+        camera_frame frame;
+        camera_prepare(problem->parameters + BAL_CAMERA_SIZE * camera, &frame);
+        const projection seen = camera_project(&frame, points + BAL_POINT_SIZE * point);
+        if (!isfinite(seen.square * seen.distortion * frame.focal)) {
+            failure_describe("%s: in observation %" PRId64 ", point %" PRId64 " %s camera %" PRId64,
+                             failure_message(), i + 1, point,
+                             isfinite(seen.minus_inverse_depth) ? "has no finite pixel in"
+                                                                : "lies at depth zero in",
+                             camera);
+            return;
+        }
+    }
 }
