@@ -4,7 +4,6 @@
 #include "transfers.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 enum {
     VECTORS_AT_ONCE = 32 /* They share the waiting and the cached factor; each needs workspace. */
@@ -139,14 +138,13 @@ vesta_status front_cholesky_init(front_cholesky *self, const factorization_opera
     self->device = owner;
     self->plan = plan;
     self->structure = self->many_vectors_memory = device_arena(owner);
-    const char *schedule = getenv("VESTA_SCHEDULE");
     self->forest = (front_forest){.columns = plan->columns,
                                   .boundary_count = plan->boundary_count,
                                   .factor_entries = plan->factor_entries,
                                   .order = plan->order,
                                   .boundary_rows = plan->boundary_rows,
                                   .single = precision == VESTA_PRECISION_SINGLE,
-                                  .wave_by_wave = schedule && strcmp(schedule, "levels") == 0};
+                                  .wave_by_wave = schedule_is_wave_by_wave()};
     VESTA_TRY(tile_schedule_create(plan, &self->host, &self->forest.schedule));
     return upload_forest(self);
 }

@@ -2,6 +2,7 @@
 #include "base/sizes.h"
 #include "kernels/qr_fronts.h"
 #include "qr.h"
+#include "tile_schedule.h"
 #include "transfers.h"
 
 #include <stdlib.h>
@@ -169,14 +170,13 @@ static vesta_status create_sparse(backend *owner, const block_matrix *matrix, co
     sparse_qr *self = NULL;
     VESTA_TRY(OBJECT_NEW(self));
     *created = &self->base;
-    const char *schedule = getenv("VESTA_SCHEDULE");
     *self = (sparse_qr){.base = {&operations, plan->nonzeros, plan->flops},
                         .device = owner,
                         .matrix = matrix,
                         .structure = device_arena(owner),
                         .forest = {.plan = *plan,
                                    .input.single = precision == VESTA_PRECISION_SINGLE,
-                                   .wave_by_wave = schedule && strcmp(schedule, "levels") == 0}};
+                                   .wave_by_wave = schedule_is_wave_by_wave()}};
     arena scratch = {0};
     const vesta_status status = build_forest(self, &scratch);
     arena_release(&scratch);

@@ -1,7 +1,9 @@
 #include "tile_schedule.h"
 
+#include "backend/triangles.h"
 #include "base/sizes.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 /* A subtree's update matrices use two areas in turn, by depth; see place_updates(). */
@@ -17,16 +19,6 @@ typedef struct scheduler {
     int32_t *first_waves; /* [fronts] */
     int32_t waves;
 } scheduler;
-
-static int32_t tiles_of(int32_t rows)
-{
-    return (int32_t)divide_up(rows, FRONT_TILE);
-}
-
-static int64_t triangle(int64_t size)
-{
-    return size * (size + 1) / 2;
-}
 
 /*
  * A front starts only after its children have finished, and so have read its grandchildren's update
@@ -44,7 +36,7 @@ static vesta_status place_updates(scheduler *self)
     update_room total = {0};
     for (int32_t f = 0; f < plan->front_count; f++) {
         const front *node = &plan->fronts[f];
-        needs[f].own = larger(needs[f].own, triangle(node->rows - node->pivots));
+        needs[f].own = larger(needs[f].own, triangle_row(node->rows - node->pivots));
         update_room *above = node->parent < 0 ? &total : &needs[node->parent];
         above->own += needs[f].other;
         above->other += needs[f].own;
@@ -70,7 +62,7 @@ static vesta_status describe_fronts(scheduler *self)
     int64_t tiles = 0;
     for (int32_t f = 0; f < plan->front_count; f++) {
         const front *node = &plan->fronts[f];
-        tiles += triangle(tiles_of(node->rows));
+        tiles += triangle_row(tiles_across(node->rows));
         /* Solving has up to two tasks for each tile; this also keeps a tile row in 16 bits. */
         if (tiles > MAX_INDEX / 2)
             return VESTA_FAIL(VESTA_TOO_LARGE, "the fronts have more than the limit of %d tiles",
@@ -87,7 +79,7 @@ static vesta_status describe_fronts(scheduler *self)
                                             .child_count = node->child_count,
                                             .first_tile_row = schedule->tile_rows};
         schedule->map_entries += (int64_t)node->child_count * node->rows;
-        schedule->tile_rows += tiles_of(node->rows);
+        schedule->tile_rows += tiles_across(node->rows);
         schedule->child_count += node->child_count;
     }
     return VESTA_OK;
@@ -105,7 +97,7 @@ static vesta_status link_fronts(scheduler *self)
             schedule->children[node->first_child + k] =
                 (front_child){child->update, child->boundary, node->maps + (int64_t)k * node->rows,
                               child->rows - child->pivots};
-            node->child_tiles += (int32_t)triangle(tiles_of(child->rows));
+            node->child_tiles += (int32_t)triangle_row(tiles_across(child->rows));
         }
     }
     return VESTA_OK;
@@ -115,7 +107,7 @@ static vesta_status link_fronts(scheduler *self)
  */
 static int32_t waves_of(const front *node)
 {
-    return (int32_t)smaller(tiles_of(node->pivots) + 1, tiles_of(node->rows));
+    return (int32_t)smaller(tiles_across(node->pivots) + 1, tiles_across(node->rows));
 }
 
 static vesta_status assign_waves(scheduler *self)
@@ -154,10 +146,10 @@ static void visit_factor_tasks(const void *data, task_list *list)
     const scheduler *self = data;
     for (int32_t f = 0; f < self->plan->front_count; f++) {
         const front *node = &self->plan->fronts[f];
-        const int32_t tiles = tiles_of(node->rows);
+        const int32_t tiles = tiles_across(node->rows);
         for (int32_t j = 0; j < tiles; j++) {
             const int64_t wave = 2 * wave_of(self, f, j);
-            const bool has_pivots = j < tiles_of(node->pivots);
+            const bool has_pivots = j < tiles_across(node->pivots);
             for (int32_t i = j; i < tiles; i++)
                 task_list_add(list, wave + (i > j || !has_pivots), f, i, j);
         }
@@ -169,9 +161,9 @@ static void visit_solve_tasks(const void *data, task_list *list)
     const scheduler *self = data;
     for (int32_t f = 0; f < self->plan->front_count; f++) {
         const front *node = &self->plan->fronts[f];
-        for (int32_t i = 0; i < tiles_of(node->rows); i++) {
+        for (int32_t i = 0; i < tiles_across(node->rows); i++) {
             task_list_add(list, wave_of(self, f, i), f, i, 0);
-            if (i < tiles_of(node->pivots))
+            if (i < tiles_across(node->pivots))
                 task_list_add(list, list->waves - 1 - wave_of(self, f, i), f, i, 1);
         }
     }
@@ -211,4 +203,10 @@ vesta_status tile_schedule_create(const front_plan *plan, arena *host, tile_sche
     const vesta_status status = schedule_fronts(&self);
     arena_release(&self.scratch);
     return status;
+}
+
+bool schedule_is_wave_by_wave(void)
+{
+    const char *asked = getenv("VESTA_SCHEDULE");
+    return asked && strcmp(asked, "levels") == 0;
 }

@@ -59,6 +59,9 @@ typedef struct tile_schedule {
 /* The result is in host memory. */
 vesta_status tile_schedule_create(const front_plan *plan, arena *host, tile_schedule *schedule);
 
+/* Whether VESTA_SCHEDULE asks for a launch for each wave, in which no task waits for another. */
+bool schedule_is_wave_by_wave(void);
+
 #ifdef __cplusplus
 }
 #endif

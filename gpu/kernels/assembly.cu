@@ -17,7 +17,7 @@ struct cell_source {
     }
     __device__ int height_of(int32_t index) const
     {
-        return height > 0 ? height : size_of(row_starts, cell_rows[index]);
+        return height > 0 ? height : block_size(row_starts, cell_rows[index]);
     }
 };
 
@@ -40,8 +40,8 @@ struct cell_shape {
 
     __device__ cell_shape(const assembly_plan &plan, int64_t cell)
         : index(cell), row(plan.cell_rows[cell]), column(plan.pattern.cell_columns[cell]),
-          rows(Size > 0 ? Size : size_of(plan.pattern.row_starts, row)),
-          columns(Size > 0 ? Size : size_of(plan.pattern.row_starts, column))
+          rows(Size > 0 ? Size : block_size(plan.pattern.row_starts, row)),
+          columns(Size > 0 ? Size : block_size(plan.pattern.row_starts, column))
     {
     }
 

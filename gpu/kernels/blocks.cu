@@ -173,7 +173,7 @@ vesta_status block_scale(backend *self, const block_matrix *matrix, const double
         const int64_t i = row - pattern.row_starts[block];
         for (int32_t cell = pattern.row_cells[block]; cell < pattern.row_cells[block + 1]; cell++) {
             const int32_t column = pattern.cell_columns[cell];
-            const int width = size_of(pattern.column_starts, column);
+            const int width = block_size(pattern.column_starts, column);
             double *line = values + pattern.cell_offsets[cell] + i * width;
             const double *factors = scales + pattern.column_starts[column];
             for (int64_t j = lane; j < width; j += lanes)
@@ -193,6 +193,6 @@ vesta_status block_diagonal(backend *self, const block_matrix *matrix, double *d
         const int64_t offset = diagonal_cell(pattern, block);
         const int64_t i = row - pattern.row_starts[block];
         diagonal[row] =
-            offset < 0 ? 0 : values[offset + i * (size_of(pattern.row_starts, block) + 1)];
+            offset < 0 ? 0 : values[offset + i * (block_size(pattern.row_starts, block) + 1)];
     });
 }

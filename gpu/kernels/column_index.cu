@@ -40,7 +40,7 @@ static vesta_status sort_cells(backend *self, block_pattern pattern, arena *devi
     return for_each(self, pattern.cells, [=] __device__(int64_t i) {
         const index_pair cell = sorted[i];
         cells[i] = {pattern.cell_offsets[cell.x], pattern.row_starts[cell.y],
-                    size_of(pattern.row_starts, cell.y)};
+                    block_size(pattern.row_starts, cell.y)};
     });
 }
 
@@ -74,9 +74,9 @@ struct cutter {
     __device__ block_cut operator()(int64_t block) const
     {
         block_cut cut = {};
-        cut.width = size_of(lists.column_starts, block);
+        cut.width = block_size(lists.column_starts, block);
         cut.sums = pairs ? cut.width * cut.width : cut.width;
-        cut.cells = size_of(lists.column_cells, block);
+        cut.cells = block_size(lists.column_cells, block);
         cut.run_cells = max(lane_cells * max(WARP / cut.sums, 1), cut.cells / MOST_PARTS);
         cut.parts = cut.cells > SHORT_COLUMN_CELLS ? (cut.cells - 1) / cut.run_cells + 1 : 0;
         cut.slices = (cut.sums - 1) / WARP + 1;

@@ -12,13 +12,13 @@ constexpr int LEAST_GAIN = 2;
 /* Whether cell `i` of a block does not go on from the same row's cell in the block before. */
 __device__ static bool breaks_line(const column_lists &lists, int64_t block, int64_t i)
 {
-    const int count = size_of(lists.column_cells, block);
-    if (block == 0 || count != size_of(lists.column_cells, block - 1))
+    const int count = block_size(lists.column_cells, block);
+    if (block == 0 || count != block_size(lists.column_cells, block - 1))
         return true;
     const column_cell left = lists.cells[i - count];
     const column_cell cell = lists.cells[i];
     return cell.first_row != left.first_row ||
-           cell.offset != left.offset + size_of(lists.column_starts, block - 1);
+           cell.offset != left.offset + block_size(lists.column_starts, block - 1);
 }
 
 /* Counts the blocks that lead a group of neighbours with the same rows and adjoining values. */
@@ -56,7 +56,7 @@ static vesta_status join_columns(backend *self, column_lists narrow, arena *scra
     item_starts kept;
     VESTA_TRY(lay_out(self, scratch, narrow.blocks, &kept, [=] __device__(int64_t block) {
         const bool leads = leaders.starts[block + 1] > leaders.starts[block];
-        return leads ? size_of(narrow.column_cells, block) : 0;
+        return leads ? block_size(narrow.column_cells, block) : 0;
     }));
     result->blocks = static_cast<int32_t>(leaders.total);
     result->count = static_cast<int32_t>(kept.total);

@@ -24,7 +24,7 @@ __global__ static void sum_patches_kernel(const __grid_constant__ point_job job)
         const point_pair pair = job.pairs[k];
         const point_block block = block_of_pair(&job, pair);
         const int32_t first = links.row_cells[pair.point];
-        const int64_t slots = int64_t{size_of(links.row_cells, pair.point)} * job.widest_link;
+        const int64_t slots = int64_t{block_size(links.row_cells, pair.point)} * job.widest_link;
         for (int top = 0; top < block.rows; top += POINT_PATCH)
             for (int left = 0; left < block.columns; left += POINT_PATCH) {
                 point_patch patch = {top, left, {}};

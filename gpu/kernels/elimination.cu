@@ -46,7 +46,7 @@ __global__ static void sum_blocks_kernel(matrix_view matrix, elimination_plan pl
     for (int64_t thread = global_thread(); thread < threads; thread += grid_threads()) {
         const auto [position, lane] = split_thread(thread, lanes);
         const int32_t block = plan.partition.blocks[position];
-        const int size = size_of(plan.partition.starts, position);
+        const int size = block_size(plan.partition.starts, position);
         double *factor = plan.factors + plan.factor_offsets[position];
         for (int i = 0, j = lane;; j += lanes) {
             while (j > i)
@@ -81,7 +81,7 @@ __global__ static void factor_blocks_kernel(elimination_plan plan)
     const block_partition &partition = plan.partition;
     for (int64_t block = global_thread(); block < partition.eliminated_blocks;
          block += grid_threads()) {
-        const int64_t size = size_of(partition.starts, block);
+        const int64_t size = block_size(partition.starts, block);
         double *factor = plan.factors + plan.factor_offsets[block];
         for (int i = 0; i < size; i++) {
             double *row = factor + i * size;
@@ -129,10 +129,10 @@ __global__ static void links_kernel(matrix_view matrix, elimination_plan plan,
     for (int64_t thread = global_thread(); thread < threads; thread += grid_threads()) {
         const auto [link, lane] = split_thread(thread, lanes);
         const int32_t row = link_rows[link];
-        const int size = Size > 0 ? Size : size_of(links.row_starts, row);
+        const int size = Size > 0 ? Size : block_size(links.row_starts, row);
         const int64_t width = links.column_size > 0
                                   ? links.column_size
-                                  : size_of(links.column_starts, links.cell_columns[link]);
+                                  : block_size(links.column_starts, links.cell_columns[link]);
         const double *factor =
             plan.factors + (Size > 0 ? int64_t{Size} * Size * row : plan.factor_offsets[row]);
         for (int j = lane; j < width; j += lanes) {
@@ -179,7 +179,7 @@ vesta_status elimination_solve(backend *self, const elimination_plan *plan, bool
     const int64_t *offsets = plan->factor_offsets;
     const double *factors = plan->factors;
     return for_each(self, plan->partition.eliminated_blocks, [=] __device__(int64_t block) {
-        const int size = size_of(starts, block);
+        const int size = block_size(starts, block);
         const double *factor = factors + offsets[block];
         double *v = vector + starts[block];
         if (!transposed) {
@@ -199,7 +199,7 @@ vesta_status elimination_log_pivots(backend *self, const elimination_plan *plan,
 {
     const elimination_plan blocks = *plan;
     return for_each(self, plan->partition.eliminated_blocks, [=] __device__(int64_t block) {
-        const int64_t size = size_of(blocks.partition.starts, block);
+        const int64_t size = block_size(blocks.partition.starts, block);
         for (int64_t i = 0; i < size; i++)
             logarithms[blocks.partition.starts[block] + i] =
                 log(blocks.factors[blocks.factor_offsets[block] + i * (size + 1)]);

@@ -45,8 +45,8 @@ static vesta_status scatter(backend *self, front_input input, const double *valu
         const auto [cell, lane] = split_thread(thread, lanes);
         const int32_t row = input.cell_rows[cell];
         const int32_t column = pattern.cell_columns[cell];
-        const int width = size_of(pattern.row_starts, column);
-        const int64_t area = static_cast<int64_t>(size_of(pattern.row_starts, row)) * width;
+        const int width = block_size(pattern.row_starts, column);
+        const int64_t area = static_cast<int64_t>(block_size(pattern.row_starts, row)) * width;
         const cell_target target = input.targets[cell];
         for (int64_t entry = lane; entry < area; entry += lanes) {
             const auto [i, j] = split_thread(entry, width);

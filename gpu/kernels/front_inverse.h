@@ -37,11 +37,6 @@ typedef struct __attribute__((aligned(16))) inverse_front {
     int32_t earlier_readers; /* how many tasks read the corners two levels up */
 } inverse_front;
 
-SHARED_FORMULA int32_t tiles_across(int32_t rows)
-{
-    return (rows + FRONT_TILE - 1) / FRONT_TILE;
-}
-
 SHARED_FORMULA int64_t stage_tasks(const inverse_front *node, inverse_stage stage)
 {
     const int64_t pivots = tiles_across(node->pivots);

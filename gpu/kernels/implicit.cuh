@@ -28,7 +28,7 @@ struct part_view : part_plan {
     template <int Size>
     __device__ int size_at(int32_t position) const
     {
-        return Size > 0 ? Size : size_of(starts, position);
+        return Size > 0 ? Size : block_size(starts, position);
     }
 
     /* Where a block starts in a vector of the part. */

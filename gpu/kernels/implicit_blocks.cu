@@ -28,7 +28,7 @@ struct square_sum {
 
     __device__ int depth_of(int32_t eliminated) const
     {
-        return Depth > 0 ? Depth : size_of(view.starts, eliminated);
+        return Depth > 0 ? Depth : block_size(view.starts, eliminated);
     }
 
     __device__ const double *inverse_of(int32_t eliminated) const

@@ -39,7 +39,7 @@ static vesta_status list_both_triangles(implicit_schur *self, int32_t *first_cel
     self->plan.cells = cells;
     VESTA_TRY(for_each(self->device, list.count, [=] __device__(int64_t i) {
         const auto [cell, other] = list.pairs[i];
-        const int rows = size_of(pattern.row_starts, other);
+        const int rows = block_size(pattern.row_starts, other);
         cells[i] = {pattern.cell_offsets[cell < 0 ? ~cell : cell],
                     partition.starts[max(partition.positions[other], 0)], cell < 0 ? -rows : rows};
     }));
@@ -75,13 +75,13 @@ struct cutter {
     /* An empty column still has a segment, so that its sums are written. */
     __device__ int segments_of(int64_t i) const
     {
-        return (max(size_of(first_cells, blocks[first_position + i]), 1) - 1) / length + 1;
+        return (max(block_size(first_cells, blocks[first_position + i]), 1) - 1) / length + 1;
     }
 
     __device__ int64_t partials_of(int64_t i) const
     {
         const int count = segments_of(i);
-        return count > 1 ? count * triangle_row(size_of(starts, first_position + i)) : 0;
+        return count > 1 ? count * triangle_row(block_size(starts, first_position + i)) : 0;
     }
 
     __device__ segment segment_at(int64_t i, int place) const
@@ -161,10 +161,10 @@ vesta_status implicit_analyze(implicit_schur *self)
     VESTA_TRY(plan_part(self, PART_KEPT, first_cells));
 
     item_starts inverses;
-    VESTA_TRY(
-        lay_out(self->device, &self->structure, partition.eliminated_blocks + partition.kept_blocks,
-                &inverses,
-                [=] __device__(int64_t i) { return triangle_row(size_of(partition.starts, i)); }));
+    VESTA_TRY(lay_out(
+        self->device, &self->structure, partition.eliminated_blocks + partition.kept_blocks,
+        &inverses,
+        [=] __device__(int64_t i) { return triangle_row(block_size(partition.starts, i)); }));
     plan->inverse_offsets = inverses.starts;
     plan->inverse_entries = inverses.total;
     return VESTA_OK;

@@ -101,11 +101,6 @@ __device__ inline int64_t find_interval(const Index *starts, int64_t count, int6
     return low;
 }
 
-__device__ inline int size_of(const int32_t *starts, int64_t block)
-{
-    return starts[block + 1] - starts[block];
-}
-
 /* y = a sum + b y, without reading y when b is 0. */
 __device__ inline void accumulate(double a, double sum, double b, double *y)
 {

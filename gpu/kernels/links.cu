@@ -33,7 +33,7 @@ struct link_finder {
             return {0, pattern.cell_offsets[cell],
                     partition.positions[row] >= partition.eliminated_blocks};
         return {pattern.cell_offsets[eliminated_cells[row]], pattern.cell_offsets[cell],
-                size_of(pattern.row_starts, row)};
+                block_size(pattern.row_starts, row)};
     }
 };
 
@@ -104,8 +104,8 @@ static vesta_status build_pattern(backend *self, keyed_pairs sources, key_runs r
     item_starts values;
     VESTA_TRY(lay_out(self, device, links.cells, &values, [=] __device__(int64_t link) {
         const auto row = static_cast<int64_t>(sources.keys[runs.starts[link]] / columns);
-        return static_cast<int64_t>(size_of(links.row_starts, row)) *
-               size_of(links.column_starts, links.cell_columns[link]);
+        return static_cast<int64_t>(block_size(links.row_starts, row)) *
+               block_size(links.column_starts, links.cell_columns[link]);
     }));
     links.cell_offsets = values.starts;
     links.value_count = values.total;
@@ -149,7 +149,7 @@ vesta_status elimination_analyze(backend *self, const block_matrix *matrix, aren
     item_starts factors;
     VESTA_TRY(
         lay_out(self, device, partition.eliminated_blocks, &factors, [=] __device__(int64_t block) {
-            const int64_t size = size_of(partition.starts, block);
+            const int64_t size = block_size(partition.starts, block);
             return size * size;
         }));
     plan->factor_offsets = factors.starts;

@@ -92,8 +92,8 @@ static vesta_status list_terms(backend *self, term_sources sources, arena *scrat
 
 __device__ static int64_t cell_area(const assembly_plan &plan, int64_t cell)
 {
-    return static_cast<int64_t>(size_of(plan.pattern.row_starts, plan.cell_rows[cell])) *
-           size_of(plan.pattern.row_starts, plan.pattern.cell_columns[cell]);
+    return static_cast<int64_t>(block_size(plan.pattern.row_starts, plan.cell_rows[cell])) *
+           block_size(plan.pattern.row_starts, plan.pattern.cell_columns[cell]);
 }
 
 static vesta_status build_pattern(backend *self, keyed_pairs terms, key_runs runs, arena *device,

@@ -62,7 +62,7 @@ static vesta_status select_columns(backend *self, const block_pattern *matrix, c
 
 __device__ static int cell_width(const block_pattern &pattern, int64_t cell)
 {
-    return size_of(pattern.column_starts, pattern.cell_columns[cell]);
+    return block_size(pattern.column_starts, pattern.cell_columns[cell]);
 }
 
 static vesta_status split_into_lines(backend *self, const block_pattern *matrix, arena *device,
@@ -72,7 +72,7 @@ static vesta_status split_into_lines(backend *self, const block_pattern *matrix,
     scratch_arena scratch(self);
     item_starts firsts;
     VESTA_TRY(lay_out(self, &scratch, cells.rows, &firsts, [=] __device__(int64_t row) {
-        return size_of(cells.row_cells, row_block_of(cells, row));
+        return block_size(cells.row_cells, row_block_of(cells, row));
     }));
     VESTA_TRY(allocate_lines(firsts.total, device, result));
     const block_pattern lines = result->pattern;

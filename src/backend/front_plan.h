@@ -9,6 +9,7 @@
 #define VESTA_BACKEND_FRONT_PLAN_H
 
 #include "backend/vectors.h"
+#include "base/formula.h"
 #include "vesta/solver.h"
 
 enum {
@@ -17,6 +18,11 @@ enum {
     /* The panel of a front of several tiles has `panel` and `leading` aligned to this. */
     FRONT_ALIGNMENT = 4
 };
+
+SHARED_FORMULA int32_t tiles_across(int32_t rows)
+{
+    return (rows + FRONT_TILE - 1) / FRONT_TILE;
+}
 
 typedef struct front {
     int64_t panel;    /* Where its rows x pivots part of L starts in the factor; column-major. */

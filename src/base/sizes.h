@@ -61,7 +61,7 @@ SHARED_FORMULA int32_t interval_of(const int32_t *starts, int32_t count, int64_t
     return low;
 }
 
-static inline int32_t block_size(const int32_t *starts, int32_t block)
+SHARED_FORMULA int32_t block_size(const int32_t *starts, int64_t block)
 {
     return starts[block + 1] - starts[block];
 }

@@ -216,7 +216,8 @@ bool text_has_room(const text *self, int64_t fields)
     return fields <= (self->end - self->cursor + 1) / 2;
 }
 
-int64_t text_line(const text *self)
+/* The line of the cursor, from 1. Takes time in proportion to the file: it is for messages. */
+static int64_t text_line(const text *self)
 {
     int64_t line = 1;
     for (const char *at = self->begin; at < self->cursor; at++) {

@@ -49,9 +49,6 @@ bool text_field_is(text_field field, const char *word);
 /* Whether the rest of the file is long enough for that many fields. */
 bool text_has_room(const text *self, int64_t fields);
 
-/* The line of the cursor, from 1. Takes time in proportion to the file: it is for messages. */
-int64_t text_line(const text *self);
-
 /* Describes a failure as "name:line: ...", at the cursor. */
 __attribute__((format(printf, 2, 3))) void text_describe(const text *self, const char *format, ...);
 #define TEXT_FAILURE(self, ...)                                                                    \
