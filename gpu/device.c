@@ -40,20 +40,25 @@ vesta_status cuda_device_count(int32_t *count)
     return VESTA_OK;
 }
 
+static void leave(backend *self, int previous_device)
+{
+    (void)nvtxRangePop();
+    cuda_heed_captures(cuda_of(self));
+    if (previous_device != self->properties.device)
+        (void)cudaSetDevice(previous_device);
+}
+
 static vesta_status enter(backend *self, const char *phase, int *previous_device)
 {
     CUDA_TRY(cudaGetDevice, previous_device);
     if (*previous_device != self->properties.device)
         CUDA_TRY(cudaSetDevice, self->properties.device);
+    cuda_ignore_captures(cuda_of(self));
     (void)nvtxRangePushA(phase);
-    return VESTA_OK;
-}
-
-static void leave(backend *self, int previous_device)
-{
-    (void)nvtxRangePop();
-    if (previous_device != self->properties.device)
-        (void)cudaSetDevice(previous_device);
+    const vesta_status status = cuda_prepare_call(cuda_of(self));
+    if (status != VESTA_OK)
+        leave(self, *previous_device);
+    return status;
 }
 
 static vesta_status synchronize(backend *self)
@@ -78,6 +83,7 @@ static void destroy(backend *self)
     int previous = self->properties.device;
     (void)cudaGetDevice(&previous);
     (void)cudaSetDevice(self->properties.device);
+    cuda_ignore_captures(device);
     arena_release(&device->memory);
     if (device->main)
         (void)cudaStreamSynchronize(device->main);
@@ -90,6 +96,7 @@ static void destroy(backend *self)
         (void)cudaStreamDestroy(device->upload);
     if (device->owns_main)
         (void)cudaStreamDestroy(device->main);
+    cuda_heed_captures(device);
     (void)cudaSetDevice(previous);
     free(device);
 }
@@ -142,11 +149,9 @@ static vesta_status open_device(cuda_backend *self, const vesta_context_options 
     backend *base = &self->base;
     VESTA_TRY(read_properties(&base->properties));
     VESTA_TRY(check_kernels_load(base));
-    self->main = options->stream;
-    if (!self->main) {
-        VESTA_TRY(cuda_create_stream(&self->main));
-        self->owns_main = true;
-    }
+    VESTA_TRY(options->stream ? cuda_adopt_stream(self, options->stream)
+                              : cuda_create_stream(&self->main));
+    self->owns_main = !options->stream;
     base->memory.stream = self->main;
     base->memory.budget = options->memory_budget;
     VESTA_TRY(cuda_create_allocator(self, options));

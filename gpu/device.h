@@ -25,6 +25,8 @@ typedef struct cuda_backend {
     backend base;
     cudaStream_t main, upload;
     bool owns_main;
+    int calls_open; /* More than one inside a callback. */
+    enum cudaStreamCaptureMode callers_capture_mode;
     cudaMemPool_t pool; /* NULL with the caller's allocator, or on a device without pools. */
     int reaches_pageable_memory; /* Through the host's page tables, as on Grace Hopper. */
     void *handles[VESTA_VENDOR_CUSPARSE + 1];

@@ -74,6 +74,55 @@ static vesta_status host_wait(backend *self, void *event)
     return CUDA_CALL(cudaEventSynchronize, event);
 }
 
+void cuda_ignore_captures(cuda_backend *self)
+{
+    if (self->calls_open++ > 0)
+        return;
+    self->callers_capture_mode = cudaStreamCaptureModeRelaxed;
+    (void)cudaThreadExchangeStreamCaptureMode(&self->callers_capture_mode);
+}
+
+void cuda_heed_captures(cuda_backend *self)
+{
+    if (--self->calls_open == 0)
+        (void)cudaThreadExchangeStreamCaptureMode(&self->callers_capture_mode);
+}
+
+/* Captured work does not run, and captured allocations do not exist, but we would count on both. */
+static vesta_status refuse_capture(cudaStream_t stream)
+{
+    enum cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
+    CUDA_TRY(cudaStreamIsCapturing, stream, &capture);
+    if (capture != cudaStreamCaptureStatusNone)
+        return VESTA_FAIL(VESTA_UNSUPPORTED, "the context's stream is being captured into a graph");
+    return VESTA_OK;
+}
+
+vesta_status cuda_prepare_call(const cuda_backend *self)
+{
+    if (!self->main) /* The device is still being opened. */
+        return VESTA_OK;
+    /* A new thread has no current context, and cuBLAS does not always make one. */
+    CUDA_TRY(cudaFree, NULL);
+    return refuse_capture(self->main);
+}
+
+vesta_status cuda_adopt_stream(cuda_backend *self, cudaStream_t stream)
+{
+    VESTA_TRY(refuse_capture(stream));
+    /* Only a stream of this device takes its event. cudaStreamGetDevice would need CUDA 12.8. */
+    void *event = NULL;
+    VESTA_TRY(create_event(&self->base, &event));
+    const cudaError_t error = cudaEventRecord(event, stream);
+    const vesta_status status = cuda_check(error, "cudaEventRecord");
+    destroy_event(&self->base, event);
+    VESTA_REQUIRE(error != cudaErrorInvalidResourceHandle, "the stream is not one of device %d",
+                  self->base.properties.device);
+    VESTA_TRY(status);
+    self->main = stream;
+    return VESTA_OK;
+}
+
 const stream_operations cuda_streams = {.is_pinned = is_pinned,
                                         .upload = upload,
                                         .create_event = create_event,

@@ -14,6 +14,7 @@ static vesta_status with_workspace(backend *device, const char *name, bool fixed
     size_t bytes = 0;
     char *workspace = nullptr;
     VESTA_TRY(require_room_for_kernel(device, fixed_kernels ? name : nullptr));
+    (void)cudaGetLastError(); /* CUB would report an earlier error as its own. */
     VESTA_TRY(cuda_check(call(workspace, bytes), name));
     VESTA_TRY(ARENA_ARRAY(&scratch, workspace, static_cast<int64_t>(bytes)));
     return cuda_check(call(workspace, bytes), name);
@@ -21,6 +22,11 @@ static vesta_status with_workspace(backend *device, const char *name, bool fixed
 
 vesta_status scan_counts(backend *device, int64_t count, item_starts *result)
 {
+    /* An older CUB narrows the count to an int without a word. */
+    if (CUDART_VERSION < 12090 && count > MAX_INDEX)
+        return VESTA_FAIL(VESTA_TOO_LARGE,
+                          "a list of %" PRId64 " entries needs a build with CUDA 12.9 or later",
+                          count);
     int64_t *starts = result->starts;
     VESTA_TRY(with_workspace(device, "cub::DeviceScan", true, [&](void *workspace, size_t &bytes) {
         return cub::DeviceScan::ExclusiveSum(workspace, bytes, starts, starts, count + 1,

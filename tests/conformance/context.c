@@ -313,7 +313,7 @@ Test(context, does_not_take_a_lost_device_for_a_lack_of_pinned_memory)
 {
     vesta_context *context = test_context();
     vesta_pinned_host_buffer *buffer = NULL;
-    emulator_fail_nth(EMULATOR_LOSE_DEVICE, 2); /* The first call selects the device. */
+    emulator_fail_nth(EMULATOR_LOSE_DEVICE, 3); /* Two calls come before the allocation. */
     CHECK_FAILS(vesta_pinned_host_buffer_create(context, 8, &buffer), VESTA_DEVICE_ERROR, "cuda");
     vesta_context_destroy(context);
     check_nothing_is_left();

@@ -110,6 +110,9 @@ cudaError_t emulator::launch_twin(void *workspace, size_t &workspace_bytes, size
                                   cudaStream_t stream, Work twin)
 {
     return runtime_call([&] {
+        /* CUB takes any error that is pending for its own. */
+        if (const cudaError_t pending = cudaGetLastError())
+            return pending;
         if (!workspace) {
             workspace_bytes = needed;
             return cudaSuccess;

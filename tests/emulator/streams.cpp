@@ -14,6 +14,7 @@ struct CUstream_st : std::enable_shared_from_this<CUstream_st> {
     int device = current_device;
     bool is_legacy = false;
     bool follows_legacy = false; /* Made without cudaStreamNonBlocking. */
+    cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
     std::deque<Work> queue;
     size_t started = 0;
 };
@@ -37,6 +38,7 @@ namespace
 std::vector<std::shared_ptr<CUstream_st>> created_streams; /* Oldest first. */
 std::map<int, std::shared_ptr<CUstream_st>> legacy_streams;
 std::set<cudaEvent_t> events;
+thread_local cudaStreamCaptureMode capture_mode = cudaStreamCaptureModeGlobal;
 
 /* Its place among the created streams. */
 ptrdiff_t age_rank(cudaStream_t stream)
@@ -113,6 +115,12 @@ template <typename Wait>
 cudaError_t waiting_call(Wait wait)
 {
     const Lock lock;
+    for (const auto &stream : created_streams)
+        if (stream->capture != cudaStreamCaptureStatusNone &&
+            capture_mode != cudaStreamCaptureModeRelaxed) {
+            stream->capture = cudaStreamCaptureStatusInvalidated;
+            return remember(cudaErrorStreamCaptureUnsupported);
+        }
     ++counters.host_waits;
     wait();
     return remember(admit());
@@ -224,4 +232,41 @@ cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream)
 cudaError_t cudaEventSynchronize(cudaEvent_t event)
 {
     return waiting_call([&] { run_to(resolve(event).mark); });
+}
+
+cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode /*mode*/)
+{
+    return runtime_call([&] {
+        resolve(stream).capture = cudaStreamCaptureStatusActive;
+        return cudaSuccess;
+    });
+}
+
+cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t *graph)
+{
+    return runtime_call([&] {
+        *graph = nullptr;
+        const auto status = std::exchange(resolve(stream).capture, cudaStreamCaptureStatusNone);
+        return status == cudaStreamCaptureStatusActive ? cudaSuccess
+                                                       : cudaErrorStreamCaptureInvalidated;
+    });
+}
+
+cudaError_t cudaStreamIsCapturing(cudaStream_t stream, cudaStreamCaptureStatus *status)
+{
+    return runtime_call([&] {
+        *status = resolve(stream).capture;
+        return cudaSuccess;
+    });
+}
+
+cudaError_t cudaThreadExchangeStreamCaptureMode(cudaStreamCaptureMode *mode)
+{
+    std::swap(*mode, capture_mode);
+    return cudaSuccess;
+}
+
+cudaError_t cudaGraphDestroy(cudaGraph_t /*graph*/)
+{
+    return cudaSuccess;
 }
