@@ -1,6 +1,7 @@
 /* Opening and closing a CUDA device. */
 #include "device.h"
 
+#include "allocation.h"
 #include "backend/method_costs.h"
 #include "kernels/vectors.h"
 #include "streams.h"

@@ -1,15 +1,10 @@
-/* Device and pinned memory, and copies between them: the memory half of runtime_operations. */
+/* Copies to, from and within the device. */
 #ifndef VESTA_GPU_TRANSFERS_H
 #define VESTA_GPU_TRANSFERS_H
 
 #include "backend/schur.h"
 #include "device.h"
 
-/* Learns how the device treats memory, and sets the ledger's allocator: the caller's, or a pool. */
-vesta_status cuda_create_allocator(cuda_backend *self, const vesta_context_options *options);
-
-void *cuda_allocate_pinned(backend *self, int64_t bytes);
-void cuda_release_pinned(backend *self, void *block);
 vesta_status cuda_copy(backend *self, void *to, const void *from, copy_shape shape);
 vesta_status cuda_copy_on(backend *self, cudaStream_t stream, void *to, const void *from,
                           copy_shape shape);
