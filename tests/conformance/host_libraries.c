@@ -24,8 +24,7 @@ typedef struct caller {
 static vesta_context_options on_cpu(int threads)
 {
     vesta_context_options options = test_context_options();
-    if (current_target() != TARGET_CPU)
-        cr_skip_test("it is about the CPU back end");
+    options.backend = VESTA_BACKEND_CPU;
     options.threads = threads;
     return options;
 }
