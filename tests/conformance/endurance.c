@@ -243,3 +243,30 @@ Test(large, a_full_device_gives_a_clean_status_and_is_usable_afterwards)
     finish_context(context);
 }
 #endif
+
+#ifdef VESTA_EMULATED
+Test(room, is_needed_by_a_dense_matrix_only_after_an_allocation)
+{
+    emulator_machine machine = emulator_get_machine();
+    machine.memory_bytes = 160 << 20;
+    emulator_set_machine(&machine);
+    vesta_context *context = test_context();
+    const sample *matrix = dense_sample(20, 5);
+    const method_case dense = {VESTA_METHOD_DENSE_CHOLESKY, VESTA_PRECISION_DOUBLE};
+    fixture warm = fixture_open(context, matrix, FORM_DENSE_COLUMNS, method_options(&dense));
+    factor_and_solve(&warm, matrix);
+
+    void *filler = NULL;
+    CHECK(cudaMalloc(&filler, 64 << 20) == cudaSuccess);
+    factor_and_solve(&warm, matrix);
+    vesta_device_buffer *buffer = NULL;
+    CHECK_OK(vesta_device_buffer_create(context, 8, &buffer));
+    CHECK_FAILS(vesta_solver_factor(warm.solver, NULL), VESTA_OUT_OF_DEVICE_MEMORY, "128 MiB");
+    CHECK(cudaFree(filler) == cudaSuccess);
+    factor_and_solve(&warm, matrix);
+
+    vesta_device_buffer_destroy(buffer);
+    fixture_close(&warm);
+    finish_context(context);
+}
+#endif
