@@ -62,7 +62,7 @@ static vesta_status describe_fronts(scheduler *self)
     int64_t tiles = 0;
     for (int32_t f = 0; f < plan->front_count; f++) {
         const front *node = &plan->fronts[f];
-        tiles += triangle_row(divide_up(node->rows, FRONT_TILE)); /* Rows may be near INT32_MAX. */
+        tiles += triangle_row(tiles_across(node->rows));
         /* Solving has up to two tasks for each tile; this also keeps a tile row in 16 bits. */
         if (tiles > MAX_INDEX / 2)
             return VESTA_FAIL(VESTA_TOO_LARGE, "the fronts have more than the limit of %d tiles",

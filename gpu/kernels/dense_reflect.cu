@@ -3,6 +3,7 @@
  * group takes x to x - sum c_j v_j, with c_j = tau_j (v_j' x - sum over i < j of v_j' v_i c_i).
  * Its sums are listed by j: first v_j' v_i for each i < j, and then v_j' x.
  */
+#include "backend/triangles.h"
 #include "kernels/dense_steps.h"
 #include "kernels/reduce.cuh"
 
@@ -75,7 +76,7 @@ __device__ static void find_coefficients(const reflecting &job, int64_t first, g
     if (threadIdx.x == 0) {
 #pragma unroll
         for (int j = 0; j < GROUP; j++) {
-            const double *sums = shared.sums + j * (j + 1) / 2;
+            const double *sums = shared.sums + triangle_row(j);
             double dot = sums[j];
 #pragma unroll
             for (int i = 0; i < j; i++)
@@ -109,7 +110,7 @@ __global__ static void reflect_vector_kernel(reflecting job, int64_t first)
         for (int j = 0; j < GROUP; j++)
 #pragma unroll
             for (int i = 0; i <= j; i++)
-                sums[j * (j + 1) / 2 + i] += next[j] * (i < j ? next[i] : x);
+                sums[triangle_row(j) + i] += next[j] * (i < j ? next[i] : x);
     }
     if (first >= job.reflectors.columns)
         return;

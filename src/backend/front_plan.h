@@ -19,9 +19,10 @@ enum {
     FRONT_ALIGNMENT = 4
 };
 
+/* Unsigned, since the rows may be within a tile of INT32_MAX. */
 SHARED_FORMULA int32_t tiles_across(int32_t rows)
 {
-    return (rows + FRONT_TILE - 1) / FRONT_TILE;
+    return (int32_t)(((uint32_t)rows + FRONT_TILE - 1) / FRONT_TILE);
 }
 
 typedef struct front {
