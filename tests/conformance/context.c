@@ -243,7 +243,7 @@ Test(context, counts_memory_and_keeps_to_its_budget)
 
     const graph_recipe chain = {"chain", GRAPH_CHAIN, .poses = 400, .size = {3, 3}};
     fixture large = fixture_open(context, graph_sample(&chain), FORM_BLOCKS,
-                                 method_options(&(method_case){VESTA_METHOD_DENSE_CHOLESKY, 0}));
+                                 solver_options(VESTA_METHOD_DENSE_CHOLESKY, 0));
     CHECK(fixture_report(&large).predicted_peak_bytes > options.memory_budget);
     CHECK_FAILS(vesta_solver_factor(large.solver, NULL), VESTA_OUT_OF_DEVICE_MEMORY, "budget");
     fixture_close(&large);

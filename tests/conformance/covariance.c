@@ -15,7 +15,7 @@ static const vesta_method DIRECT_METHODS[] = {VESTA_METHOD_SPARSE_CHOLESKY,
 
 static vesta_solver_options in_double(vesta_method method)
 {
-    return method_options(&(method_case){method, VESTA_PRECISION_DOUBLE});
+    return solver_options(method, VESTA_PRECISION_DOUBLE);
 }
 
 /* Returns how many columns were solved for. */

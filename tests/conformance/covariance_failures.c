@@ -8,7 +8,7 @@
 static fixture open_in_double(vesta_context *context, const sample *matrix, matrix_form form,
                               vesta_method method, const uint8_t *constant_blocks)
 {
-    vesta_solver_options options = method_options(&(method_case){method, VESTA_PRECISION_DOUBLE});
+    vesta_solver_options options = solver_options(method, VESTA_PRECISION_DOUBLE);
     options.constant_blocks = constant_blocks;
     return fixture_open(context, matrix, form, options);
 }

@@ -60,7 +60,7 @@ Test(threads, contexts_may_ask_the_blas_for_different_numbers_of_them)
     caller callers[CALLERS];
     for (int i = 0; i < CALLERS; i++) {
         vesta_solver_options options =
-            method_options(&(method_case){VESTA_METHOD_DENSE_QR, VESTA_PRECISION_DOUBLE});
+            solver_options(VESTA_METHOD_DENSE_QR, VESTA_PRECISION_DOUBLE);
 #ifdef VESTA_HAVE_REFERENCE
         options.reference = i == 0 ? vesta_reference_suitesparse() : NULL;
 #endif
@@ -98,7 +98,7 @@ Test(threads, do_not_change_the_ordering_of_the_reference_or_a_signal_handler)
     /* With this much fill CHOLMOD tries METIS. */
     const graph_recipe loops = {"loops", GRAPH_LOOPS, 3000, .size = {3, 3}};
     vesta_solver_options options =
-        method_options(&(method_case){VESTA_METHOD_SPARSE_CHOLESKY, VESTA_PRECISION_DOUBLE});
+        solver_options(VESTA_METHOD_SPARSE_CHOLESKY, VESTA_PRECISION_DOUBLE);
     options.reference = vesta_reference_suitesparse();
     const workload *work = add_solver_workload(NULL, graph_sample(&loops), FORM_BLOCKS, options);
     caller alone = {.run = run_prepare(work, on_cpu(1))};

@@ -245,7 +245,7 @@ Test(iterative, refuses_what_it_cannot_serve)
 static vesta_minimize_summary first_step(const survey *problem, vesta_method method, double forcing,
                                          int64_t limit)
 {
-    const vesta_solver_options solver = method_options(&(method_case){method, 0});
+    const vesta_solver_options solver = solver_options(method, 0);
     DECLARE(vesta_minimize_options, options);
     options.solver = &solver;
     options.max_iterations = 1;

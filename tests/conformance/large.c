@@ -97,7 +97,7 @@ Test(large, a_sparse_factor_of_more_than_2_to_the_31_entries)
     const graph_recipe recipe = {"arrows", GRAPH_ARROWS, arrows * blocks, blocks, .size = {4, 4}};
     const sample *matrix = sample_symmetric(graph_sample(&recipe), VESTA_SYMMETRIC_LOWER);
     vesta_solver_options options =
-        method_options(&(method_case){VESTA_METHOD_SPARSE_CHOLESKY, VESTA_PRECISION_DOUBLE});
+        solver_options(VESTA_METHOD_SPARSE_CHOLESKY, VESTA_PRECISION_DOUBLE);
     options.ordering = VESTA_ORDERING_NATURAL;
     check_past_32_bits(matrix, options, arrows * order * (order + 1) / 2);
 }

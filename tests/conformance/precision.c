@@ -63,8 +63,8 @@ Test(precision, turns_to_double_for_many_right_sides)
     vesta_context *context = test_context();
     const sample *matrix =
         graph_sample(&(graph_recipe){"grid", GRAPH_GRID, 400, 20, {1, 1}, false});
-    fixture opened = fixture_open(context, matrix, FORM_BLOCKS,
-                                  method_options(&(method_case){VESTA_METHOD_DENSE_CHOLESKY, 0}));
+    fixture opened =
+        fixture_open(context, matrix, FORM_BLOCKS, solver_options(VESTA_METHOD_DENSE_CHOLESKY, 0));
     const vesta_damping damping = random_damping(matrix->columns);
     const oracle truth = oracle_make(matrix, &damping, NULL);
     CHECK_OK(vesta_solver_factor(opened.solver, &damping));

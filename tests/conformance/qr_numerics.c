@@ -107,7 +107,7 @@ Test(qr, finds_a_free_gauge)
         matrix->values[k] = k % 2 ? -matrix->values[k - 1] : random_real(0.1, 10);
     vesta_context *context = test_context();
     fixture opened = fixture_open(context, matrix, FORM_CSR,
-                                  qr_options(VESTA_METHOD_SPARSE_QR, VESTA_PRECISION_DOUBLE));
+                                  solver_options(VESTA_METHOD_SPARSE_QR, VESTA_PRECISION_DOUBLE));
     CHECK_FAILS(vesta_solver_factor(opened.solver, NULL), VESTA_RANK_DEFICIENT,
                 number_text(columns - 1));
     const double *b = random_vector(matrix->rows);
@@ -120,7 +120,7 @@ Test(qr, finds_a_dependence_that_no_pivot_shows)
 {
     const sample *matrix = hidden_dependence_sample();
     vesta_context *context = test_context();
-    vesta_solver_options options = qr_options(VESTA_METHOD_SPARSE_QR, VESTA_PRECISION_DOUBLE);
+    vesta_solver_options options = solver_options(VESTA_METHOD_SPARSE_QR, VESTA_PRECISION_DOUBLE);
     options.ordering = VESTA_ORDERING_NATURAL;
     for (int by_default = 0; by_default < 2; by_default++) {
         options.rank_tolerance = by_default ? -1 : 1e-13;
@@ -147,7 +147,7 @@ Test(qr, admits_that_a_heavy_row_spoils_a_deficient_wide_solve)
     }
     vesta_context *context = test_context();
     fixture opened = fixture_open(context, matrix, FORM_BLOCKS,
-                                  qr_options(VESTA_METHOD_SPARSE_QR, VESTA_PRECISION_DOUBLE));
+                                  solver_options(VESTA_METHOD_SPARSE_QR, VESTA_PRECISION_DOUBLE));
     CHECK_FAILS(vesta_solver_factor(opened.solver, NULL), VESTA_RANK_DEFICIENT, "rank is 3");
     const double b[] = {1.1, 2, 3, 4};
     CHECK_FAILS(vesta_solver_solve(opened.solver, b, SCRATCH(double, COLUMNS), NULL),
@@ -302,7 +302,7 @@ static void compare_errors(vesta_context *context, vesta_context *host, const sa
             b[side * matrix->rows + i] = exact[i];
     }
     const double *expected = precise_solutions(matrix, SIDES, b);
-    vesta_solver_options options = qr_options(method, VESTA_PRECISION_DOUBLE);
+    vesta_solver_options options = solver_options(method, VESTA_PRECISION_DOUBLE);
     const double ours = error_of(context, matrix, options, b, expected);
     options.reference = vesta_reference_suitesparse();
     const double theirs = error_of(host, matrix, options, b, expected);

@@ -133,9 +133,9 @@ Test(qr, gives_the_same_bits_under_every_schedule_and_thread_count)
             settings.threads = sparse ? 1 + run : 2; /* The BLAS rounds by its threads. */
             vesta_context *context = NULL;
             CHECK_OK(vesta_context_create(&settings, &context));
-            fixture opened =
-                fixture_open(context, matrix, sparse ? FORM_BLOCKS : FORM_DENSE_COLUMNS,
-                             qr_options(VESTA_METHOD_DENSE_QR + sparse, VESTA_PRECISION_DOUBLE));
+            fixture opened = fixture_open(
+                context, matrix, sparse ? FORM_BLOCKS : FORM_DENSE_COLUMNS,
+                solver_options(VESTA_METHOD_DENSE_QR + sparse, VESTA_PRECISION_DOUBLE));
             CHECK_OK(vesta_solver_factor(opened.solver, &damping));
             const double *x = fixture_solve(&opened, b);
             first = first ? first : x;
@@ -151,7 +151,7 @@ Test(qr, gives_the_same_bits_under_every_schedule_and_thread_count)
 Test(qr, refuses_what_it_cannot_do)
 {
     vesta_context *context = test_context();
-    vesta_solver_options options = qr_options(VESTA_METHOD_SPARSE_QR, VESTA_PRECISION_SINGLE);
+    vesta_solver_options options = solver_options(VESTA_METHOD_SPARSE_QR, VESTA_PRECISION_SINGLE);
     vesta_solver *solver = NULL;
     vesta_matrix *matrix = sample_matrix(context, mixed_sample(VESTA_SYMMETRIC_LOWER), FORM_CSR);
     CHECK_FAILS(vesta_solver_analyze(matrix, &options, &solver), VESTA_UNSUPPORTED, "general");
@@ -159,7 +159,7 @@ Test(qr, refuses_what_it_cannot_do)
     matrix = sample_matrix(context, dense_sample(2, 3), FORM_DENSE_ROWS);
     CHECK_FAILS(vesta_solver_analyze(matrix, &options, &solver), VESTA_UNSUPPORTED, "dense");
 
-    options = qr_options(VESTA_METHOD_DENSE_QR, VESTA_PRECISION_DOUBLE);
+    options = solver_options(VESTA_METHOD_DENSE_QR, VESTA_PRECISION_DOUBLE);
     CHECK_OK(vesta_solver_analyze(matrix, &options, &solver));
     const vesta_damping damping = random_damping(3);
     int64_t count = 0;
@@ -186,7 +186,7 @@ Test(qr, a_very_tall_matrix_takes_memory_in_proportion)
     for (int sparse = 0; sparse < 2; sparse++) {
         fixture opened =
             fixture_open(context, matrix, sparse ? FORM_BLOCKS : FORM_DENSE_ROWS,
-                         qr_options(VESTA_METHOD_DENSE_QR + sparse, VESTA_PRECISION_DOUBLE));
+                         solver_options(VESTA_METHOD_DENSE_QR + sparse, VESTA_PRECISION_DOUBLE));
         const double copies = (double)fixture_report(&opened).predicted_peak_bytes /
                               (double)(matrix->value_count * sizeof(double));
         CHECK_THAT(copies < 3, "the solver takes %g times the matrix's memory", copies);

@@ -10,11 +10,6 @@ static const vesta_method METHODS[] = {VESTA_METHOD_DENSE_CHOLESKY, VESTA_METHOD
 
 static const double PROMISED_ERROR = 1e-15;
 
-static vesta_solver_options options_for(vesta_method method, vesta_precision precision)
-{
-    return method_options(&(method_case){method, precision});
-}
-
 static void check_refined(const fixture *opened, const oracle *truth, const double *b,
                           vesta_right_side side, const double *x)
 {
@@ -60,7 +55,7 @@ Test(refinement, reaches_double_accuracy_in_every_layout)
         uint8_t *constant = SCRATCH(uint8_t, matrix->column_blocks);
         constant[2] = 1;
         for (int i = 0; i < LENGTH(METHODS); i++) {
-            vesta_solver_options options = options_for(METHODS[i], VESTA_PRECISION_MIXED);
+            vesta_solver_options options = solver_options(METHODS[i], VESTA_PRECISION_MIXED);
             check_layout(context, matrix, i % 2 ? FORM_CSR : FORM_CSC, options);
             options.constant_blocks = constant;
             check_layout(context, matrix, FORM_BLOCKS, options);
@@ -69,7 +64,7 @@ Test(refinement, reaches_double_accuracy_in_every_layout)
         }
         for (matrix_form form = FORM_PADDED_COLUMNS; form <= FORM_PADDED_ROWS; form++)
             check_layout(context, matrix, form,
-                         options_for(VESTA_METHOD_DENSE_CHOLESKY, VESTA_PRECISION_MIXED));
+                         solver_options(VESTA_METHOD_DENSE_CHOLESKY, VESTA_PRECISION_MIXED));
     }
     finish_context(context);
 }
@@ -80,7 +75,7 @@ Test(refinement, serves_qr_and_leaves_its_rank_to_double)
     const sample *matrix = mixed_sample(VESTA_GENERAL);
     uint8_t *constant = SCRATCH(uint8_t, matrix->column_blocks);
     constant[2] = 1;
-    vesta_solver_options options = options_for(VESTA_METHOD_SPARSE_QR, VESTA_PRECISION_MIXED);
+    vesta_solver_options options = solver_options(VESTA_METHOD_SPARSE_QR, VESTA_PRECISION_MIXED);
     options.constant_blocks = constant;
     check_layout(context, matrix, FORM_BLOCKS, options);
     options.precision = VESTA_PRECISION_EXTRA;
@@ -92,8 +87,9 @@ Test(refinement, serves_qr_and_leaves_its_rank_to_double)
     for (int dependent = 0; dependent < 2; dependent++) {
         FOR_EACH_ENTRY (entry, twins)
             *entry.value = 1 + (dependent ? 0 : 1e-8 * (double)(entry.row * entry.column));
-        fixture opened = fixture_open(context, twins, FORM_CSR,
-                                      options_for(VESTA_METHOD_SPARSE_QR, VESTA_PRECISION_MIXED));
+        fixture opened =
+            fixture_open(context, twins, FORM_CSR,
+                         solver_options(VESTA_METHOD_SPARSE_QR, VESTA_PRECISION_MIXED));
         CHECK(vesta_solver_factor(opened.solver, NULL) ==
               (dependent ? VESTA_RANK_DEFICIENT : VESTA_OK));
         const vesta_solver_report report = fixture_report(&opened);
@@ -105,7 +101,7 @@ Test(refinement, serves_qr_and_leaves_its_rank_to_double)
     }
 
     fixture wide = {.matrix = sample_matrix(context, dense_sample(3, 5), FORM_CSR),
-                    .options = options_for(VESTA_METHOD_SPARSE_QR, VESTA_PRECISION_MIXED)};
+                    .options = solver_options(VESTA_METHOD_SPARSE_QR, VESTA_PRECISION_MIXED)};
     CHECK_OK(vesta_solver_analyze(wide.matrix, &wide.options, &wide.solver));
     CHECK(fixture_report(&wide).precision == VESTA_PRECISION_DOUBLE);
     CHECK(fixture_report(&wide).fallback == VESTA_FALLBACK_UNAVAILABLE);
@@ -118,7 +114,7 @@ Test(refinement, sums_long_lines_and_several_tiles)
 {
     vesta_context *context = test_context();
     const vesta_solver_options dense =
-        options_for(VESTA_METHOD_DENSE_CHOLESKY, VESTA_PRECISION_MIXED);
+        solver_options(VESTA_METHOD_DENSE_CHOLESKY, VESTA_PRECISION_MIXED);
     const sample *tall = dense_sample(2100, 3);
     check_layout(context, tall, FORM_CSR, dense);
     check_layout(context, tall, FORM_DENSE_ROWS, dense);
@@ -167,7 +163,7 @@ static fixture open_factored(vesta_context *context, const sample *matrix, vesta
                              vesta_precision precision)
 {
     const fixture opened =
-        fixture_open(context, matrix, FORM_BLOCKS, options_for(method, precision));
+        fixture_open(context, matrix, FORM_BLOCKS, solver_options(method, precision));
     CHECK_OK(vesta_solver_factor(opened.solver, NULL));
     return opened;
 }
@@ -213,7 +209,7 @@ static vesta_fallback check_fallback(vesta_context *context, const sample *matri
     const double *expected = fixture_solve(&plain, b);
     fixture_close(&plain);
 
-    fixture opened = {matrix, options_for(method, VESTA_PRECISION_MIXED),
+    fixture opened = {matrix, solver_options(method, VESTA_PRECISION_MIXED),
                       sample_matrix(context, matrix, FORM_BLOCKS), NULL};
     const int64_t before = memory_usage(context).device_bytes;
     vesta_context_reset_peak_memory(context);
@@ -249,7 +245,7 @@ Test(refinement, falls_back_to_the_bits_of_double)
 /* Asking for the determinant makes any mixed solver fall back. */
 static void check_fallback_memory(vesta_context *context, const sample *matrix, vesta_method method)
 {
-    fixture opened = {matrix, options_for(method, VESTA_PRECISION_MIXED),
+    fixture opened = {matrix, solver_options(method, VESTA_PRECISION_MIXED),
                       sample_matrix(context, matrix, FORM_BLOCKS), NULL};
     describe_fixture(matrix, FORM_BLOCKS, opened.options);
     const int64_t before = memory_usage(context).device_bytes;
@@ -290,7 +286,7 @@ Test(refinement, stays_mixed_where_double_fails_too)
     double *b = random_vector(matrix->rows);
     for (int i = 0; i < 2; i++) {
         fixture opened = fixture_open(context, matrix, FORM_BLOCKS,
-                                      options_for(METHODS[i], VESTA_PRECISION_MIXED));
+                                      solver_options(METHODS[i], VESTA_PRECISION_MIXED));
         vesta_status status = vesta_solver_factor(opened.solver, NULL);
         if (status == VESTA_OK)
             status = vesta_solver_solve(opened.solver, b, random_vector(matrix->rows), NULL);
@@ -315,7 +311,7 @@ Test(refinement, says_when_a_fallback_does_not_fit)
 {
     const sample *matrix = symmetric_of(100, decaying, 1e-11);
     const vesta_solver_options options =
-        options_for(VESTA_METHOD_SPARSE_CHOLESKY, VESTA_PRECISION_MIXED);
+        solver_options(VESTA_METHOD_SPARSE_CHOLESKY, VESTA_PRECISION_MIXED);
     const vesta_damping damping = random_damping(matrix->columns);
     const double *b = random_vector(matrix->rows);
     vesta_context_options limited = test_context_options();

@@ -11,8 +11,7 @@
 
 static vesta_solver_options sparse_options(vesta_precision precision, vesta_ordering ordering)
 {
-    vesta_solver_options options =
-        method_options(&(method_case){VESTA_METHOD_SPARSE_CHOLESKY, precision});
+    vesta_solver_options options = solver_options(VESTA_METHOD_SPARSE_CHOLESKY, precision);
     options.ordering = ordering;
     return options;
 }

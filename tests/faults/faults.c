@@ -35,7 +35,7 @@ Test(faults, of_every_allocation_of_the_orderings)
     const graph_recipe grid = {"grid", GRAPH_GRID, 16 * 16, 16, .size = {1, 1}};
     const sample *matrix = sample_symmetric(graph_sample(&grid), VESTA_SYMMETRIC_LOWER);
     vesta_solver_options options =
-        method_options(&(method_case){VESTA_METHOD_SPARSE_CHOLESKY, VESTA_PRECISION_DOUBLE});
+        solver_options(VESTA_METHOD_SPARSE_CHOLESKY, VESTA_PRECISION_DOUBLE);
     int32_t *groups = SCRATCH(int32_t, grid.poses);
     groups[0] = 1;
     options.elimination_groups = groups;
@@ -51,8 +51,7 @@ Test(faults, of_every_allocation_and_call_of_each_method)
 /* These take routes of their own: CholeskyQR2, and a factor of the transpose. */
 Test(faults, of_every_allocation_and_call_of_tall_and_wide_qr)
 {
-    vesta_solver_options options =
-        method_options(&(method_case){VESTA_METHOD_DENSE_QR, VESTA_PRECISION_DOUBLE});
+    vesta_solver_options options = solver_options(VESTA_METHOD_DENSE_QR, VESTA_PRECISION_DOUBLE);
     workload *list = add_solver_workload(NULL, dense_sample(1030, 2), FORM_DENSE_ROWS, options);
     list = add_solver_workload(list, dense_sample(3, 5), FORM_DENSE_ROWS, options);
     options.method = VESTA_METHOD_SPARSE_QR;
@@ -82,7 +81,7 @@ Test(faults, of_every_allocation_and_call_of_refusals)
         const sample *matrix = dense_sample(3, 2);
         *sample_first_entry(matrix).value = spoilers[i];
         list = add_workload(list, NOT_FINITE_STEPS, matrix, FORM_BLOCKS,
-                            method_options(&(method_case){methods[i], VESTA_PRECISION_DOUBLE}));
+                            solver_options(methods[i], VESTA_PRECISION_DOUBLE));
         list->damping.alpha = 0;
     }
     sweep_on_emulator(list);
@@ -93,7 +92,7 @@ Test(faults, of_every_allocation_and_call_of_a_solved_covariance)
 {
     const graph_recipe chain = {"chain", GRAPH_CHAIN, 50, .size = {2, 2}};
     vesta_solver_options options =
-        method_options(&(method_case){VESTA_METHOD_SPARSE_CHOLESKY, VESTA_PRECISION_DOUBLE});
+        solver_options(VESTA_METHOD_SPARSE_CHOLESKY, VESTA_PRECISION_DOUBLE);
     const workload *work =
         add_workload(NULL, COVARIANCE_STEPS, graph_sample(&chain), FORM_BLOCKS, options);
     workload_run run = run_prepare(work, sweep_options(VESTA_BACKEND_CUDA, 1));

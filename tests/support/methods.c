@@ -72,12 +72,17 @@ bool is_schur(const method_case *method)
            method->method == VESTA_METHOD_ITERATIVE_SCHUR;
 }
 
-vesta_solver_options method_options(const method_case *method)
+vesta_solver_options solver_options(vesta_method method, vesta_precision precision)
 {
     DECLARE(vesta_solver_options, options);
-    options.method = method->method;
-    options.precision = method->precision;
+    options.method = method;
+    options.precision = precision;
     return options;
+}
+
+vesta_solver_options method_options(const method_case *method)
+{
+    return solver_options(method->method, method->precision);
 }
 
 const method_case *every_method(void)

@@ -29,6 +29,7 @@ bool is_schur(const method_case *method);
 bool is_sparse(const method_case *method);
 bool takes_dense_layouts(const method_case *method);
 bool may_use_tf32(const method_case *method, int64_t columns);
+vesta_solver_options solver_options(vesta_method method, vesta_precision precision);
 vesta_solver_options method_options(const method_case *method);
 
 /* A sample, and the library's matrix and solver for it. */

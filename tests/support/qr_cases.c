@@ -6,11 +6,6 @@
 #include "vesta/reference.h"
 #endif
 
-vesta_solver_options qr_options(vesta_method method, vesta_precision precision)
-{
-    return method_options(&(method_case){method, precision});
-}
-
 bool select_qr(int index, vesta_solver_options *options)
 {
     FOR_EACH_QR (method) {
@@ -19,7 +14,7 @@ bool select_qr(int index, vesta_solver_options *options)
             return true;
     }
 #ifdef VESTA_HAVE_REFERENCE
-    *options = qr_options(VESTA_METHOD_DENSE_QR + index % 2, VESTA_PRECISION_DOUBLE);
+    *options = solver_options(VESTA_METHOD_DENSE_QR + index % 2, VESTA_PRECISION_DOUBLE);
     options->reference = vesta_reference_suitesparse();
 #endif
     return options->reference && current_target() == TARGET_CPU && index < 2;

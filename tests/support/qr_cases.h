@@ -4,8 +4,6 @@
 
 #include "methods.h"
 
-vesta_solver_options qr_options(vesta_method method, vesta_precision precision);
-
 /*
  * Stores the `index`-th of Vesta's QR methods and then, on the CPU, of the reference's. Returns
  * false past the last.

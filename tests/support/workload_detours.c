@@ -5,11 +5,6 @@
 
 #include <math.h>
 
-static vesta_solver_options options_for(vesta_method method, vesta_precision precision)
-{
-    return method_options(&(method_case){method, precision});
-}
-
 /* Two columns, each with this diagonal entry, and with this entry between them. */
 static const sample *symmetric_pair(double diagonal, double between)
 {
@@ -35,8 +30,8 @@ static const sample *with_twins(int32_t rows, int32_t columns, double gap)
 static workload *add_fallback(workload *list, const workload_step *steps, const sample *matrix,
                               vesta_method method, vesta_fallback reason)
 {
-    list =
-        add_workload(list, steps, matrix, FORM_BLOCKS, options_for(method, VESTA_PRECISION_MIXED));
+    list = add_workload(list, steps, matrix, FORM_BLOCKS,
+                        solver_options(method, VESTA_PRECISION_MIXED));
     list->fallback = reason;
     return list;
 }
@@ -79,7 +74,7 @@ static workload *add_deficient(workload *list, const sample *matrix, vesta_solve
 
 workload *add_deficient_workloads(workload *list, const vesta_reference *reference)
 {
-    vesta_solver_options options = options_for(VESTA_METHOD_DENSE_QR, VESTA_PRECISION_DOUBLE);
+    vesta_solver_options options = solver_options(VESTA_METHOD_DENSE_QR, VESTA_PRECISION_DOUBLE);
     options.reference = reference;
     /* So tall that CholeskyQR2 is tried first. */
     list = add_deficient(list, with_twins(1030, 2, 0), options);

@@ -123,7 +123,7 @@ workload *add_other_workloads(workload *list, int scale)
     for (vesta_method qr = VESTA_METHOD_DENSE_QR; qr <= VESTA_METHOD_SPARSE_QR; qr++)
         list = add_workload(list, UNDAMPED_STEPS, wide,
                             qr == VESTA_METHOD_DENSE_QR ? FORM_DENSE_ROWS : FORM_CSR,
-                            method_options(&(method_case){qr, VESTA_PRECISION_DOUBLE}));
+                            solver_options(qr, VESTA_PRECISION_DOUBLE));
     static const vesta_method inverted[] = {VESTA_METHOD_DENSE_SCHUR, VESTA_METHOD_SPARSE_CHOLESKY};
     for (int i = 0; i < LENGTH(inverted); i++) {
         list = add(list, i == 0 ? "a dense covariance" : "a sparse covariance", COVARIANCE_STEPS,
