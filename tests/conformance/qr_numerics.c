@@ -244,7 +244,7 @@ Test(qr, takes_entries_near_the_ends_of_the_range)
 
 #ifdef VESTA_HAVE_REFERENCE
 enum {
-    SIDES = 6 /* Enough that luck does not decide a comparison. */
+    SIDES = 6 /* With these, luck decides about one comparison in a thousand. */
 };
 
 typedef enum hardship {
