@@ -10,9 +10,14 @@ enum {
     BATCH = 10 /* Products that are timed together, so that waiting for the last costs little. */
 };
 
-static void multiply_on_host(const dataset *data, const double *values, bool transposed,
-                             const double *x, double *y)
+/* y += A x, or y += A' x, with A's pattern in `source`. */
+typedef void (*host_product)(const void *source, const double *values, bool transposed,
+                             const double *x, double *y);
+
+static void multiply_by_cells(const void *source, const double *values, bool transposed,
+                              const double *x, double *y)
 {
+    const dataset *data = source;
     for (int64_t cells = 0; cells < 2 * data->row_blocks; cells++) {
         const dataset_cell cell = dataset_cell_of(data, cells / 2, (int)(cells % 2));
         const int64_t top = cells / 2 * data->row_size;
@@ -24,7 +29,19 @@ static void multiply_on_host(const dataset *data, const double *values, bool tra
     }
 }
 
-static known_product make_product(const linear_map *map, const dataset *data, bool transposed)
+static void multiply_by_rows(const void *source, const double *values, bool transposed,
+                             const double *x, double *y)
+{
+    const spd_system *system = source;
+    for (int64_t i = 0; i < system->order; i++)
+        for (int64_t at = system->row_starts[i]; at < system->row_starts[i + 1]; at++) {
+            const int64_t j = system->column_indices[at];
+            y[transposed ? j : i] += values[at] * x[transposed ? i : j];
+        }
+}
+
+static known_product make_product(const linear_map *map, host_product multiply, const void *source,
+                                  bool transposed)
 {
     const int64_t sides[] = {vesta_matrix_columns(map->matrix), vesta_matrix_rows(map->matrix)};
     known_product self = {.inputs = sides[transposed], .outputs = sides[!transposed]};
@@ -33,7 +50,7 @@ static known_product make_product(const linear_map *map, const dataset *data, bo
     uint64_t state = 1;
     for (int64_t i = 0; i < self.inputs; i++)
         x[i] = random_entry(&state);
-    multiply_on_host(data, map->values, transposed, x, y);
+    multiply(source, map->values, transposed, x, y);
     const int64_t unit = sizeof(double);
     self.buffers[0] = device_array(map->context, self.inputs * unit, x);
     self.buffers[1] = device_array(map->context, self.outputs * unit, NULL);
@@ -46,20 +63,52 @@ static known_product make_product(const linear_map *map, const dataset *data, bo
     return self;
 }
 
-linear_map linear_map_create(const settings *chosen, vesta_context *context, const char *path,
-                             dataset *data)
+static linear_map with_products(linear_map self, host_product multiply, const void *source)
+{
+    double *values = NULL;
+    self.value_count = vesta_matrix_value_count(self.matrix);
+    require(vesta_matrix_values(self.matrix, &values));
+    self.values = download(self.context, self.value_count, values);
+    for (int transposed = 0; transposed < 2; transposed++)
+        self.products[transposed] = make_product(&self, multiply, source, transposed);
+    return self;
+}
+
+linear_map linear_map_of_jacobian(const settings *chosen, vesta_context *context, const char *path,
+                                  dataset *data)
 {
     linear_map self = {chosen, path, context, .fitted = dataset_model(data, context)};
     const double *residuals = NULL;
-    double *values = NULL;
     require_tool(model_evaluate(self.fitted, &residuals, NULL));
     self.matrix = model_problem(self.fitted)->jacobian;
-    self.value_count = vesta_matrix_value_count(self.matrix);
-    require(vesta_matrix_values(self.matrix, &values));
-    self.values = download(context, self.value_count, values);
-    for (int transposed = 0; transposed < 2; transposed++)
-        self.products[transposed] = make_product(&self, data, transposed);
-    return self;
+    return with_products(self, multiply_by_cells, data);
+}
+
+vesta_matrix *matrix_of_rows(vesta_context *context, const vesta_crs_arrays *crs,
+                             const void *starts, const void *indices)
+{
+    vesta_compressed_layout layout;
+    vesta_compressed_layout_init(&layout, sizeof layout);
+    layout.rows = crs->rows;
+    layout.columns = crs->columns;
+    layout.starts = starts;
+    layout.indices = indices;
+    layout.start_bits = layout.index_bits = crs->index_bits;
+    vesta_matrix *matrix = NULL;
+    require(vesta_matrix_create_compressed(context, &layout, &matrix));
+    return matrix;
+}
+
+linear_map linear_map_of_triangle(const settings *chosen, vesta_context *context, const char *path,
+                                  const spd_system *system)
+{
+    const vesta_crs_arrays sizes = {
+        .rows = system->order, .columns = system->order, .index_bits = 32};
+    const linear_map self = {
+        chosen, path, context,
+        .matrix = matrix_of_rows(context, &sizes, system->row_starts, system->column_indices)};
+    require(vesta_matrix_set_values(self.matrix, system->values, VESTA_MEMORY_HOST));
+    return with_products(self, multiply_by_rows, system);
 }
 
 void linear_map_destroy(linear_map *self)
@@ -67,7 +116,10 @@ void linear_map_destroy(linear_map *self)
     for (int i = 0; i < 6; i++)
         vesta_device_buffer_destroy(self->products[i / 3].buffers[i % 3]);
     free(self->values);
-    model_destroy(self->fitted);
+    if (self->fitted)
+        model_destroy(self->fitted);
+    else
+        vesta_matrix_destroy(self->matrix);
 }
 
 void multiply_by_operator(void *op, bool transposed, const double *x, double *y)

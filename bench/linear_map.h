@@ -1,9 +1,10 @@
-/* A problem's Jacobian with known products, to check and time anything that multiplies by it. */
+/* A problem's matrix with known products, to check and time anything that multiplies by it. */
 #ifndef VESTA_BENCH_LINEAR_MAP_H
 #define VESTA_BENCH_LINEAR_MAP_H
 
 #include "dataset.h"
 #include "settings.h"
+#include "spd_system.h"
 
 /* A x or A' x. */
 typedef struct known_product {
@@ -17,7 +18,7 @@ typedef struct linear_map {
     const settings *chosen;
     const char *path;
     vesta_context *context;
-    model *fitted;
+    model *fitted; /* Owns the matrix if that is a Jacobian, and is NULL otherwise. */
     vesta_matrix *matrix;
     int64_t value_count;
     double *values;            /* In pageable memory. */
@@ -27,9 +28,16 @@ typedef struct linear_map {
 /* Queues y += A x, or y += A' x. */
 typedef void (*product_function)(void *user, bool transposed, const double *x, double *y);
 
-linear_map linear_map_create(const settings *chosen, vesta_context *context, const char *path,
-                             dataset *data);
+linear_map linear_map_of_jacobian(const settings *chosen, vesta_context *context, const char *path,
+                                  dataset *data);
+/* The lower triangle alone, as a general CSR matrix. */
+linear_map linear_map_of_triangle(const settings *chosen, vesta_context *context, const char *path,
+                                  const spd_system *system);
 void linear_map_destroy(linear_map *self);
+
+/* A CSR matrix with no values yet, from the sizes in `crs` and indices on the host. */
+vesta_matrix *matrix_of_rows(vesta_context *context, const vesta_crs_arrays *crs,
+                             const void *starts, const void *indices);
 
 /* A product_function whose `user` is a vesta_operator. */
 void multiply_by_operator(void *op, bool transposed, const double *x, double *y);

@@ -44,7 +44,7 @@ SUITES = {
     "bundle": list(BUNDLE_COSTS),
     "graph": list(GRAPH_COSTS),
     "methods": list(KNOWN_COSTS),
-    "views": ["landmark-356", "landmark-1778"],
+    "views": ["landmark-356", "landmark-1778", "laplace3d-100"],
     "dense": ["441", "3204", "8192", "16002", "32768"],
     "precision": list(CONDITIONS),
     "block": [

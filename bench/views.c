@@ -9,7 +9,9 @@
 static const char USAGE[] =
     "usage: bench_views [OPTION]... FILE\n"
     "With the Jacobian of a BAL or .g2o file, times uploads beside cudaMemcpy, products beside\n"
-    "cuSPARSE, and an exact step with every array in pageable host memory.\n";
+    "cuSPARSE, and an exact step with every array in pageable host memory. With a .mtx file, "
+    "times\n"
+    "the products with its lower triangle.\n";
 
 /* A matrix or a view to upload to, and the operator that shows what arrived. */
 typedef struct destination {
@@ -98,16 +100,8 @@ static void measure_as_csr(const linear_map *map, const vesta_crs_arrays *crs)
 {
     void *starts = download_indices(crs, crs->rows + 1, crs->row_starts);
     void *indices = download_indices(crs, crs->entries, crs->column_indices);
-    vesta_compressed_layout layout;
-    vesta_compressed_layout_init(&layout, sizeof layout);
-    layout.rows = crs->rows;
-    layout.columns = crs->columns;
-    layout.starts = starts;
-    layout.indices = indices;
-    layout.start_bits = layout.index_bits = crs->index_bits;
-    vesta_matrix *matrix = NULL;
+    vesta_matrix *matrix = matrix_of_rows(map->context, crs, starts, indices);
     vesta_operator *op = NULL;
-    require(vesta_matrix_create_compressed(map->context, &layout, &matrix));
     require(vesta_matrix_wrap_values(matrix, crs->values));
     require(vesta_operator_create(matrix, &op));
     measure_products(map, "CSR matrix", op);
@@ -140,18 +134,54 @@ static void measure_views(const linear_map *map)
     vesta_operator_destroy(matrix.op);
 }
 
+static void measure_jacobian(const settings *chosen, vesta_context *context, const char *path)
+{
+    dataset data = dataset_read(path);
+    linear_map map = linear_map_of_jacobian(chosen, context, path, &data);
+    measure_views(&map);
+    linear_map_destroy(&map);
+    measure_exact_step(chosen, context, path, &data, VESTA_MEMORY_HOST);
+    dataset_release(&data);
+}
+
+static void measure_triangle(const settings *chosen, vesta_context *context, const char *path)
+{
+    spd_system system = spd_system_read(path, false);
+    linear_map map = linear_map_of_triangle(chosen, context, path, &system);
+    vesta_operator *op = NULL;
+    require(vesta_operator_create(map.matrix, &op));
+    measure_products(&map, "CSR matrix", op);
+    vesta_operator_destroy(op);
+
+    const int64_t unit = sizeof(int32_t);
+    vesta_device_buffer *starts =
+        device_array(context, (system.order + 1) * unit, system.row_starts);
+    vesta_device_buffer *indices =
+        device_array(context, system.entries * unit, system.column_indices);
+    vesta_crs_arrays crs = {.rows = system.order,
+                            .columns = system.order,
+                            .entries = system.entries,
+                            .row_starts = vesta_device_buffer_data(starts),
+                            .column_indices = vesta_device_buffer_data(indices),
+                            .index_bits = 32};
+    require(vesta_matrix_values(map.matrix, &crs.values));
+    measure_cusparse(&map, &crs);
+    vesta_device_buffer_destroy(indices);
+    vesta_device_buffer_destroy(starts);
+    linear_map_destroy(&map);
+    spd_system_release(&system);
+}
+
 int main(int argument_count, char **arguments)
 {
     const settings chosen = settings_parse(argument_count, arguments, USAGE);
     if (chosen.input_count != 1)
         fail("give one file");
-    dataset data = dataset_read(chosen.inputs[0]);
     vesta_context *context = settings_context(&chosen, VESTA_BACKEND_CUDA);
-    linear_map map = linear_map_create(&chosen, context, chosen.inputs[0], &data);
-    measure_views(&map);
-    linear_map_destroy(&map);
-    measure_exact_step(&chosen, context, chosen.inputs[0], &data, VESTA_MEMORY_HOST);
+    if (has_extension(chosen.inputs[0], ".mtx"))
+        measure_triangle(&chosen, context, chosen.inputs[0]);
+    else
+        measure_jacobian(&chosen, context, chosen.inputs[0]);
     vesta_context_destroy(context);
-    dataset_release(&data);
     return EXIT_SUCCESS;
 }
