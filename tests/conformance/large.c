@@ -89,8 +89,6 @@ Test(large, a_dense_matrix_of_more_than_2_to_the_31_entries)
 /* An arrow whose hub comes first fills in completely, so a small input gives a huge factor. */
 Test(large, a_sparse_factor_of_more_than_2_to_the_31_entries)
 {
-    if (!is_sparse(method_cases()))
-        return;
     const int32_t arrows = 280;
     const int32_t blocks = 1000;
     const int64_t order = (int64_t)4 * blocks;
@@ -104,8 +102,6 @@ Test(large, a_sparse_factor_of_more_than_2_to_the_31_entries)
 
 Test(large, a_chain_of_a_million_poses)
 {
-    if (!is_sparse(method_cases()))
-        return;
     const graph_recipe recipe = {"chain", GRAPH_CHAIN, size_for_target(1500, 1000000, 1000000),
                                  .size = {3, 3}};
     const oracle truth =

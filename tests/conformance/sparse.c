@@ -62,8 +62,6 @@ static void check_both_schedules(vesta_context *context, const oracle *truth,
 /* Each recipe meets every ordering, and each precision in turn. */
 static void check_graphs(const graph_recipe *recipes, int count)
 {
-    if (!is_sparse(method_cases()))
-        return;
     vesta_context *context = test_context();
     for (int i = 0; i < count; i++) {
         const oracle truth = oracle_make(symmetric_graph(&recipes[i], i), NULL, NULL);
@@ -108,8 +106,6 @@ Test(sparse, fronts_of_several_tiles_with_ragged_edges_and_many_children)
 /* In the first, a middle and the last tile of a front, and in fronts that others wait for. */
 Test(sparse, good_then_indefinite_then_good_in_large_fronts)
 {
-    if (!is_sparse(method_cases()))
-        return;
     const graph_recipe recipe = {"many children", GRAPH_FAN_IN, .poses = 45, .width = 25,
                                  .size = {4, 8}};
     sample *matrix = symmetric_graph(&recipe, 0);
@@ -157,8 +153,6 @@ static int64_t fill_of(vesta_context *context, const oracle *truth, vesta_orderi
 /* An arrow has no fill with its hub last, and fills in wholly with its hub first. */
 Test(sparse, follows_the_callers_ordering_and_reports_the_fill)
 {
-    if (!is_sparse(method_cases()))
-        return;
     enum {
         ORDER = 90,
         SPARSE = 2 * ORDER - 1,
