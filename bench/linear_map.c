@@ -84,29 +84,12 @@ linear_map linear_map_of_jacobian(const settings *chosen, vesta_context *context
     return with_products(self, multiply_by_cells, data);
 }
 
-vesta_matrix *matrix_of_rows(vesta_context *context, const vesta_crs_arrays *crs,
-                             const void *starts, const void *indices)
-{
-    vesta_compressed_layout layout;
-    vesta_compressed_layout_init(&layout, sizeof layout);
-    layout.rows = crs->rows;
-    layout.columns = crs->columns;
-    layout.starts = starts;
-    layout.indices = indices;
-    layout.start_bits = layout.index_bits = crs->index_bits;
-    vesta_matrix *matrix = NULL;
-    require(vesta_matrix_create_compressed(context, &layout, &matrix));
-    return matrix;
-}
-
 linear_map linear_map_of_triangle(const settings *chosen, vesta_context *context, const char *path,
                                   const spd_system *system)
 {
-    const vesta_crs_arrays sizes = {
-        .rows = system->order, .columns = system->order, .index_bits = 32};
-    const linear_map self = {
-        chosen, path, context,
-        .matrix = matrix_of_rows(context, &sizes, system->row_starts, system->column_indices)};
+    const linear_map self = {chosen, path, context,
+                             .matrix =
+                                 matrix_of_rows(context, spd_system_rows(system), VESTA_GENERAL)};
     require(vesta_matrix_set_values(self.matrix, system->values, VESTA_MEMORY_HOST));
     return with_products(self, multiply_by_rows, system);
 }

@@ -35,10 +35,6 @@ linear_map linear_map_of_triangle(const settings *chosen, vesta_context *context
                                   const spd_system *system);
 void linear_map_destroy(linear_map *self);
 
-/* A CSR matrix with no values yet, from the sizes in `crs` and indices on the host. */
-vesta_matrix *matrix_of_rows(vesta_context *context, const vesta_crs_arrays *crs,
-                             const void *starts, const void *indices);
-
 /* A product_function whose `user` is a vesta_operator. */
 void multiply_by_operator(void *op, bool transposed, const double *x, double *y);
 

@@ -114,6 +114,21 @@ double *download(vesta_context *context, int64_t count, const double *device)
     return host;
 }
 
+vesta_matrix *matrix_of_rows(vesta_context *context, vesta_crs_arrays rows, vesta_symmetry symmetry)
+{
+    vesta_compressed_layout layout;
+    vesta_compressed_layout_init(&layout, sizeof layout);
+    layout.rows = rows.rows;
+    layout.columns = rows.columns;
+    layout.starts = rows.row_starts;
+    layout.indices = rows.column_indices;
+    layout.start_bits = layout.index_bits = rows.index_bits;
+    layout.symmetry = symmetry;
+    vesta_matrix *matrix = NULL;
+    require(vesta_matrix_create_compressed(context, &layout, &matrix));
+    return matrix;
+}
+
 vesta_solver_report report_of(const vesta_solver *solver)
 {
     vesta_solver_report report;

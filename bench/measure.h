@@ -48,6 +48,10 @@ vesta_device_buffer *device_array(vesta_context *context, int64_t bytes, const v
 /* Copies `count` numbers from any device address into a new host array. */
 double *download(vesta_context *context, int64_t count, const double *device);
 
+/* A CSR matrix with no values yet. The indices of `rows` are in host memory. */
+vesta_matrix *matrix_of_rows(vesta_context *context, vesta_crs_arrays rows,
+                             vesta_symmetry symmetry);
+
 vesta_solver_report report_of(const vesta_solver *solver);
 
 int64_t peak_device_bytes(const vesta_context *context);

@@ -42,22 +42,15 @@ static vesta_status create_in_blocks(vesta_run *self)
     return vesta_matrix_create_block_sparse(self->context, &layout, &self->matrix);
 }
 
-static vesta_status create_in_rows(vesta_run *self)
-{
-    vesta_compressed_layout layout;
-    vesta_compressed_layout_init(&layout, sizeof layout);
-    layout.rows = layout.columns = self->system->order;
-    layout.starts = self->system->row_starts;
-    layout.indices = self->system->column_indices;
-    layout.symmetry = VESTA_SYMMETRIC_LOWER;
-    return vesta_matrix_create_compressed(self->context, &layout, &self->matrix);
-}
-
 /* Making the matrix checks and copies its structure, so that counts as analysis. */
 static void analyze(void *state)
 {
     vesta_run *self = state;
-    require(self->system->blocks ? create_in_blocks(self) : create_in_rows(self));
+    if (self->system->blocks)
+        require(create_in_blocks(self));
+    else
+        self->matrix =
+            matrix_of_rows(self->context, spd_system_rows(self->system), VESTA_SYMMETRIC_LOWER);
     require(vesta_matrix_wrap_values(self->matrix, vesta_device_buffer_data(self->values)));
     meter_start(&self->memory, self->context);
     require(vesta_solver_analyze(self->matrix, &self->options, &self->solver));

@@ -112,6 +112,17 @@ void spd_system_release(spd_system *self)
     free(self->block_values);
 }
 
+vesta_crs_arrays spd_system_rows(const spd_system *self)
+{
+    return (vesta_crs_arrays){.rows = self->order,
+                              .columns = self->order,
+                              .entries = self->entries,
+                              .row_starts = self->row_starts,
+                              .column_indices = self->column_indices,
+                              .values = self->values,
+                              .index_bits = 32};
+}
+
 double spd_system_backward_error(const spd_system *self, const double *x)
 {
     long double *product = allocate(self->order, sizeof *product);

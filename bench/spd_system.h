@@ -37,6 +37,9 @@ void spd_system_stiffen(const spd_system *self, double stiffness);
 spd_system spd_system_for_warming(void);
 void spd_system_release(spd_system *self);
 
+/* Its CSR arrays, which stay in host memory. */
+vesta_crs_arrays spd_system_rows(const spd_system *self);
+
 /* |A x - b| / (|A| |x| + |b|) in the maximum norm. */
 double spd_system_backward_error(const spd_system *self, const double *x);
 

@@ -9,9 +9,8 @@
 static const char USAGE[] =
     "usage: bench_views [OPTION]... FILE\n"
     "With the Jacobian of a BAL or .g2o file, times uploads beside cudaMemcpy, products beside\n"
-    "cuSPARSE, and an exact step with every array in pageable host memory. With a .mtx file, "
-    "times\n"
-    "the products with its lower triangle.\n";
+    "cuSPARSE, and an exact step with every array in pageable host memory.\n"
+    "With a .mtx file, times the products with its lower triangle.\n";
 
 /* A matrix or a view to upload to, and the operator that shows what arrived. */
 typedef struct destination {
@@ -100,7 +99,10 @@ static void measure_as_csr(const linear_map *map, const vesta_crs_arrays *crs)
 {
     void *starts = download_indices(crs, crs->rows + 1, crs->row_starts);
     void *indices = download_indices(crs, crs->entries, crs->column_indices);
-    vesta_matrix *matrix = matrix_of_rows(map->context, crs, starts, indices);
+    vesta_crs_arrays on_host = *crs;
+    on_host.row_starts = starts;
+    on_host.column_indices = indices;
+    vesta_matrix *matrix = matrix_of_rows(map->context, on_host, VESTA_GENERAL);
     vesta_operator *op = NULL;
     require(vesta_matrix_wrap_values(matrix, crs->values));
     require(vesta_operator_create(matrix, &op));
@@ -158,12 +160,9 @@ static void measure_triangle(const settings *chosen, vesta_context *context, con
         device_array(context, (system.order + 1) * unit, system.row_starts);
     vesta_device_buffer *indices =
         device_array(context, system.entries * unit, system.column_indices);
-    vesta_crs_arrays crs = {.rows = system.order,
-                            .columns = system.order,
-                            .entries = system.entries,
-                            .row_starts = vesta_device_buffer_data(starts),
-                            .column_indices = vesta_device_buffer_data(indices),
-                            .index_bits = 32};
+    vesta_crs_arrays crs = spd_system_rows(&system);
+    crs.row_starts = vesta_device_buffer_data(starts);
+    crs.column_indices = vesta_device_buffer_data(indices);
     require(vesta_matrix_values(map.matrix, &crs.values));
     measure_cusparse(&map, &crs);
     vesta_device_buffer_destroy(indices);
