@@ -129,7 +129,8 @@ static bool has_stalled(const minimizer *self, const trial_numbers *trial)
            !(self->point.cost - trial->cost > share * fabs(self->point.cost));
 }
 
-static vesta_status propose_step(minimizer *self, trial_numbers *trial)
+/* `rejection` takes the failures that more damping may cure. Any other is returned. */
+static vesta_status propose_step(minimizer *self, trial_numbers *trial, vesta_status *rejection)
 {
     vesta_minimize_summary *summary = &self->summary;
     vesta_solver *solver = self->linear.solver;
@@ -137,7 +138,12 @@ static vesta_status propose_step(minimizer *self, trial_numbers *trial)
      */
     for (;;) {
         int64_t iterations = 0;
-        VESTA_TRY(solve_for_step(self, &iterations));
+        const vesta_status status = solve_for_step(self, &iterations);
+        if (status == VESTA_NOT_POSITIVE_DEFINITE || status == VESTA_NOT_FINITE) {
+            *rejection = status;
+            return VESTA_OK;
+        }
+        VESTA_TRY(status);
         if (!solver_charge_iterations(solver, iterations)) {
             VESTA_TRY(
                 lap(self, &summary->cost_seconds, linearization_try_step(&self->linear, trial)));
@@ -148,8 +154,9 @@ static vesta_status propose_step(minimizer *self, trial_numbers *trial)
             lap(self, &summary->analyze_seconds, solver_reconsider(solver, summary->iterations)));
         note_method(self);
     }
-    return isfinite(trial->cost) ? VESTA_OK
-                                 : VESTA_FAIL(VESTA_NOT_FINITE, "the trial cost is not finite");
+    if (!isfinite(trial->cost))
+        *rejection = VESTA_FAIL(VESTA_NOT_FINITE, "the trial cost is not finite");
+    return VESTA_OK;
 }
 
 /* Nielsen's rule: smooth growth after a good step, and ever faster shrinking after bad ones. */
@@ -234,11 +241,11 @@ static vesta_status iterate(minimizer *self)
     progress->step_norm = progress->step_quality = 0;
 
     trial_numbers trial = {0};
-    const vesta_status status = propose_step(self, &trial);
-    note_precision(self, status == VESTA_OK);
-    if (status != VESTA_OK && status != VESTA_NOT_POSITIVE_DEFINITE && status != VESTA_NOT_FINITE)
-        return status;
-    const bool held_back = status == VESTA_OK && judge_step(self, &trial);
+    vesta_status rejection = VESTA_OK;
+    const vesta_status status = propose_step(self, &trial, &rejection);
+    note_precision(self, status == VESTA_OK && rejection == VESTA_OK);
+    VESTA_TRY(status);
+    const bool held_back = rejection == VESTA_OK && judge_step(self, &trial);
     self->promised |= is_promising(self, &trial);
     resize_region(self, held_back);
 
@@ -250,7 +257,7 @@ static vesta_status iterate(minimizer *self)
     }
     if (held_back)
         return VESTA_OK;
-    if (progress->radius < smallest_radius && status != VESTA_OK)
+    if (progress->radius < smallest_radius && rejection != VESTA_OK)
         return VESTA_FAIL(VESTA_NOT_CONVERGED, "no damping gives a usable step: %s",
                           vesta_error_message());
     stop_if(self, progress->radius < smallest_radius, VESTA_STOP_PARAMETER_TOLERANCE);
@@ -363,6 +370,10 @@ vesta_status vesta_minimize(const vesta_problem *problem, const vesta_minimize_o
                             double *parameters, vesta_memory memory,
                             vesta_minimize_summary *summary)
 {
+    /* Refuses an uninitialized summary before the work, and leaves no earlier result in one. */
+    const vesta_minimize_summary blank = {.initial_cost = NAN, .final_cost = NAN};
+    if (summary)
+        VESTA_TRY(VESTA_EXPORT(vesta_minimize_summary, &blank, summary));
     VESTA_REQUIRE_POINTER(problem);
     VESTA_IMPORT(vesta_problem, task, problem);
     VESTA_IMPORT(vesta_minimize_options, settings, options);
@@ -375,12 +386,9 @@ vesta_status vesta_minimize(const vesta_problem *problem, const vesta_minimize_o
     minimizer self = {
         .options = &settings,
         .progress = {sizeof(vesta_progress), .accepted = 1, .radius = settings.initial_radius},
-        .summary = {.initial_cost = NAN, .final_cost = NAN},
+        .summary = blank,
         .shrink = 2,
         .cramped = settings.initial_radius < cramping_radius};
-    /* A summary that was never initialized is refused before the work, not after. */
-    if (summary)
-        VESTA_TRY(VESTA_EXPORT(vesta_minimize_summary, &self.summary, summary));
     self.start = self.lap_start = clock_seconds();
     const vesta_status status = minimize_in_context(&self, &task, parameters, memory);
     if (status != VESTA_OK)

@@ -163,8 +163,10 @@ static valley *with_bad_trials(vesta_matrix *jacobian, int first, int count, ves
 static void check_bad_problems(vesta_context *context, vesta_matrix *jacobian)
 {
     valley *run = create_valley(jacobian);
+    CHECK_OK(descend(run));
     run->problem.evaluate = NULL;
     CHECK_FAILS(descend(run), VESTA_INVALID_ARGUMENT, "evaluate");
+    CHECK(run->summary.stop_reason == VESTA_STOP_FAILURE && run->summary.iterations == 0);
     run = create_valley(jacobian);
     run->problem.parameter_count = 3;
     CHECK_FAILS(descend(run), VESTA_INVALID_ARGUMENT, "plus");
@@ -195,10 +197,14 @@ Test(minimize, rejects_bad_points_and_keeps_the_best_on_failure)
     CHECK_FAILS(descend(run), VESTA_NOT_CONVERGED, "");
     check_stopped(run, VESTA_STOP_FAILURE);
 
-    run = with_bad_trials(jacobian, 10, 1, VESTA_CALLBACK_FAILED);
-    CHECK_FAILS(descend(run), VESTA_CALLBACK_FAILED, "callback");
-    check_stopped(run, VESTA_STOP_FAILURE);
-    CHECK(run->summary.final_cost < run->summary.initial_cost);
+    static const vesta_status failures[] = {VESTA_CALLBACK_FAILED, VESTA_NOT_POSITIVE_DEFINITE,
+                                            VESTA_RANK_DEFICIENT, VESTA_NOT_CONVERGED};
+    for (int i = 0; i < LENGTH(failures); i++) {
+        run = with_bad_trials(jacobian, 10, 1, failures[i]);
+        CHECK_FAILS(descend(run), failures[i], "callback");
+        check_stopped(run, VESTA_STOP_FAILURE);
+        CHECK(run->trials == 10 && run->summary.final_cost < run->summary.initial_cost);
+    }
 
     run = create_valley(jacobian);
     run->bad_jacobian = 3;
