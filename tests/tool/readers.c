@@ -178,9 +178,12 @@ Test(readers, compressed_files_are_known_by_content)
 {
     for (format kind = BAL; kind <= MARKET; kind++) {
         for (int gzip = 0; gzip < 2; gzip++) {
-            char packed[4096];
+            char packed[4096] = {0};
             const size_t size = compress_in_two(CLEAN[kind], gzip, packed, sizeof packed);
             expect_like_clean(kind, write_bytes("f", packed, size));
+            expect_like_clean(kind, write_bytes("f", packed, sizeof packed));
+            packed[sizeof packed - 1] = 1;
+            expect_refusal(kind, write_bytes("f", packed, sizeof packed), "damaged or cut short");
             expect_refusal(kind, write_bytes("f", packed, size - 5), "damaged or cut short");
             packed[size - 20] ^= 0x10;
             expect_refusal(kind, write_bytes("f", packed, size), "damaged or cut short");

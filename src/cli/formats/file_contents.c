@@ -145,13 +145,20 @@ static vesta_status unpack_utf16(const file_contents *packed, int64_t *used, fil
     return left == 0 ? VESTA_OK : damaged("UTF-16");
 }
 
-/* Parallel compressors write many streams, one after the other. */
+static bool is_padding(const file_contents *packed, int64_t from)
+{
+    while (from < packed->size && packed->bytes[from] == '\0')
+        from++;
+    return from == packed->size;
+}
+
+/* Parallel compressors write many streams, one after the other. Zeros may fill the last block. */
 static vesta_status unpack(unpacker unpack_stream, file_contents *self)
 {
     const file_contents packed = *self;
     *self = (file_contents){0};
     vesta_status status = VESTA_OK;
-    for (int64_t used = 0; used < packed.size && status == VESTA_OK;)
+    for (int64_t used = 0; status == VESTA_OK && !is_padding(&packed, used);)
         status = unpack_stream(&packed, &used, self);
     free(packed.bytes);
     return status;
