@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <stdatomic.h>
 #include <stddef.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 /* Atomic, because the handler may run on any thread. */
@@ -30,6 +31,12 @@ void interrupt_install(void)
 void interrupt_defer(void)
 {
     deferred = true;
+}
+
+void interrupt_guard_write(const char *path)
+{
+    struct stat facts;
+    deferred = stat(path, &facts) != 0 || !S_ISFIFO(facts.st_mode);
 }
 
 bool interrupt_requested(void)

@@ -13,6 +13,10 @@ void interrupt_install(void);
 
 /* From now on Ctrl-C is only noted. */
 void interrupt_defer(void);
+
+/* Defers it for writing `path`, unless that is a named pipe, which may never get a reader. */
+void interrupt_guard_write(const char *path);
+
 bool interrupt_requested(void);
 
 #endif

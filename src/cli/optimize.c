@@ -180,9 +180,11 @@ static vesta_status run(optimization *self)
                 vesta_precision_name(work->precision),
                 vesta_stop_reason_name(summary->stop_reason));
     const char *path = work->asked->output;
-    if (path)
+    if (path) {
+        interrupt_guard_write(path);
         RETURN_ON_FAILURE(self->is_bundle ? bal_write(path, &self->bundle)
                                           : g2o_write(path, &self->graph));
+    }
     if (interrupt_requested())
         return FAILURE(VESTA_CANCELLED, "interrupted%s",
                        path ? "; the best result so far was written" : "");

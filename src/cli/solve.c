@@ -293,7 +293,7 @@ static vesta_status run(linear_system *self)
         RETURN_ON_FAILURE(estimate_condition(self));
     if (!work->asked->output)
         return VESTA_OK;
-    interrupt_defer();
+    interrupt_guard_write(work->asked->output);
     RETURN_ON_FAILURE(
         matrix_market_write(work->asked->output, self->a.columns, self->b.columns, self->x));
     return interrupt_requested() ? FAILURE(VESTA_CANCELLED, "interrupted; the result was written")

@@ -1,5 +1,6 @@
 /* The whole tool against pipes, full disks, false headers and untidy graphs. */
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -56,6 +57,21 @@ Test(real_files, an_interrupt_while_reading_leaves_the_old_file)
     close(end);
     cr_expect_str_eq(read_file("out", NULL), "old");
     cr_expect(scratch_file_count() == 1);
+}
+
+Test(real_files, an_interrupt_ends_a_write_to_a_pipe_that_nobody_reads)
+{
+    bal_problem bundle = sample_bundle(4, 2000, 1);
+    ASSERT_OK(bal_write("f", &bundle));
+    bal_release(&bundle);
+    cr_assert(mkfifo("pipe", 0600) == 0);
+    const pid_t tool = start_tool(-1, "optimize f --backend cpu --iterations 0 -o pipe");
+    const int end = open("pipe", O_RDONLY);
+    cr_assert(end >= 0 && kill(tool, SIGINT) == 0);
+    /* Asks for no data, so it returns when the writer has gone. */
+    cr_expect(poll(&(struct pollfd){.fd = end}, 1, 60000) == 1);
+    close(end);
+    cr_expect(finish_tool(tool).exit_status == 130);
 }
 
 /* A limit on the size of files, which the tool inherits, stands in for the disk. */
