@@ -134,7 +134,7 @@ typedef struct vesta_solve_options {
      * For inexact steps: stop when an iteration lowers the quadratic model by less than this share
      * of the mean of all iterations. Ceres calls it eta, and uses 0.1. The default, 0, never does.
      */
-    double model_tolerance;
+    double forcing_tolerance;
     int64_t max_iterations; /**< 0 means 100, and 10 more for each of the `reduced_columns`. */
     /** MIXED may stop at this backward error. The default, 0, asks for DOUBLE's accuracy. */
     double refinement_tolerance;
@@ -212,7 +212,7 @@ VESTA_API VESTA_NODISCARD vesta_status vesta_solver_factor(vesta_solver *solver,
 /**
  * Solves with the last factor, and returns once x is complete. x may be b itself.
  *
- * @retval VESTA_INVALID_STATE  There is no factor, or vesta_matrix_set_values() has outdated it.
+ * @retval VESTA_INVALID_STATE  There is no factor, or a Vesta call has changed the values since.
  * @retval VESTA_NOT_FINITE     An entry of b that x depends on is not finite, or x overflows.
  * @retval VESTA_NOT_CONVERGED  x is an iterative method's last iterate, or DOUBLE's answer if EXTRA
  *                              was out of reach. QR of a deficient wide matrix leaves no x.

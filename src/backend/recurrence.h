@@ -19,7 +19,7 @@ typedef struct stopping_rule {
      * On the model  Q = x'A x / 2 - b'x:  the last iteration lowered it by less than this share of
      * the mean of all (Nash and Sofer, 1990). 0 for no such rule.
      */
-    double model_tolerance;
+    double forcing_tolerance;
     int64_t max_iterations; /* At least 1. */
 } stopping_rule;
 
@@ -58,7 +58,7 @@ SHARED_FORMULA conjugate_verdict recurrence_judge(const recurrence *self, double
     if (self->energy < 0)
         return VERDICT_INDEFINITE;
     if (self->energy <= rule.tolerance * rule.tolerance * self->first_energy ||
-        (double)self->iterations * fall < rule.model_tolerance * self->model)
+        (double)self->iterations * fall < rule.forcing_tolerance * self->model)
         return VERDICT_CONVERGED;
     return self->iterations < rule.max_iterations ? VERDICT_RUNNING : VERDICT_OUT_OF_ITERATIONS;
 }

@@ -164,7 +164,7 @@ vesta_status linearization_solve(linearization *self, double forcing_tolerance,
     sides.b_memory = sides.x_memory = VESTA_MEMORY_DEVICE;
     sides.refinement_tolerance = self->refinement_tolerance;
     sides.right_side = self->target ? VESTA_RIGHT_SIDE_RESIDUAL : VESTA_RIGHT_SIDE_NORMAL;
-    sides.model_tolerance = forcing_tolerance;
+    sides.forcing_tolerance = forcing_tolerance;
     sides.max_iterations = max_iterations;
     const vesta_status status = vesta_solver_solve(
         self->solver, self->target ? self->target : self->descent, self->step, &sides);

@@ -159,7 +159,7 @@ vesta_status solver_fail_not_finite(void)
 static void start_iterations(vesta_solver *self, const vesta_solve_options *options)
 {
     const int64_t usual = SPARE_ITERATIONS + ITERATIONS_PER_COLUMN * self->report.reduced_columns;
-    self->rule = (stopping_rule){options->tolerance, options->model_tolerance,
+    self->rule = (stopping_rule){options->tolerance, options->forcing_tolerance,
                                  options->max_iterations > 0 ? options->max_iterations : usual};
     self->unconverged = false;
     self->report.iterations = 0;
@@ -218,8 +218,9 @@ vesta_status vesta_solver_solve(vesta_solver *solver, const double *b, double *x
     VESTA_REQUIRE(sides.reserved == 0, "the solve options' reserved field is not zero");
     VESTA_REQUIRE(sides.tolerance >= 0 && sides.tolerance < 1,
                   "the tolerance, %g, is not at least 0 and below 1", sides.tolerance);
-    VESTA_REQUIRE(sides.model_tolerance >= 0 && sides.model_tolerance < 1,
-                  "the model_tolerance, %g, is not at least 0 and below 1", sides.model_tolerance);
+    VESTA_REQUIRE(sides.forcing_tolerance >= 0 && sides.forcing_tolerance < 1,
+                  "the forcing_tolerance, %g, is not at least 0 and below 1",
+                  sides.forcing_tolerance);
     VESTA_REQUIRE(sides.max_iterations >= 0, "max_iterations, %" PRId64 ", is negative",
                   sides.max_iterations);
     VESTA_REQUIRE(sides.refinement_tolerance >= 0 && sides.refinement_tolerance < 1,

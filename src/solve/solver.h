@@ -67,7 +67,7 @@ cholesky_parts cholesky_parts_of(const vesta_solver *self);
 
 /* What a caller inside the library knows of the solves to come. Zeros claim nothing. */
 typedef struct solver_use {
-    bool inexact;        /* They will have a model tolerance. */
+    bool inexact;        /* They will have a forcing tolerance. */
     bool on_device;      /* No residual vector will lie in host memory. */
     int64_t other_bytes; /* Device memory that the caller has yet to take. */
     /* Where the address of a device vector [rows] will be that factoring and solving may spoil. */

@@ -128,7 +128,7 @@ Test(iterative, stops_on_the_residual_the_model_or_the_limit)
     double *x = random_vector(matrix->rows);
     DECLARE(vesta_solve_options, cut);
     vesta_solve_options rules[] = {cut, cut};
-    rules[0].tolerance = rules[1].model_tolerance = share;
+    rules[0].tolerance = rules[1].forcing_tolerance = share;
     bool stopped[] = {false, false};
     double last = 0;
     while (!stopped[0] || !stopped[1]) {
@@ -232,9 +232,9 @@ Test(iterative, refuses_what_it_cannot_serve)
     DECLARE(vesta_solve_options, good);
     vesta_solve_options bad[] = {good, good, good};
     bad[0].tolerance = NAN;
-    bad[1].model_tolerance = 1;
+    bad[1].forcing_tolerance = 1;
     bad[2].max_iterations = -3;
-    static const char *const words[] = {"tolerance", "model_tolerance", "max_iterations"};
+    static const char *const words[] = {"tolerance", "forcing_tolerance", "max_iterations"};
     for (int i = 0; i < LENGTH(bad); i++)
         CHECK_FAILS(vesta_solver_solve(opened.solver, x, x, &bad[i]), VESTA_INVALID_ARGUMENT,
                     words[i]);

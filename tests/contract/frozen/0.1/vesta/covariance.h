@@ -79,7 +79,7 @@ VESTA_API VESTA_NODISCARD vesta_status vesta_covariance_factor(vesta_covariance 
  * @param values  [value_count] A row-major block for each pair, each right after the last.
  * @retval VESTA_RANK_DEFICIENT  The pairs with an undetermined block are NaN, and the message names
  *                               the first. All other pairs are complete.
- * @retval VESTA_INVALID_STATE   There is no factor, or vesta_matrix_set_values() has outdated it.
+ * @retval VESTA_INVALID_STATE   There is no factor, or a Vesta call has changed the values since.
  * @retval VESTA_NOT_FINITE      The covariance overflows.
  * @retval VESTA_NOT_POSITIVE_DEFINITE  The report's `condition` is above 1e13, as when the gauge is
  *                               free. The values are written, but may be noise.

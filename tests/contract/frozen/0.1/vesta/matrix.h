@@ -101,13 +101,15 @@ VESTA_API VESTA_NODISCARD vesta_status vesta_matrix_set_values(vesta_matrix *mat
 
 /**
  * Gives the value array in device memory, so that work on the context's stream can write it with
- * no copy. It is zero if no values were set before.
+ * no copy. It is zero if no values were set before, and lasts until the matrix is destroyed or
+ * wraps another.
  */
 VESTA_API VESTA_NODISCARD vesta_status vesta_matrix_values(vesta_matrix *matrix, double **values);
 
 /**
- * Makes the caller's device array the value array, with no copy. The caller keeps it alive until
- * the matrix is destroyed or wraps another.
+ * Makes the caller's device array the value array, with no copy, and frees the matrix's own. The
+ * caller keeps it alive until the matrix is destroyed or wraps another. Until then, whatever sets
+ * the matrix's values writes there, as vesta_matrix_set_values() and vesta_minimize() do.
  */
 VESTA_API VESTA_NODISCARD vesta_status vesta_matrix_wrap_values(vesta_matrix *matrix,
                                                                 double *values);

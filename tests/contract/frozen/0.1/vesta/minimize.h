@@ -66,7 +66,8 @@ typedef struct vesta_progress {
 typedef struct vesta_minimize_options {
     uint64_t struct_size;
     const vesta_solver_options *solver; /**< Name constant blocks in the problem, not here. */
-    int32_t max_iterations;             /**< Steps, rejected ones included. Default 100. */
+    /** Steps, rejected ones included; 0 only evaluates the start. Default 100. */
+    int32_t max_iterations;
     /** Non-zero, the default, limits the damping relative to each column's norm at the start. */
     int32_t jacobi_scaling;
     double max_seconds;         /**< Checked between steps; 0 for no limit. */
@@ -83,12 +84,13 @@ typedef struct vesta_minimize_options {
     int32_t (*progress)(void *user, const vesta_progress *progress);
     void *progress_user;
     /**
-     * How inexact an iterative method's steps may be: its `model_tolerance`. With 0 steps are
+     * How inexact an iterative method's steps may be, as in a solve. With 0 steps are
      * exact, and AUTO iterates only to save memory. Default 0.1.
      */
     double forcing_tolerance;
-    int64_t max_linear_iterations; /**< For a step, which is then tried as it is. Default 500. */
-    double refinement_tolerance;   /**< For steps in MIXED, as in a solve. Default 1e-10. */
+    /** For a step, which is then tried as it is. At least 1. Default 500. */
+    int64_t max_linear_iterations;
+    double refinement_tolerance; /**< For steps in MIXED, as in a solve. Default 1e-10. */
 } vesta_minimize_options;
 
 typedef int32_t vesta_stop_reason;

@@ -53,8 +53,8 @@ VESTA_API const char *vesta_version(void);
 VESTA_API const char *vesta_status_name(vesta_status status);
 
 /**
- * What went wrong, and where in the caller's numbering, in the last call on this thread that did
- * not return VESTA_OK. Never NULL; valid until this thread's next Vesta call.
+ * What went wrong, and where in the caller's numbering, in the call that has just failed on this
+ * thread. Never NULL. Read it before the next call, which may change it even if it succeeds.
  */
 VESTA_API const char *vesta_error_message(void);
 

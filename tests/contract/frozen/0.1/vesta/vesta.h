@@ -5,6 +5,7 @@
  * - A struct that starts with `struct_size` is set up by its `*_init(&s, sizeof s)` before use.
  *   Later versions only append fields, so a program keeps working with a newer library. A `*_get_*`
  *   fills such a struct. Those that a callback receives are set up by the library.
+ * - Later versions may add values to any enumeration, such as statuses, methods and stop reasons.
  * - A pointer to options may be NULL, which means the defaults.
  * - Arrays are read during the call and not kept, unless a comment says otherwise.
  * - `*_destroy` accepts NULL. Destroy an object before the objects it was made from.

@@ -44,7 +44,7 @@ typedef struct vesta_crs_arrays {
     const void *column_indices; /**< [entries] */
     double *values;             /**< [entries] Zero until some are set. */
     int32_t index_bits;         /**< 32 if both index arrays are of int32_t, 64 for int64_t. */
-    int32_t straight_copy;      /**< 1 if `values` is a stretch of the matrix's value array. */
+    int32_t straight_copy;      /**< 1 if setting the values copies them with no permutation. */
 } vesta_crs_arrays;
 
 VESTA_API void vesta_crs_view_options_init(vesta_crs_view_options *options, size_t size);
