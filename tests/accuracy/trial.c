@@ -1,5 +1,6 @@
 #include "trial.h"
 
+#include "../support/served.h"
 #include "accuracy.h"
 #include "support/failure.h"
 
@@ -27,20 +28,10 @@ static const double least_squares_backward_bound = 1e-11;
 static const double deficient_from =
     1e10; /* The condition number from which QR may drop columns. */
 
-static bool is_qr(vesta_method method)
-{
-    return method == VESTA_METHOD_DENSE_QR || method == VESTA_METHOD_SPARSE_QR;
-}
-
 static bool is_dense(vesta_method method)
 {
     return method == VESTA_METHOD_DENSE_CHOLESKY || method == VESTA_METHOD_DENSE_QR ||
            method == VESTA_METHOD_DENSE_SCHUR;
-}
-
-static bool is_iterative(vesta_method method)
-{
-    return method >= VESTA_METHOD_ITERATIVE_SCHUR;
 }
 
 static vesta_status solve_by_lapack(trial *self, double *x)
@@ -72,12 +63,17 @@ static vesta_status solve_by_lapack(trial *self, double *x)
 }
 
 /* A dense factorization gets a dense layout, so that those kernels are tried too. */
+static bool takes_dense_layout(vesta_method method)
+{
+    return is_dense(method) && method != VESTA_METHOD_DENSE_SCHUR;
+}
+
 static vesta_status create_matrix(const trial *self, vesta_matrix **matrix)
 {
     const problem *task = self->problem;
     vesta_context *context = self->contestant->context;
     const vesta_symmetry symmetry = task->a.symmetric ? VESTA_SYMMETRIC_LOWER : VESTA_GENERAL;
-    if (is_dense(self->method) && self->method != VESTA_METHOD_DENSE_SCHUR) {
+    if (takes_dense_layout(self->method)) {
         vesta_dense_layout layout;
         vesta_dense_layout_init(&layout, sizeof layout);
         layout.rows = task->given_rows;
@@ -122,6 +118,8 @@ static vesta_status solve_by_library(trial *self, double *x)
     vesta_solver *solver = NULL;
     require(from_library(create_matrix(self, &matrix)));
     vesta_status status = vesta_solver_analyze(matrix, &options, &solver);
+    if (must_serve(&options, self->problem->a.symmetric, takes_dense_layout(self->method)))
+        require(from_library(status));
     if (status == VESTA_OK) {
         status = vesta_solver_factor(solver, &damping);
         if (is_usable(self, status))
@@ -239,7 +237,8 @@ const char *trial_judge(trial *self, const trial *plain)
     self->forward_bound =
         extra ? 2 * roundoff + forward_margin * roundoff * roundoff * sensitivity(task, true)
               : forward_margin * roundoff * sensitivity(task, is_qr(self->report.method));
-    if (self->forward_bound < 1 && self->forward_error > self->forward_bound)
+    const bool measured = task->exact && !self->deficient;
+    if (measured && self->forward_bound < 1 && !(self->forward_error <= self->forward_bound))
         return "the forward error is too large";
     return judge_backward_error(self, plain);
 }

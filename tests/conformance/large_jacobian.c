@@ -153,8 +153,6 @@ Test(large, a_jacobian_of_more_than_2_to_the_31_values)
     DECLARE(vesta_device_properties, properties);
     CHECK_OK(vesta_context_get_properties(context, &properties));
     const bool huge = current_target() == TARGET_CARD && properties.memory_bytes > NEEDED_BYTES;
-    if (current_target() == TARGET_CARD && !huge)
-        cr_log_warn("This card is too small: the Jacobian has only a few rows.");
     const jacobian truth = make_jacobian(huge ? INT32_MAX / (HEIGHT * 2 * F_WIDTH) + 100 : 5);
     take_turn_with_huge_tests();
 
@@ -166,4 +164,6 @@ Test(large, a_jacobian_of_more_than_2_to_the_31_values)
     vesta_matrix_destroy(matrix);
     check_view(context, &truth, huge);
     finish_context(context);
+    if (current_target() == TARGET_CARD && !huge)
+        cr_skip_test("This card is too small: the Jacobian had only a few rows.");
 }

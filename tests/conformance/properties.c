@@ -100,8 +100,7 @@ static const uint8_t *some_constants(const sample *matrix)
     return constant;
 }
 
-/* Returns whether the method serves this matrix. */
-static bool check_case(vesta_context *context, const oracle *truth, const vesta_damping *damping,
+static void check_case(vesta_context *context, const oracle *truth, const vesta_damping *damping,
                        matrix_form form, vesta_solver_options options)
 {
     describe_fixture(truth->matrix, form, options);
@@ -109,7 +108,10 @@ static bool check_case(vesta_context *context, const oracle *truth, const vesta_
     vesta_context_reset_peak_memory(context);
     const int64_t before = memory_usage(context).device_bytes;
     const vesta_status status = vesta_solver_analyze(opened.matrix, &options, &opened.solver);
-    if (status != VESTA_UNSUPPORTED) {
+    if (!must_serve(&options, truth->matrix->symmetry != VESTA_GENERAL,
+                    form >= FORM_DENSE_COLUMNS)) {
+        CHECK(status == VESTA_UNSUPPORTED);
+    } else {
         CHECK_OK(status);
         CHECK_OK(vesta_solver_factor(opened.solver, damping));
         check_factor(&opened, truth);
@@ -124,7 +126,6 @@ static bool check_case(vesta_context *context, const oracle *truth, const vesta_
               (report.fallback ? report.predicted_fallback_bytes : report.predicted_peak_bytes));
     }
     fixture_close(&opened);
-    return status != VESTA_UNSUPPORTED;
 }
 
 static void check_seed(vesta_context *context, int seed)
@@ -143,8 +144,7 @@ static void check_seed(vesta_context *context, int seed)
         options.damped = damping != NULL;
         options.constant_blocks = constant;
         options.elimination_groups = groups;
-        const bool served = check_case(context, &truth, damping, form, options);
-        CHECK(served || method->method != VESTA_METHOD_AUTO);
+        check_case(context, &truth, damping, form, options);
     }
 }
 

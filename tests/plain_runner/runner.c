@@ -51,5 +51,5 @@ int main(int count, char **arguments)
         }
     }
     printf("%d passed, %d failed, %d skipped\n", passed, failed, skipped);
-    return failed == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+    return failed == 0 && passed > 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 }

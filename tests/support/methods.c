@@ -43,12 +43,6 @@ const method_case *method_cases(void)
     return METHODS + (current_target() == TARGET_EMULATOR);
 }
 
-bool is_iterative(vesta_method method)
-{
-    return method == VESTA_METHOD_ITERATIVE_SCHUR || method == VESTA_METHOD_CGNR ||
-           method == VESTA_METHOD_CG;
-}
-
 const method_case *qr_cases(void)
 {
     return QR_METHODS;

@@ -4,6 +4,7 @@
 
 #include "forms.h"
 #include "oracle.h"
+#include "served.h"
 
 typedef struct method_case {
     vesta_method method; /* AUTO ends the table. */
@@ -24,7 +25,6 @@ const method_case *qr_cases(void);
 /* Each method in each precision, whether served or not. A negative method ends the list. */
 const method_case *every_method(void);
 
-bool is_iterative(vesta_method method);
 bool is_schur(const method_case *method);
 bool is_sparse(const method_case *method);
 bool takes_dense_layouts(const method_case *method);

@@ -76,7 +76,11 @@ static bool is_served(const workload *work)
     if (status == VESTA_OK)
         CHECK_OK(vesta_solver_get_report(run.solver, &report));
     run_close(&run);
-    return status != VESTA_UNSUPPORTED && report.fallback != VESTA_FALLBACK_UNAVAILABLE;
+    const bool served = must_serve(&work->options, work->sample->symmetry != VESTA_GENERAL,
+                                   work->input.dense.struct_size > 0);
+    CHECK_THAT(status == (served ? VESTA_OK : VESTA_UNSUPPORTED), "%s: %s", work->name,
+               vesta_status_name(status));
+    return served && report.fallback != VESTA_FALLBACK_UNAVAILABLE;
 }
 
 workload *add_solver_workloads(workload *list, int scale, int kinds)
