@@ -109,9 +109,10 @@ static quad quad_dot(int64_t count, const quad *x, const quad *y)
 
 /*
  * Takes multiples of column k from each later one, b being the last, and keeps them in row k of a
- * unit triangle: Gaussian elimination if symmetric, and else modified Gram-Schmidt.
+ * unit triangle: Gaussian elimination if symmetric, and else modified Gram-Schmidt. Returns the
+ * pivot, or the squared length of what was left of column k.
  */
-static void eliminate(const market_matrix *a, int64_t k, quad *work, quad *triangle)
+static double eliminate(const market_matrix *a, int64_t k, quad *work, quad *triangle)
 {
     const int64_t rows = a->rows;
     const quad *pivot = work + k * rows;
@@ -127,6 +128,14 @@ static void eliminate(const market_matrix *a, int64_t k, quad *work, quad *trian
         for (int64_t i = mirrored ? j : 0; i < rows && multiple != 0; i++)
             column[i] -= multiple * pivot[i];
     }
+    return (double)divisor;
+}
+
+/* Once scaled, the norm is at least 1, and the least singular value at most any pivot. */
+static double least_condition(const problem *self, int64_t k, double divisor)
+{
+    const double scale = self->scales[k];
+    return self->a.symmetric ? scale / divisor * scale : scale / sqrt(divisor);
 }
 
 static double scaled_length(const problem *self, const double *x, const double *minus)
@@ -137,6 +146,22 @@ static double scaled_length(const problem *self, const double *x, const double *
     return length;
 }
 
+/* `left` is what elimination left of b. */
+static void substitute_back(problem *self, quad *triangle, const quad *left)
+{
+    const int64_t columns = self->a.columns;
+    quad *x = triangle + columns * columns;
+    self->exact = allocate(columns, sizeof(double));
+    for (int64_t j = columns - 1; j >= 0; j--) {
+        self->exact[j] = (double)x[j];
+        for (int64_t i = 0; i < j; i++)
+            x[i] -= triangle[j * columns + i] * x[j];
+    }
+    const double misfit = self->a.symmetric ? 0 : sqrt((double)quad_dot(self->a.rows, left, left));
+    self->misfit = misfit / self->singular_values[0] / scaled_length(self, self->exact, NULL);
+}
+
+/* An SVD may put a singular matrix's condition number below the limit, so the pivots count too. */
 static void solve_exactly(problem *self)
 {
     const int64_t rows = self->a.rows;
@@ -145,18 +170,12 @@ static void solve_exactly(problem *self)
     quad *triangle = allocate(columns * (columns + 1), sizeof *triangle);
     for (int64_t k = 0; k < rows * (columns + 1); k++)
         work[k] = k < rows * columns ? self->dense[k] : self->b.values[k - rows * columns];
-    for (int64_t k = 0; k < columns; k++)
-        eliminate(&self->a, k, work, triangle);
-    quad *x = triangle + columns * columns;
-    self->exact = allocate(columns, sizeof(double));
-    for (int64_t j = columns - 1; j >= 0; j--) {
-        self->exact[j] = (double)x[j];
-        for (int64_t i = 0; i < j; i++)
-            x[i] -= triangle[j * columns + i] * x[j];
+    for (int64_t k = 0; k < columns && self->condition < singular_from; k++) {
+        const double divisor = eliminate(&self->a, k, work, triangle);
+        self->condition = fmax(self->condition, least_condition(self, k, divisor));
     }
-    const quad *left = work + rows * columns;
-    const double misfit = self->a.symmetric ? 0 : sqrt((double)quad_dot(rows, left, left));
-    self->misfit = misfit / self->singular_values[0] / scaled_length(self, self->exact, NULL);
+    if (self->condition < singular_from)
+        substitute_back(self, triangle, work + rows * columns);
     free(triangle);
     free(work);
 }
@@ -170,8 +189,7 @@ void problem_study(problem *self)
     if (entries > most_studied_entries)
         return;
     decompose(self);
-    if (self->condition < singular_from)
-        solve_exactly(self);
+    solve_exactly(self);
 }
 
 void problem_release(problem *self)
