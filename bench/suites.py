@@ -21,9 +21,9 @@ GRAPH_COSTS = {
 
 KNOWN_COSTS = BUNDLE_COSTS | GRAPH_COSTS
 
-# What `auto` is compared with.
-METHODS = ["dense-cholesky", "sparse-cholesky", "dense-schur", "sparse-schur", "iterative-schur"]
-METHODS += ["cgnr"]
+# `auto` chooses among the direct methods. The iterative ones take inexact steps, for comparison.
+DIRECT_METHODS = ["dense-cholesky", "sparse-cholesky", "dense-schur", "sparse-schur"]
+METHODS = [*DIRECT_METHODS, "iterative-schur", "cgnr"]
 
 # Ends the name of a problem that stands for its camera system.
 REDUCED = "-reduced"

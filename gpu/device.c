@@ -120,8 +120,6 @@ static const method_costs cuda_costs = {.term_seconds = 3e-10,
                                         .term_flop_seconds = 6e-13,
                                         .dense_column_seconds = 4e-7,
                                         .dense_flop_seconds = 2e-14,
-                                        .iteration_seconds = 7e-5,
-                                        .product_seconds = 1e-11,
                                         .cell_bytes = 56};
 
 static vesta_status read_properties(vesta_device_properties *properties)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from results import Record, each, label, select
-from suites import METHODS
+from suites import DIRECT_METHODS, METHODS
 
 from .text import figure, figures, megabytes, table
 
@@ -40,12 +40,13 @@ def methods_tables(records: list[Record], suite: str) -> Iterator[str]:
 
     def cells(asked: dict[str, Record]) -> list[str]:
         auto, fixed = asked["auto"], [asked.get(method, {}) for method in METHODS]
-        best = min((run["total_ms"] for run in fixed if "total_ms" in run), default=None)
+        exact = [asked.get(method, {}) for method in DIRECT_METHODS]
+        best = min((run["total_ms"] for run in exact if "total_ms" in run), default=None)
         times = [run.get("missed") or figure(run.get("total_ms")) for run in [auto, *fixed]]
         return [auto["method"], figure(auto["total_ms"] / best if best else None), *times]
 
     yield from table(
-        "A whole solve with each method. The ratio is that of `auto` to the best of the rest.",
+        "A whole solve with each method. The ratio is that of `auto` to the best direct one.",
         ["Problem", "Solver", "`auto` takes", "Ratio", *(f"`{m}`" for m in ["auto", *METHODS])],
         [[*key, *cells(asked)] for key, asked in runs.items()],
     )

@@ -167,8 +167,6 @@ static const method_costs host_costs = {.term_seconds = 1e-9,
                                         .term_flop_seconds = 5e-11,
                                         .dense_column_seconds = 2e-7,
                                         .dense_flop_seconds = 6e-12,
-                                        .iteration_seconds = 2e-5,
-                                        .product_seconds = 9e-10,
                                         .cell_bytes = 16};
 
 vesta_status host_backend_create(const vesta_context_options *options, backend **created)

@@ -84,8 +84,8 @@ typedef struct vesta_minimize_options {
     int32_t (*progress)(void *user, const vesta_progress *progress);
     void *progress_user;
     /**
-     * How inexact an iterative method's steps may be, as in a solve. With 0 steps are
-     * exact, and AUTO iterates only to save memory. Default 0.1.
+     * How inexact an iterative method's steps may be, as in a solve. With 0 they are exact. AUTO
+     * iterates only when no factor fits in memory. Default 0.1.
      */
     double forcing_tolerance;
     /** For a step, which is then tried as it is. At least 1. Default 500. */
@@ -107,7 +107,7 @@ enum {
 typedef struct vesta_minimize_summary {
     uint64_t struct_size;
     vesta_stop_reason stop_reason;
-    vesta_method method; /**< That of the last step: AUTO may switch, and then says so below. */
+    vesta_method method; /**< The one that solved the steps. */
     vesta_precision precision;
     int32_t iterations;
     int32_t accepted_steps;

@@ -9,8 +9,6 @@ typedef struct method_costs {
     double term_flop_seconds;    /* summing S: each operation */
     double dense_column_seconds; /* a dense factorization and solve: each column */
     double dense_flop_seconds;   /* and each operation */
-    double iteration_seconds;    /* conjugate gradients: each iteration */
-    double product_seconds;      /* and each value of the matrix in it */
     double cell_bytes;           /* the peak of indexing the matrix by columns: each cell */
 } method_costs;
 

@@ -103,57 +103,30 @@ static void note_method(minimizer *self)
     memcpy(self->summary.method_reason, report->method_reason, sizeof self->summary.method_reason);
 }
 
-static vesta_status solve_for_step(minimizer *self, int64_t *iterations)
+static vesta_status solve_for_step(minimizer *self)
 {
+    const vesta_minimize_options *options = self->options;
     vesta_minimize_summary *summary = &self->summary;
     vesta_status status = lap(self, &summary->factor_seconds,
                               linearization_factor(&self->linear, self->progress.radius));
     summary->failed_factorizations += status == VESTA_NOT_POSITIVE_DEFINITE;
     VESTA_TRY(status);
-    const int64_t limit = smaller(self->options->max_linear_iterations,
-                                  solver_allowed_iterations(self->linear.solver));
-    status =
-        linearization_solve(&self->linear, self->options->forcing_tolerance, limit, iterations);
-    self->progress.linear_iterations += *iterations;
-    summary->linear_iterations += *iterations;
+    status = linearization_solve(&self->linear, options->forcing_tolerance,
+                                 options->max_linear_iterations, &self->progress.linear_iterations);
+    summary->linear_iterations += self->progress.linear_iterations;
     return lap(self, &summary->solve_seconds, status);
-}
-
-/* Progress below this share of the cost is too slow for a method on trial. */
-static const double stalled_share = 1e-4;
-
-static bool has_stalled(const minimizer *self, const trial_numbers *trial)
-{
-    const double share = fmax(stalled_share, self->options->function_tolerance);
-    return solver_cannot_finish(self->linear.solver) &&
-           !(self->point.cost - trial->cost > share * fabs(self->point.cost));
 }
 
 /* `rejection` takes the failures that more damping may cure. Any other is returned. */
 static vesta_status propose_step(minimizer *self, trial_numbers *trial, vesta_status *rejection)
 {
-    vesta_minimize_summary *summary = &self->summary;
-    vesta_solver *solver = self->linear.solver;
-    /* A step that AUTO cut short, or that stalls, is solved again: it could pass for convergence.
-     */
-    for (;;) {
-        int64_t iterations = 0;
-        const vesta_status status = solve_for_step(self, &iterations);
-        if (status == VESTA_NOT_POSITIVE_DEFINITE || status == VESTA_NOT_FINITE) {
-            *rejection = status;
-            return VESTA_OK;
-        }
-        VESTA_TRY(status);
-        if (!solver_charge_iterations(solver, iterations)) {
-            VESTA_TRY(
-                lap(self, &summary->cost_seconds, linearization_try_step(&self->linear, trial)));
-            if (!has_stalled(self, trial))
-                break;
-        }
-        VESTA_TRY(
-            lap(self, &summary->analyze_seconds, solver_reconsider(solver, summary->iterations)));
-        note_method(self);
+    const vesta_status status = solve_for_step(self);
+    if (status == VESTA_NOT_POSITIVE_DEFINITE || status == VESTA_NOT_FINITE) {
+        *rejection = status;
+        return VESTA_OK;
     }
+    VESTA_TRY(status);
+    VESTA_TRY(lap(self, &self->summary.cost_seconds, linearization_try_step(&self->linear, trial)));
     if (!isfinite(trial->cost))
         *rejection = VESTA_FAIL(VESTA_NOT_FINITE, "the trial cost is not finite");
     return VESTA_OK;

@@ -3,8 +3,9 @@
  * tells the true memory, and for a sparse factor the true fill; if either rules the candidate out,
  * the next one is tried. No clock is read, so the choice repeats.
  *
- * The iterations that a step needs cannot be told from the pattern, so the optimizer rents before
- * it buys: it iterates until the time lost against direct steps would have paid for their analysis.
+ * An iterative method is taken only when no factor fits. The iterations for an exact solve depend
+ * on the values, and may be too many to wait for. A solve that is cut short points in another
+ * direction, and can lead an optimizer to another minimum.
  */
 #include "base/sizes.h"
 #include "solve/chooser.h"
@@ -20,13 +21,6 @@ static const double mebibyte = 1 << 20;
 /* An analysis is repaid over about this many steps. */
 static const double typical_steps = 8;
 
-/* A trial must put off an analysis of this length, and allow the iterations of an easy step. */
-static const double least_trial_seconds = 1e-3;
-static const double least_trial_iterations = 8;
-
-/* CGNR's steps are poorer and it cannot finish, so it puts off only a wait that people notice. */
-static const double least_cgnr_trial_seconds = 25e-3;
-
 double candidate_seconds(const candidate *self)
 {
     /* An analysis that has been made is spent, whatever is chosen. */
@@ -40,11 +34,11 @@ static double room_of(const chooser *self)
 }
 
 static void add_candidate(chooser *self, const reduced_problem *problem, vesta_method method,
-                          prediction predicted, bool last_resort)
+                          prediction predicted)
 {
     const bool fits = predicted.least_bytes <= room_of(self);
-    self->candidates[self->count++] = (candidate){
-        method, problem, predicted, last_resort, fits ? STANDING_PREDICTED : STANDING_TOO_LARGE, 0};
+    self->candidates[self->count++] =
+        (candidate){method, problem, predicted, fits ? STANDING_PREDICTED : STANDING_TOO_LARGE, 0};
 }
 
 static vesta_status add_reduction(chooser *self, const uint8_t *spared, reduced_problem *problem)
@@ -62,22 +56,17 @@ static vesta_status add_reduction(chooser *self, const uint8_t *spared, reduced_
     const vesta_method plain =
         matrix->symmetry == VESTA_GENERAL ? VESTA_METHOD_CGNR : VESTA_METHOD_CG;
     add_candidate(self, problem, schur ? VESTA_METHOD_DENSE_SCHUR : VESTA_METHOD_DENSE_CHOLESKY,
-                  predict_dense(problem), false);
+                  predict_dense(problem));
     add_candidate(self, problem, schur ? VESTA_METHOD_SPARSE_SCHUR : VESTA_METHOD_SPARSE_CHOLESKY,
-                  predict_sparse(problem), false);
-    /* The iterations for an exact solve depend on the values, and may be too many to wait for. */
-    const bool exact =
-        !self->solver->use.inexact || self->options.precision == VESTA_PRECISION_MIXED;
-    add_candidate(self, problem, schur ? VESTA_METHOD_ITERATIVE_SCHUR : plain,
-                  predict_iterative(problem),
-                  exact || problem->partition.kept_columns <= ALWAYS_DENSE_COLUMNS);
+                  predict_sparse(problem));
+    add_candidate(self, problem, schur ? VESTA_METHOD_ITERATIVE_SCHUR : plain, (prediction){0});
     return VESTA_OK;
 }
 
 static vesta_status list_candidates(chooser *self)
 {
     if (self->solver->matrix->is_dense) {
-        add_candidate(self, NULL, VESTA_METHOD_DENSE_CHOLESKY, (prediction){0}, false);
+        add_candidate(self, NULL, VESTA_METHOD_DENSE_CHOLESKY, (prediction){0});
         return VESTA_OK;
     }
     VESTA_TRY(add_reduction(self, NULL, &self->problems[0]));
@@ -89,61 +78,19 @@ static vesta_status list_candidates(chooser *self)
 
 static bool precedes(const candidate *self, const candidate *other)
 {
-    return self->last_resort == other->last_resort
+    return is_iterative(self) == is_iterative(other)
                ? candidate_seconds(self) < candidate_seconds(other)
-               : other->last_resort;
+               : is_iterative(other);
 }
 
 /* NULL when every one has been ruled out. */
-static candidate *fastest(chooser *self, bool direct_only)
+static candidate *best_candidate(chooser *self)
 {
     candidate *best = NULL;
     for (candidate *next = self->candidates; next < self->candidates + self->count; next++)
-        if (next->standing <= STANDING_ANALYZED && !(direct_only && is_iterative(next)) &&
-            (!best || precedes(next, best)))
+        if (next->standing <= STANDING_ANALYZED && (!best || precedes(next, best)))
             best = next;
     return best;
-}
-
-static candidate *best_candidate(chooser *self)
-{
-    return self->trial && self->trial->standing <= STANDING_ANALYZED ? self->trial
-                                                                     : fastest(self, false);
-}
-
-/* A switch that fails must find room to analyze the iterative method again. */
-static bool may_switch_from(const chooser *self, const candidate *start)
-{
-    return is_iterative(start) && !start->last_resort &&
-           predict_iterative_peak(start->problem) <= room_of(self);
-}
-
-/* The candidate to start with although a direct one is predicted to be faster, or NULL. */
-static candidate *find_trial(chooser *self)
-{
-    const candidate *best = fastest(self, false);
-    if (!best || is_iterative(best) || best->predicted.setup_seconds < least_trial_seconds)
-        return NULL;
-    const break_even price = predict_break_even(best->problem, best->predicted);
-    if (price.step + price.setup < least_trial_iterations)
-        return NULL;
-    const bool long_wait = best->predicted.setup_seconds >= least_cgnr_trial_seconds;
-    for (candidate *next = self->candidates; next < self->candidates + self->count; next++)
-        if ((next->method == VESTA_METHOD_ITERATIVE_SCHUR || long_wait) &&
-            next->problem == best->problem && may_switch_from(self, next))
-            return next;
-    return NULL;
-}
-
-static void adopt(chooser *self, candidate *chosen)
-{
-    self->chosen = chosen;
-    self->rival = fastest(self, true);
-    if (self->rival && may_switch_from(self, chosen)) {
-        self->credit = predict_break_even(chosen->problem, self->rival->predicted);
-        self->solver->chooser = self;
-    }
-    chooser_give_reason(self, &self->solver->report);
 }
 
 static vesta_status analyze_candidate(const chooser *self, candidate *attempt)
@@ -209,7 +156,7 @@ static vesta_status settle(chooser *self)
         else
             VESTA_TRY(status);
         if (best_candidate(self) == attempt) {
-            adopt(self, attempt);
+            chooser_give_reason(self, attempt, &self->solver->report);
             return VESTA_OK;
         }
         solver_forget_method(self->solver);
@@ -228,56 +175,11 @@ vesta_status solver_choose_method(vesta_solver *solver, const vesta_solver_optio
 {
     const vesta_matrix *matrix = solver->matrix;
     const int64_t values = matrix->values ? 0 : bytes_of_doubles(matrix->value_count);
-    chooser *self = NULL;
-    VESTA_TRY(ARENA_ARRAY(&solver->choice, self, 1));
-    *self = (chooser){.solver = solver,
-                      .options = *options,
-                      .limit = memory_limit(solver->device),
-                      .held = solver->device->memory.bytes,
-                      .later = values + solver->use.other_bytes};
-    VESTA_TRY(list_candidates(self));
-    self->trial = find_trial(self);
-    return settle(self);
-}
-
-int64_t solver_allowed_iterations(const vesta_solver *solver)
-{
-    const chooser *self = solver->chooser;
-    const double allowed = self ? self->credit.step + self->credit.setup + 1 : INFINITY;
-    return allowed < INT32_MAX ? (int64_t)allowed : INT64_MAX;
-}
-
-bool solver_charge_iterations(vesta_solver *solver, int64_t iterations)
-{
-    chooser *self = solver->chooser;
-    if (!self)
-        return false;
-    const bool spent = iterations >= solver_allowed_iterations(solver);
-    self->credit.setup -= fmax((double)iterations - self->credit.step, 0);
-    return spent;
-}
-
-bool solver_cannot_finish(const vesta_solver *solver)
-{
-    const chooser *self = solver->chooser;
-    return self && self->chosen == self->trial && self->trial->method == VESTA_METHOD_CGNR;
-}
-
-vesta_status solver_reconsider(vesta_solver *solver, int32_t step)
-{
-    chooser *self = solver->chooser;
-    /* Steps tend to get harder, so the rival wins unless its factor fills in far past the guess. */
-    const prediction direct = self->rival->predicted;
-    prediction *iterating = &self->chosen->predicted;
-    iterating->factor_seconds =
-        fmax(iterating->factor_seconds,
-             2 * (direct.setup_seconds + direct.form_seconds + direct.factor_seconds));
-    self->first = self->chosen;
-    self->step = step;
-    self->trial = NULL;
-    /* The caller now holds all that it had announced. */
-    self->held += self->later;
-    self->later = solver->use.other_bytes = 0;
-    solver_forget_method(solver);
-    return settle(self);
+    chooser self = {.solver = solver,
+                    .options = *options,
+                    .limit = memory_limit(solver->device),
+                    .held = solver->device->memory.bytes,
+                    .later = values + solver->use.other_bytes};
+    VESTA_TRY(list_candidates(&self));
+    return settle(&self);
 }

@@ -20,8 +20,7 @@ typedef enum standing {
 typedef struct candidate {
     vesta_method method;
     const reduced_problem *problem; /* NULL for a dense matrix */
-    prediction predicted;
-    bool last_resort;
+    prediction predicted;           /* Zeros for an iterative method. */
     standing standing;
     int64_t needed_bytes; /* In the whole context; 0 while that is not known. */
 } candidate;
@@ -34,12 +33,6 @@ typedef struct chooser {
     reduced_problem problems[MOST_REDUCTIONS];
     candidate candidates[MOST_CANDIDATES];
     int count;
-    candidate *trial; /* Goes first, whatever its predicted time. May be NULL. */
-    candidate *chosen;
-    const candidate *rival; /* The fastest direct one, or NULL. */
-    break_even credit;      /* The rival's cost; slow steps are taken off its `setup`. */
-    const candidate *first; /* NULL, or the one whose credit ran out */
-    int32_t step;           /* and when. */
 } chooser;
 
 static inline bool is_iterative(const candidate *self)
@@ -51,6 +44,6 @@ static inline bool is_iterative(const candidate *self)
 double candidate_seconds(const candidate *self);
 
 /* Writes the report's reason, which must be empty. */
-void chooser_give_reason(const chooser *self, vesta_solver_report *report);
+void chooser_give_reason(const chooser *self, const candidate *chosen, vesta_solver_report *report);
 
 #endif

@@ -10,12 +10,6 @@ static const double plan_seconds = 5e-4;
 static const double plan_block_seconds = 1.3e-6;
 static const double plan_cell_seconds = 2e-8;
 
-/*
- * The iterations for an inexact step where S is full, as on public bundle-adjustment problems.
- * Where rows are narrow, news travels slowly, and the count grows as on a plane mesh.
- */
-static const double full_iterations = 15;
-
 /* Vectors that an iterative solver holds, with its lists counted as the same number of bytes. */
 static const double row_vectors = 4;
 static const double column_vectors = 12;
@@ -65,33 +59,6 @@ prediction predict_sparse(const reduced_problem *problem)
         result.factor_seconds = fmax(result.factor_seconds, predict_dense(problem).factor_seconds);
     result.least_bytes += sizeof(float) * n * width / 2;
     return result;
-}
-
-double predict_iterations(const reduced_problem *problem)
-{
-    return full_iterations * sqrt(problem->partition.kept_columns / fmax(problem->census.width, 1));
-}
-
-static double iteration_seconds(const reduced_problem *problem)
-{
-    const method_costs *costs = costs_of(problem);
-    return costs->iteration_seconds + costs->product_seconds * (double)problem->matrix->value_count;
-}
-
-prediction predict_iterative(const reduced_problem *problem)
-{
-    const method_costs *costs = costs_of(problem);
-    const double values = (double)problem->matrix->value_count;
-    return (prediction){.form_seconds = costs->value_seconds * values + costs->iteration_seconds,
-                        .factor_seconds = predict_iterations(problem) * iteration_seconds(problem)};
-}
-
-break_even predict_break_even(const reduced_problem *problem, prediction direct)
-{
-    const double spare =
-        direct.form_seconds + direct.factor_seconds - predict_iterative(problem).form_seconds;
-    return (break_even){fmax(spare, 0) / iteration_seconds(problem),
-                        direct.setup_seconds / iteration_seconds(problem)};
 }
 
 double predict_iterative_peak(const reduced_problem *problem)

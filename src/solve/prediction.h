@@ -15,24 +15,12 @@ typedef struct reduced_problem {
 typedef struct prediction {
     double setup_seconds;  /* Its analysis. */
     double form_seconds;   /* Of a step: all but the next. */
-    double factor_seconds; /* Factoring S, or iterating on it to a forcing tolerance. */
+    double factor_seconds; /* Factoring S. */
     double least_bytes;    /* Its largest arrays. */
 } prediction;
 
 prediction predict_dense(const reduced_problem *problem);
 prediction predict_sparse(const reduced_problem *problem); /* At best: fill is not known yet. */
-prediction predict_iterative(const reduced_problem *problem);
-
-/* The iterations that predict_iterative() counts on. */
-double predict_iterations(const reduced_problem *problem);
-
-/* What a direct method costs, measured in iterations on a problem. */
-typedef struct break_even {
-    double step;  /* A step of this many takes as long as a direct one. */
-    double setup; /* These take as long as its analysis. */
-} break_even;
-
-break_even predict_break_even(const reduced_problem *problem, prediction direct);
 
 /* All that an iterative method needs beside the matrix, erring on the high side. */
 double predict_iterative_peak(const reduced_problem *problem);

@@ -67,7 +67,6 @@ cholesky_parts cholesky_parts_of(const vesta_solver *self);
 
 /* What a caller inside the library knows of the solves to come. Zeros claim nothing. */
 typedef struct solver_use {
-    bool inexact;        /* They will have a forcing tolerance. */
     bool on_device;      /* No residual vector will lie in host memory. */
     int64_t other_bytes; /* Device memory that the caller has yet to take. */
     /* Where the address of a device vector [rows] will be that factoring and solving may spoil. */
@@ -77,8 +76,7 @@ typedef struct solver_use {
 struct vesta_solver {
     vesta_matrix *matrix;
     solver_use use;
-    arena choice;            /* Host memory that outlasts the methods that AUTO tries. */
-    struct chooser *chooser; /* In `choice`. NULL unless AUTO may yet stop iterating. */
+    arena choice; /* Host memory that outlasts the methods that AUTO tries. */
     backend *device;
     vesta_solver_report report;
     const solver_family *family;
@@ -151,20 +149,6 @@ VESTA_NODISCARD vesta_status solver_choose_method(vesta_solver *solver,
                                                   const vesta_solver_options *options);
 VESTA_NODISCARD vesta_status solver_analyze_method(vesta_solver *self,
                                                    const vesta_solver_options *options);
-
-/*
- * For `inexact` use, where AUTO may iterate only for as long as that pays. A solve should run at
- * most the allowed iterations, and be charged for those it ran. When the charge returns true, the
- * solve may have been cut short: reconsider, which can change the method, then factor and solve
- * again. `step` is for the reason. If reconsidering fails, the solver can only be destroyed.
- */
-int64_t solver_allowed_iterations(const vesta_solver *solver);
-bool solver_charge_iterations(vesta_solver *solver, int64_t iterations);
-VESTA_NODISCARD vesta_status solver_reconsider(vesta_solver *solver, int32_t step);
-
-/* Whether the method is on trial, and may stall far from the minimum: reconsider before stopping.
- */
-bool solver_cannot_finish(const vesta_solver *solver);
 
 /* VESTA_UNSUPPORTED for a dense matrix, in the name of the method. */
 VESTA_NODISCARD vesta_status solver_require_sparse(const vesta_matrix *matrix, vesta_method method);

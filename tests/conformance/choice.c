@@ -201,141 +201,27 @@ static vesta_status cancel(void *user, const vesta_evaluation *evaluation)
     return VESTA_CANCELLED;
 }
 
-Test(choice, iterates_on_a_large_full_factor_only_if_steps_may_be_inexact)
+/* On each, an inexact step would take a fraction of the time that the analysis alone does. */
+Test(choice, gives_the_optimizer_exact_steps_on_large_problems)
 {
-    const bundle_recipe recipe = {"random", .points = 400, .cameras = 150, PIXELS(90),
-                                  .track = {6, 6}};
-    const sample *matrix = bundle_sample(&recipe);
-    const vesta_block_sparse_layout layout = sample_layout(matrix);
+    const bundle_recipe full = {"random", .points = 400, .cameras = 150, PIXELS(90),
+                                .track = {6, 6}};
+    const graph_recipe chain = {"chain", GRAPH_CHAIN, .poses = 20000, .size = {1, 1}};
+    const sample *matrices[] = {bundle_sample(&full), street_sample(400, 1000, 0),
+                                graph_sample(&chain)};
     vesta_context *context = test_context();
-    DECLARE(vesta_problem, problem);
-    problem.evaluate = cancel;
-    CHECK_OK(vesta_matrix_create_block_sparse(context, &layout, &problem.jacobian));
-    DECLARE(vesta_minimize_options, options);
-    for (int exact = 0; exact < 2; exact++) {
+    for (int i = 0; i < LENGTH(matrices); i++) {
+        const vesta_block_sparse_layout layout = sample_layout(matrices[i]);
+        DECLARE(vesta_problem, problem);
+        problem.evaluate = cancel;
+        CHECK_OK(vesta_matrix_create_block_sparse(context, &layout, &problem.jacobian));
         DECLARE(vesta_minimize_summary, summary);
-        CHECK_FAILS(vesta_minimize(&problem, &options, random_vector(matrix->columns),
+        CHECK_FAILS(vesta_minimize(&problem, NULL, random_vector(matrices[i]->columns),
                                    VESTA_MEMORY_HOST, &summary),
                     VESTA_CANCELLED, "evaluate");
-        CHECK_THAT(is_iterative(summary.method) != exact, "%s: %s",
-                   vesta_method_name(summary.method), summary.method_reason);
-        options.forcing_tolerance = 0;
+        CHECK_THAT(!is_iterative(summary.method), "%s: %s", vesta_method_name(summary.method),
+                   summary.method_reason);
+        vesta_matrix_destroy(problem.jacobian);
     }
-    vesta_matrix_destroy(problem.jacobian);
     finish_context(context);
-}
-
-/* The residuals are J (x - 1). */
-static vesta_status evaluate_linear(void *user, const vesta_evaluation *evaluation)
-{
-    const sample *matrix = user;
-    memset(evaluation->residuals, 0, (size_t)matrix->rows * sizeof(double));
-    FOR_EACH_ENTRY (entry, matrix)
-        evaluation->residuals[entry.row] +=
-            *entry.value * (evaluation->parameters[entry.column] - 1);
-    if (evaluation->jacobian)
-        memcpy(evaluation->jacobian, matrix->values, (size_t)matrix->value_count * sizeof(double));
-    return VESTA_OK;
-}
-
-typedef struct descent {
-    vesta_minimize_summary summary;
-    int64_t peak_bytes;
-} descent;
-
-static descent descend_within(int64_t budget, sample *matrix, vesta_minimize_options options,
-                              vesta_method method)
-{
-    vesta_context *context = context_within(budget);
-    const vesta_block_sparse_layout layout = sample_layout(matrix);
-    DECLARE(vesta_problem, problem);
-    problem.evaluate = evaluate_linear;
-    problem.user = matrix;
-    CHECK_OK(vesta_matrix_create_block_sparse(context, &layout, &problem.jacobian));
-    DECLARE(vesta_solver_options, solver);
-    solver.method = method;
-    options.solver = &solver;
-    double *x = random_vector(matrix->columns);
-    memset(x, 0, (size_t)matrix->columns * sizeof *x);
-    DECLARE(vesta_minimize_summary, summary);
-    CHECK_OK(vesta_minimize(&problem, &options, x, VESTA_MEMORY_HOST, &summary));
-    const descent result = {summary, memory_usage(context).peak_device_bytes};
-    vesta_matrix_destroy(problem.jacobian);
-    finish_context(context);
-    return result;
-}
-
-static void check_ending(descent chosen, descent fixed, const char *reason)
-{
-    const vesta_minimize_summary *summary = &chosen.summary;
-    CHECK_THAT(summary->method == fixed.summary.method && strstr(summary->method_reason, reason),
-               "%s: %s", vesta_method_name(summary->method), summary->method_reason);
-    CHECK(summary->final_cost == fixed.summary.final_cost);
-    CHECK(summary->final_cost < summary->initial_cost);
-}
-
-Test(choice, keeps_iterating_while_steps_are_easy)
-{
-    sample *matrix = street_sample(400, 1000, 0);
-    DECLARE(vesta_minimize_options, options);
-    options.initial_radius = 0.1;
-    options.max_iterations = 2;
-    check_ending(descend_within(0, matrix, options, VESTA_METHOD_AUTO),
-                 descend_within(0, matrix, options, VESTA_METHOD_ITERATIVE_SCHUR),
-                 "not lost the time to analyze sparse-schur");
-}
-
-/* Each runs to its limit of iterations. */
-static vesta_minimize_options hard_steps(int32_t steps, int64_t limit)
-{
-    DECLARE(vesta_minimize_options, options);
-    options.forcing_tolerance = 1e-12;
-    options.max_iterations = steps;
-    options.max_linear_iterations = limit;
-    return options;
-}
-
-Test(choice, leaves_a_hard_step_to_a_direct_method_if_that_fits)
-{
-    sample *matrix = street_sample(400, 1000, 0);
-    const vesta_minimize_options options = hard_steps(1, 40);
-    const descent direct = descend_within(0, matrix, options, VESTA_METHOD_SPARSE_SCHUR);
-    const descent switched = descend_within(0, matrix, options, VESTA_METHOD_AUTO);
-    check_ending(switched, direct, "switched in step 1 from iterative-schur");
-    const int64_t lost = switched.summary.linear_iterations;
-    CHECK(lost > 0 && lost < options.max_linear_iterations);
-
-    const descent confined =
-        descend_within(direct.peak_bytes - 1, matrix, options, VESTA_METHOD_AUTO);
-    check_ending(confined, descend_within(0, matrix, options, VESTA_METHOD_ITERATIVE_SCHUR),
-                 "given up; dense-schur does not fit in memory; sparse-schur does not fit");
-    CHECK(confined.summary.linear_iterations == lost + options.max_linear_iterations);
-}
-
-Test(choice, adds_up_what_slow_steps_lose)
-{
-    sample *matrix = street_sample(400, 1000, 0);
-    const vesta_minimize_options options = hard_steps(6, 10);
-    const vesta_minimize_summary summary =
-        descend_within(0, matrix, options, VESTA_METHOD_AUTO).summary;
-    CHECK_THAT(summary.method == VESTA_METHOD_SPARSE_SCHUR, "%s", summary.method_reason);
-    CHECK(summary.linear_iterations > options.max_linear_iterations);
-}
-
-Test(choice, starts_a_large_graph_with_cgnr_and_leaves_the_end_to_a_direct_method)
-{
-    const graph_recipe chain = {"chain", GRAPH_CHAIN, .poses = 20000, .size = {1, 1}};
-    sample *matrix = graph_sample(&chain);
-    DECLARE(vesta_minimize_options, options);
-    options.initial_radius = 0.1;
-    options.max_iterations = 1;
-    options.max_linear_iterations = 1;
-    check_ending(descend_within(0, matrix, options, VESTA_METHOD_AUTO),
-                 descend_within(0, matrix, options, VESTA_METHOD_CGNR), "not lost the time");
-    options.function_tolerance = 0.9;
-    const vesta_minimize_summary summary =
-        descend_within(0, matrix, options, VESTA_METHOD_AUTO).summary;
-    CHECK_THAT(summary.method == VESTA_METHOD_SPARSE_CHOLESKY &&
-                   strstr(summary.method_reason, "switched in step 1 from cgnr"),
-               "%s", summary.method_reason);
 }
