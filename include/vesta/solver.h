@@ -92,6 +92,12 @@ typedef struct vesta_solver_options {
      * columns) epsilon but at most 1e-10, or 1e-5 in single precision.
      */
     double rank_tolerance;
+    /**
+     * Non-zero makes QR return the least-squares solution of minimum norm at any rank and shape, as
+     * a pseudo-inverse does. That costs nothing at full rank. Other methods ignore it.
+     */
+    int32_t minimum_norm;
+    int32_t reserved; /**< Zero. */
 } vesta_solver_options;
 
 /**
@@ -203,7 +209,8 @@ VESTA_API void vesta_solver_destroy(vesta_solver *solver);
  *                                      usable: raise the damping and call again.
  * @retval VESTA_RANK_DEFICIENT         From QR. The factor is usable: solving gives a least-squares
  *                                      solution, whose entries for dependent columns are zero or,
- *                                      from a factor of the transpose, whose norm is least.
+ *                                      with `minimum_norm` or from a factor of the transpose,
+ *                                      whose norm is least.
  * @retval VESTA_NOT_FINITE             The message names the entry of the matrix or the damping.
  */
 VESTA_API VESTA_NODISCARD vesta_status vesta_solver_factor(vesta_solver *solver,
@@ -215,7 +222,8 @@ VESTA_API VESTA_NODISCARD vesta_status vesta_solver_factor(vesta_solver *solver,
  * @retval VESTA_INVALID_STATE  There is no factor, or a Vesta call has changed the values since.
  * @retval VESTA_NOT_FINITE     An entry of b that x depends on is not finite, or x overflows.
  * @retval VESTA_NOT_CONVERGED  x is an iterative method's last iterate, or DOUBLE's answer if EXTRA
- *                              was out of reach. QR of a deficient wide matrix leaves no x.
+ *                              was out of reach. From QR at deficient rank, the solution of
+ *                              minimum norm was out of reach, and there is no x.
  * @retval VESTA_NOT_POSITIVE_DEFINITE  An iterative method found that out only now.
  *
  * A fallback factors again, and can end as vesta_solver_factor() can. After VESTA_RANK_DEFICIENT x

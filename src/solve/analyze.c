@@ -12,6 +12,7 @@ static vesta_status check_options(const vesta_solver_options *options)
                   options->ordering);
     VESTA_REQUIRE(options->rank_tolerance < 1, "the rank_tolerance, %g, is not below 1",
                   options->rank_tolerance);
+    VESTA_REQUIRE(options->reserved == 0, "the solver options' reserved field is not zero");
     VESTA_REQUIRE(!options->reference || strcmp(options->reference->version, vesta_version()) == 0,
                   "the reference library is version %s, but Vesta is %s",
                   options->reference->version, vesta_version());

@@ -116,6 +116,11 @@ static vesta_status analyze(vesta_solver *self, const vesta_solver_options *opti
         VESTA_TRY(mark_constants(self, options->constant_blocks));
     VESTA_TRY(create_factor(self, options));
     report_size(self);
+    if (own->transposed || options->minimum_norm) {
+        VESTA_TRY(row_space_analyze(&own->rows, factored_matrix(self), own->factor, &self->host,
+                                    &self->structure));
+        VESTA_TRY(ARENA_ARRAY(&self->host, own->norms, columns));
+    }
     if (own->plan.front_count > 0 && options->rank_tolerance < 0)
         VESTA_TRY(ARENA_ARRAY(&self->host, own->host_norms, columns));
     return ARENA_ARRAY(&self->host, own->host_logarithms, columns);
@@ -127,7 +132,9 @@ static vesta_status reserve(vesta_solver *self, arena *device)
     if (!own->factor)
         return VESTA_OK;
     if (own->transposed)
-        VESTA_TRY(wide_reserve(self, device));
+        VESTA_TRY(ARENA_ARRAY(device, own->side, self->matrix->rows));
+    if (own->rows.matrix)
+        VESTA_TRY(row_space_reserve(&own->rows, device));
     if (own->host_norms)
         VESTA_TRY(ARENA_ARRAY(device, own->probe, factored_matrix(self)->columns));
     VESTA_TRY(ARENA_ARRAY(device, own->logarithms, factored_matrix(self)->columns));
@@ -220,6 +227,21 @@ static vesta_status find_bad_input(const vesta_solver *self, const double *shift
                       vesta_precision_name(self->report.precision));
 }
 
+static vesta_status prepare_rows(const vesta_solver *self)
+{
+    qr_state *own = self->state;
+    const int64_t columns = factored_matrix(self)->columns;
+    const bool single = self->report.precision == VESTA_PRECISION_SINGLE;
+    VESTA_TRY(matrix_diagonal(factored_matrix(self), own->rows.spare));
+    VESTA_TRY(self->device->runtime->fetch(self->device, own->norms, own->rows.spare,
+                                           bytes_of_doubles(columns)));
+    for (int64_t j = 0; j < columns; j++)
+        own->norms[j] = own->constant && own->constant[j] ? 0 : sqrt(own->norms[j]);
+    return row_space_prepare(&own->rows,
+                             (rank_verdict){own->host_logarithms, own->norms, own->tolerance,
+                                            single ? FLT_EPSILON : DBL_EPSILON});
+}
+
 static vesta_status count_rank(vesta_solver *self)
 {
     const qr_state *own = self->state;
@@ -230,6 +252,8 @@ static vesta_status count_rank(vesta_solver *self)
             first = column;
             self->report.rank--;
         }
+    if (own->rows.matrix)
+        VESTA_TRY(prepare_rows(self));
     return VESTA_FAIL(VESTA_RANK_DEFICIENT,
                       "the rank is %" PRId64 ", not %" PRId64 ": %s %" PRId64
                       " is the first that depends on others",
@@ -263,27 +287,44 @@ static vesta_status factor(vesta_solver *self, const double *shift, int64_t *fai
     return isinf(sum) ? count_rank(self) : VESTA_OK;
 }
 
-static vesta_status solve_residual(vesta_solver *self, const double *b, double *x)
+static vesta_status solve_with_factor(const vesta_solver *self, qr_problem problem,
+                                      const double *from, double *to)
 {
-    const qr_state *own = self->state;
-    if (own->transposed)
-        return wide_solve(self, b, x);
-    return own->factor->operations->solve(own->factor, QR_LEAST_SQUARES, b, x);
+    qr_factor *factor = ((const qr_state *)self->state)->factor;
+    return factor->operations->solve(factor, problem, from, to);
 }
 
-/* For a wide matrix, the b that best fits  J'b = g  leads to the shortest x. */
-static vesta_status solve_normal(vesta_solver *self, vector_panel vectors)
+/* Whether the factor alone does not give the solution of minimum norm that is wanted. */
+static bool must_project(const vesta_solver *self)
 {
     const qr_state *own = self->state;
-    for (int64_t k = 0; k < vectors.count; k++) {
-        double *x = vectors.values + k * vectors.leading;
-        double *to = own->transposed ? own->wide.side : x;
-        if (own->factor)
-            VESTA_TRY(own->factor->operations->solve(
-                own->factor, own->transposed ? QR_LEAST_SQUARES : QR_NORMAL, x, to));
-        if (own->transposed)
-            VESTA_TRY(wide_solve(self, to, x));
+    return own->rows.matrix && self->report.rank < own->full_rank;
+}
+
+/* Without b, x starts as the right-hand side g of the normal equations. */
+static vesta_status solve_one(vesta_solver *self, const double *b, double *x)
+{
+    const qr_state *own = self->state;
+    if (!own->factor)
+        return self->device->vectors->fill(self->device, self->matrix->columns, 0, x);
+    if (own->transposed) {
+        /* The b that best fits  J'b = g  leads to the shortest x. */
+        if (!b)
+            VESTA_TRY(solve_with_factor(self, QR_LEAST_SQUARES, x, own->side));
+        b = b ? b : own->side;
+        return must_project(self) ? row_space_solve(&own->rows, b, x)
+                                  : solve_with_factor(self, QR_MINIMUM_NORM, b, x);
     }
+    if (!b && must_project(self))
+        VESTA_TRY(row_space_project(&own->rows, x));
+    VESTA_TRY(solve_with_factor(self, b ? QR_LEAST_SQUARES : QR_NORMAL, b ? b : x, x));
+    return must_project(self) ? row_space_shorten(&own->rows, x) : VESTA_OK;
+}
+
+static vesta_status solve_normal(vesta_solver *self, vector_panel vectors)
+{
+    for (int64_t k = 0; k < vectors.count; k++)
+        VESTA_TRY(solve_one(self, NULL, vectors.values + k * vectors.leading));
     return VESTA_OK;
 }
 
@@ -329,7 +370,7 @@ const solver_family qr_family = {.analyze = analyze,
                                  .reserve = reserve,
                                  .factor = factor,
                                  .solve = solve_normal,
-                                 .solve_residual = solve_residual,
+                                 .solve_residual = solve_one,
                                  .log_pivots = log_pivots,
                                  .dependent_columns = dependent_columns,
                                  .set_precision = set_precision,

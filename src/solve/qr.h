@@ -2,14 +2,8 @@
 #ifndef VESTA_SOLVE_QR_H
 #define VESTA_SOLVE_QR_H
 
-#include "backend/qr.h"
+#include "solve/row_space.h"
 #include "solve/solver.h"
-
-/* The vectors of a wide matrix's solve, in device memory. */
-typedef struct wide_vectors {
-    double *side, *residual, *gradient, *direction, *fit; /* [rows] */
-    double *step;                                         /* [columns] */
-} wide_vectors;
 
 typedef struct qr_state {
     vesta_matrix *transposed; /* Factored in the place of a wide matrix; else NULL. */
@@ -23,16 +17,14 @@ typedef struct qr_state {
     /* For each column that is factored, its qr_log_pivot(); on the host only if one is not finite.
      */
     double *logarithms, *host_logarithms;
-    wide_vectors wide;
+
+    row_space rows; /* Without a matrix unless solutions are of minimum norm. */
+    double *side;   /* [rows] in device memory, for a wide matrix */
+    double *norms;  /* [columns] in host memory, with `rows` */
 
     /* For a sparse factor with the default tolerance, whose rank is checked; else NULL. */
     double *host_norms;
     double *probe; /* in device memory */
 } qr_state;
-
-VESTA_NODISCARD vesta_status wide_reserve(vesta_solver *self, arena *device);
-
-/* The shortest x that minimizes |J x - b|. x may be b. */
-VESTA_NODISCARD vesta_status wide_solve(vesta_solver *self, const double *b, double *x);
 
 #endif

@@ -82,5 +82,6 @@ workload *add_deficient_workloads(workload *list, const vesta_reference *referen
     options.method = VESTA_METHOD_SPARSE_QR;
     list = add_deficient(list, with_twins(2, 3, 0), options);
     options.ordering = VESTA_ORDERING_NATURAL;
+    options.minimum_norm = 1;
     return add_deficient(list, hidden_dependence_sample(), options);
 }

@@ -122,6 +122,8 @@ class SolverOptions(Struct):
         constant_blocks=c_void_p,
         reference=c_void_p,
         rank_tolerance=c_double,
+        minimum_norm=c_int32,
+        reserved=c_int32,
     )
 
 
