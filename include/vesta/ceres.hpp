@@ -15,7 +15,7 @@ namespace vesta
 struct CeresOptions {
     /** Null makes one for the call. Keep one to start CUDA once for many problems. */
     vesta_context *context = nullptr;
-    /** AUTO ignores linear_solver_type, except that DENSE_QR stays a dense QR. */
+    /** AUTO follows linear_solver_type. Any other method takes its place. */
     vesta_method method = VESTA_METHOD_AUTO;
     vesta_precision precision = VESTA_PRECISION_AUTO;
     /** How much of the Jacobian travels to the device at a time. Twice this is pinned. */
@@ -24,27 +24,6 @@ struct CeresOptions {
 
 namespace detail
 {
-
-inline void check_ceres_options(const ceres::Solver::Options &options, const CeresOptions &own)
-{
-    const std::pair<bool, const char *> unsupported[] = {
-        {options.minimizer_type != ceres::TRUST_REGION, "minimizer_type = LINE_SEARCH"},
-        {options.trust_region_strategy_type != ceres::LEVENBERG_MARQUARDT,
-         "trust_region_strategy_type = DOGLEG"},
-        {options.use_nonmonotonic_steps, "use_nonmonotonic_steps"},
-        {options.use_inner_iterations, "use_inner_iterations"},
-        {options.check_gradients, "check_gradients"}};
-    for (const auto &option : unsupported)
-        if (option.first)
-            throw Failure(VESTA_UNSUPPORTED,
-                          std::string("Vesta does not support ") + option.second);
-    if (options.num_threads < 1)
-        throw Failure(VESTA_INVALID_ARGUMENT, "num_threads must be positive");
-    if (!(options.max_solver_time_in_seconds >= 0))
-        throw Failure(VESTA_INVALID_ARGUMENT, "max_solver_time_in_seconds is negative or NaN");
-    if (own.chunk_bytes < 1)
-        throw Failure(VESTA_INVALID_ARGUMENT, "chunk_bytes must be positive");
-}
 
 inline void start_summary(const ceres::Solver::Options &options, const ceres::Problem &problem,
                           const CeresProgram &program, ceres::Solver::Summary &summary)
@@ -98,17 +77,19 @@ inline void finish_summary(const vesta_minimize_summary &result, const vesta_con
     auto device = initialized(vesta_device_properties_init);
     check(vesta_context_get_properties(context, &device));
     summary.linear_solver_type_used = nearest_ceres_solver(result.method);
-    summary.message = std::string("Vesta stopped on ") +
-                      vesta_stop_reason_name(result.stop_reason) + " (" +
-                      vesta_backend_name(device.backend) + ", " + vesta_method_name(result.method) +
-                      ", " + vesta_precision_name(result.precision) + ")";
+    summary.message += std::string(" (") + vesta_backend_name(device.backend) + ", " +
+                       vesta_method_name(result.method) + ", " +
+                       vesta_precision_name(result.precision) + ")";
 }
 
 inline void solve_ceres_problem(const ceres::Solver::Options &options,
                                 const ceres::Problem &problem, const CeresOptions &own,
                                 const Stopwatch &clock, ceres::Solver::Summary &summary)
 {
-    check_ceres_options(options, own);
+    refuse_unsupported_options(options);
+    refuse_invalid_options(options);
+    if (own.chunk_bytes < 1)
+        throw Failure(VESTA_INVALID_ARGUMENT, "chunk_bytes must be positive");
     const auto cores = static_cast<int>(std::thread::hardware_concurrency());
     Workers workers(cores > 0 ? std::min(options.num_threads, cores) : options.num_threads);
     auto settings = initialized(vesta_context_options_init);
@@ -118,7 +99,7 @@ inline void solve_ceres_problem(const ceres::Solver::Options &options,
 
     const CeresProgram program(problem, workers, context);
     start_summary(options, problem, program, summary);
-    CeresEvaluator evaluator(problem, program, workers, context, own.chunk_bytes);
+    CeresEvaluator evaluator(program, workers, context, own.chunk_bytes);
     summary.fixed_cost = evaluator.fixed_cost();
     summary.preprocessor_time_in_seconds = clock.seconds();
     if (program.row_blocks == 0) {
@@ -129,10 +110,14 @@ inline void solve_ceres_problem(const ceres::Solver::Options &options,
     }
 
     auto solver = initialized(vesta_solver_options_init);
-    const bool keep_qr =
-        own.method == VESTA_METHOD_AUTO && options.linear_solver_type == ceres::DENSE_QR;
-    solver.method = keep_qr ? VESTA_METHOD_DENSE_QR : own.method;
+    solver.method =
+        own.method == VESTA_METHOD_AUTO ? method_for(options, own.precision) : own.method;
     solver.precision = own.precision;
+    /* The ordering changes only the rounding of an exact step, but it shapes an inexact one. */
+    std::vector<int32_t> groups;
+    if (solver.method == VESTA_METHOD_ITERATIVE_SCHUR)
+        groups = elimination_groups(options, program);
+    solver.elimination_groups = groups.empty() ? nullptr : groups.data();
     CeresMinimizer minimizer(options, program, evaluator, clock, summary);
     finish_summary(minimizer.run(solver), context, summary);
 }
@@ -146,7 +131,7 @@ inline void solve_ceres_problem(const ceres::Solver::Options &options,
  * and the parameter blocks hold what they held before. An exception from the caller's own code is
  * passed on.
  *
- * @retval VESTA_UNSUPPORTED  The problem has bounds, or an option asks for another algorithm.
+ * @retval VESTA_UNSUPPORTED  The problem has bounds, or an option cannot be honoured.
  */
 inline vesta_status Solve(const ceres::Solver::Options &options, ceres::Problem *problem,
                           ceres::Solver::Summary *summary, const CeresOptions &own = {})

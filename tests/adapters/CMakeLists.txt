@@ -7,7 +7,7 @@ function(vesta_adapter_tests name dependency)
     set_tests_properties(adapters.${name} PROPERTIES SKIP_RETURN_CODE 77)
     return()
   endif()
-  add_library(vesta_${name}_test_objects OBJECT ${name}.cpp)
+  add_library(vesta_${name}_test_objects OBJECT ${name}.cpp ${ARGN})
   target_include_directories(vesta_${name}_test_objects PRIVATE ${PROJECT_SOURCE_DIR}/include)
   target_link_libraries(vesta_${name}_test_objects PUBLIC ${dependency} vesta_criterion
                                                           vesta_warnings)
@@ -16,7 +16,7 @@ function(vesta_adapter_tests name dependency)
   set(adapters ${adapters} vesta_${name}_test_objects PARENT_SCOPE)
 endfunction()
 
-vesta_adapter_tests(ceres Ceres::ceres)
+vesta_adapter_tests(ceres Ceres::ceres ceres_evaluation.cpp ceres_options.cpp)
 vesta_adapter_tests(eigen Eigen3::Eigen)
 
 if(adapters)

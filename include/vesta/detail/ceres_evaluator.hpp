@@ -11,16 +11,17 @@ namespace detail
 {
 
 /*
- * Cost functions read a copy of the variables, the state, as they do in Ceres: the caller's blocks
- * keep their values until publish().
+ * Cost functions read a copy of the variables, the state, as they do in Ceres. The caller's blocks
+ * keep their values until publish(), unless the problem has an EvaluationCallback.
  */
 class CeresEvaluator
 {
   public:
-    CeresEvaluator(const ceres::Problem &problem, const CeresProgram &program, Workers &workers,
-                   vesta_context *context, int64_t chunk_bytes)
-        : problem_(problem), program_(program), workers_(workers), state_(program.state_size),
-          plus_jacobians_(program.plus_jacobian_size), costs_(program.terms.size())
+    CeresEvaluator(const CeresProgram &program, Workers &workers, vesta_context *context,
+                   int64_t chunk_bytes)
+        : program_(program), workers_(workers), state_(program.state_size),
+          spare_(program.state_size), plus_jacobians_(program.plus_jacobian_size),
+          costs_(program.terms.size())
     {
         if (vesta_context_stream(context)) {
             const int64_t capacity = cut_chunks(chunk_bytes / static_cast<int64_t>(sizeof(double)));
@@ -50,14 +51,24 @@ class CeresEvaluator
         const auto count = static_cast<int64_t>(program_.terms.size());
         if (program_.row_blocks == count)
             return 0;
-        announce(false);
+        announce(false, true);
         return cost_of(program_.row_blocks, count);
     }
 
-    void evaluate(const vesta_evaluation &request)
+    /* Makes the request's point the state, and returns whether that changed it. */
+    bool move_to(const vesta_evaluation &request)
     {
-        download(state_, request.parameters);
-        announce(request.jacobian != nullptr);
+        download(spare_, request.parameters);
+        state_.swap(spare_);
+        return state_ != spare_;
+    }
+
+    /* At the state. Without `new_point`, that must be where the last evaluation succeeded. */
+    void evaluate(const vesta_evaluation &request, bool new_point)
+    {
+        if (new_point)
+            update_plus_jacobians();
+        announce(request.jacobian != nullptr, new_point);
         const double cost = request.jacobian ? linearize(request) : cost_of(0, program_.row_blocks);
         upload(request.costs, &cost, 1);
     }
@@ -66,15 +77,16 @@ class CeresEvaluator
     {
         step_.resize(program_.columns);
         moved_.resize(program_.state_size);
-        download(state_, parameters);
+        download(spare_, parameters);
         download(step_, step);
         for_each_variable([this](const Block &block) {
-            const double *from = &state_[block.state], *by = &step_[block.column];
+            const double *from = &spare_[block.state], *by = &step_[block.column];
             double *to = &moved_[block.state];
+            poison(to, block.size);
             if (!block.manifold)
                 std::transform(from, from + block.size, by, to, std::plus<>());
-            else if (!block.manifold->Plus(from, by, to))
-                throw Failure(VESTA_NOT_FINITE, "a manifold's Plus returned false");
+            else if (!block.manifold->Plus(from, by, to) || !all_finite(to, block.size))
+                throw Failure(VESTA_NOT_FINITE, "a manifold's Plus failed or is not finite");
         });
         upload(result, moved_.data(), program_.state_size);
     }
@@ -107,34 +119,31 @@ class CeresEvaluator
         });
     }
 
-    /*
-     * Runs the problem's EvaluationCallback, if it has one, with the state in the caller's blocks.
-     * Ceres 2.1 does not tell whether there is one, but calls it to evaluate any residual block.
-     */
-    void announce(bool with_jacobians)
+    /* Ceres asks for these at every trial point too, and rejects a point that lacks one. */
+    void update_plus_jacobians()
     {
-        const auto exchange = [this](const Block &block) {
-            std::swap_ranges(block.values, block.values + block.size, &state_[block.state]);
-        };
-        const CeresProgram::Term &term = program_.terms.front();
-        std::vector<double> residuals(term.rows + 1);
-        std::vector<std::vector<double>> cells(term.arity);
-        std::vector<double *> jacobians(term.arity);
-        for (int32_t i = 0; i < term.arity; i++) {
-            const Block &block = program_.argument(term, i);
-            cells[i].resize(int64_t{term.rows} * block.tangent_size);
-            jacobians[i] = block.constant ? nullptr : cells[i].data();
-        }
-        double cost = 0;
-        for_each_variable(exchange);
-        try {
-            problem_.EvaluateResidualBlock(term.id, false, &cost, residuals.data(),
-                                           with_jacobians ? jacobians.data() : nullptr);
-        } catch (...) {
-            for_each_variable(exchange);
-            throw;
-        }
-        for_each_variable(exchange);
+        if (plus_jacobians_.empty())
+            return;
+        for_each_variable([this](const Block &block) {
+            if (!block.manifold)
+                return;
+            double *jacobian = &plus_jacobians_[block.plus_jacobian];
+            const int64_t count = int64_t{block.size} * block.tangent_size;
+            poison(jacobian, count);
+            if (!block.manifold->PlusJacobian(&state_[block.state], jacobian) ||
+                !all_finite(jacobian, count))
+                throw Failure(VESTA_NOT_FINITE,
+                              "a manifold's PlusJacobian failed or is not finite");
+        });
+    }
+
+    /* The callback, and the cost functions after it, find the state in the caller's blocks. */
+    void announce(bool with_jacobians, bool new_point)
+    {
+        if (!program_.evaluation_callback)
+            return;
+        publish(state_);
+        program_.evaluation_callback->PrepareForEvaluation(with_jacobians, new_point);
     }
 
     /* In the terms' order, so that it does not depend on the threads. */
@@ -155,13 +164,6 @@ class CeresEvaluator
 
     double linearize(const vesta_evaluation &request)
     {
-        if (!plus_jacobians_.empty())
-            for_each_variable([this](const Block &block) {
-                if (block.manifold &&
-                    !block.manifold->PlusJacobian(&state_[block.state],
-                                                  &plus_jacobians_[block.plus_jacobian]))
-                    throw Failure(VESTA_NOT_FINITE, "a manifold's PlusJacobian returned false");
-            });
         if (!courier_)
             linearize_terms(0, program_.row_blocks, request.residuals, request.jacobian);
         int64_t first = 0;
@@ -205,10 +207,9 @@ class CeresEvaluator
             std::copy_n(from, count, to);
     }
 
-    const ceres::Problem &problem_;
     const CeresProgram &program_;
     Workers &workers_;
-    std::vector<double> state_, step_, moved_, plus_jacobians_, costs_;
+    std::vector<double> state_, spare_, step_, moved_, plus_jacobians_, costs_;
     /* Both are empty on the CPU back end, whose arrays the host writes itself. */
     std::unique_ptr<Courier> courier_;
     std::vector<int64_t> chunk_ends_;

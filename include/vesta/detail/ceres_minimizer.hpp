@@ -3,11 +3,14 @@
 #define VESTA_DETAIL_CERES_MINIMIZER_HPP
 
 #include "vesta/detail/ceres_evaluator.hpp"
+#include "vesta/detail/ceres_options.hpp"
+#include "vesta/detail/ceres_stopping.hpp"
 
 #include <ceres/solver.h>
 
 #include <chrono>
 #include <cstdio>
+#include <optional>
 
 namespace vesta
 {
@@ -33,7 +36,7 @@ class CeresMinimizer
                    CeresEvaluator &evaluator, const Stopwatch &clock,
                    ceres::Solver::Summary &summary)
         : options_(options), program_(program), evaluator_(evaluator), clock_(clock),
-          summary_(summary)
+          summary_(summary), stopping_(options, evaluator.state())
     {
     }
 
@@ -43,20 +46,26 @@ class CeresMinimizer
         const vesta_problem problem = describe_problem();
         const vesta_minimize_options settings = describe_options(solver);
         const std::vector<double> start = evaluator_.state();
-        std::vector<double> best = start;
+        std::vector<double> parameters = start;
         auto result = initialized(vesta_minimize_summary_init);
         const vesta_status status =
-            vesta_minimize(&problem, &settings, best.data(), VESTA_MEMORY_HOST, &result);
+            vesta_minimize(&problem, &settings, parameters.data(), VESTA_MEMORY_HOST, &result);
         const std::string message = vesta_error_message();
-        const bool usable = status == VESTA_OK || verdict_ == ceres::SOLVER_TERMINATE_SUCCESSFULLY;
-        evaluator_.publish(usable ? best : start);
-        record(result, usable);
+        if (!converged_by_)
+            converged_by_ = stopping_.excuse(status, result);
+        summary_.termination_type = termination(result.stop_reason);
+        const bool usable = summary_.IsSolutionUsable();
+        evaluator_.publish(usable ? stopping_.best() : start);
+        record(result);
         if (thrown_)
             std::rethrow_exception(thrown_);
+        if (!usable && failure_ && status == VESTA_CANCELLED)
+            throw Failure(*failure_);
         if (!usable)
-            throw Failure(status, status == VESTA_CANCELLED || rejection_.empty()
-                                      ? message
-                                      : message + ": " + rejection_);
+            throw Failure(status, failure_ ? message + ": " + failure_->what() : message);
+        summary_.message =
+            std::string("Vesta stopped on ") +
+            (converged_by_ ? converged_by_ : vesta_stop_reason_name(result.stop_reason));
         return result;
     }
 
@@ -70,7 +79,7 @@ class CeresMinimizer
             function(self);
             return VESTA_OK;
         } catch (const Failure &failure) {
-            self.rejection_ = failure.what();
+            self.failure_ = failure;
             return failure.status;
         } catch (...) {
             self.thrown_ = std::current_exception();
@@ -83,22 +92,29 @@ class CeresMinimizer
         return guarded(user, [request](CeresMinimizer &self) {
             (request->jacobian ? self.summary_.num_jacobian_evaluations
                                : self.summary_.num_residual_evaluations)++;
-            self.rejection_.clear();
-            self.evaluator_.evaluate(*request);
+            self.failure_.reset();
+            const bool moved = self.evaluator_.move_to(*request);
+            const bool is_trial = !request->jacobian, is_start = self.summary_.iterations.empty();
+            if (is_trial)
+                self.stopping_.note_trial(self.evaluator_.state());
+            self.evaluator_.evaluate(*request, moved || is_trial || is_start);
         });
     }
 
     static vesta_status plus(void *user, const double *parameters, const double *step,
                              double *result, void * /* stream */)
     {
-        return guarded(
-            user, [=](CeresMinimizer &self) { self.evaluator_.plus(parameters, step, result); });
+        return guarded(user, [=](CeresMinimizer &self) {
+            self.stopping_.note_step();
+            self.evaluator_.plus(parameters, step, result);
+        });
     }
 
     static int32_t progress(void *user, const vesta_progress *step)
     {
-        return guarded(user, [step](CeresMinimizer &self) { self.report(*step); }) != VESTA_OK ||
-               static_cast<CeresMinimizer *>(user)->verdict_ != ceres::SOLVER_CONTINUE;
+        const CeresMinimizer &self = *static_cast<CeresMinimizer *>(user);
+        return guarded(user, [step](CeresMinimizer &same) { same.report(*step); }) != VESTA_OK ||
+               self.verdict_ != ceres::SOLVER_CONTINUE || self.converged_by_;
     }
 
     vesta_problem describe_problem()
@@ -125,10 +141,15 @@ class CeresMinimizer
                                         std::numeric_limits<double>::min());
         settings.function_tolerance = options_.function_tolerance;
         settings.gradient_tolerance = options_.gradient_tolerance;
-        settings.parameter_tolerance = options_.parameter_tolerance;
+        settings.parameter_tolerance = 0; /* CeresStopping has this rule. */
         settings.initial_radius = options_.initial_trust_region_radius;
-        settings.forcing_tolerance = options_.eta;
-        settings.max_linear_iterations = std::max(options_.max_linear_solver_iterations, 1);
+        /* Where an exact step was asked for and no factor fits, iteration comes as near as it can.
+         */
+        settings.forcing_tolerance = 0;
+        if (allows_inexact_steps(options_, solver.method)) {
+            settings.forcing_tolerance = options_.eta;
+            settings.max_linear_iterations = std::max(options_.max_linear_solver_iterations, 1);
+        }
         settings.progress = progress;
         settings.progress_user = this;
         return settings;
@@ -139,10 +160,10 @@ class CeresMinimizer
         ceres::IterationSummary line;
         line.iteration = step.iteration;
         line.step_is_successful = step.accepted != 0;
-        line.step_is_valid = line.step_is_successful || step.step_norm > 0;
+        line.step_is_valid = line.step_is_successful || stopping_.has_step();
         line.cost = step.cost + summary_.fixed_cost;
         line.gradient_max_norm = step.gradient_norm;
-        line.step_norm = step.step_norm;
+        line.step_norm = stopping_.step_norm();
         line.relative_decrease = step.step_quality;
         line.trust_region_radius = step.radius;
         line.linear_solver_iterations = static_cast<int>(step.linear_iterations);
@@ -168,41 +189,47 @@ class CeresMinimizer
     void report(const vesta_progress &step)
     {
         const ceres::IterationSummary line = describe_step(step);
+        const char *rule = stopping_.finish_iteration(step, evaluator_.state());
         summary_.iterations.push_back(line);
         (step.accepted ? summary_.num_successful_steps : summary_.num_unsuccessful_steps)++;
         if (options_.minimizer_progress_to_stdout && options_.logging_type != ceres::SILENT)
             print(line);
-        /* A point that was just accepted is the one that was evaluated last. */
-        if (options_.update_state_every_iteration && step.accepted)
-            evaluator_.publish(evaluator_.state());
+        /* After a rejection too, since an EvaluationCallback leaves the trial point there. */
+        if (options_.update_state_every_iteration)
+            evaluator_.publish(stopping_.best());
         for (ceres::IterationCallback *callback : options_.callbacks)
             if (verdict_ == ceres::SOLVER_CONTINUE)
                 verdict_ = (*callback)(line);
+        if (verdict_ == ceres::SOLVER_CONTINUE)
+            converged_by_ = rule;
+        else
+            failure_.reset();
     }
 
     ceres::TerminationType termination(vesta_stop_reason reason) const
     {
+        if (converged_by_)
+            return ceres::CONVERGENCE;
+        if (verdict_ != ceres::SOLVER_CONTINUE)
+            return verdict_ == ceres::SOLVER_ABORT ? ceres::USER_FAILURE : ceres::USER_SUCCESS;
         switch (reason) {
         case VESTA_STOP_FAILURE:
+        case VESTA_STOP_CANCELLED:
             return ceres::FAILURE;
         case VESTA_STOP_MAX_ITERATIONS:
         case VESTA_STOP_MAX_SECONDS:
             return ceres::NO_CONVERGENCE;
-        case VESTA_STOP_CANCELLED:
-            return verdict_ == ceres::SOLVER_TERMINATE_SUCCESSFULLY ? ceres::USER_SUCCESS
-                                                                    : ceres::USER_FAILURE;
         default:
             return ceres::CONVERGENCE;
         }
     }
 
-    void record(const vesta_minimize_summary &result, bool usable)
+    void record(const vesta_minimize_summary &result)
     {
-        summary_.termination_type = termination(result.stop_reason);
         if (!summary_.iterations.empty()) {
-            summary_.initial_cost = result.initial_cost + summary_.fixed_cost;
-            summary_.final_cost =
-                (usable ? result.final_cost : result.initial_cost) + summary_.fixed_cost;
+            summary_.initial_cost = summary_.iterations.front().cost;
+            summary_.final_cost = summary_.IsSolutionUsable() ? summary_.iterations.back().cost
+                                                              : summary_.initial_cost;
         }
         summary_.num_linear_solves = result.iterations;
         summary_.preprocessor_time_in_seconds += result.analyze_seconds;
@@ -217,8 +244,10 @@ class CeresMinimizer
     CeresEvaluator &evaluator_;
     const Stopwatch &clock_;
     ceres::Solver::Summary &summary_;
+    CeresStopping stopping_;
     ceres::CallbackReturnType verdict_ = ceres::SOLVER_CONTINUE;
-    std::string rejection_; /* Why the last evaluation failed. */
+    const char *converged_by_ = nullptr; /* A rule of stopping_. */
+    std::optional<Failure> failure_;     /* Of a callback, since the last evaluation began. */
     std::exception_ptr thrown_;
 };
 

@@ -1,4 +1,4 @@
-/* The structure of a ceres::Problem, read through its public API into plain arrays. */
+/* The structure of a ceres::Problem, read into plain arrays. */
 #ifndef VESTA_DETAIL_CERES_PROGRAM_HPP
 #define VESTA_DETAIL_CERES_PROGRAM_HPP
 
@@ -6,9 +6,13 @@
 #include "vesta/detail/workers.hpp"
 
 #include <ceres/cost_function.h>
+#include <ceres/evaluation_callback.h>
 #include <ceres/manifold.h>
 #include <ceres/problem.h>
+#include <ceres/version.h>
 
+#include <cmath>
+#include <cstring>
 #include <limits>
 #include <numeric>
 
@@ -16,6 +20,28 @@ namespace vesta
 {
 namespace detail
 {
+
+inline bool all_finite(const double *values, int64_t count)
+{
+    return std::all_of(values, values + count, [](double value) { return std::isfinite(value); });
+}
+
+inline const ceres::Problem::Options &options_of(const ceres::Problem &problem)
+{
+#if CERES_VERSION_MAJOR > 2 || CERES_VERSION_MINOR >= 2
+    return problem.options();
+#else
+    /*
+     * No public call of Ceres 2.1 tells whether a problem has an EvaluationCallback. In that
+     * release a Problem is one pointer, to an implementation whose first member is the options.
+     */
+    static_assert(sizeof problem == sizeof(void *), "this is not the Problem of Ceres 2.1");
+    const void *implementation = nullptr;
+    std::memcpy(static_cast<void *>(&implementation), static_cast<const void *>(&problem),
+                sizeof implementation);
+    return *static_cast<const ceres::Problem::Options *>(implementation);
+#endif
+}
 
 /*
  * A parameter block that is not constant and that some residual block uses is a variable, and has a
@@ -36,7 +62,6 @@ class CeresProgram
     };
 
     struct Term {
-        ceres::ResidualBlockId id;
         const ceres::CostFunction *function;
         const ceres::LossFunction *loss;
         int32_t number; /* In the order of Problem::GetResidualBlocks(). */
@@ -52,16 +77,20 @@ class CeresProgram
     int64_t row_blocks = 0;
     int64_t rows = 0, columns = 0, values = 0, state_size = 0, plus_jacobian_size = 0;
     Matrix jacobian;
+    ceres::EvaluationCallback *evaluation_callback; /* Null if the problem has none. */
 
     CeresProgram(const ceres::Problem &problem, Workers &workers, vesta_context *context)
+        : evaluation_callback(options_of(problem).evaluation_callback)
     {
         std::vector<double *> addresses;
         problem.GetParameterBlocks(&addresses);
         if (!std::is_sorted(addresses.begin(), addresses.end(), std::less<>()))
             std::sort(addresses.begin(), addresses.end(), std::less<>());
         read_blocks(problem, addresses, workers);
-        read_terms(problem, workers);
-        read_arguments(problem, addresses, workers);
+        std::vector<ceres::ResidualBlockId> ids;
+        problem.GetResidualBlocks(&ids);
+        read_terms(problem, ids, workers);
+        read_arguments(problem, ids, addresses, workers);
         lay_out(context);
     }
 
@@ -82,16 +111,23 @@ class CeresProgram
     }
 
   private:
-    static void refuse_bounds(const ceres::Problem &problem, const Block &block)
+    /* As in Ceres, a block must be finite and feasible even if it is constant or unused. */
+    static void check_entry(const ceres::Problem &problem, const Block &block, int i)
     {
-        const double none = std::numeric_limits<double>::max();
-        for (int i = 0; i < block.size; i++)
-            if (problem.GetParameterLowerBound(block.values, i) > -none ||
-                problem.GetParameterUpperBound(block.values, i) < none)
-                throw Failure(VESTA_UNSUPPORTED, "Vesta does not support bounds, but entry " +
-                                                     std::to_string(i) +
-                                                     " of a parameter block of size " +
-                                                     std::to_string(block.size) + " has one");
+        const auto entry = [&] {
+            return "entry " + std::to_string(i) + " of a parameter block of size " +
+                   std::to_string(block.size);
+        };
+        const double value = block.values[i], none = std::numeric_limits<double>::max();
+        const double lower = problem.GetParameterLowerBound(block.values, i);
+        const double upper = problem.GetParameterUpperBound(block.values, i);
+        if (!std::isfinite(value))
+            throw Failure(VESTA_NOT_FINITE, entry() + " is not finite");
+        if (block.constant && (value < lower || value > upper))
+            throw Failure(VESTA_INVALID_ARGUMENT, entry() + " is constant, and outside its bounds");
+        if (!block.constant && (lower > -none || upper < none))
+            throw Failure(VESTA_UNSUPPORTED,
+                          "Vesta does not support bounds, but " + entry() + " has one");
     }
 
     /* Ceres searches a tree for each of these questions, which makes them worth the threads. */
@@ -108,23 +144,21 @@ class CeresProgram
                 block.tangent_size = block.manifold ? block.manifold->TangentSize() : block.size;
                 block.constant = problem.IsParameterBlockConstant(block.values);
                 block.column_block = -1;
-                if (!block.constant)
-                    refuse_bounds(problem, block);
+                for (int entry = 0; entry < block.size; entry++)
+                    check_entry(problem, block, entry);
             }
         });
     }
 
-    void read_terms(const ceres::Problem &problem, Workers &workers)
+    void read_terms(const ceres::Problem &problem, const std::vector<ceres::ResidualBlockId> &ids,
+                    Workers &workers)
     {
-        std::vector<ceres::ResidualBlockId> ids;
-        problem.GetResidualBlocks(&ids);
         terms.resize(ids.size());
         workers.run(0, problem.NumResidualBlocks(), [&](int64_t first, int64_t end) {
             for (int64_t i = first; i < end; i++) {
                 Term &term = terms[i];
-                term.id = ids[i];
-                term.function = problem.GetCostFunctionForResidualBlock(term.id);
-                term.loss = problem.GetLossFunctionForResidualBlock(term.id);
+                term.function = problem.GetCostFunctionForResidualBlock(ids[i]);
+                term.loss = problem.GetLossFunctionForResidualBlock(ids[i]);
                 term.number = static_cast<int32_t>(i);
                 term.rows = term.function->num_residuals();
                 term.arity = static_cast<int32_t>(term.function->parameter_block_sizes().size());
@@ -132,8 +166,9 @@ class CeresProgram
         });
     }
 
-    void read_arguments(const ceres::Problem &problem, const std::vector<double *> &addresses,
-                        Workers &workers)
+    void read_arguments(const ceres::Problem &problem,
+                        const std::vector<ceres::ResidualBlockId> &ids,
+                        const std::vector<double *> &addresses, Workers &workers)
     {
         int64_t count = 0;
         for (Term &term : terms)
@@ -142,7 +177,7 @@ class CeresProgram
         workers.run(0, problem.NumResidualBlocks(), [&](int64_t first, int64_t end) {
             std::vector<double *> used;
             for (int64_t i = first; i < end; i++) {
-                problem.GetParameterBlocksForResidualBlock(terms[i].id, &used);
+                problem.GetParameterBlocksForResidualBlock(ids[i], &used);
                 int32_t *argument = arguments.data() + terms[i].arguments;
                 for (double *address : used)
                     *argument++ =

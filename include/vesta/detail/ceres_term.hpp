@@ -6,12 +6,19 @@
 
 #include <ceres/loss_function.h>
 
+#include <array>
 #include <cmath>
 
 namespace vesta
 {
 namespace detail
 {
+
+/* So that what the caller's code forgets to write is noticed. */
+inline void poison(double *values, int64_t count)
+{
+    std::fill_n(values, count, std::numeric_limits<double>::quiet_NaN());
+}
 
 /* Holds scratch space, so each thread has its own. */
 class CeresTermEvaluator
@@ -29,11 +36,7 @@ class CeresTermEvaluator
     double cost(const Term &term)
     {
         double *residuals = at_least(residuals_, term.rows);
-        const double square = call(term, residuals, nullptr);
-        double loss[3] = {square, 1, 0};
-        if (term.loss)
-            term.loss->Evaluate(square, loss);
-        return loss[0] / 2;
+        return loss_of(term, call(term, residuals, nullptr))[0] / 2;
     }
 
     /* Writes the term's residuals, and its cells one after another. Returns the cost. */
@@ -41,12 +44,8 @@ class CeresTermEvaluator
     {
         double **jacobians = choose_jacobians(term, cells);
         const double square = call(term, residuals, jacobians);
-        double loss[3] = {square, 1, 0};
-        Weights weights{1, 1, 0};
-        if (term.loss) {
-            term.loss->Evaluate(square, loss);
-            weights = weights_of(square, loss);
-        }
+        const Loss loss = loss_of(term, square);
+        const Weights weights = term.loss ? weights_of(term, square, loss) : Weights{1, 1, 0};
         for (int32_t i = 0; i < term.arity; i++) {
             const Block &block = program_.argument(term, i);
             if (block.constant)
@@ -63,6 +62,19 @@ class CeresTermEvaluator
     }
 
   private:
+    /* The loss of the squared norm, and its first two derivatives. */
+    using Loss = std::array<double, 3>;
+
+    static Loss loss_of(const Term &term, double square)
+    {
+        Loss loss{square, 1, 0};
+        if (term.loss)
+            term.loss->Evaluate(square, loss.data());
+        if (!std::isfinite(loss[0]))
+            reject(term, term.loss ? "loss" : "cost", "gave a cost that is not finite");
+        return loss;
+    }
+
     /* r becomes `residual` r, and J becomes `jacobian` (I - `along` r r') J. */
     struct Weights {
         double residual, jacobian, along;
@@ -72,10 +84,13 @@ class CeresTermEvaluator
      * Triggs's correction (Bundle Adjustment: A Modern Synthesis, section 4.3). As in Ceres, the
      * loss's curvature is used only where it is positive.
      */
-    static Weights weights_of(double square, const double loss[3])
+    static Weights weights_of(const Term &term, double square, const Loss &loss)
     {
+        const bool curves = !(square == 0 || loss[2] <= 0);
+        if (!all_finite(&loss[1], curves ? 2 : 1) || loss[1] < 0 || (curves && loss[1] == 0))
+            reject(term, "loss", "gave derivatives that cannot weight a residual");
         const double root = std::sqrt(loss[1]);
-        if (square == 0 || loss[2] <= 0)
+        if (!curves)
             return {root, root, 0};
         const double stretch = std::sqrt(1 + 2 * square * loss[2] / loss[1]);
         return {root / stretch, root, (1 - stretch) / square};
@@ -141,23 +156,19 @@ class CeresTermEvaluator
         }
         poison(residuals, term.rows);
         if (!term.function->Evaluate(parameters, residuals, jacobians))
-            reject(term, "returned false");
+            reject(term, "cost", "returned false");
         const double square = std::inner_product(residuals, residuals + term.rows, residuals, 0.0);
-        if (!std::isfinite(square))
-            reject(term, "left a residual unset or not finite");
+        /* A square that only overflows may still have a finite loss. */
+        if (!std::isfinite(square) && !all_finite(residuals, term.rows))
+            reject(term, "cost", "left a residual unset or not finite");
         return square;
     }
 
-    [[noreturn]] static void reject(const Term &term, const char *reason)
+    [[noreturn]] static void reject(const Term &term, const char *function, const char *reason)
     {
-        throw Failure(VESTA_NOT_FINITE, "the cost function of residual block " +
+        throw Failure(VESTA_NOT_FINITE, std::string("the ") + function +
+                                            " function of residual block " +
                                             std::to_string(term.number) + " " + reason);
-    }
-
-    /* So that what a cost function forgets to write is noticed. */
-    static void poison(double *values, int64_t count)
-    {
-        std::fill_n(values, count, std::numeric_limits<double>::quiet_NaN());
     }
 
     template <typename T>
