@@ -171,7 +171,15 @@ static void dissect(piece self, arena memory, vesta_status *failure)
             arena_release(&next_memory);
             continue;
         }
-#pragma omp task if (next.graph.vertices >= TASK_FROM)
+        /*
+         * Not an `if` clause: LLVM's OpenMP runtime, which MKL or conda may put in the place of
+         * GCC's, does not copy the structs of a task that it runs at once.
+         */
+        if (next.graph.vertices < TASK_FROM) {
+            dissect(next, next_memory, failure);
+            continue;
+        }
+#pragma omp task
         dissect(next, next_memory, failure);
     }
 }
