@@ -5,10 +5,19 @@ find_package(OpenMP REQUIRED COMPONENTS C CXX)
 list(APPEND CMAKE_LIBRARY_PATH /usr/lib/${CMAKE_LIBRARY_ARCHITECTURE}/openblas-openmp)
 set(BLA_SIZEOF_INTEGER 4) # As cpu_ref/host/blas.h declares them. The default may find either size.
 find_package(LAPACK REQUIRED)
+include(${CMAKE_CURRENT_LIST_DIR}/Mkl.cmake)
+vesta_mkl_for_our_openmp(mkl ${LAPACK_LIBRARIES})
+add_library(vesta_lapack INTERFACE)
+if(mkl)
+  set(LAPACK_LIBRARIES ${mkl})
+  target_link_libraries(vesta_lapack INTERFACE ${mkl})
+else()
+  target_link_libraries(vesta_lapack INTERFACE LAPACK::LAPACK)
+endif()
 
 add_library(vesta_host_libraries INTERFACE)
 target_link_libraries(vesta_host_libraries INTERFACE OpenMP::OpenMP_C OpenMP::OpenMP_CXX
-                                                     LAPACK::LAPACK m)
+                                                     vesta_lapack m)
 
 # For the reference and the benchmarks only. SuiteSparse 5 has no CMake package, so look for files.
 find_path(CHOLMOD_INCLUDE_DIR cholmod.h PATH_SUFFIXES suitesparse)

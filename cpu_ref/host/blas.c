@@ -4,6 +4,8 @@
 
 #include <omp.h>
 #include <pthread.h>
+#include <stdlib.h>
+#include <strings.h>
 
 /* NULL with any other BLAS. */
 __attribute__((weak)) int openblas_get_parallel(void);
@@ -22,6 +24,26 @@ enum {
  * turns. Those with one thread, or inside a parallel region, leave the buffers alone.
  */
 static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
+
+/* NULL unless libmkl_rt is loaded, which may also be what the system's libblas leads to. */
+__attribute__((weak)) int MKL_Set_Threading_Layer(int layer);
+/* NULL unless the OpenMP runtime is LLVM's or Intel's. */
+__attribute__((weak)) int kmp_get_blocktime(void);
+
+enum {
+    MKL_THREADING_GNU = 3
+};
+
+/*
+ * At its first call libmkl_rt would load Intel's OpenMP, which gives wrong results beside GCC's.
+ * That call may be the program's own, so this runs when the library is loaded.
+ */
+__attribute__((constructor)) static void choose_mkl_threading(void)
+{
+    const char *asked = getenv("MKL_THREADING_LAYER");
+    if (MKL_Set_Threading_Layer && !kmp_get_blocktime && (!asked || !strcasecmp(asked, "intel")))
+        MKL_Set_Threading_Layer(MKL_THREADING_GNU);
+}
 
 blas_threads blas_limit(int threads)
 {

@@ -12,7 +12,7 @@ add_library(vesta_problem_objects OBJECT ${problem_sources})
 target_include_directories(vesta_problem_objects PUBLIC . ${PROJECT_SOURCE_DIR}/include)
 target_include_directories(vesta_problem_objects SYSTEM PRIVATE ${FAST_FLOAT_INCLUDE_DIR})
 target_link_libraries(vesta_problem_objects PUBLIC vesta_warnings ZLIB::ZLIB BZip2::BZip2
-                      OpenMP::OpenMP_C LAPACK::LAPACK m)
+                      OpenMP::OpenMP_C vesta_lapack m)
 
 vesta_glob(command_sources *.c)
 add_library(vesta_command_objects OBJECT ${command_sources})
