@@ -1,6 +1,9 @@
 """What must hold for the arrays of every library. A test class says how to make its own."""
 
 import unittest
+import warnings
+from collections.abc import Callable
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -24,6 +27,10 @@ def positive_definite(seed: int = 1) -> Any:
 
 def sides(*shape: int) -> Any:
     return np.random.default_rng(0).standard_normal(shape)
+
+
+# The ways to give a symmetric matrix, under the `lower` that reads each.
+PARTS: dict[bool | None, Callable[[Any], Any]] = {None: np.copy, True: np.tril, False: np.triu}
 
 
 def scipy_matrix(a: Any, form: str) -> Any:
@@ -62,6 +69,90 @@ class Cases(unittest.TestCase):
             spoiled = np.tril(a) + 9 * np.triu(a, 1)
             for matrix in self.each_form(spoiled if lower else spoiled.T.copy()):
                 self.check(vesta.cholesky(matrix, lower=lower).solve(self.array(b)), expected)
+
+    def test_either_triangle_alone_is_the_matrix(self) -> None:
+        a, b = positive_definite(), sides(12)
+        for triangle in (np.tril(a), np.triu(a)):
+            for matrix in self.each_form(triangle):
+                self.check(vesta.cholesky(matrix).solve(self.array(b)), np.linalg.solve(a, b))
+
+    def test_a_triangle_of_blocks_may_have_whole_blocks_on_its_diagonal(self) -> None:
+        a, b = positive_definite(), sides(12)
+        upper = a * np.kron(np.triu(np.ones((4, 4))), np.ones((3, 3)))
+        for triangle in (upper, upper.T.copy()):
+            factor = vesta.cholesky(self.sparse(triangle, "bsr"))
+            self.check(factor.solve(self.array(b)), np.linalg.solve(a, b))
+            triangle[0, 1] += 1
+            with self.assertRaisesRegex(ValueError, "not symmetric"):
+                vesta.cholesky(self.sparse(triangle, "bsr"))
+
+    def test_triangles_that_disagree_are_refused_in_any_units(self) -> None:
+        units = 10.0 ** np.linspace(-100, 100, 12)
+        for row, column, factor in [(0, 1, 1.0001), (6, 0, 0), (2, 7, -1)]:
+            a = positive_definite() * np.outer(units, units)
+            a[row, column] *= factor
+            for matrix in self.each_form(a):
+                with self.assertRaisesRegex(ValueError, rf"not symmetric.*\({row}, {column}\)"):
+                    vesta.cholesky(matrix)
+
+    def test_triangles_that_differ_by_rounding_are_accepted_in_any_units(self) -> None:
+        units, b = 2.0 ** np.arange(-60, 60, 10), sides(12)
+        for kind in (np.float64, np.float32):
+            a = np.linalg.inv(positive_definite()).astype(kind)
+            a[0, 1] *= kind(1 + 100 * np.finfo(kind).eps)
+            a[0, 3], a[3, 0] = 0, np.finfo(kind).eps * a[0, 0]
+            whole = (np.tril(a) + np.tril(a, -1).T).astype(np.float64)
+            for matrix in self.each_form(a * np.outer(units, units).astype(kind)):
+                x = self.to_numpy(vesta.cholesky(matrix).solve(self.array(b * units)))
+                assert_allclose(x * units, np.linalg.solve(whole, b), rtol=1e-9)
+
+    def test_a_value_that_is_not_finite_is_noticed_in_either_triangle(self) -> None:
+        for place, value in product([(0, 1), (1, 0), (1, 1)], [np.nan, np.inf]):
+            a = positive_definite()
+            a[place] = value
+            for matrix in (self.array(a), self.sparse(a, "csr")):
+                with self.assertRaises(vesta.NotFiniteError):
+                    vesta.cholesky(matrix)
+
+    def test_refactor_looks_at_the_triangles_again(self) -> None:
+        a, b = positive_definite(seed=2), sides(12)
+        skewed = a + np.triu(a, 1)
+        for first, later in product(PARTS.values(), repeat=2):
+            matrices = map(self.each_form, (first(positive_definite()), later(a), skewed))
+            for old, new, wrong in zip(*matrices, strict=True):
+                factor = vesta.cholesky(old)
+                factor.refactor(new)
+                with self.assertRaisesRegex(ValueError, "not symmetric"):
+                    factor.refactor(wrong)
+                self.check(factor.solve(self.array(b)), np.linalg.solve(a, b))
+
+    def test_refactor_takes_a_matrix_that_has_lost_entries(self) -> None:
+        random, b = np.random.default_rng(3), sides(18)
+        for form, _ in product(self.forms, range(3)):
+            j = jacobian(seed=2) * ((random.random((18, 12)) < 0.7) | np.eye(18, 12, dtype=bool))
+            j[6:9, :3] = 0
+            a = np.tril(j.T @ j, -1) * (random.random((12, 12)) < 0.7)
+            a += a.T + 50 * np.eye(12)
+            later = form if form == "bsr" else random.choice(["csr", "csc"])
+            factor = vesta.qr(self.sparse(jacobian(), form))
+            factor.refactor(self.sparse(j, later))
+            self.check(factor.solve(self.array(b)), np.linalg.pinv(j) @ b)
+            for lower, first in PARTS.items():
+                factor = vesta.cholesky(self.sparse(first(positive_definite()), form), lower=lower)
+                factor.refactor(self.sparse(a, later))
+                self.check(factor.solve(self.array(b[:12])), np.linalg.solve(a, b[:12]))
+
+    def test_arrays_may_change_after_the_call(self) -> None:
+        a, b, d = positive_definite(), sides(12), np.linspace(1, 2, 12)
+        for make, precision in product((vesta.cholesky, vesta.qr), ("double", "extra")):
+            matrix, damping = self.array(a.copy()), self.array(d.copy())
+            options: dict[str, Any] = {"damping": damping, "precision": precision}
+            factor = make(matrix, **options)
+            matrix[...], damping[...] = np.nan, np.nan
+            left, right = (a, b) if make is vesta.cholesky else (a.T @ a, a.T @ b)
+            self.check(factor.solve(self.array(b)), np.linalg.solve(left + np.diag(d**2), right))
+            factor.refactor()
+            self.check(factor.solve(self.array(b)), np.linalg.solve(a, b))
 
     def test_right_sides_come_in_any_layout_and_type(self) -> None:
         a, b = positive_definite(), sides(12, 6)
@@ -118,6 +209,17 @@ class Cases(unittest.TestCase):
             self.check(vesta.lstsq(matrix, self.array(b)), np.linalg.pinv(j) @ b)
             self.check(vesta.lstsq(matrix, self.array(b), beta=1), damped)
 
+    def test_lstsq_gives_the_solution_of_least_norm_at_any_rank(self) -> None:
+        random = np.random.default_rng(4)
+        for (rows, columns), rank in product([(9, 6), (6, 6), (6, 9)], [0, 1, 4, 6]):
+            left, right = (random.integers(-3, 4, (size, rank)) for size in (rows, columns))
+            j, b = 1.0 * left @ right.T, sides(rows, 2)
+            for matrix in (self.array(j), self.sparse(j, "csr")):
+                with warnings.catch_warnings():
+                    warnings.simplefilter("ignore", vesta.RankDeficientWarning)
+                    x = vesta.lstsq(matrix, self.array(b))
+                self.check(x, np.linalg.pinv(j, 1e-10) @ b)
+
     def test_a_deficient_rank_warns_and_is_solved(self) -> None:
         j, b = jacobian(), sides(18)
         j[:, 4] = j[:, 9]
@@ -163,19 +265,24 @@ class Cases(unittest.TestCase):
 
 
 class DeviceCases(Cases):
-    def test_values_on_the_device_are_not_copied(self) -> None:
+    def test_values_on_the_device_are_borrowed_on_request(self) -> None:
         a, b = self.array(positive_definite()), sides(12)
-        factor = vesta.cholesky(a)
+        factor = vesta.cholesky(a, copy=False)
         a *= 2
         factor.refactor()
         self.check(factor.solve(self.array(b)), np.linalg.solve(2 * positive_definite(), b))
+        with self.assertRaisesRegex(ValueError, "on the device"):
+            factor.refactor(positive_definite())
+        a[0, 1] = 0
+        with self.assertRaisesRegex(ValueError, "not symmetric"):
+            factor.refactor()
 
     def test_host_and_device_arrays_mix(self) -> None:
         a, b = positive_definite(), sides(12)
         self.check(vesta.cholesky(a).solve(self.array(b)), np.linalg.solve(a, b))
-        factor = vesta.cholesky(self.array(a))
-        with self.assertRaisesRegex(ValueError, "on the device"):
-            factor.refactor(2 * a)
+        factor = vesta.cholesky(self.sparse(a, "csr"))
         assert_allclose(factor.solve(b), np.linalg.solve(a, b), atol=1e-12)
+        factor.refactor(scipy_matrix(2 * a, "csr"))
+        self.check(factor.solve(self.array(b)), np.linalg.solve(2 * a, b))
         with self.assertRaisesRegex(ValueError, "CUDA device"):
             vesta.cholesky(self.array(a), context=vesta.Context("cpu"))

@@ -29,6 +29,11 @@ class DeviceArray(np.ndarray):
     device: Any = Device()
     data: Any = property(lambda self: SimpleNamespace(ptr=self.ctypes.data))
 
+    def __getitem__(self, index: Any) -> Any:
+        """NumPy would put the result of indexing with an array on the host."""
+        result = super().__getitem__(index)
+        return to_device(result) if isinstance(index, DeviceArray) else result
+
     def get(self) -> Any:
         return self.view(np.ndarray)
 
@@ -49,6 +54,7 @@ def to_device(a: Any, order: Any = "C") -> Any:
 
 cupy: Any = ModuleType("cupy")
 cupy.ndarray = DeviceArray
+cupy.asarray = to_device
 cupy.empty = lambda shape, order: to_device(np.full(shape, np.nan), order)
 cupy.cuda = SimpleNamespace(get_current_stream=lambda: SimpleNamespace(synchronize=lambda: None))
 sys.modules["cupy"] = cupy

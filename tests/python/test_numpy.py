@@ -7,7 +7,9 @@ import sys
 import threading
 import unittest
 import weakref
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from itertools import product
 from typing import Any
 
 import cases
@@ -43,6 +45,64 @@ class NumPy(cases.Cases):
         self.check(factor.solve(b), np.linalg.solve(positive_definite(), b))
         factor.refactor(self.sparse(positive_definite(), "csr"))
 
+    def test_refactor_takes_what_scipys_arithmetic_leaves(self) -> None:
+        a = scipy.sparse.csr_matrix([[2.0, 1, 0], [1, 2, 1], [0, 1, 2]])
+        cancelled = a - scipy.sparse.csr_matrix([[0, 1, 0], [1, 0, 0], [0, 0, 0]])
+        self.assertEqual(cancelled.nnz, 5)
+        # Unsorted, with duplicates, and with a stored zero outside the factor's pattern.
+        untidy = scipy.sparse.csr_matrix(
+            ([0, 1, 1, 1, 2, 2, 1], [2, 0, 0, 2, 1, 2, 1], [0, 3, 5, 7])
+        )
+        factor = vesta.cholesky(a)
+        for later in (untidy, *map(cancelled.asformat, ["csr", "csc", "dia", "lil", "dok"])):
+            factor.refactor(a)
+            factor.refactor(later)
+            self.check(factor.solve([2, 3, 3]), np.ones(3))
+
+    def test_stored_zeros_are_no_triangle(self) -> None:
+        a, b = positive_definite(), sides(12)
+        for triangle, form in product([np.triu, np.tril], ["csr", "csc"]):
+            stored = self.sparse(np.ones((12, 12)), form)
+            stored.data[:] = triangle(a).ravel("C" if form == "csr" else "F")
+            self.check(vesta.cholesky(stored).solve(b), np.linalg.solve(a, b))
+
+    def test_every_panel_of_a_large_dense_matrix_is_compared(self) -> None:
+        for row, column in [(299, 298), (0, 299), (130, 127)]:
+            a = 2 * np.eye(300)
+            a[row, column] = 1
+            self.check(vesta.cholesky(a).solve((a + a.T - 2 * np.eye(300)).sum(1)), np.ones(300))
+            a[column, row] = -1
+            with self.assertRaisesRegex(ValueError, "not symmetric"):
+                vesta.cholesky(a)
+
+    def test_products_and_inverses_are_symmetric_enough(self) -> None:
+        random = np.random.default_rng(5)
+        for digits in range(8):
+            q = np.linalg.qr(random.standard_normal((40, 40)))[0]
+            w = q @ np.diag(np.logspace(0, digits, 40)) @ q.T
+            j = random.standard_normal((40, 30)) * 10 ** random.uniform(-9, 9, 30)
+            for a in (j.T @ w @ j, np.linalg.inv(w)):
+                self.assertFalse((a == a.T).all())
+                self.assertAlmostEqual(vesta.cholesky(a).logdet(), np.linalg.slogdet(a)[1], 1)
+
+    def test_masks_are_refused_and_not_dropped(self) -> None:
+        a, b = positive_definite(), sides(12)
+        masked_a, masked_b = np.ma.masked_greater(a, 5), np.ma.masked_less(b, 0)
+        factor = vesta.cholesky(a)
+        calls: list[Callable[[], object]] = [
+            lambda: vesta.lstsq(masked_a, b),
+            lambda: vesta.lstsq(list(masked_a), b),
+            lambda: vesta.lstsq(a, masked_b),
+            lambda: vesta.cholesky(masked_a),
+            lambda: factor.refactor(masked_a),
+            lambda: factor.refactor(damping=masked_b),
+            lambda: factor.solve(list(masked_b)),
+        ]
+        for call in calls:
+            with self.assertRaisesRegex(ValueError, "masks"):
+                call()
+        self.check(factor.solve(np.ma.masked_invalid(b)), np.linalg.solve(a, b))
+
     def test_an_index_out_of_range_is_refused(self) -> None:
         for form in ("csr", "bsr"):
             a = self.sparse(positive_definite(), form)
@@ -57,9 +117,11 @@ class NumPy(cases.Cases):
         beta: Any = np.float64(1)
         assert_allclose(vesta.lstsq(np.eye(2), [2, 4], beta=beta), [1, 2])
 
-    def test_a_deficient_rank_gets_a_basic_solution(self) -> None:
+    def test_only_qr_gives_a_basic_solution(self) -> None:
+        j, b = [[1, 1], [1, 1], [1, 1]], [2, 2, 2]
         with self.assertWarns(vesta.RankDeficientWarning):
-            assert_allclose(np.sort(vesta.lstsq(np.ones((3, 2)), np.ones(3))), [0, 1])
+            assert_allclose(vesta.lstsq(j, b), [1, 1])
+            assert_allclose(np.sort(vesta.qr(j).solve(b)), [0, 2])
 
     def test_a_sparse_b_is_refused(self) -> None:
         with self.assertRaisesRegex(TypeError, "sparse"):

@@ -2,6 +2,7 @@
 
 import unittest
 import warnings
+from collections.abc import Callable
 from typing import Any
 
 import cases
@@ -41,6 +42,52 @@ class OnHost(cases.Cases):
         with torch.no_grad():
             self.check(vesta.cholesky(tracked).solve(self.array(b)), np.linalg.solve(a, b))
 
+    def test_no_argument_may_carry_a_gradient_of_either_mode(self) -> None:
+        a, b = self.array(positive_definite()), self.array(sides(12))
+        warnings.filterwarnings("ignore", ".*torch.jit.script")
+        factor, forward = vesta.cholesky(a), torch.autograd.forward_ad
+        calls: list[tuple[Callable[[Any], object], Any]] = [
+            (vesta.cholesky, a),
+            (factor.refactor, a),
+            (factor.solve, b),
+            (lambda tracked: vesta.lstsq(a, tracked), b),
+            (lambda tracked: factor.refactor(damping=tracked), b),
+            (lambda tracked: factor.refactor(beta=tracked), b[0].abs()),
+        ]
+        for call, value in calls:
+            with self.assertRaisesRegex(ValueError, "gradients"):
+                call(value.clone().requires_grad_())
+            # Unlike the reverse mode, the forward mode goes on under no_grad().
+            with forward.dual_level(), torch.no_grad():
+                call(value)
+                with self.assertRaisesRegex(ValueError, "forward-mode"):
+                    call(forward.make_dual(value, torch.ones_like(value)))
+        with self.assertRaisesRegex(ValueError, "forward-mode"):
+            torch.func.jvp(factor.solve, (b,), (b,))
+        for form in self.forms:
+            sparse = self.sparse(positive_definite(), form)
+            with forward.dual_level():
+                vesta.cholesky(sparse)
+            with self.assertRaisesRegex(ValueError, "gradients"):
+                vesta.cholesky(sparse.requires_grad_())
+
+    def test_masks_are_refused_and_not_dropped(self) -> None:
+        warnings.filterwarnings("ignore", "The PyTorch API of MaskedTensors")
+        a, b = self.array(positive_definite()), self.array(sides(12))
+        with self.assertRaisesRegex(ValueError, "masks"):
+            vesta.lstsq(torch.masked.masked_tensor(a, a < 5), b)
+        with self.assertRaisesRegex(ValueError, "masks"):
+            vesta.lstsq(a, torch.masked.masked_tensor(b, b > 0))
+
+    def test_sparse_values_may_change_after_the_call(self) -> None:
+        a, b = positive_definite(), sides(12)
+        for form in ("csr", "csc", "bsr"):
+            matrix = self.sparse(a, form)
+            factor = vesta.cholesky(matrix)
+            matrix.values().zero_()
+            factor.refactor()
+            self.check(factor.solve(self.array(b)), np.linalg.solve(a, b))
+
 
 @unittest.skipUnless(torch.cuda.is_available(), "PyTorch has no CUDA device")
 class OnCard(OnHost, cases.DeviceCases):
@@ -49,7 +96,8 @@ class OnCard(OnHost, cases.DeviceCases):
     def test_work_queued_on_the_current_stream_comes_first(self) -> None:
         a, b = positive_definite(), sides(12)
         matrix, side = self.array(a), self.array(b)
-        factor, busy = vesta.cholesky(matrix), torch.zeros(4096, 4096, device="cuda")
+        # Comparing the triangles would wait for the stream by itself.
+        factor, busy = vesta.cholesky(matrix, lower=True), torch.zeros(4096, 4096, device="cuda")
 
         def double_late(array: Any) -> None:
             for _ in range(20):

@@ -1,7 +1,9 @@
 """Dense arrays of NumPy, PyTorch and CuPy behind one interface. Neither of the last is imported."""
 
+import math
 import sys
 from abc import ABC, abstractmethod
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -15,6 +17,41 @@ def is_tensor(array: object) -> bool:
 
 def is_cupy(array: object) -> bool:
     return "cupy" in sys.modules and isinstance(array, sys.modules["cupy"].ndarray)
+
+
+def on_host(array: Any) -> Any:
+    if is_tensor(array):
+        return array.cpu().numpy()
+    return array.get() if is_cupy(array) else array
+
+
+def epsilon_of(array: Any) -> float:
+    """The spacing near 1 of an array's numbers, once they have been converted to float64."""
+    if is_tensor(array) and array.is_floating_point():
+        return float(sys.modules["torch"].finfo(array.dtype).eps)
+    dtype = getattr(array, "dtype", None)
+    is_short = isinstance(dtype, np.dtype) and dtype.kind == "f" and dtype.itemsize < 8
+    return float(np.finfo(dtype).eps) if is_short and dtype else sys.float_info.epsilon
+
+
+def refuse_masks_and_gradients(value: Any) -> None:
+    """Only the numbers reach the library, so whatever else a value carries would be dropped."""
+    if isinstance(value, list | tuple):
+        for item in value:
+            if not isinstance(item, float | int):
+                refuse_masks_and_gradients(item)
+    elif is_tensor(value):
+        torch = sys.modules["torch"]
+        if hasattr(value, "get_mask"):
+            raise ValueError("Vesta has no masks: pass a plain tensor, without the masked rows")
+        if value.requires_grad and torch.is_grad_enabled():
+            raise ValueError("Vesta has no gradients: detach the tensor, or use torch.no_grad()")
+        # A sparse tensor cannot be asked, but its values are.
+        is_dense = value.layout == torch.strided
+        if is_dense and torch.autograd.forward_ad.unpack_dual(value).tangent is not None:
+            raise ValueError("Vesta has no forward-mode gradients: detach the tensor")
+    elif np.ma.is_masked(value):
+        raise ValueError("Vesta has no masks: leave out the masked rows, or fill them")
 
 
 class Array(ABC):
@@ -31,6 +68,20 @@ class Array(ABC):
     @abstractmethod
     def empty(self, shape: tuple[int, ...]) -> "Array":
         """A new column-major array of the same library and device."""
+
+    @abstractmethod
+    def upload(self, indices: Any) -> Any:
+        """NumPy's integers as an array of the same library and device."""
+
+    def selected(self) -> AbstractContextManager[Any]:
+        """The context in which the array's library can compute with it."""
+        return nullcontext()
+
+    def zeros(self, shape: tuple[int, ...]) -> Any:
+        """A new row-major array, as the array's library has them."""
+        data = self.empty((math.prod(shape),)).data
+        data[...] = 0
+        return data.reshape(shape)
 
     @abstractmethod
     def wait(self) -> None:
@@ -72,6 +123,9 @@ class _NumPyArray(Array):
     def empty(self, shape: tuple[int, ...]) -> Array:
         return _NumPyArray(np.empty(shape, order="F"))
 
+    def upload(self, indices: Any) -> Any:
+        return indices
+
     def wait(self) -> None:
         pass
 
@@ -86,8 +140,6 @@ class _Tensor(Array):
             raise TypeError(f"expected a dense real tensor, not {tensor.layout} of {tensor.dtype}")
         if tensor.device.type not in ("cpu", "cuda"):
             raise TypeError(f"Vesta cannot read a tensor on {tensor.device}")
-        if tensor.requires_grad and self._torch.is_grad_enabled():
-            raise ValueError("Vesta has no gradients: detach the tensor, or use torch.no_grad()")
         data = tensor.detach().resolve_neg().double()
         strides = (8 * stride for stride in data.stride())
         super().__init__(
@@ -96,6 +148,9 @@ class _Tensor(Array):
 
     def empty(self, shape: tuple[int, ...]) -> Array:
         return _Tensor(self.data.new_empty(shape[::-1]).t())
+
+    def upload(self, indices: Any) -> Any:
+        return self._torch.from_numpy(indices).to(self.data.device)
 
     def wait(self) -> None:
         if self.device is not None:
@@ -117,6 +172,14 @@ class _CuPyArray(Array):
         with self.data.device:
             return _CuPyArray(self._cupy.empty(shape, order="F"))
 
+    def upload(self, indices: Any) -> Any:
+        with self.data.device:
+            return self._cupy.asarray(indices)
+
+    def selected(self) -> AbstractContextManager[Any]:
+        device: AbstractContextManager[Any] = self.data.device
+        return device
+
     def wait(self) -> None:
         with self.data.device:
             self._cupy.cuda.get_current_stream().synchronize()
@@ -127,6 +190,7 @@ class _CuPyArray(Array):
 
 
 def as_array(array: Any) -> Array:
+    refuse_masks_and_gradients(array)
     if is_tensor(array):
         return _Tensor(array)
     if hasattr(array, "tocsr"):

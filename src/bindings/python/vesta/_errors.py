@@ -10,13 +10,13 @@ class Error(Exception):
 
 
 class NotPositiveDefiniteError(Error, LinAlgError):
-    """Raise the damping and factor again. `column` is where it failed, or -1 from a solve."""
+    """Raise the damping and factor again. `column` is where it failed, or -1 if unknown."""
 
     column = -1
 
 
 class NotConvergedError(Error, LinAlgError):
-    """An iterative method, extra precision, or QR of a deficient wide matrix fell short."""
+    """An iterative method, extra precision, or QR's solution of least norm fell short."""
 
 
 class NotFiniteError(Error, LinAlgError):

@@ -2,7 +2,8 @@
 
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from ctypes import c_double, c_int64, c_void_p
 from typing import Any, Literal, NoReturn, TypeVar, overload
 
@@ -10,10 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _library as c
-from ._arrays import Array, as_array
+from ._arrays import Array, as_array, epsilon_of, refuse_masks_and_gradients
 from ._context import Context, default_context
 from ._errors import NotPositiveDefiniteError, RankDeficientWarning
-from ._matrices import Structure, split
+from ._matrices import split
 
 Matrix = Any  # Dense or sparse, of NumPy, SciPy, PyTorch or CuPy.
 Dense = TypeVar("Dense")
@@ -28,45 +29,58 @@ def _callers_level() -> int:
     return level
 
 
-def _options(method: str, precision: Precision, **fields: object) -> c.SolverOptions:
-    return c.SolverOptions(
-        method=c.METHODS.value(method), precision=c.PRECISIONS.value(precision), **fields
-    )
+def _warn_of_rank(message: str | None) -> None:
+    if message is not None:
+        warnings.warn(message, RankDeficientWarning, stacklevel=_callers_level())
+
+
+def _rank_message(status: int) -> str | None:
+    return str(c.error_message().decode()) if status == c.RANK_DEFICIENT else None
 
 
 class Factor:
     """The factor of A + D^2 for a symmetric A, or of J'J + D^2 for any other J.
 
     D^2 = damping^2 + alpha * diag + beta, where `damping` is a vector and diag is the diagonal of A
-    or of J'J. Values on a device are not copied: leave them unchanged while the factor is used.
+    or of J'J. Make one with `cholesky` or `qr`.
     """
 
     def __init__(
         self,
-        structure: Structure,
-        values: Array,
-        symmetry: int,
+        matrix: Matrix,
+        symmetry: int | None,
+        methods: tuple[str, str],
         options: c.SolverOptions,
+        copy: bool,
         context: Context | None,
     ) -> None:
+        """A symmetry of None is found from the values. `methods` are for dense and for sparse."""
         if not isinstance(context, Context | None):
             raise TypeError(f'context must be a vesta.Context, such as Context("cpu"): {context!r}')
+        structure, values = split(matrix)
+        options.method = c.METHODS.value(methods[structure.form != "dense"])
         self.context = context or default_context(values.device)
         self.shape = structure.shape
         self._structure = structure
-        self._matrix, self._solver = matrix, solver = c_void_p(), c_void_p()
-        self._wrapped: Array | None = None
+        self._finds_triangle = symmetry is None
+        if symmetry is None:
+            symmetry = structure.triangle_holding(values, epsilon_of(matrix))
+        self._symmetry = symmetry
+        self._copies = copy
+        # Without `copy`: the caller's matrix on the device, and the values that the library reads.
+        self._borrowed: tuple[Matrix, Array] | None = None
+        self._matrix, self._solver = handles = c_void_p(), c_void_p()
 
         def destroy() -> None:
-            c.solver_destroy(solver)
-            c.matrix_destroy(matrix)
+            c.solver_destroy(handles[1])
+            c.matrix_destroy(handles[0])
 
         self.context._destroy_with(self, destroy)
         structure.keep()
         with self.context._turn() as handle:
-            structure.create_matrix(handle, symmetry, matrix)
-            self._set_values(values)
-            c.solver_analyze(matrix, options, solver)
+            structure.create_matrix(handle, symmetry, self._matrix)
+            self._set_values(matrix, values)
+            c.solver_analyze(self._matrix, options, self._solver)
 
     def __reduce__(self) -> NoReturn:
         raise TypeError("a vesta.Factor cannot be copied or pickled: factor the matrix again")
@@ -79,15 +93,25 @@ class Factor:
         alpha: float = 0.0,
         beta: float = 0.0,
     ) -> None:
-        """Factors again without a new analysis: new values in the same pattern, or a new damping.
+        """Factors again without a new analysis: with new values, or a new damping.
 
-        After an error the factor can be refactored, but not used.
+        A sparse matrix may lack entries that the first one had. After an error of the library the
+        factor can be refactored, but not used.
         """
-        values = None
-        if matrix is not None:
-            structure, values = split(matrix, self._structure.order)
-            if not structure.matches(self._structure):
-                raise ValueError("the matrix has another shape, format or pattern than the factor")
+        if matrix is None and self._borrowed:
+            matrix = self._borrowed[0]
+        values = None if matrix is None else self._arrange(matrix)
+        self._factor(damping, alpha, beta, matrix, values)
+
+    def _factor(
+        self,
+        damping: Any,
+        alpha: float,
+        beta: float,
+        matrix: Matrix = None,
+        values: Array | None = None,
+    ) -> None:
+        refuse_masks_and_gradients((alpha, beta))
         settings = c.Damping(alpha=alpha, beta=beta)
         if damping is not None:
             vector = as_array(damping)
@@ -95,18 +119,14 @@ class Factor:
                 raise ValueError(f"the damping has shape {vector.shape}, not {self.shape[1:]}")
             vector = self._ready(vector.packed(c.ROW_MAJOR))
             settings.vector, settings.memory = vector.address, vector.memory
-        with self.context._turn() as handle:
+        with self._factoring() as handle:
             try:
-                self._set_values(values or self._wrapped)
-                deficient = c.solver_factor(self._solver, settings) == c.RANK_DEFICIENT
-                message = c.error_message().decode()
-            except NotPositiveDefiniteError as error:
-                error.column = self._read_report().failed_column
-                raise
+                if values is not None:
+                    self._set_values(matrix, values)
+                deficiency = _rank_message(c.solver_factor(self._solver, settings))
             finally:
                 c.context_synchronize(handle)
-        if deficient:
-            warnings.warn(message, RankDeficientWarning, stacklevel=_callers_level())
+        _warn_of_rank(deficiency)
 
     @overload
     def solve(self, b: Sequence[Any]) -> NDArray[np.float64]: ...
@@ -123,20 +143,24 @@ class Factor:
         self._ready(sides)
         count = sides.shape[1] if len(sides.shape) == 2 else 1
         options = c.SolveOptions(count=count, b_memory=sides.memory, x_memory=x.memory)
-        with self.context._turn():
-            c.solver_solve(self._solver, sides.address, x.address, options)
+        with self._factoring():
+            deficiency = _rank_message(
+                c.solver_solve(self._solver, sides.address, x.address, options)
+            )
+        _warn_of_rank(deficiency)
         return x.data
 
     def logdet(self) -> float:
         """The natural logarithm of the determinant of A + D^2 or J'J + D^2."""
         result = c_double()
-        with self.context._turn():
-            c.solver_log_determinant(self._solver, result)
+        with self._factoring():
+            deficiency = _rank_message(c.solver_log_determinant(self._solver, result))
+        _warn_of_rank(deficiency)
         return result.value
 
     @property
     def method(self) -> str:
-        """The method in use, such as "sparse-cholesky"."""
+        """The method in use, such as "sparse-cholesky". With "auto" it may later become QR."""
         return c.METHODS.names[self._report().method]
 
     @property
@@ -156,6 +180,16 @@ class Factor:
             c.solver_dependent_columns(self._solver, len(columns), columns, count)
         return columns[: count.value]
 
+    @contextmanager
+    def _factoring(self) -> Iterator[c_void_p]:
+        """A turn for a call that factors, or that may be the first to find the matrix singular."""
+        with self.context._turn() as handle:
+            try:
+                yield handle
+            except NotPositiveDefiniteError as error:
+                error.column = self._read_report().failed_column
+                raise
+
     def _report(self) -> c.SolverReport:
         with self.context._turn():
             return self._read_report()
@@ -172,46 +206,62 @@ class Factor:
         array.wait()
         return array
 
-    def _set_values(self, values: Array | None) -> None:
-        if values is None:
-            return
+    def _arrange(self, matrix: Matrix) -> Array:
+        """A later matrix's values, laid out as those of the first were."""
+        own = self._structure
+        given, values = split(matrix, own.order)
+        if not given.is_like(own):
+            raise ValueError("the matrix has another shape, format or pattern than the factor")
+        if given.matches(own):
+            given = own
+        triangle = self._symmetry
+        if self._finds_triangle:
+            triangle = given.triangle_holding(values, epsilon_of(matrix), usual=triangle)
+        return own.arrange(given, values, self._symmetry, transpose=triangle != self._symmetry)
+
+    def _set_values(self, matrix: Matrix, values: Array) -> None:
         self._ready(values)
-        if values.device is not None and values.address:
+        if not self._copies and values.device is not None and values.address:
             c.matrix_wrap_values(self._matrix, values.address)
-            self._wrapped = values
+            self._borrowed = matrix, values
             return
-        if self._wrapped:
+        if self._borrowed:
             # Setting the values would write into the caller's array.
-            raise ValueError(
-                "the factor was given a matrix on the device, so it needs another there"
-            )
-        c.matrix_set_values(self._matrix, values.address, c.HOST)
-        # A pinned array is read later.
+            raise ValueError("the factor borrows a matrix on the device, so it needs another there")
+        c.matrix_set_values(self._matrix, values.address, values.memory)
+        # An array that is pinned, or on the device, is read later.
         c.context_synchronize(self.context._handle)
 
 
 def cholesky(
     matrix: Matrix,
     *,
-    lower: bool = True,
+    lower: bool | None = None,
     normal: bool = False,
     damping: Any = None,
     alpha: float = 0.0,
     beta: float = 0.0,
     method: str | None = None,
     precision: Precision = "auto",
+    copy: bool = True,
     context: Context | None = None,
 ) -> Factor:
-    """Factors a symmetric positive definite matrix, of which only one triangle is read.
+    """Factors a symmetric positive definite matrix: the whole of it, or either triangle alone.
+
+    Two triangles that differ by more than rounding are refused, unless `lower` says which to read.
 
     With `normal` the matrix is a Jacobian of any shape, and the factor solves least-squares
     problems through the normal equations. `method` then may name a Schur method, or "auto".
+
+    Without `copy`, values on a device are used where they lie. Leave them unchanged until the next
+    `refactor`, which reads them again.
     """
-    structure, values = split(matrix)
-    symmetry = c.GENERAL if normal else c.SYMMETRIC_LOWER if lower else c.SYMMETRIC_UPPER
-    method = method or ("dense-cholesky" if structure.form == "dense" else "sparse-cholesky")
-    factor = Factor(structure, values, symmetry, _options(method, precision), context)
-    factor.refactor(damping=damping, alpha=alpha, beta=beta)
+    triangle = None if lower is None else c.SYMMETRIC_LOWER if lower else c.SYMMETRIC_UPPER
+    options = c.SolverOptions(precision=c.PRECISIONS.value(precision))
+    symmetry = c.GENERAL if normal else triangle
+    methods = (method, method) if method else ("dense-cholesky", "sparse-cholesky")
+    factor = Factor(matrix, symmetry, methods, options, copy, context)
+    factor._factor(damping, alpha, beta)
     return factor
 
 
@@ -222,21 +272,25 @@ def qr(
     alpha: float = 0.0,
     beta: float = 0.0,
     rank_tolerance: float | None = None,
+    minimum_norm: bool = False,
     precision: Precision = "auto",
+    copy: bool = True,
     context: Context | None = None,
 ) -> Factor:
     """Factors a matrix of any shape and rank for least squares, without forming J'J.
 
     A column is dependent if it lies within `rank_tolerance` of its norm from the span of others.
-    A wide matrix gets the solution of least norm, and takes a damping later only if it has one now.
+    At deficient rank the solution is zero in the dependent columns, or with `minimum_norm` the one
+    of least norm. A wide matrix gets that anyway, and takes a damping later only if it has one now.
+    `copy` is as for `cholesky`.
     """
-    structure, values = split(matrix)
-    options = _options("dense-qr" if structure.form == "dense" else "sparse-qr", precision)
+    options = c.SolverOptions(precision=c.PRECISIONS.value(precision))
+    options.minimum_norm = bool(minimum_norm)
     options.damped = bool(damping is not None or alpha != 0 or beta != 0)
     if rank_tolerance is not None:
         options.rank_tolerance = rank_tolerance
-    factor = Factor(structure, values, c.GENERAL, options, context)
-    factor.refactor(damping=damping, alpha=alpha, beta=beta)
+    factor = Factor(matrix, c.GENERAL, ("dense-qr", "sparse-qr"), options, copy, context)
+    factor._factor(damping, alpha, beta)
     return factor
 
 
@@ -245,9 +299,7 @@ def lstsq(matrix: Matrix, b: Sequence[Any], **options: Any) -> NDArray[np.float6
 @overload
 def lstsq(matrix: Matrix, b: Dense, **options: Any) -> Dense: ...
 def lstsq(matrix: Matrix, b: Any, **options: Any) -> Any:
-    """The x that minimizes |J x - b|^2 + |D x|^2. The options are those of `qr`.
-
-    If a tall or square J is rank deficient, x is a basic solution: zero in the dependent columns.
-    `numpy.linalg.lstsq` gives the one of least norm instead.
-    """
-    return qr(matrix, **options).solve(b)
+    """The x of least norm that minimizes |J x - b|^2 + |D x|^2. The options are those of `qr`."""
+    # The factor ends with this call, so nothing can change the values that it borrows.
+    defaults: dict[str, Any] = {"minimum_norm": True, "copy": False}
+    return qr(matrix, **defaults | options).solve(b)

@@ -3,18 +3,15 @@
 import sys
 from ctypes import c_void_p
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from . import _library as c
-from ._arrays import Array, as_array, is_cupy, is_tensor
-
-
-def _on_host(indices: Any) -> Any:
-    if is_tensor(indices):
-        return indices.cpu().numpy()
-    return indices.get() if is_cupy(indices) else indices
+from ._arrays import Array, as_array, is_tensor, on_host, refuse_masks_and_gradients
+from ._cells import Cells, Gather
+from ._triangles import DenseTriangles, SparseTriangles
 
 
 @dataclass(eq=False)
@@ -27,8 +24,13 @@ class Structure:
     starts: Any = None
     indices: Any = None
 
+    def is_like(self, other: "Structure") -> bool:
+        """Whether the two differ at most in which cells they store, and in what order."""
+        same_kind = (self.form == "dense") == (other.form == "dense")
+        return same_kind and (self.shape, self.block) == (other.shape, other.block)
+
     def matches(self, other: "Structure") -> bool:
-        if (self.form, self.shape, self.block) != (other.form, other.shape, other.block):
+        if self.form != other.form or not self.is_like(other):
             return False
         return self.form == "dense" or (
             _equal(self.starts, other.starts) and _equal(self.indices, other.indices)
@@ -39,17 +41,68 @@ class Structure:
         if self.form != "dense":
             self.starts, self.indices = self.starts + 0, self.indices + 0
 
+    def _indices_on_host(self) -> tuple[Any, Any]:
+        starts = np.ascontiguousarray(on_host(self.starts), np.int64)
+        indices = np.ascontiguousarray(on_host(self.indices))
+        lines = self._grid[1 if self.form == "csc" else 0]
+        if starts.shape != (lines + 1,) or indices.ndim != 1 or starts.max() > len(indices):
+            raise ValueError("the sparse matrix's index arrays do not fit its shape or each other")
+        return starts, indices
+
+    @property
+    def _grid(self) -> tuple[int, int]:
+        return self.shape[0] // self.block[0], self.shape[1] // self.block[1]
+
+    def _cells(self) -> Cells:
+        return Cells(*self._indices_on_host(), self.order, self._grid)
+
+    @cached_property
+    def _triangles(self) -> DenseTriangles | SparseTriangles:
+        if self.form == "dense":
+            return DenseTriangles(self.shape[0])
+        return SparseTriangles(self._cells(), self._grid[0], self.block[0])
+
+    def triangle_holding(self, values: Array, epsilon: float, usual: int | None = None) -> int:
+        """The triangle to read: `usual` if either will do. Raises if the two disagree."""
+        if self.shape[0] != self.shape[1] or self.block[0] != self.block[1]:
+            return c.SYMMETRIC_LOWER  # The library refuses it, and says why.
+        with values.selected(), np.errstate(all="ignore"):
+            return self._triangles.holding(values, epsilon) or usual or self._triangles.fuller
+
+    def arrange(self, given: "Structure", values: Array, symmetry: int, transpose: bool) -> Array:
+        """The values of another matrix, or of its transpose, laid out as in this structure.
+
+        Cells that it lacks are zero. Of a symmetric matrix only the triangle that is read must fit.
+        """
+        if given is self and not transpose:
+            return values
+        if self.form == "dense":
+            return as_array(values.data.T).packed(self.order)
+        own, other = self._cells(), given._cells()
+        rows, columns = (other.columns, other.rows) if transpose else (other.rows, other.columns)
+        is_extra = own.find(rows, columns) < 0
+        if symmetry != c.GENERAL:
+            is_extra &= rows >= columns if symmetry == c.SYMMETRIC_LOWER else rows <= columns
+        extra = np.flatnonzero(is_extra)
+        places = (own.columns, own.rows) if transpose else (own.rows, own.columns)
+        with values.selected():
+            misfits = extra[on_host(Gather(extra, self.block)(values) != 0).any(axis=(1, 2))]
+            if len(misfits) > 0:
+                raise ValueError(
+                    f"the matrix's {'block' if self.form == 'bsr' else 'entry'} at "
+                    f"({other.rows[misfits[0]]}, {other.columns[misfits[0]]}) is outside the "
+                    "factor's pattern: make a new factor"
+                )
+            cells = Gather(other.find(*places), self.block)(values)
+        return as_array(cells.swapaxes(1, 2) if transpose else cells).packed(c.ROW_MAJOR)
+
     def create_matrix(self, context: c_void_p, symmetry: int, matrix: c_void_p) -> None:
         rows, columns = self.shape
         if self.form == "dense":
             dense = c.DenseLayout(rows=rows, columns=columns, order=self.order, symmetry=symmetry)
             c.matrix_create_dense(context, dense, matrix)
             return
-        starts = np.ascontiguousarray(_on_host(self.starts), np.int64)
-        indices = np.ascontiguousarray(_on_host(self.indices))
-        lines = columns if self.form == "csc" else rows // self.block[0]
-        if starts.shape != (lines + 1,) or indices.ndim != 1 or starts.max() > len(indices):
-            raise ValueError("the sparse matrix's index arrays do not fit its shape or each other")
+        starts, indices = self._indices_on_host()
         if self.form == "bsr":
             self._create_blocks(context, starts, indices, symmetry, matrix)
             return
@@ -81,7 +134,7 @@ class Structure:
 
 def _equal(a: Any, b: Any) -> bool:
     if type(a) is not type(b) or getattr(a, "device", None) != getattr(b, "device", None):
-        a, b = _on_host(a), _on_host(b)
+        a, b = on_host(a), on_host(b)
     return a.shape == b.shape and bool((a == b).all())
 
 
@@ -116,6 +169,7 @@ def _split_scipy(matrix: Any) -> tuple[Structure, Array]:
 
 def split(matrix: Any, order: int | None = None) -> tuple[Structure, Array]:
     """The values are packed. A dense matrix is packed in `order`, or else in the one it has."""
+    refuse_masks_and_gradients(matrix)
     if np.ndim(matrix) != 2:
         raise ValueError(f"a matrix has 2 dimensions, not {np.ndim(matrix)}")
     if is_tensor(matrix) and matrix.layout != sys.modules["torch"].strided:
