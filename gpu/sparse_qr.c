@@ -36,7 +36,7 @@ static vesta_status reserve(qr_factor *base, arena *device)
     return ARENA_ARRAY(device, forest->updates, plan->column_count);
 }
 
-static vesta_status factor(qr_factor *base, const qr_request *request, double *logarithms)
+static vesta_status factor(qr_factor *base, const qr_request *request, qr_findings findings)
 {
     sparse_qr *self = (sparse_qr *)base;
     qr_forest *forest = &self->forest;
@@ -45,12 +45,13 @@ static vesta_status factor(qr_factor *base, const qr_request *request, double *l
     VESTA_TRY(self->device->matrices->block_diagonal(self->device, self->matrix, squares));
     VESTA_TRY(qr_fronts_load(self->device, forest, request, squares));
     VESTA_TRY(qr_fronts_factor(self->device, forest));
-    return qr_fronts_log_pivots(self->device, forest, logarithms);
+    return qr_fronts_judge_columns(self->device, forest, findings);
 }
 
 static vesta_status solve(qr_factor *base, qr_problem problem, const double *from, double *to)
 {
-    const sparse_qr *self = (sparse_qr *)base;
+    sparse_qr *self = (sparse_qr *)base;
+    self->forest.input.scaled = problem == QR_SCALED_NORMAL;
     const bool from_rows = problem == QR_LEAST_SQUARES;
     const bool to_rows = problem == QR_MINIMUM_NORM;
     VESTA_TRY(qr_fronts_load_vector(self->device, &self->forest, from_rows, from));
@@ -170,13 +171,14 @@ static vesta_status create_sparse(backend *owner, const block_matrix *matrix, co
     sparse_qr *self = NULL;
     VESTA_TRY(OBJECT_NEW(self));
     *created = &self->base;
-    *self = (sparse_qr){.base = {&operations, plan->nonzeros, plan->flops},
-                        .device = owner,
-                        .matrix = matrix,
-                        .structure = device_arena(owner),
-                        .forest = {.plan = *plan,
-                                   .input.single = precision == VESTA_PRECISION_SINGLE,
-                                   .wave_by_wave = schedule_is_wave_by_wave()}};
+    *self =
+        (sparse_qr){.base = {&operations, plan->nonzeros, plan->flops, .drops_only_suspects = true},
+                    .device = owner,
+                    .matrix = matrix,
+                    .structure = device_arena(owner),
+                    .forest = {.plan = *plan,
+                               .input.single = precision == VESTA_PRECISION_SINGLE,
+                               .wave_by_wave = schedule_is_wave_by_wave()}};
     arena scratch = {0};
     const vesta_status status = build_forest(self, &scratch);
     arena_release(&scratch);

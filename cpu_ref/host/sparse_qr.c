@@ -81,7 +81,7 @@ static void run_waves(const sparse_qr *self)
     }
 }
 
-static vesta_status factor(qr_factor *base, const qr_request *request, double *logarithms)
+static vesta_status factor(qr_factor *base, const qr_request *request, qr_findings findings)
 {
     sparse_qr *self = (sparse_qr *)base;
     const qr_plan *plan = self->plan;
@@ -99,14 +99,15 @@ static vesta_status factor(qr_factor *base, const qr_request *request, double *l
                 run_front(self, &plan->fronts[index]);
 #pragma omp for
         for (int32_t column = 0; column < plan->columns; column++)
-            logarithms[column] = qr_judge_column(plan, &self->input, column);
+            qr_judge_column(plan, &self->input, &findings, column);
     }
     return VESTA_OK;
 }
 
 static vesta_status solve(qr_factor *base, qr_problem problem, const double *from, double *to)
 {
-    const sparse_qr *self = (sparse_qr *)base;
+    sparse_qr *self = (sparse_qr *)base;
+    self->input.scaled = problem == QR_SCALED_NORMAL;
     host_qr_solve(self->plan, &self->input, self->vectors, problem, from, to);
     return VESTA_OK;
 }
@@ -122,11 +123,12 @@ static vesta_status create_sparse(backend *owner, const block_matrix *matrix, co
     static const qr_factor_operations operations = {destroy, reserve, factor, solve, set_precision};
     sparse_qr *self = NULL;
     VESTA_TRY(OBJECT_NEW(self));
-    *self = (sparse_qr){.base = {&operations, plan->nonzeros, plan->flops},
-                        .device = owner,
-                        .matrix = matrix,
-                        .plan = plan,
-                        .input.single = precision == VESTA_PRECISION_SINGLE};
+    *self =
+        (sparse_qr){.base = {&operations, plan->nonzeros, plan->flops, .drops_only_suspects = true},
+                    .device = owner,
+                    .matrix = matrix,
+                    .plan = plan,
+                    .input.single = precision == VESTA_PRECISION_SINGLE};
     *created = &self->base;
     return VESTA_OK;
 }

@@ -86,14 +86,14 @@ static blas_threads limit_threads(const reference_qr *self)
     return services_of(self->owner)->blas_limit(small ? 1 : self->owner->properties.threads);
 }
 
-static vesta_status factor(qr_factor *base, const qr_request *request, double *logarithms)
+static vesta_status factor(qr_factor *base, const qr_request *request, qr_findings findings)
 {
     reference_qr *self = (reference_qr *)base;
     bool finite = true;
     VESTA_TRY(weigh(self, request));
     reference_qr_visit(self, note_if_finite, &finite);
     for (int64_t column = 0; column < self->columns; column++) {
-        logarithms[column] = finite ? -INFINITY : NAN;
+        qr_note_column(&findings, column, finite ? 0 : NAN, self->weights[column]);
         self->order[column] = column;
     }
     self->rank = 0;
@@ -105,9 +105,16 @@ static vesta_status factor(qr_factor *base, const qr_request *request, double *l
     for (int64_t step = 0; step < self->rank; step++) {
         qr_weight weight = self->weights[self->order[step]];
         weight.limit = 0; /* The library has judged already. */
-        logarithms[self->order[step]] = qr_log_pivot(self->pivots[step], weight);
+        findings.logarithms[self->order[step]] = qr_log_pivot(self->pivots[step], weight);
     }
     return status;
+}
+
+/* What takes an entry of a problem's vectors to that of the scaled columns, and back. */
+static double scaled(const reference_qr *self, qr_problem problem, int64_t column, double value)
+{
+    const double scale = self->weights[column].scale;
+    return scale == 0 ? 0 : problem == QR_SCALED_NORMAL ? value : scale * value;
 }
 
 /* The vector starts as zeros. */
@@ -119,10 +126,8 @@ static void substitute(reference_qr *self, qr_problem problem, const double *fro
             self->vector[row] = from[row];
         library->reflect(self, true);
     } else {
-        for (int64_t step = 0; step < self->rank; step++) {
-            const double scale = self->weights[self->order[step]].scale;
-            self->vector[step] = scale == 0 ? 0 : scale * from[self->order[step]];
-        }
+        for (int64_t step = 0; step < self->rank; step++)
+            self->vector[step] = scaled(self, problem, self->order[step], from[self->order[step]]);
         library->divide(self, true);
     }
     (problem == QR_MINIMUM_NORM ? library->reflect : library->divide)(self, false);
@@ -142,7 +147,7 @@ static vesta_status solve(qr_factor *base, qr_problem problem, const double *fro
     }
     for (int64_t step = 0; step < self->columns; step++) {
         const int64_t column = self->order[step];
-        to[column] = step < self->rank ? self->weights[column].scale * self->vector[step] : 0;
+        to[column] = step < self->rank ? scaled(self, problem, column, self->vector[step]) : 0;
     }
     return VESTA_OK;
 }

@@ -47,7 +47,7 @@ static inline int64_t qr_counter_count(const qr_plan *plan)
 vesta_status qr_fronts_load(backend *self, const qr_forest *forest, const qr_request *request,
                             const double *squares);
 vesta_status qr_fronts_factor(backend *self, const qr_forest *forest);
-vesta_status qr_fronts_log_pivots(backend *self, const qr_forest *forest, double *logarithms);
+vesta_status qr_fronts_judge_columns(backend *self, const qr_forest *forest, qr_findings findings);
 
 /* Moves a vector with an entry for each row into the slots, or each column into the unknowns. */
 vesta_status qr_fronts_load_vector(backend *self, const qr_forest *forest, bool by_row,

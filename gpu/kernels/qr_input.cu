@@ -23,12 +23,12 @@ vesta_status qr_fronts_load(backend *self, const qr_forest *forest, const qr_req
     });
 }
 
-vesta_status qr_fronts_log_pivots(backend *self, const qr_forest *forest, double *logarithms)
+vesta_status qr_fronts_judge_columns(backend *self, const qr_forest *forest, qr_findings findings)
 {
     const qr_plan plan = forest->plan;
     const qr_input input = forest->input;
     return for_each(self, plan.columns, [=] __device__(int64_t column) {
-        logarithms[column] = qr_judge_column(&plan, &input, static_cast<int32_t>(column));
+        qr_judge_column(&plan, &input, &findings, static_cast<int32_t>(column));
     });
 }
 

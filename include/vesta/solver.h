@@ -87,7 +87,7 @@ typedef struct vesta_solver_options {
     const uint8_t *constant_blocks;
     const vesta_reference *reference; /**< Factors in Vesta's place. Needs a CPU context. */
     /**
-     * QR calls a column dependent if its distance from the span of the earlier ones is at most this
+     * QR calls a column dependent if its distance from the span of those it keeps is at most this
      * share of its norm, damping included. Below 1. The default is negative, and means 20 (rows +
      * columns) epsilon but at most 1e-10, or 1e-5 in single precision.
      */

@@ -17,6 +17,7 @@ extern "C" {
 typedef enum qr_problem {
     QR_LEAST_SQUARES, /* From b [rows] to the x [columns] of  min |A x - b|^2 + |D x|^2. */
     QR_NORMAL,        /* From g [columns] to the x [columns] of  (A'A + D^2) x = g. */
+    QR_SCALED_NORMAL, /* The same for the scaled columns, unless `is_sound`: the inverse of R'R. */
     QR_MINIMUM_NORM   /* From g [columns] to the shortest x [rows] with  A'x = g;  D is 0. */
 } qr_problem;
 
@@ -25,6 +26,8 @@ typedef struct qr_factor {
     const struct qr_factor_operations *operations;
     int64_t nonzeros; /* in R, without padding */
     double flops;
+    bool drops_only_suspects; /* It is of no use unless each dependent column was one. */
+    bool is_sound;            /* The last factorization has itself found R far from singular. */
 } qr_factor;
 
 /* Without its operations. */
@@ -32,7 +35,7 @@ static inline qr_factor dense_qr_size(int64_t rows, int64_t columns)
 {
     const double n = (double)columns;
     const qr_factor size = {NULL, columns * (columns + 1) / 2,
-                            2 * n * n * ((double)larger(rows, columns) - n / 3)};
+                            2 * n * n * ((double)larger(rows, columns) - n / 3), false, false};
     return size;
 }
 
@@ -43,8 +46,8 @@ typedef struct qr_factor_operations {
     /* Takes all that the calls below need from an arena, which may only be counting. */
     vesta_status (*reserve)(qr_factor *self, arena *device);
 
-    /* Factors the matrix's current values, and writes qr_log_pivot() of each column. */
-    vesta_status (*factor)(qr_factor *self, const qr_request *request, double *logarithms);
+    /* Factors the matrix's current values, and calls qr_note_column() for each column. */
+    vesta_status (*factor)(qr_factor *self, const qr_request *request, qr_findings findings);
 
     /* `to` may be `from`. */
     vesta_status (*solve)(qr_factor *self, qr_problem problem, const double *from, double *to);

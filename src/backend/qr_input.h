@@ -10,6 +10,7 @@ typedef struct qr_input {
     qr_weight *weights; /* [columns] by step */
     void *storage;
     bool single; /* Whether it holds floats, not doubles. */
+    bool scaled; /* Whether the vectors of a solve are those of the scaled columns already. */
 } qr_input;
 
 SHARED_FORMULA void qr_store(const qr_input *input, int64_t entry, double value)
@@ -52,7 +53,7 @@ SHARED_FORMULA void qr_load_row(const qr_plan *plan, const qr_input *input, int3
         const int32_t *columns = pattern->column_starts + pattern->cell_columns[cell];
         const int32_t width = columns[1] - columns[0];
         const int32_t step = plan->column_steps[columns[0]];
-        if (input->weights[step].scale == 0)
+        if (input->weights[step].scale == 0 && !input->weights[step].left_out)
             continue;
         const double *values = input->matrix.values + pattern->cell_offsets[cell] +
                                (int64_t)(row - pattern->row_starts[block]) * width;
@@ -85,13 +86,14 @@ SHARED_FORMULA double qr_scaled(const qr_plan *plan, const qr_input *input, int3
                                 double value)
 {
     const double scale = input->weights[plan->column_steps[column]].scale;
-    return scale == 0 ? 0 : scale * value;
+    return scale == 0 ? 0 : input->scaled ? value : scale * value;
 }
 
-SHARED_FORMULA double qr_judge_column(const qr_plan *plan, const qr_input *input, int32_t column)
+SHARED_FORMULA void qr_judge_column(const qr_plan *plan, const qr_input *input,
+                                    const qr_findings *findings, int32_t column)
 {
     const int32_t step = plan->column_steps[column];
-    return qr_log_pivot(qr_pivot(plan, input, step), input->weights[step]);
+    qr_note_column(findings, column, qr_pivot(plan, input, step), input->weights[step]);
 }
 
 #endif

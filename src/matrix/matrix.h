@@ -60,6 +60,11 @@ VESTA_NODISCARD vesta_status matrix_diagonal(const vesta_matrix *self, double *d
 VESTA_NODISCARD vesta_status matrix_free_columns(const vesta_matrix *self, const uint8_t *constant,
                                                  arena *host, arena *device, int32_t **sources);
 
+/* Calls `visit` for each stored entry until one call fails. Slow: it may copy them to the host. */
+typedef vesta_status matrix_visitor(void *user, int64_t row, int64_t column, double value);
+VESTA_NODISCARD vesta_status matrix_visit_entries(const vesta_matrix *self, matrix_visitor *visit,
+                                                  void *user);
+
 /* VESTA_NOT_FINITE, naming the first such entry, if there is one. Slow: for explaining failures. */
 VESTA_NODISCARD vesta_status matrix_check_finite(const vesta_matrix *self);
 

@@ -65,7 +65,7 @@ static vesta_status first_pass(dense_qr *self, const qr_request *request, bool *
     *accurate = true;
     for (int64_t j = 0; j < self->columns; j++) {
         const double squares = self->fetched[j];
-        *accurate = *accurate && squares <= most_squares &&
+        *accurate = *accurate && !self->weights[j].left_out && squares <= most_squares &&
                     (squares >= least_squares || self->weights[j].damping > 0.25);
         self->pivots[j] = 1;
     }

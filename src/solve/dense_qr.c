@@ -67,9 +67,13 @@ vesta_status dense_qr_weigh(dense_qr *self, const qr_request *request, const dou
     VESTA_TRY(fetch_numbers(self, self->fetched, squares));
     if (request->shift)
         VESTA_TRY(fetch_numbers(self, shift, request->shift));
+    if (request->advice)
+        VESTA_TRY(self->device->runtime->fetch(self->device, self->advice, request->advice,
+                                               self->columns * (int64_t)sizeof *self->advice));
     for (int64_t j = 0; j < self->columns; j++) {
-        const qr_weight weight = qr_weigh(self->fetched[j], request->shift ? shift[j] : 0,
-                                          self->constant && self->constant[j], request->tolerance);
+        const qr_weight weight = qr_weigh(request, self->fetched[j], request->shift ? shift[j] : 0,
+                                          self->constant && self->constant[j],
+                                          request->advice ? self->advice[j] : (qr_advice){0});
         self->weights[j] = weight;
         self->host_numbers.scales[j] = weight.scale;
         self->host_numbers.damping[j] = weight.damping;
@@ -110,11 +114,13 @@ vesta_status dense_qr_is_above(const dense_qr *self, dense_matrix square, double
 }
 
 /* The damping has rows of its own unless it is all zero and the matrix can do without them. */
-static vesta_status load_stacked(dense_qr *self, const qr_request *request)
+static vesta_status load_stacked(dense_qr *self)
 {
     const vesta_matrix *matrix = self->matrix;
     const int64_t columns = self->columns;
-    const bool damped = request->shift || self->constant || matrix->rows < columns;
+    bool damped = matrix->rows < columns;
+    for (int64_t j = 0; j < columns; j++)
+        damped = damped || self->weights[j].damping != 0;
     self->stacked.rows = matrix->rows + (damped ? columns : 0);
     const dense_matrix top = dense_part(self->stacked, 0, 0, matrix->rows, columns);
     if (damped)
@@ -159,7 +165,7 @@ static vesta_status reveal_rank(dense_qr *self, dense_matrix triangle)
 /* An R that was not pivoted need not show its rank, so it is trusted only if far from singular. */
 static vesta_status factor_by_householder(dense_qr *self, const qr_request *request)
 {
-    VESTA_TRY(load_stacked(self, request));
+    VESTA_TRY(load_stacked(self));
     VESTA_TRY(self->steps->householder(self->algebra, self->stacked, self->taus, NULL));
     const dense_matrix triangle = dense_part(self->stacked, 0, 0, self->columns, self->columns);
     bool independent = false;
@@ -175,7 +181,7 @@ static vesta_status factor_by_householder(dense_qr *self, const qr_request *requ
     return independent || !finite ? VESTA_OK : reveal_rank(self, triangle);
 }
 
-static vesta_status factor(qr_factor *base, const qr_request *request, double *logarithms)
+static vesta_status factor(qr_factor *base, const qr_request *request, qr_findings findings)
 {
     dense_qr *self = (dense_qr *)base;
     const int64_t bytes = bytes_of_doubles(self->columns);
@@ -185,7 +191,7 @@ static vesta_status factor(qr_factor *base, const qr_request *request, double *l
     self->rank = self->columns;
     self->route = ROUTE_CHOLESKY;
     bool done = false;
-    if (self->may_use_cholesky) {
+    if (self->may_use_cholesky && !request->advice) {
         VESTA_TRY(cholesky_qr_factor(self, request, &done));
     } else {
         VESTA_TRY(matrix_diagonal(self->matrix, self->vector));
@@ -193,17 +199,21 @@ static vesta_status factor(qr_factor *base, const qr_request *request, double *l
     }
     if (!done)
         VESTA_TRY(factor_by_householder(self, request));
+    base->is_sound = self->route != ROUTE_PIVOTED && request->least_damping == 0;
+    const qr_findings on_host = qr_findings_in(self->findings, self->columns);
     for (int64_t j = 0; j < self->columns; j++)
-        self->fetched[j] = qr_log_pivot(self->pivots[j], self->weights[j]);
-    return backend_copy(self->device, logarithms, self->fetched, bytes);
+        qr_note_column(&on_host, j, self->pivots[j], self->weights[j]);
+    return backend_copy(self->device, findings.logarithms, self->findings, QR_FINDINGS * bytes);
 }
 
-static vesta_status apply_scales(const dense_qr *self, const double *from, double *to)
+static vesta_status apply_scales(const dense_qr *self, qr_problem problem, const double *from,
+                                 double *to)
 {
     return self->steps->scale(
-        self->algebra, (dense_scaling){.to = dense_columns(to, self->columns, 1),
-                                       .from = dense_columns((double *)from, self->columns, 1),
-                                       .left = self->numbers.scales});
+        self->algebra,
+        (dense_scaling){.to = dense_columns(to, self->columns, 1),
+                        .from = dense_columns((double *)from, self->columns, 1),
+                        .left = problem == QR_SCALED_NORMAL ? NULL : self->numbers.scales});
 }
 
 /* Copies between the matrix's order and R's, by `order` or by `places`. */
@@ -257,7 +267,7 @@ static vesta_status solve(qr_factor *base, qr_problem problem, const double *fro
         VESTA_TRY(clear_from(self, self->matrix->rows));
         VESTA_TRY(reflect(self, true));
     } else {
-        VESTA_TRY(apply_scales(self, from, self->vector));
+        VESTA_TRY(apply_scales(self, problem, from, self->vector));
         VESTA_TRY(reorder(self, self->order, self->vector, self->long_vector));
         VESTA_TRY(divide(self, true));
     }
@@ -268,13 +278,15 @@ static vesta_status solve(qr_factor *base, qr_problem problem, const double *fro
     }
     VESTA_TRY(divide(self, false));
     VESTA_TRY(reorder(self, self->places, self->long_vector, self->vector));
-    return apply_scales(self, self->vector, to);
+    return apply_scales(self, problem, self->vector, to);
 }
 
 static vesta_status allocate_on_host(dense_qr *self)
 {
     const int64_t columns = self->columns;
     VESTA_TRY(ARENA_ARRAY(&self->host, self->weights, columns));
+    VESTA_TRY(ARENA_ARRAY(&self->host, self->advice, columns));
+    VESTA_TRY(ARENA_ARRAY(&self->host, self->findings, QR_FINDINGS * columns));
     VESTA_TRY(reserve_numbers(columns, &self->host, &self->host_numbers));
     VESTA_TRY(ARENA_ARRAY(&self->host, self->fetched, columns));
     VESTA_TRY(ARENA_ARRAY(&self->host, self->pivots, columns));

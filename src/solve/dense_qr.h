@@ -30,6 +30,8 @@ typedef struct dense_qr {
     arena host;
     const uint8_t *constant; /* or NULL */
     qr_weight *weights;
+    qr_advice *advice;
+    double *findings; /* QR_FINDINGS for each column */
     column_numbers host_numbers;
     double *fetched, *pivots, *host_probe;
     int32_t *host_order, *host_places;

@@ -36,7 +36,24 @@ static inline double host_norm(int64_t count, const double *x)
     return largest * sqrt(squares);
 }
 
-/* The same in device memory. Waits, and a second time only for a norm near the ends of the range.
+/*
+ * How long to make a vector, so that neither its product nor its quotient with columns of these
+ * norms comes near the ends of the range. A power of two.
+ */
+static inline double balanced_size(int64_t count, const double *norms)
+{
+    double lightest = 1;
+    double heaviest = 1;
+    for (int64_t j = 0; j < count; j++)
+        if (norms[j] > 0 && isfinite(norms[j])) {
+            lightest = fmin(lightest, norms[j]);
+            heaviest = fmax(heaviest, norms[j]);
+        }
+    return ldexp(1, ilogb(lightest * heaviest) / 4);
+}
+
+/* host_norm() in device memory. Waits, and a second time only for a norm near the ends of the
+ * range.
  */
 VESTA_NODISCARD static inline vesta_status device_norm(vesta_context *context, int64_t count,
                                                        const double *x, double *norm)

@@ -1,8 +1,8 @@
-/* What dense and sparse QR share: the choice of what to factor, and the rank. */
-#include "solve/qr.h"
-
-#include "base/scramble.h"
+/* What dense and sparse QR share: the choice of what to factor, and of which solution to give. */
 #include "solve/dense_qr.h"
+#include "solve/qr_rank.h"
+#include "solve/row_space.h"
+#include "solve/solver.h"
 #include "symbolic/qr_plan.h"
 
 #include <float.h>
@@ -11,11 +11,20 @@
 /* SPQR's rule, which on its own would call well-posed columns of a very large matrix dependent. */
 static const double roundings_per_line = 20;
 static const double largest_double_tolerance = 1e-10;
-static const double single_tolerance = 1e-5;
 
-/* How the default tolerance rises while the columns that it keeps are still dependent. */
-static const double tolerance_growth = 100;
-static const double largest_raised_tolerance = 1e-6;
+/* The solving order is the matrix's own. */
+typedef struct qr_state {
+    vesta_matrix *transposed; /* Factored in the place of a wide matrix; else NULL. */
+    qr_plan plan;             /* Empty unless the method is Vesta's own sparse one. */
+    qr_factor *factor;        /* NULL if what is factored has no columns. */
+    double tolerance;
+    int64_t full_rank;
+    uint8_t *constant; /* [columns] in host memory, or NULL */
+    int32_t *sources;  /* The same as a mask in device memory. */
+    rank_finder ranks;
+    row_space rows; /* Without a matrix unless solutions are of minimum norm. */
+    double *side;   /* [rows] in device memory, for a wide matrix */
+} qr_state;
 
 static vesta_matrix *factored_matrix(const vesta_solver *self)
 {
@@ -43,7 +52,7 @@ static double tolerance_for(const vesta_solver *self, double asked)
     if (asked >= 0)
         return asked;
     if (self->report.precision == VESTA_PRECISION_SINGLE)
-        return single_tolerance;
+        return QR_SINGLE_TOLERANCE;
     return fmin(roundings_per_line * lines * DBL_EPSILON, largest_double_tolerance);
 }
 
@@ -116,14 +125,10 @@ static vesta_status analyze(vesta_solver *self, const vesta_solver_options *opti
         VESTA_TRY(mark_constants(self, options->constant_blocks));
     VESTA_TRY(create_factor(self, options));
     report_size(self);
-    if (own->transposed || options->minimum_norm) {
+    if (own->transposed || options->minimum_norm)
         VESTA_TRY(row_space_analyze(&own->rows, factored_matrix(self), own->factor, &self->host,
                                     &self->structure));
-        VESTA_TRY(ARENA_ARRAY(&self->host, own->norms, columns));
-    }
-    if (own->plan.front_count > 0 && options->rank_tolerance < 0)
-        VESTA_TRY(ARENA_ARRAY(&self->host, own->host_norms, columns));
-    return ARENA_ARRAY(&self->host, own->host_logarithms, columns);
+    return rank_finder_analyze(&own->ranks, factored_matrix(self), own->factor, &self->host);
 }
 
 static vesta_status reserve(vesta_solver *self, arena *device)
@@ -135,125 +140,44 @@ static vesta_status reserve(vesta_solver *self, arena *device)
         VESTA_TRY(ARENA_ARRAY(device, own->side, self->matrix->rows));
     if (own->rows.matrix)
         VESTA_TRY(row_space_reserve(&own->rows, device));
-    if (own->host_norms)
-        VESTA_TRY(ARENA_ARRAY(device, own->probe, factored_matrix(self)->columns));
-    VESTA_TRY(ARENA_ARRAY(device, own->logarithms, factored_matrix(self)->columns));
+    VESTA_TRY(rank_finder_reserve(&own->ranks, device));
     return own->factor->operations->reserve(own->factor, device);
-}
-
-/* Stores the sum of the logarithms: finite at full rank, else -infinity, or NaN for bad input. */
-static vesta_status run_factor(const vesta_solver *self, const qr_request *request, double *sum)
-{
-    const qr_state *own = self->state;
-    VESTA_TRY(own->factor->operations->factor(own->factor, request, own->logarithms));
-    return context_reduce(self->matrix->context, REDUCE_SUM, factored_matrix(self)->columns,
-                          own->logarithms, NULL, 1, sum);
-}
-
-static vesta_status fetch_columns(const vesta_solver *self, const double *from)
-{
-    const qr_state *own = self->state;
-    return self->device->runtime->fetch(self->device, own->host_logarithms, from,
-                                        bytes_of_doubles(factored_matrix(self)->columns));
-}
-
-/* The sparse factor drops dependent columns only on a second try: see qr_request. */
-static vesta_status factor_and_drop(const vesta_solver *self, qr_request request, double *sum)
-{
-    const qr_state *own = self->state;
-    VESTA_TRY(run_factor(self, &request, sum));
-    request.first_try = own->logarithms;
-    if (isinf(*sum) && own->plan.front_count > 0 && request.tolerance > 0)
-        return run_factor(self, &request, sum);
-    return VESTA_OK;
-}
-
-/* Judges the kept columns, scaled to norm 1, by one round of inverse iteration. */
-static vesta_status kept_are_dependent(const vesta_solver *self, bool *dependent)
-{
-    const qr_state *own = self->state;
-    const int64_t columns = factored_matrix(self)->columns;
-    double *vector = own->host_logarithms;
-    VESTA_TRY(matrix_diagonal(factored_matrix(self), own->probe));
-    VESTA_TRY(fetch_columns(self, own->probe));
-    for (int64_t j = 0; j < columns; j++) {
-        own->host_norms[j] = own->constant && own->constant[j] ? 0 : sqrt(vector[j]);
-        vector[j] = own->host_norms[j] * scramble_signed(j);
-    }
-    VESTA_TRY(backend_copy(self->device, own->probe, vector, bytes_of_doubles(columns)));
-    VESTA_TRY(own->factor->operations->solve(own->factor, QR_NORMAL, own->probe, own->probe));
-    VESTA_TRY(fetch_columns(self, own->probe));
-    double product = 0;
-    double squares = 0;
-    for (int64_t j = 0; j < columns; j++) {
-        const double entry = own->host_norms[j] * vector[j];
-        product += entry * scramble_signed(j);
-        squares += entry * entry;
-    }
-    *dependent = sqrt(fabs(product) / squares) <= own->tolerance;
-    return VESTA_OK;
-}
-
-/*
- * Without pivoting, ill-conditioned columns magnify the rounding in the pivot of a later, dependent
- * one, which may then pass for good. If no higher tolerance cures that, the first one stands.
- */
-static vesta_status settle_rank(const vesta_solver *self, qr_request request, double *sum)
-{
-    qr_request raised = request;
-    bool dependent = false;
-    VESTA_TRY(kept_are_dependent(self, &dependent));
-    while (dependent && raised.tolerance * tolerance_growth <= largest_raised_tolerance) {
-        raised.tolerance *= tolerance_growth;
-        VESTA_TRY(factor_and_drop(self, raised, sum));
-        VESTA_TRY(kept_are_dependent(self, &dependent));
-    }
-    return dependent ? factor_and_drop(self, request, sum) : VESTA_OK;
 }
 
 /* NaN spreads from pivot to pivot, so only the input can tell where it came from. */
 static vesta_status find_bad_input(const vesta_solver *self, const double *shift, int64_t *failed)
 {
     const qr_state *own = self->state;
+    double *on_host = own->ranks.search.vector;
     if (shift)
-        VESTA_TRY(fetch_columns(self, shift));
+        VESTA_TRY(self->device->runtime->fetch(self->device, on_host, shift,
+                                               bytes_of_doubles(self->matrix->columns)));
     for (int64_t column = 0; shift && column < self->matrix->columns; column++)
-        if (!isfinite(own->host_logarithms[column]) && !(own->constant && own->constant[column])) {
+        if (!isfinite(on_host[column]) && !(own->constant && own->constant[column])) {
             *failed = column;
             return VESTA_OK;
         }
     VESTA_TRY(matrix_check_finite(self->matrix));
-    return VESTA_FAIL(VESTA_NOT_FINITE, "a column's norm is out of the range of %s precision",
+    return VESTA_FAIL(VESTA_NOT_FINITE, "the factorization overflows in %s precision",
                       vesta_precision_name(self->report.precision));
 }
 
-static vesta_status prepare_rows(const vesta_solver *self)
+static vesta_status report_rank(vesta_solver *self)
 {
     qr_state *own = self->state;
-    const int64_t columns = factored_matrix(self)->columns;
-    const bool single = self->report.precision == VESTA_PRECISION_SINGLE;
-    VESTA_TRY(matrix_diagonal(factored_matrix(self), own->rows.spare));
-    VESTA_TRY(self->device->runtime->fetch(self->device, own->norms, own->rows.spare,
-                                           bytes_of_doubles(columns)));
-    for (int64_t j = 0; j < columns; j++)
-        own->norms[j] = own->constant && own->constant[j] ? 0 : sqrt(own->norms[j]);
-    return row_space_prepare(&own->rows,
-                             (rank_verdict){own->host_logarithms, own->norms, own->tolerance,
-                                            single ? FLT_EPSILON : DBL_EPSILON});
-}
-
-static vesta_status count_rank(vesta_solver *self)
-{
-    const qr_state *own = self->state;
+    const null_search *last = &own->ranks.search;
+    if (self->report.precision == VESTA_PRECISION_MIXED)
+        return VESTA_FAIL(VESTA_RANK_DEFICIENT, "single precision cannot tell the rank");
     int64_t first = -1;
-    VESTA_TRY(fetch_columns(self, own->logarithms));
     for (int64_t column = factored_matrix(self)->columns - 1; column >= 0; column--)
-        if (isinf(own->host_logarithms[column])) {
+        if (last->advice[column].dependent) {
             first = column;
             self->report.rank--;
         }
     if (own->rows.matrix)
-        VESTA_TRY(prepare_rows(self));
+        VESTA_TRY(row_space_prepare(&own->rows,
+                                    (rank_verdict){last->findings.logarithms, last->findings.norms,
+                                                   last->tolerance, last->rounding}));
     return VESTA_FAIL(VESTA_RANK_DEFICIENT,
                       "the rank is %" PRId64 ", not %" PRId64 ": %s %" PRId64
                       " is the first that depends on others",
@@ -262,11 +186,7 @@ static vesta_status count_rank(vesta_solver *self)
 
 static vesta_status factor(vesta_solver *self, const double *shift, int64_t *failed)
 {
-    const qr_state *own = self->state;
-    qr_request request = {shift, own->sources, own->tolerance, NULL};
-    if (self->report.precision == VESTA_PRECISION_MIXED)
-        request.tolerance = fmax(request.tolerance, single_tolerance);
-    double sum = 0;
+    qr_state *own = self->state;
     if (own->transposed && shift)
         return VESTA_FAIL(VESTA_INVALID_ARGUMENT,
                           "QR of a wide matrix takes damping only if the solver's options say "
@@ -277,14 +197,15 @@ static vesta_status factor(vesta_solver *self, const double *shift, int64_t *fai
         self->report.rank = 0;
         return VESTA_OK;
     }
-    VESTA_TRY(factor_and_drop(self, request, &sum));
+    const qr_request request = {
+        .shift = shift, .sources = own->sources, .tolerance = own->tolerance};
+    rank_outcome outcome = RANK_FULL;
+    VESTA_TRY(rank_finder_factor(&own->ranks, request, self->report.precision, &outcome));
     report_size(self);
-    if (isinf(sum) && own->host_norms && !shift && request.tolerance < single_tolerance)
-        VESTA_TRY(settle_rank(self, request, &sum));
-    if (isnan(sum))
+    if (outcome == RANK_NOT_FINITE)
         return find_bad_input(self, shift, failed);
     self->report.rank = own->full_rank;
-    return isinf(sum) ? count_rank(self) : VESTA_OK;
+    return outcome == RANK_DEFICIENT ? report_rank(self) : VESTA_OK;
 }
 
 static vesta_status solve_with_factor(const vesta_solver *self, qr_problem problem,
@@ -334,7 +255,8 @@ static vesta_status log_pivots(vesta_solver *self, double *logarithms)
     const int64_t columns = self->matrix->columns;
     if (own->transposed)
         return self->device->vectors->fill(self->device, columns, -INFINITY, logarithms);
-    return backend_copy(self->device, logarithms, own->logarithms, bytes_of_doubles(columns));
+    return backend_copy(self->device, logarithms, own->ranks.findings.logarithms,
+                        bytes_of_doubles(columns));
 }
 
 static int64_t dependent_columns(const vesta_solver *self, int64_t capacity, int64_t *columns)
@@ -342,7 +264,7 @@ static int64_t dependent_columns(const vesta_solver *self, int64_t capacity, int
     const qr_state *own = self->state;
     const int64_t count = own->full_rank - self->report.rank;
     for (int64_t column = 0, found = 0; found < smaller(count, capacity); column++)
-        if (isinf(own->host_logarithms[column]))
+        if (own->ranks.search.advice[column].dependent)
             columns[found++] = column;
     return count;
 }

@@ -75,6 +75,7 @@ vesta_status row_space_prepare(row_space *self, rank_verdict verdict)
     self->rounding = verdict.rounding;
     self->count = 0;
     self->heaviest = 0;
+    self->size = balanced_size(columns, verdict.norms);
     for (int32_t j = 0; j < columns; j++)
         self->indices[j] = isinf(verdict.logarithms[j]) ? (int32_t)self->count++ : -1;
     VESTA_TRY(backend_copy(self->device, self->places, self->indices, columns * index_bytes));
@@ -132,9 +133,10 @@ static vesta_status multiply(const row_space *self, const double *t)
 /* t = N' left,  in host memory. */
 static vesta_status multiply_transposed(const row_space *self, double *t)
 {
-    VESTA_TRY(solve(self, QR_MINIMUM_NORM, self->left, self->by_row));
-    VESTA_TRY(combine(self, 1, self->left, 0, self->null));
-    VESTA_TRY(matrix_multiply(self->matrix, true, -1, self->by_row, 1, self->null));
+    VESTA_TRY(combine(self, self->size, self->left, 0, self->null));
+    VESTA_TRY(solve(self, QR_MINIMUM_NORM, self->null, self->by_row));
+    VESTA_TRY(matrix_multiply(self->matrix, true, -1 / self->size, self->by_row, 1 / self->size,
+                              self->null));
     VESTA_TRY(gather(self, self->count, self->dependent, self->null, self->spare));
     return self->device->runtime->fetch(self->device, t, self->spare,
                                         bytes_of_doubles(self->count));
@@ -154,18 +156,22 @@ static vesta_status refine_null_vector(const row_space *self)
     return subtract_fit(self);
 }
 
-/* Subtracts F'z from `precise`, and so from `left`, for the z that clears the independent entries.
- */
-static vesta_status subtract_rows(const row_space *self)
+/* left = x - F'z,  for the z that clears the independent entries. Stores the norm of z. */
+static vesta_status subtract_rows(const row_space *self, const double *x, double *norm)
 {
     backend *device = self->device;
     const precise_operations *precise = device->precise;
+    const vesta_matrix *matrix = self->matrix;
+    VESTA_TRY(combine(self, self->size, x, 0, self->left));
     VESTA_TRY(solve(self, QR_MINIMUM_NORM, self->left, self->by_row));
-    VESTA_TRY(
-        precise->add(device, self->matrix->rows, NULL, 1, self->by_row, self->precise_by_row));
+    VESTA_TRY(device_norm(matrix->context, matrix->rows, self->by_row, norm));
+    *norm /= self->size;
+    VESTA_TRY(precise->add(device, matrix->columns, NULL, 1, self->left, self->precise));
+    VESTA_TRY(precise->add(device, matrix->rows, NULL, 1, self->by_row, self->precise_by_row));
     VESTA_TRY(precise->multiply(device, self->products,
                                 (precise_update){true, -1, self->precise_by_row, self->precise}));
-    return precise->round(device, self->matrix->columns, self->precise, self->left);
+    VESTA_TRY(precise->round(device, matrix->columns, self->precise, self->left));
+    return combine(self, 1 / self->size, self->left, 0, self->left);
 }
 
 /* The norms that tell how far x is from the row space. */
@@ -179,12 +185,8 @@ typedef struct distance {
 /* Leaves x - F'z in `left`. N' of that is the gradient without cancellation, and is in `right`. */
 static vesta_status measure(const row_space *self, const double *x, distance *norms)
 {
-    const vesta_matrix *matrix = self->matrix;
     VESTA_TRY(norm_of(self, x, &norms->x));
-    VESTA_TRY(combine(self, 1, x, 0, self->left));
-    VESTA_TRY(self->device->precise->add(self->device, matrix->columns, NULL, 1, x, self->precise));
-    VESTA_TRY(subtract_rows(self));
-    VESTA_TRY(device_norm(matrix->context, matrix->rows, self->by_row, &norms->rows));
+    VESTA_TRY(subtract_rows(self, x, &norms->rows));
     VESTA_TRY(norm_of(self, self->left, &norms->rest));
     VESTA_TRY(multiply_transposed(self, self->right));
     norms->gradient = host_norm(self->count, self->right);
@@ -275,6 +277,13 @@ static vesta_status remove_null_part(const row_space *self, const distance *norm
     return combine(self, -1, self->null, 1, x);
 }
 
+/* Either half of the digits are right, or the matrix's own rounding leaves no more determined. */
+static bool is_near_enough(const row_space *self, const distance *norms)
+{
+    const double noise = most_roundings * self->rounding * self->heaviest * norms->rows;
+    return isfinite(noise) && norms->gradient <= fmax(sqrt(self->rounding) * norms->x, noise);
+}
+
 static vesta_status fail_out_of_reach(void)
 {
     return VESTA_FAIL(VESTA_NOT_CONVERGED,
@@ -301,8 +310,7 @@ vesta_status row_space_project(const row_space *self, double *x)
         VESTA_TRY(remove_null_part(self, &norms, x));
         VESTA_TRY(measure(self, x, &norms));
     }
-    const double noise = self->rounding * (norms.x + self->heaviest * norms.rows);
-    if (!(norms.gradient <= most_roundings * noise) || !isfinite(noise))
+    if (!is_near_enough(self, &norms))
         return fail_out_of_reach();
     return combine(self, unit, x, 0, x);
 }

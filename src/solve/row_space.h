@@ -27,6 +27,7 @@ typedef struct row_space {
     /* From the last verdict. */
     int64_t count;   /* of dependent columns */
     double heaviest; /* The largest norm among them. */
+    double size;     /* balanced_size() of all the norms */
     double tolerance, rounding;
 
     /* In host memory. The first four have an entry for each dependent column. */

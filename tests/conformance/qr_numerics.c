@@ -126,7 +126,7 @@ Test(qr, finds_a_dependence_that_no_pivot_shows)
         options.rank_tolerance = by_default ? -1 : 1e-13;
         fixture opened = fixture_open(context, matrix, FORM_BLOCKS, options);
         CHECK_FAILS(vesta_solver_factor(opened.solver, NULL), VESTA_RANK_DEFICIENT, "rank");
-        CHECK(fixture_report(&opened).rank == (by_default ? 4 : 5));
+        CHECK(fixture_report(&opened).rank == 4);
         fixture_close(&opened);
     }
     finish_context(context);

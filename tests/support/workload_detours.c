@@ -1,4 +1,5 @@
 /* Workloads whose matrices send a solver off its usual route. */
+#include "deficient.h"
 #include "harness.h"
 #include "shapes.h"
 #include "workload_steps.h"
@@ -72,6 +73,18 @@ static workload *add_deficient(workload *list, const sample *matrix, vesta_solve
     return list;
 }
 
+/* Its columns' squares underflow, and inverse iteration with its factor overflows. */
+static const sample *steep_and_tiny(void)
+{
+    const table matrix = table_zeros("steep and tiny", 18, 18);
+    for (int64_t j = 0; j < matrix.columns; j++) {
+        *table_at(matrix, j, j) = 1e-210;
+        if (j > 0)
+            *table_at(matrix, j - 1, j) = 1e-200;
+    }
+    return table_sample(matrix);
+}
+
 workload *add_deficient_workloads(workload *list, const vesta_reference *reference)
 {
     vesta_solver_options options = solver_options(VESTA_METHOD_DENSE_QR, VESTA_PRECISION_DOUBLE);
@@ -82,6 +95,7 @@ workload *add_deficient_workloads(workload *list, const vesta_reference *referen
     options.method = VESTA_METHOD_SPARSE_QR;
     list = add_deficient(list, with_twins(2, 3, 0), options);
     options.ordering = VESTA_ORDERING_NATURAL;
+    list = add_deficient(list, steep_and_tiny(), options);
     options.minimum_norm = 1;
     return add_deficient(list, hidden_dependence_sample(), options);
 }
