@@ -87,11 +87,12 @@ static wide ratio(wide error, wide scale)
 }
 
 static accuracy measure(const market_matrix *a, const market_matrix *b, const double *x,
-                        wide *by_row, wide *by_column)
+                        double rounding, wide *by_row, wide *by_column)
 {
     const wide a_norm = matrix_norm(a, by_row);
     wide worst = 0;
     wide squares = 0;
+    wide excess = 0;
     for (int64_t side = 0; side < b->columns; side++) {
         const double *column = b->values + side * a->rows;
         const norms b_norms = widen(a->rows, column, by_row);
@@ -110,16 +111,21 @@ static accuracy measure(const market_matrix *a, const market_matrix *b, const do
         const wide orthogonal =
             ratio(norms_of(a->columns, by_column).euclidean, a_norm * r.euclidean);
         worst = fmaxl(worst, fminl(consistent, orthogonal));
+        widen(a->columns, x + side * a->columns, by_column);
+        multiply(a, PRODUCT_MAGNITUDES, by_column, by_row);
+        const wide noise = fminl(rounding * norms_of(a->rows, by_row).euclidean, r.euclidean);
+        excess =
+            fmaxl(excess, ratio(fmaxl(noise, r.euclidean - b_norms.euclidean), b_norms.euclidean));
     }
-    return (accuracy){(double)worst, (double)sqrtl(squares)};
+    return (accuracy){(double)worst, (double)sqrtl(squares), (double)excess};
 }
 
 vesta_status accuracy_measure(const market_matrix *a, const market_matrix *b, const double *x,
-                              accuracy *result)
+                              double rounding, accuracy *result)
 {
     wide *work = NULL;
     RETURN_ON_FAILURE(ALLOCATE_ARRAY(work, a->rows + a->columns));
-    *result = measure(a, b, x, work, work + a->rows);
+    *result = measure(a, b, x, rounding, work, work + a->rows);
     free(work);
     return VESTA_OK;
 }

@@ -15,11 +15,18 @@
 typedef struct accuracy {
     double backward_error; /* The worst over the right-hand sides. */
     double residual_norm;  /* Euclidean, over all of them. */
+    /*
+     * For least squares, the worst share of |b| by which |r| may exceed the least. A huge x makes
+     * any residual look like a small backward error, so this is what rounding can do to A x, unless
+     * r is smaller; or how much worse than zero x fits. 0 for a symmetric system.
+     */
+    double excess;
 } accuracy;
 
-/* `b` is dense, and `x` has a column for each of its columns. */
+/* `b` is dense, and `x` has a column for each of its columns. `rounding` is the factor's epsilon.
+ */
 VESTA_NODISCARD vesta_status accuracy_measure(const market_matrix *a, const market_matrix *b,
-                                              const double *x, accuracy *result);
+                                              const double *x, double rounding, accuracy *result);
 
 /*
  * How much larger the terms of A x are than b, for a positive definite A scaled to a unit diagonal:

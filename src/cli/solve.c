@@ -1,5 +1,6 @@
 #include <float.h>
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -16,6 +17,15 @@ static const double small_dense_flops = 2e10;
 
 /* If rounding the terms of A x changes b by this fraction, x says nothing about b. */
 static const double most_rounding = 1e-2;
+
+/*
+ * Where b is met to half the digits, both bounds on the backward error of least squares are near
+ * the square root of the true one. So a solution is refused only this far above that.
+ */
+static const double backward_error_margin = 10;
+
+/* QR's default tolerance keeps the rounding of A x below this share of b. */
+static const double largest_excess = 1e-2;
 
 typedef struct linear_system {
     job work;
@@ -277,6 +287,45 @@ static vesta_status solve_or_settle(linear_system *self)
     return VESTA_OK;
 }
 
+static double rounding_of(const job *work)
+{
+    return work->precision == VESTA_PRECISION_SINGLE ? FLT_EPSILON : DBL_EPSILON;
+}
+
+/* The relative error that the precision, or a tolerance that the method has used, asks for. */
+static double asked_error(const linear_system *self)
+{
+    const job *work = &self->work;
+    vesta_solve_options defaults;
+    vesta_solve_options_init(&defaults, sizeof defaults);
+    double tolerance = self->rank >= 0 ? work->asked->rank_tolerance : 0;
+    if (work->linear_iterations > 0)
+        tolerance = work->asked->tolerance >= 0 ? work->asked->tolerance : defaults.tolerance;
+    return fmax(rounding_of(work), tolerance);
+}
+
+/* Whatever the library has said, a result is written only if the file's own entries bear it out. */
+static vesta_status verify(linear_system *self)
+{
+    const job *work = &self->work;
+    const accuracy *found = &self->accuracy;
+    RETURN_ON_FAILURE(
+        accuracy_measure(&self->a, &self->b, self->x, rounding_of(work), &self->accuracy));
+    const double allowed = backward_error_margin * sqrt(asked_error(self));
+    if (!(found->backward_error <= allowed))
+        return FAILURE(VESTA_NOT_CONVERGED,
+                       "%s in %s precision leaves a backward error of %.2g, and more than %.2g is "
+                       "not a solution",
+                       vesta_method_name(work->method), vesta_precision_name(work->precision),
+                       found->backward_error, allowed);
+    if (found->excess > largest_excess)
+        return FAILURE(VESTA_NOT_CONVERGED,
+                       "the terms of A x are so large that the residual, %.3g, need not be the "
+                       "least; scale the rows, or raise --rank-tolerance",
+                       found->residual_norm);
+    return VESTA_OK;
+}
+
 static vesta_status run(linear_system *self)
 {
     job *work = &self->work;
@@ -284,7 +333,7 @@ static vesta_status run(linear_system *self)
     RETURN_ON_FAILURE(read_system(self));
     RETURN_ON_FAILURE(job_start_backend(work, is_small(&self->a)));
     RETURN_ON_FAILURE(solve_or_settle(self));
-    RETURN_ON_FAILURE(accuracy_measure(&self->a, &self->b, self->x, &self->accuracy));
+    RETURN_ON_FAILURE(verify(self));
     job_summary(work, "backward error %.2e, residual norm %.10g, in %.3f s (%s, %s, %s)\n",
                 self->accuracy.backward_error, self->accuracy.residual_norm,
                 work->seconds.analyze + work->seconds.factor + work->seconds.solve, work->backend,
@@ -303,7 +352,7 @@ static vesta_status run(linear_system *self)
 vesta_status command_solve(const arguments *asked)
 {
     linear_system self = {
-        .work = job_begin(asked), .rank = -1, .accuracy = {NAN, NAN}, .condition = NAN};
+        .work = job_begin(asked), .rank = -1, .accuracy = {NAN, NAN, NAN}, .condition = NAN};
     const vesta_status status = run(&self);
     if (asked->json) {
         json_writer json = {0};

@@ -146,7 +146,7 @@ void trial_run(trial *self)
                                                : solve_by_lapack(self, x);
     if (self->status == VESTA_OK) {
         accuracy measured;
-        require(accuracy_measure(&task->a, &task->b, x, &measured));
+        require(accuracy_measure(&task->a, &task->b, x, DBL_EPSILON, &measured));
         self->backward_error = task->a.symmetric || !task->scales ? measured.backward_error
                                                                   : problem_backward_error(task, x);
     }

@@ -1,4 +1,5 @@
 /* `vesta solve` from end to end, on problems small enough for the emulator. */
+#include <float.h>
 #include <unistd.h>
 
 #include "accuracy.h"
@@ -178,7 +179,7 @@ static accuracy accuracy_of(const char *a_lines, const char *b_lines, const doub
     accuracy result;
     ASSERT_OK(matrix_market_read(write_matrix("a", a_lines), &a));
     ASSERT_OK(matrix_market_read_dense(write_matrix("b", b_lines), a.rows, &b));
-    ASSERT_OK(accuracy_measure(&a, &b, x, &result));
+    ASSERT_OK(accuracy_measure(&a, &b, x, DBL_EPSILON, &result));
     matrix_market_release(&a);
     matrix_market_release(&b);
     return result;
@@ -206,4 +207,45 @@ Test(solve, a_row_that_swamps_a_deficient_wide_matrix_is_an_error)
     const outcome run = run_tool("solve a");
     cr_expect(run.exit_status == 1, "%s", run.output);
     EXPECT_CONTAINS(run.errors, "the rows differ too much in size");
+}
+
+/* The generator of a birth-death chain, transposed. No pivot shows that its columns sum to zero. */
+static void write_queue(const char *path, int states)
+{
+    const char *lines =
+        formatted("coordinate real general|%d %d %d", states, states, 3 * states - 2);
+    for (int j = 1; j <= states; j++) {
+        lines = formatted("%s|%d %d %d", lines, j, j, -(j < states) - 3 * (j > 1));
+        if (j < states)
+            lines = formatted("%s|%d %d 1|%d %d 3", lines, j + 1, j, j, j + 1);
+    }
+    write_matrix(path, lines);
+}
+
+Test(solve, a_hidden_dependence_is_a_warning_and_the_residual_is_least)
+{
+    write_queue("a", 30);
+    write_matrix("b", "coordinate real general|30 1 1|1 1 1");
+    const outcome run = run_json(0, "solve a b");
+    EXPECT_CONTAINS(run.errors, "the rank is 29, not 30");
+    EXPECT_CLOSE(number_in(run.report, "residual_norm"), sqrt(1.0 / 30), 1e-13);
+}
+
+Test(solve, a_residual_that_is_not_least_does_not_hide_behind_a_small_backward_error)
+{
+    write_matrix("a", "array real general|2 3|1.3e20|1|-0.7e20|3|2.9e20|-2");
+    const outcome run = run_json(1, "solve a -o x");
+    EXPECT_CONTAINS(run.errors, "need not be the least");
+    cr_expect(number_in(run.report, "backward_error") < 1e-14);
+    cr_expect(access("x", F_OK) != 0);
+}
+
+/* The exact solution, 1e-400, is not a double. */
+Test(solve, a_large_backward_error_is_a_failure)
+{
+    write_matrix("a", "array real general|2 1|1e200|1e200");
+    write_matrix("b", "array real general|2 1|1e-200|1e-200");
+    const outcome run = run_json(1, "solve a b -o x");
+    EXPECT_CONTAINS(run.errors, "leaves a backward error of 1,");
+    cr_expect(access("x", F_OK) != 0);
 }
