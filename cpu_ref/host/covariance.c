@@ -1,6 +1,7 @@
 /* Runs the formulas of backend/covariance.h. Each block of a result has one owner. */
 #include "backend/covariance.h"
 
+#include "base/fma.h"
 #include "host.h"
 
 enum {
@@ -60,5 +61,44 @@ static vesta_status finish_pairs(backend *self, const block_survey *survey, int6
     return VESTA_OK;
 }
 
-const covariance_operations host_covariance_operations = {&host_inverse_operations, copy_blocks,
-                                                          point_pairs, survey_blocks, finish_pairs};
+WITH_FMA_IF_PRESENT
+static void rebase_one_row(const basis_change *change, int64_t row)
+{
+    rebase_row(change, row);
+}
+
+static vesta_status rebase_rows(backend *self, const basis_change *change)
+{
+    const block_pattern *pattern = &change->matrix.pattern;
+#pragma omp parallel for num_threads(host_threads(self, pattern->value_count))
+    for (int64_t row = 0; row < pattern->rows; row++)
+        rebase_one_row(change, row);
+    return VESTA_OK;
+}
+
+static vesta_status restore_pairs(backend *self, const block_survey *survey, int64_t count,
+                                  const block_pair *pairs, double *values)
+{
+#pragma omp parallel for num_threads(host_threads(self, BLOCK_ENTRIES *count))
+    for (int64_t k = 0; k < count; k++)
+        restore_pair(survey, pairs[k], values);
+    return VESTA_OK;
+}
+
+static vesta_status shrinkages(backend *self, const block_survey *before, const block_survey *after,
+                               int64_t columns, double *results)
+{
+#pragma omp parallel for num_threads(host_threads(self, columns))
+    for (int64_t j = 0; j < columns; j++)
+        results[j] = shrinkage(before, after, j);
+    return VESTA_OK;
+}
+
+const covariance_operations host_covariance_operations = {&host_inverse_operations,
+                                                          copy_blocks,
+                                                          point_pairs,
+                                                          survey_blocks,
+                                                          finish_pairs,
+                                                          rebase_rows,
+                                                          restore_pairs,
+                                                          shrinkages};

@@ -1,16 +1,7 @@
 /* Products in twice the working precision. One thread sums each entry of a result. */
 #include "backend/precise.h"
+#include "base/fma.h"
 #include "block_matrix.h"
-
-/*
- * Without the instruction fma() is a call, and no loop around it is vectorized. A clone is chosen
- * while the program loads, which is too early for ThreadSanitizer.
- */
-#if defined(__x86_64__) && defined(__GLIBC__) && !defined(VESTA_SANITIZE_THREADS)
-#define WITH_FMA_IF_PRESENT __attribute__((target_clones("fma", "default")))
-#else
-#define WITH_FMA_IF_PRESENT
-#endif
 
 enum {
     LANES = 8, /* Independent sums along a line, to fill the vector unit. */

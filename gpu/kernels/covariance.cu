@@ -66,5 +66,30 @@ static vesta_status finish_pairs(backend *self, const block_survey *survey, int6
     });
 }
 
-const covariance_operations cuda_covariance = {&cuda_inverse, copy_blocks, point_pairs,
-                                               survey_blocks, finish_pairs};
+static vesta_status rebase_rows(backend *self, const basis_change *change)
+{
+    const basis_change all = *change;
+    return for_each(self, all.matrix.pattern.rows,
+                    [=] __device__(int64_t row) { rebase_row(&all, row); });
+}
+
+static vesta_status restore_pairs(backend *self, const block_survey *survey, int64_t count,
+                                  const block_pair *pairs, double *values)
+{
+    const block_survey all = *survey;
+    return for_each(self, count,
+                    [=] __device__(int64_t k) { restore_pair(&all, pairs[k], values); });
+}
+
+static vesta_status shrinkages(backend *self, const block_survey *before, const block_survey *after,
+                               int64_t columns, double *results)
+{
+    const block_survey first = *before;
+    const block_survey second = *after;
+    return for_each(self, columns,
+                    [=] __device__(int64_t j) { results[j] = shrinkage(&first, &second, j); });
+}
+
+const covariance_operations cuda_covariance = {&cuda_inverse, copy_blocks,  point_pairs,
+                                               survey_blocks, finish_pairs, rebase_rows,
+                                               restore_pairs, shrinkages};

@@ -3,11 +3,14 @@
  *
  * Analyze once for a list of pairs of column blocks; then factor and compute as often as needed.
  * Constant blocks are left out of the inverse, which fixes the gauge, and their covariance is zero.
- * After the first factor and compute nothing allocates.
  *
- * A block is *undetermined* if its own columns, damping included, are dependent to within 1e-6 of
- * their norms, like those of a point that one camera sees. It has no covariance, and other blocks
- * get the one that they have with its missing or weak directions held fixed.
+ * Every number that comes back is right to 1e-6 of the product of its two standard deviations.
+ * Where the solver's factor is too poor for that, a slower one takes its place for the call; see
+ * vesta_covariance_source. After the first factor and compute nothing allocates, except for those,
+ * and to examine a block that may be undetermined though it has rows enough.
+ *
+ * A block is *undetermined* if it has a direction that no row sees, to rounding, like a point that
+ * one camera sees. It has no covariance, and that changes nothing for other blocks.
  */
 #ifndef VESTA_COVARIANCE_H
 #define VESTA_COVARIANCE_H
@@ -22,6 +25,14 @@ typedef struct vesta_covariance vesta_covariance;
 
 enum {
     VESTA_ALL_MARGINALS = -1 /**< As a count of pairs: each column block with itself, in order. */
+};
+
+/** Which factor was accurate enough to give the values. Each is slower than the one before. */
+typedef int32_t vesta_covariance_source;
+enum {
+    VESTA_COVARIANCE_FROM_FACTOR = 0,       /**< The solver's own. */
+    VESTA_COVARIANCE_FROM_REBASED = 1,      /**< One with each block's columns made orthogonal. */
+    VESTA_COVARIANCE_FROM_DOUBLE_DOUBLE = 2 /**< One in twice the precision, on the host. */
 };
 
 typedef struct vesta_covariance_options {
@@ -41,12 +52,15 @@ typedef struct vesta_covariance_report {
     int64_t undetermined_blocks; /**< In the whole matrix, at the last factor or compute. */
     /**
      * A rough estimate, by the last compute, of the condition number once each diagonal block is
-     * scaled to the identity. Rounding may cost about 1e-16 times this, relatively. A weak block
-     * does not show here, and may cost itself and others 1e-16 times its own condition as well.
+     * scaled to the identity: how freely blocks can move together. A weak block does not show here.
      */
     double condition;
     double analyze_seconds;
     double compute_seconds; /**< Of the last call. */
+    /** As `predicted_peak_bytes`, once it has tried a rebased factor. It keeps to any budget. */
+    int64_t predicted_fallback_bytes;
+    vesta_covariance_source source; /**< Of the last compute. */
+    int32_t reserved;
 } vesta_covariance_report;
 
 VESTA_API void vesta_covariance_options_init(vesta_covariance_options *options, size_t size);
@@ -64,10 +78,12 @@ VESTA_API void vesta_covariance_destroy(vesta_covariance *covariance);
 
 /**
  * vesta_solver_factor(), except that undetermined blocks do not make it fail: just enough of their
- * columns are damped to hold the undetermined directions fixed. If no row sees such a direction,
- * other blocks keep their covariance. If it is merely weak, theirs comes out smaller than it is.
+ * columns are damped to hold the undetermined directions fixed. Nor does a problem that is well
+ * posed but too ill-conditioned for FP64. That leaves a covariance to compute, though the solver
+ * may have no factor to solve with.
  *
- * @retval VESTA_NOT_POSITIVE_DEFINITE  Several blocks can move together: the gauge is free.
+ * @retval VESTA_NOT_POSITIVE_DEFINITE  The matrix is singular to working precision, as when the
+ *                                      gauge is free. It may be the compute that finds this.
  */
 VESTA_API VESTA_NODISCARD vesta_status vesta_covariance_factor(vesta_covariance *covariance,
                                                                const vesta_damping *damping);
@@ -81,8 +97,8 @@ VESTA_API VESTA_NODISCARD vesta_status vesta_covariance_factor(vesta_covariance 
  *                               the first. All other pairs are complete.
  * @retval VESTA_INVALID_STATE   There is no factor, or a Vesta call has changed the values since.
  * @retval VESTA_NOT_FINITE      The covariance overflows.
- * @retval VESTA_NOT_POSITIVE_DEFINITE  The report's `condition` is above 1e13, as when the gauge is
- *                               free. The values are written, but may be noise.
+ * @retval VESTA_NOT_POSITIVE_DEFINITE  As from vesta_covariance_factor(). The values are NaN, but
+ *                               for those of constant blocks.
  */
 VESTA_API VESTA_NODISCARD vesta_status vesta_covariance_compute(vesta_covariance *covariance,
                                                                 double *values,

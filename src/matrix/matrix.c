@@ -185,7 +185,7 @@ int64_t vesta_matrix_value_count(const vesta_matrix *matrix)
     return matrix ? matrix->value_count : 0;
 }
 
-static void use_values(vesta_matrix *self, double *values)
+void matrix_use_values(vesta_matrix *self, double *values)
 {
     self->values = self->dense.values = self->blocks.values = values;
 }
@@ -195,7 +195,7 @@ vesta_status matrix_reserve_values(vesta_matrix *self)
     double *values = self->values;
     if (!values)
         VESTA_TRY(ARENA_ARRAY(&self->own_values, values, self->value_count));
-    use_values(self, values);
+    matrix_use_values(self, values);
     return VESTA_OK;
 }
 
@@ -204,7 +204,7 @@ static vesta_status keep_if_filled(vesta_matrix *self, vesta_status filled)
 {
     if (filled != VESTA_OK) {
         arena_release(&self->own_values);
-        use_values(self, NULL);
+        matrix_use_values(self, NULL);
     }
     return filled;
 }
@@ -255,7 +255,7 @@ vesta_status vesta_matrix_wrap_values(vesta_matrix *matrix, double *values)
     VESTA_REQUIRE_POINTER(values);
     if (values != matrix->values)
         context_release(matrix->context, &matrix->own_values);
-    use_values(matrix, values);
+    matrix_use_values(matrix, values);
     matrix->revision++;
     return VESTA_OK;
 }

@@ -36,6 +36,19 @@ static inline int64_t matrix_block_size(const vesta_matrix *self, int64_t block)
 
 int64_t matrix_block_of(const vesta_matrix *self, int64_t column);
 
+/* Where a cell, or all of a dense matrix, lies among the values. */
+typedef struct matrix_patch {
+    int64_t offset;
+    int64_t first_row, rows, row_stride;
+    int64_t first_column, columns, column_stride;
+} matrix_patch;
+
+/* Calls `visit` for each patch, row block by row block, until it fails. */
+VESTA_NODISCARD vesta_status matrix_visit_patches(const vesta_matrix *self,
+                                                  vesta_status (*visit)(void *data,
+                                                                        const matrix_patch *patch),
+                                                  void *data);
+
 /* Copies a pattern from the host to a device arena, or back, as context_mirror() does. */
 VESTA_NODISCARD vesta_status pattern_mirror(vesta_context *context, const block_pattern *pattern,
                                             arena *memory, block_pattern *copy);
@@ -49,6 +62,9 @@ VESTA_NODISCARD vesta_status matrix_index_columns(vesta_matrix *self);
 
 /* Makes sure that there is a value array, without initializing it. */
 VESTA_NODISCARD vesta_status matrix_reserve_values(vesta_matrix *self);
+
+/* Points the matrix at a value array, and leaves its own and its revision as they are. */
+void matrix_use_values(vesta_matrix *self, double *values);
 
 /* As in matrix_operations, for either kind of matrix. */
 VESTA_NODISCARD vesta_status matrix_multiply(const vesta_matrix *self, bool transposed, double a,

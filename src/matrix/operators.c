@@ -9,6 +9,35 @@ int64_t matrix_block_of(const vesta_matrix *self, int64_t column)
                : interval_of(self->pattern.column_starts, self->pattern.column_blocks, column);
 }
 
+vesta_status matrix_visit_patches(const vesta_matrix *self,
+                                  vesta_status (*visit)(void *data, const matrix_patch *patch),
+                                  void *data)
+{
+    if (self->is_dense) {
+        const bool by_row = self->dense.order == VESTA_ROW_MAJOR;
+        const matrix_patch whole = {.rows = self->rows,
+                                    .row_stride = by_row ? self->dense.leading : 1,
+                                    .columns = self->columns,
+                                    .column_stride = by_row ? 1 : self->dense.leading};
+        return visit(data, &whole);
+    }
+    const block_pattern *pattern = &self->pattern;
+    for (int32_t row = 0; row < pattern->row_blocks; row++)
+        for (int32_t cell = pattern->row_cells[row]; cell < pattern->row_cells[row + 1]; cell++) {
+            const int32_t column = pattern->cell_columns[cell];
+            const int32_t width = block_size(pattern->column_starts, column);
+            const matrix_patch part = {.offset = pattern->cell_offsets[cell],
+                                       .first_row = pattern->row_starts[row],
+                                       .rows = block_size(pattern->row_starts, row),
+                                       .row_stride = width,
+                                       .first_column = pattern->column_starts[column],
+                                       .columns = width,
+                                       .column_stride = 1};
+            VESTA_TRY(visit(data, &part));
+        }
+    return VESTA_OK;
+}
+
 vesta_status matrix_index_columns(vesta_matrix *self)
 {
     if (self->is_dense || self->blocks.index)

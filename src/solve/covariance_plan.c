@@ -2,6 +2,7 @@
 
 #include "base/sizes.h"
 #include "matrix/pattern.h"
+#include "symbolic/plan.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -17,11 +18,6 @@ typedef enum route {
     ROUTE_SOLVE,
     ROUTES
 } route;
-
-/* A pair, and the one of its blocks whose unit vectors are solved for. */
-typedef struct solved_pair {
-    int32_t block, pair;
-} solved_pair;
 
 typedef struct planner {
     const vesta_solver *solver;
@@ -80,13 +76,8 @@ static vesta_status adopt_fronts(planner *self)
         return VESTA_OK;
     }
     const int32_t order = self->solver->partition.kept_columns;
-    *fronts = (front_plan){.columns = order, .front_count = 1, .levels = 1};
-    VESTA_TRY(ARENA_ARRAY(self->host, fronts->fronts, 1));
-    fronts->fronts[0] = (front){.pivots = order,
-                                .rows = order,
-                                .leading = order > 0 ? (int32_t)self->parts.factor->leading : 0,
-                                .parent = -1};
-    return VESTA_OK;
+    return front_plan_dense(order, order > 0 ? (int32_t)self->parts.factor->leading : 0, self->host,
+                            fronts);
 }
 
 /* Finds each kept block in the fronts, none of which is wanted yet. */
@@ -227,23 +218,21 @@ static int by_block(const void *left, const void *right)
     return a->block != b->block ? a->block - b->block : a->pair - b->pair;
 }
 
-/* Takes from each pair the block that is in more of them, so one block against many is cheap. */
-static vesta_status choose_solved_blocks(planner *self, solved_pair *solved)
+vesta_status choose_solved_blocks(const vesta_matrix *matrix, const block_pair *pairs,
+                                  int64_t count, arena *scratch, solved_pair *solved)
 {
-    const covariance_plan *plan = self->plan;
-    const int64_t blocks = matrix_column_blocks(self->solver->matrix);
+    if (count == 0)
+        return VESTA_OK;
+    const int64_t blocks = matrix_column_blocks(matrix);
     int64_t *uses = NULL;
-    VESTA_TRY(ARENA_ARRAY(&self->scratch, uses, blocks));
+    VESTA_TRY(ARENA_ARRAY(scratch, uses, blocks));
     memset(uses, 0, (size_t)blocks * sizeof *uses);
-    int64_t count = 0;
-    for (int32_t k = 0; k < plan->pair_count; k++)
-        if (self->routes[k] == ROUTE_SOLVE) {
-            uses[plan->pairs[k].row_block]++;
-            uses[plan->pairs[k].column_block]++;
-            solved[count++].pair = k;
-        }
     for (int64_t k = 0; k < count; k++) {
-        const block_pair pair = plan->pairs[solved[k].pair];
+        uses[pairs[solved[k].pair].row_block]++;
+        uses[pairs[solved[k].pair].column_block]++;
+    }
+    for (int64_t k = 0; k < count; k++) {
+        const block_pair pair = pairs[solved[k].pair];
         solved[k].block =
             uses[pair.row_block] > uses[pair.column_block] ? pair.row_block : pair.column_block;
     }
@@ -299,8 +288,11 @@ static vesta_status list_solves(planner *self)
     VESTA_TRY(ARENA_ARRAY(self->host, plan->batches, most_units + 1));
     VESTA_TRY(ARENA_ARRAY(self->host, plan->units, most_units));
     VESTA_TRY(ARENA_ARRAY(self->host, plan->solved_copies, count));
-    if (count > 0)
-        VESTA_TRY(choose_solved_blocks(self, solved));
+    for (int32_t k = 0, listed = 0; k < plan->pair_count; k++)
+        if (self->routes[k] == ROUTE_SOLVE)
+            solved[listed++].pair = k;
+    VESTA_TRY(
+        choose_solved_blocks(self->solver->matrix, plan->pairs, count, &self->scratch, solved));
     fill_batches(self, solved, count);
     return VESTA_OK;
 }

@@ -37,4 +37,17 @@ VESTA_NODISCARD vesta_status covariance_plan_create(const vesta_solver *solver,
                                                     const vesta_covariance_options *options,
                                                     arena *host, covariance_plan *plan);
 
+/* A pair, and the one of its blocks whose unit vectors are solved for. */
+typedef struct solved_pair {
+    int32_t block, pair;
+} solved_pair;
+
+/*
+ * Given the `pair` of each, takes the block that is in more of them, so that one block against many
+ * is cheap, and sorts them by that block.
+ */
+VESTA_NODISCARD vesta_status choose_solved_blocks(const vesta_matrix *matrix,
+                                                  const block_pair *pairs, int64_t count,
+                                                  arena *scratch, solved_pair *solved);
+
 #endif

@@ -191,7 +191,7 @@ static vesta_status factor_in_single_or_fall_back(vesta_solver *self)
 static vesta_status factor(vesta_solver *self, const vesta_damping *damping, shift_filter filter)
 {
     const double start = clock_seconds();
-    self->factored = false;
+    self->factored = self->has_covariance = false;
     self->report.failed_column = self->report.failed_block = self->report.rank = -1;
     VESTA_TRY(reserve_once(self));
     const double *shift = NULL;

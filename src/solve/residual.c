@@ -50,9 +50,8 @@ static vesta_status subtract_product(const residual_workspace *self, right_side 
     return general ? precise->multiply(device, self->plan, back) : VESTA_OK;
 }
 
-vesta_status residual_compute(const residual_workspace *self, right_side side,
-                              const precise_number *x, const double *step, double *residual,
-                              double *largest)
+vesta_status residual_queue(const residual_workspace *self, right_side side, const double *shift,
+                            const precise_number *x, const double *step, double *residual)
 {
     const vesta_solver *solver = self->solver;
     backend *device = solver->device;
@@ -60,11 +59,18 @@ vesta_status residual_compute(const residual_workspace *self, right_side side,
                             .x = x,
                             .step = step,
                             .diagonal = self->diagonal,
-                            .shift = solver->given_shift,
+                            .shift = shift,
                             .sources = solver->free_columns};
     terms.residual = residual;
     VESTA_TRY(subtract_product(self, side, x));
-    VESTA_TRY(
-        device->precise->finish_residual(device, solver->matrix->columns, terms, self->largest));
+    return device->precise->finish_residual(device, solver->matrix->columns, terms, self->largest);
+}
+
+vesta_status residual_compute(const residual_workspace *self, right_side side,
+                              const precise_number *x, const double *step, double *residual,
+                              double *largest)
+{
+    backend *device = self->solver->device;
+    VESTA_TRY(residual_queue(self, side, self->solver->given_shift, x, step, residual));
     return device->runtime->fetch(device, largest, self->largest, bytes_of_doubles(MEASURES));
 }

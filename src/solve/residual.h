@@ -45,4 +45,9 @@ VESTA_NODISCARD vesta_status residual_compute(const residual_workspace *self, ri
                                               const precise_number *x, const double *step,
                                               double *residual, double *largest);
 
+/* The same under any shift, without waiting. The residual may replace the side's g. */
+VESTA_NODISCARD vesta_status residual_queue(const residual_workspace *self, right_side side,
+                                            const double *shift, const precise_number *x,
+                                            const double *step, double *residual);
+
 #endif

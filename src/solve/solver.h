@@ -104,6 +104,7 @@ struct vesta_solver {
     double *given, *ordered;
 
     bool factored;
+    bool has_covariance;       /* Even if not `factored`: a covariance can make its own factor. */
     uint64_t revision;         /* of the values that were factored */
     const double *given_shift; /* `shift`, or NULL if the caller gave no damping */
 

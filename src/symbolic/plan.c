@@ -123,3 +123,14 @@ vesta_status front_plan_create(const block_pattern *pattern, const plan_options 
     arena_release(&self.scratch);
     return status;
 }
+
+vesta_status front_plan_dense(int32_t order, int32_t leading, arena *host, front_plan *plan)
+{
+    *plan = (front_plan){.columns = order,
+                         .front_count = 1,
+                         .levels = 1,
+                         .factor_entries = (int64_t)order * leading};
+    VESTA_TRY(ARENA_ARRAY(host, plan->fronts, 1));
+    plan->fronts[0] = (front){.pivots = order, .rows = order, .leading = leading, .parent = -1};
+    return VESTA_OK;
+}

@@ -20,4 +20,8 @@ VESTA_NODISCARD vesta_status front_plan_create(const block_pattern *pattern,
                                                const plan_options *options, arena *host,
                                                front_plan *plan);
 
+/* A single front, for a dense factor whose columns are `leading` apart. */
+VESTA_NODISCARD vesta_status front_plan_dense(int32_t order, int32_t leading, arena *host,
+                                              front_plan *plan);
+
 #endif

@@ -103,6 +103,11 @@ Test(faults, of_every_allocation_and_call_of_a_solved_covariance)
     sweep(work, sweep_options(VESTA_BACKEND_CPU, 1), FAULT_HOST);
 }
 
+Test(faults, of_every_allocation_and_call_of_a_weak_covariance)
+{
+    sweep_on_emulator(add_weak_covariance_workloads(NULL));
+}
+
 Test(faults, of_every_allocation_and_call_of_lm)
 {
     sweep_on_emulator(add_minimize_workloads(NULL, 1, thoroughness() > 1));

@@ -4,8 +4,6 @@
 
 #include <math.h>
 
-static const double TOLERANCE = 1e-9;
-
 pair_list marginals_and_others(const sample *matrix, matrix_form form, int64_t others)
 {
     const int64_t blocks = form == FORM_BLOCKS ? matrix->column_blocks : matrix->columns;
@@ -58,6 +56,54 @@ double *oracle_inverse(const oracle *truth)
     return inverse;
 }
 
+/* Folds a row into the triangle R, by Givens rotations. */
+static void rotate_into(int64_t n, long double *r, long double *row)
+{
+    for (int64_t i = 0; i < n; i++) {
+        if (row[i] == 0)
+            continue;
+        const long double length = hypotl(r[i * n + i], row[i]);
+        const long double cosine = r[i * n + i] / length;
+        const long double sine = row[i] / length;
+        for (int64_t j = i; j < n; j++) {
+            const long double upper = r[i * n + j];
+            r[i * n + j] = cosine * upper + sine * row[j];
+            row[j] = cosine * row[j] - sine * upper;
+        }
+    }
+}
+
+double *inverse_by_qr(const sample *jacobian, const double *damping, const bool *held)
+{
+    const int64_t n = jacobian->columns;
+    long double *rows = SCRATCH(long double, jacobian->rows *n);
+    long double *r = SCRATCH(long double, n *n);
+    FOR_EACH_ENTRY (entry, jacobian)
+        rows[entry.row * n + entry.column] = held && held[entry.column] ? 0 : *entry.value;
+    for (int64_t j = 0; j < n; j++)
+        r[j * n + j] = held && held[j] ? 1 : damping ? damping[j] : 0;
+    for (int64_t i = 0; i < jacobian->rows; i++)
+        rotate_into(n, r, rows + i * n);
+
+    long double *root = SCRATCH(long double, n *n); /* inverse(R), by rows */
+    for (int64_t i = 0; i < n; i++)
+        for (int64_t j = i; j < n && !(held && held[i]); j++) {
+            long double sum = i == j;
+            for (int64_t k = i; k < j; k++)
+                sum -= root[i * n + k] * r[k * n + j];
+            root[i * n + j] = sum / r[j * n + j];
+        }
+    double *inverse = SCRATCH(double, n *n);
+    for (int64_t i = 0; i < n; i++)
+        for (int64_t j = i; j < n; j++) {
+            long double sum = 0;
+            for (int64_t k = j; k < n; k++)
+                sum += root[i * n + k] * root[j * n + k];
+            inverse[i * n + j] = inverse[j * n + i] = (double)sum;
+        }
+    return inverse;
+}
+
 static int64_t start_of(const pair_list *pairs, int64_t block)
 {
     return pairs->starts ? pairs->starts[block] : block;
@@ -65,6 +111,12 @@ static int64_t start_of(const pair_list *pairs, int64_t block)
 
 void check_pairs(const pair_list *pairs, const double *values, int64_t order, const double *inverse,
                  const uint8_t *undetermined)
+{
+    check_pairs_within(1e-9, pairs, values, order, inverse, undetermined);
+}
+
+void check_pairs_within(double tolerance, const pair_list *pairs, const double *values,
+                        int64_t order, const double *inverse, const uint8_t *undetermined)
 {
     for (int64_t k = 0; k < pairs->count; k++) {
         const int32_t row = pairs->rows[k];
@@ -78,7 +130,7 @@ void check_pairs(const pair_list *pairs, const double *values, int64_t order, co
             const double expected = inverse[i * order + j];
             const double scale = sqrt(inverse[i * order + i] * inverse[j * order + j]);
             CHECK_THAT(missing && scale > 0 ? isnan(values[entry])
-                                            : fabs(values[entry] - expected) <= TOLERANCE * scale,
+                                            : fabs(values[entry] - expected) <= tolerance * scale,
                        "entry %ld of pair (%d, %d) is %.17g, not %.17g", (long)entry, row, column,
                        values[entry], expected);
             CHECK(row != column || missing ||

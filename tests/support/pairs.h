@@ -24,10 +24,18 @@ double *covariance_values(vesta_covariance *covariance, vesta_status expected);
 double *oracle_inverse(const oracle *truth);
 
 /*
+ * The same from a QR factorization in long double, which does not square the condition. The damping
+ * vector and the columns that are `held` constant may be NULL.
+ */
+double *inverse_by_qr(const sample *jacobian, const double *damping, const bool *held);
+
+/*
  * Each entry must be right to 1e-9 of the product of its two standard deviations, and marginals
  * exactly symmetric. The pairs of an `undetermined` block, which may be NULL, must be NaN.
  */
 void check_pairs(const pair_list *pairs, const double *values, int64_t order, const double *inverse,
                  const uint8_t *undetermined);
+void check_pairs_within(double tolerance, const pair_list *pairs, const double *values,
+                        int64_t order, const double *inverse, const uint8_t *undetermined);
 
 #endif

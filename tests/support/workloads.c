@@ -148,7 +148,7 @@ workload *every_workload(int scale, int kinds)
     workload *list = add_solver_workloads(NULL, scale, kinds);
     list = add_minimize_workloads(list, scale, kinds > 1);
     list = add_deficient_workloads(add_fallback_workloads(list), NULL);
-    return add_other_workloads(list, scale);
+    return add_other_workloads(add_weak_covariance_workloads(list), scale);
 }
 
 workload_run run_prepare(const workload *work, vesta_context_options options)

@@ -42,6 +42,7 @@ workload *add_solver_workloads(workload *list, int scale, int kinds);
 workload *add_minimize_workloads(workload *list, int scale, bool every_precision);
 workload *add_other_workloads(workload *list, int scale);
 workload *add_fallback_workloads(workload *list);
+workload *add_weak_covariance_workloads(workload *list);
 workload *add_deficient_workloads(workload *list, const vesta_reference *reference);
 workload *add_workload(workload *list, const workload_step *steps, const sample *matrix,
                        matrix_form form, vesta_solver_options options);
