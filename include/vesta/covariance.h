@@ -59,7 +59,7 @@ typedef struct vesta_covariance_report {
     double compute_seconds; /**< Of the last call. */
     /** As `predicted_peak_bytes`, once it has tried a rebased factor. It keeps to any budget. */
     int64_t predicted_fallback_bytes;
-    vesta_covariance_source source; /**< Of the last compute. */
+    vesta_covariance_source source; /**< The last that was tried. */
     int32_t reserved;
 } vesta_covariance_report;
 

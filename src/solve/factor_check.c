@@ -28,8 +28,8 @@ enum {
 };
 
 typedef struct probe_sizes {
-    double energy;  /* x'M x */
-    double largest; /* The largest square of an entry of x, at a unit diagonal of H. */
+    double energy;       /* x'M x */
+    double largest, sum; /* Of the squares of the entries of x, at a unit diagonal of H. */
 } probe_sizes;
 
 vesta_status factor_check_init(factor_check *self, vesta_solver *solver, arena *host,
@@ -79,6 +79,7 @@ static vesta_status start(const factor_check *self, const block_survey *survey, 
     VESTA_TRY(vectors->combine(device, columns, 1, x, squares, 0, squares));
     VESTA_TRY(vectors->reduce(device, REDUCE_ABSOLUTE_MAX, columns, squares, NULL, 1,
                               &self->sizes->largest));
+    VESTA_TRY(vectors->reduce(device, REDUCE_SUM, columns, squares, NULL, 1, &self->sizes->sum));
     return device->runtime->fetch(device, sizes, self->sizes, sizeof *sizes);
 }
 
@@ -123,25 +124,35 @@ static double least_harmful_energy(const surveyor *surveyed)
     return fmax(1, factor_tolerance / (rounding * surveyed->block_condition));
 }
 
+/*
+ * About the largest variance at a unit diagonal. An entry of x squared is about its variance times
+ * the largest eigenvalue of inverse(M). That is the energy if one direction stands out, and the
+ * quotient sum / energy if there are many alike.
+ */
+static double largest_variance(probe_sizes sizes, const surveyor *surveyed)
+{
+    const double eigenvalue = fmin(sizes.energy, sizes.sum / sizes.energy);
+    return fmax(sizes.largest / eigenvalue, surveyed->block_condition);
+}
+
 vesta_status factor_check_run(const factor_check *self, const surveyor *surveyed, double *condition,
                               bool *accurate)
 {
     probe_sizes sizes;
     VESTA_TRY(start(self, &surveyed->survey, &sizes));
-    *condition = sizes.energy;
+    *condition = sizes.energy = fabs(sizes.energy); /* Only noise can make it negative. */
     *accurate = false;
     /* Inverting subtracts variances, and loses a small one among large ones even if M is H. */
-    const double largest_variance = fmax(sizes.largest / sizes.energy, surveyed->block_condition);
-    if (!(DBL_EPSILON * largest_variance <= COVARIANCE_TOLERANCE))
+    if (!(DBL_EPSILON * largest_variance(sizes, surveyed) <= COVARIANCE_TOLERANCE))
         return VESTA_OK;
     double energy = sizes.energy;
     double harmful = unlucky_share * least_harmful_energy(surveyed);
-    for (int steps = 0; !(energy <= harmful); steps++) {
-        const double before = energy;
+    for (int steps = 0; !(fabs(energy) <= harmful); steps++) {
+        const double before = fabs(energy);
         if (steps == MOST_STEPS)
             return VESTA_OK;
         VESTA_TRY(step(self, &surveyed->survey, &energy));
-        if (!(energy <= factor_tolerance * factor_tolerance * before))
+        if (!(fabs(energy) <= factor_tolerance * factor_tolerance * before))
             return VESTA_OK;
         harmful *= factor_tolerance * factor_tolerance;
     }

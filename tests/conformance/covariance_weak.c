@@ -1,6 +1,6 @@
 /* Covariances of ill-conditioned problems are right to 1e-6, and singular ones get a status. */
+#include "covariance_trials.h"
 #include "harness.h"
-#include "pairs.h"
 #include "shapes.h"
 
 #include <math.h>
@@ -9,88 +9,9 @@
 #include "vesta/reference.h"
 #endif
 
-static const double TOLERANCE = 1e-6;
-
 static const vesta_method METHODS[] = {VESTA_METHOD_AUTO, VESTA_METHOD_SPARSE_CHOLESKY,
                                        VESTA_METHOD_DENSE_CHOLESKY, VESTA_METHOD_SPARSE_SCHUR,
                                        VESTA_METHOD_DENSE_SCHUR};
-
-typedef struct trial {
-    const sample *matrix;
-    matrix_form form;
-    vesta_solver_options options;
-    const double *damping;       /* NULL for none */
-    const uint8_t *undetermined; /* What is expected; NULL for no block. */
-    bool may_refuse;
-} trial;
-
-static trial trial_of(const sample *matrix, matrix_form form, vesta_method method)
-{
-    return (trial){matrix, form, solver_options(method, VESTA_PRECISION_AUTO), NULL, NULL, false};
-}
-
-/* Marginals and other pairs must match the inverse. Returns where they came from. */
-static vesta_covariance_source check_trial(vesta_context *context, trial tried,
-                                           const double *inverse)
-{
-    fixture opened = fixture_open(context, tried.matrix, tried.form, tried.options);
-    const pair_list pairs = marginals_and_others(tried.matrix, tried.form, 12);
-    vesta_covariance *covariance = covariance_for(&opened, &pairs);
-    DECLARE(vesta_damping, damping);
-    damping.vector = tried.damping;
-    double *values = scratch_filled(covariance_report(covariance).value_count, INFINITY);
-    vesta_status status = vesta_covariance_factor(covariance, &damping);
-    if (status == VESTA_OK)
-        status = vesta_covariance_compute(covariance, values, VESTA_MEMORY_HOST);
-    if (!tried.may_refuse || status != VESTA_NOT_POSITIVE_DEFINITE) {
-        check_status(__FILE__, __LINE__, status,
-                     tried.undetermined ? VESTA_RANK_DEFICIENT : VESTA_OK, NULL);
-        check_pairs_within(TOLERANCE, &pairs, values, tried.matrix->columns, inverse,
-                           tried.undetermined);
-    }
-    const vesta_covariance_source source = covariance_report(covariance).source;
-    vesta_covariance_destroy(covariance);
-    fixture_close(&opened);
-    return source;
-}
-
-/* Returns the source, which tells whether the refusal needed double-double arithmetic. */
-static vesta_covariance_source check_refused(vesta_context *context, trial tried)
-{
-    fixture opened = fixture_open(context, tried.matrix, tried.form, tried.options);
-    vesta_covariance *covariance = NULL;
-    CHECK_OK(vesta_covariance_analyze(opened.solver, NULL, &covariance));
-    const vesta_status status = vesta_covariance_factor(covariance, NULL);
-    if (status == VESTA_OK)
-        CHECK(isnan(covariance_values(covariance, VESTA_NOT_POSITIVE_DEFINITE)[0]));
-    else
-        CHECK_FAILS(status, VESTA_NOT_POSITIVE_DEFINITE, "gauge");
-    const vesta_covariance_source source = covariance_report(covariance).source;
-    vesta_covariance_destroy(covariance);
-    fixture_close(&opened);
-    return source;
-}
-
-/* One row block, with a cell in each of two column blocks. */
-static sample *two_blocks(int32_t rows, int32_t first, int32_t second)
-{
-    sample *self = sample_begin("two blocks", 2, 2);
-    sample_add_column(self, first);
-    sample_add_column(self, second);
-    sample_add_row(self, rows);
-    sample_add_cell(self, 0);
-    sample_add_cell(self, 1);
-    sample_finish(self, false);
-    return self;
-}
-
-/* Makes a column equal to the one before it in its block, but for `gap` times what it was. */
-static void weaken(const sample *matrix, int64_t column, double gap)
-{
-    FOR_EACH_ENTRY (entry, matrix)
-        if (entry.column == column)
-            *entry.value = entry.value[-1] + gap * *entry.value;
-}
 
 Test(covariance, of_a_fit_to_time_stamps_is_right_in_every_form)
 {
@@ -332,20 +253,41 @@ Test(covariance, of_a_long_chain_is_right_though_its_normal_equations_are_not)
     sample_finish(matrix, false);
     FOR_EACH_ENTRY (entry, matrix)
         *entry.value = entry.row - entry.column == 1 ? -2 : 1;
-    vesta_context *context = test_context();
-    fixture opened = fixture_open(context, matrix, FORM_BLOCKS,
-                                  solver_options(VESTA_METHOD_AUTO, VESTA_PRECISION_AUTO));
-    vesta_covariance *covariance = NULL;
-    CHECK_OK(vesta_covariance_analyze(opened.solver, NULL, &covariance));
-    CHECK_OK(vesta_covariance_factor(covariance, NULL));
-    const double *values = covariance_values(covariance, VESTA_OK);
+    const double *values =
+        marginals_of(matrix, solver_options(VESTA_METHOD_AUTO, VESTA_PRECISION_AUTO));
     for (int32_t pose = 0; pose < poses; pose++) {
         const double n = pose + 1;
-        CHECK(fabs(values[pose] / (n * (n + 1) * (2 * n + 1) / 6) - 1) < TOLERANCE);
+        CHECK(fabs(values[pose] / (n * (n + 1) * (2 * n + 1) / 6) - 1) < PROMISED_ERROR);
     }
-    vesta_covariance_destroy(covariance);
-    fixture_close(&opened);
-    finish_context(context);
+}
+
+/*
+ * Each three columns have a triangle of integers, whose factor is exact. The first unknown is a
+ * well-known difference of two vague ones, so inverting alone would lose its digits.
+ */
+Test(covariance, keeps_a_small_variance_among_large_ones_though_the_factor_is_exact)
+{
+    static const double triangle[3][3] = {{4, 7e5, -7e5}, {0, 3e5, -3e5}, {0, 0, 1}};
+    const int32_t columns = current_target() == TARGET_EMULATOR ? 600 : 9000;
+    sample *matrix = sample_begin("triangles", columns, 3 * (int64_t)columns);
+    int32_t *groups = SCRATCH(int32_t, columns);
+    for (int32_t j = 0; j < columns; j++) {
+        groups[j] = j % 3 > 0;
+        sample_add_column(matrix, 1);
+        sample_add_row(matrix, 1);
+        for (int32_t k = j; k == j || k % 3; k++)
+            sample_add_cell(matrix, k);
+    }
+    sample_finish(matrix, false);
+    FOR_EACH_ENTRY (entry, matrix)
+        *entry.value = triangle[entry.row % 3][entry.column % 3];
+    vesta_solver_options options = solver_options(VESTA_METHOD_SPARSE_SCHUR, VESTA_PRECISION_AUTO);
+    options.elimination_groups = groups;
+    options.ordering = VESTA_ORDERING_NATURAL;
+    const double *values = marginals_of(matrix, options);
+    for (int32_t j = 0; j < columns; j += 3)
+        CHECK_THAT(fabs(values[j] * 16 / (1 + 49.0 / 9) - 1) < PROMISED_ERROR,
+                   "variance %d is %.9g", j, values[j]);
 }
 
 static const sample *normal_matrix(const sample *jacobian, vesta_symmetry side)

@@ -1,4 +1,5 @@
 /* Workloads whose matrices send a solver off its usual route. */
+#include "covariance_trials.h"
 #include "deficient.h"
 #include "harness.h"
 #include "shapes.h"
@@ -70,16 +71,8 @@ workload *add_weak_covariance_workloads(workload *list)
     static const matrix_form forms[] = {FORM_BLOCKS, FORM_CSR};
     static const double gaps[] = {1e-6, 1e-9};
     for (int i = 0; i < LENGTH(forms) * LENGTH(gaps); i++) {
-        sample *matrix = sample_begin("weak", 2, 2);
-        sample_add_column(matrix, 2);
-        sample_add_column(matrix, 1);
-        sample_add_row(matrix, 4);
-        sample_add_cell(matrix, 0);
-        sample_add_cell(matrix, 1);
-        sample_finish(matrix, false);
-        FOR_EACH_ENTRY (entry, matrix)
-            if (entry.column == 1)
-                *entry.value = entry.value[-1] + gaps[i / 2] * *entry.value;
+        const sample *matrix = two_blocks(4, 2, 1);
+        weaken(matrix, 1, gaps[i / 2]);
         list = add_workload(list, COVARIANCE_STEPS, matrix, forms[i % 2],
                             solver_options(VESTA_METHOD_SPARSE_CHOLESKY, VESTA_PRECISION_DOUBLE));
         vesta_damping_init(&list->damping, sizeof list->damping);
