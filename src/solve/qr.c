@@ -52,7 +52,7 @@ static double tolerance_for(const vesta_solver *self, double asked)
     if (asked >= 0)
         return asked;
     if (self->report.precision == VESTA_PRECISION_SINGLE)
-        return QR_SINGLE_TOLERANCE;
+        return qr_single_tolerance;
     return fmin(roundings_per_line * lines * DBL_EPSILON, largest_double_tolerance);
 }
 

@@ -264,7 +264,7 @@ vesta_status rank_finder_factor(rank_finder *self, qr_request request, vesta_pre
     const bool mixed = precision == VESTA_PRECISION_MIXED;
     attempt now = {.finder = self, .search = &self->search, .request = request};
     if (mixed)
-        now.request.tolerance = fmax(request.tolerance, QR_SINGLE_TOLERANCE);
+        now.request.tolerance = fmax(request.tolerance, qr_single_tolerance);
     self->search.tolerance = now.request.tolerance;
     self->search.rounding =
         mixed || precision == VESTA_PRECISION_SINGLE ? FLT_EPSILON : DBL_EPSILON;

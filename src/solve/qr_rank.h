@@ -4,6 +4,9 @@
 
 #include "solve/null_vectors.h"
 
+/* The default tolerance of an FP32 factor, and the least by which MIXED judges one. */
+static const double qr_single_tolerance = 1e-5;
+
 typedef struct rank_finder {
     null_search search; /* It also holds the matrix, the factor, and the host's side of a try. */
     bool has_probe;
@@ -35,8 +38,5 @@ VESTA_NODISCARD vesta_status rank_finder_reserve(rank_finder *self, arena *devic
  */
 VESTA_NODISCARD vesta_status rank_finder_factor(rank_finder *self, qr_request request,
                                                 vesta_precision precision, rank_outcome *outcome);
-
-/* The default tolerance of an FP32 factor, and the least by which MIXED judges one. */
-#define QR_SINGLE_TOLERANCE 1e-5
 
 #endif

@@ -209,7 +209,7 @@ Test(qr, finds_the_rank_at_any_scale)
             for (int i = 0; select_accurate_qr(&i, &options);) {
                 options.damped = !uniform;
                 options.minimum_norm = uniform;
-                /* Refinement squares the entries, and MIXED then falls back. */
+                /* Refinement squares the entries, so EXTRA is out of reach here. */
                 if (options.precision != VESTA_PRECISION_EXTRA)
                     check_answer(context, scaled_table(matrices[k], exponents[e]), options, b,
                                  expected);

@@ -1,5 +1,6 @@
 #include "deficient.h"
 
+#include "qr_cases.h"
 #include "scratch.h"
 
 #include <float.h>
@@ -129,21 +130,13 @@ table kahan_table(int64_t size, double cosine)
     return result;
 }
 
-static long double dot(int64_t length, const long double *x, const long double *y)
-{
-    long double sum = 0;
-    for (int64_t i = 0; i < length; i++)
-        sum += x[i] * y[i];
-    return sum;
-}
-
 /* Makes the first `rows` entries of two columns orthogonal. Returns false if they were. */
 static bool rotate(int64_t rows, int64_t length, long double *p, long double *q)
 {
     const long double negligible = 1e-60L; /* The squares of what rounding leaves of a column. */
-    const long double pp = dot(rows, p, p);
-    const long double qq = dot(rows, q, q);
-    const long double pq = dot(rows, p, q);
+    const long double pp = long_dot(rows, p, p);
+    const long double qq = long_dot(rows, q, q);
+    const long double pq = long_dot(rows, p, q);
     if (fabsl(pq) <= 16 * LDBL_EPSILON * sqrtl(pp * qq) || fminl(pp, qq) < negligible)
         return false;
     const long double zeta = (qq - pp) / (2 * pq);
@@ -176,7 +169,7 @@ static long double *decompose(table self)
         long double *column = columns + j * length;
         for (int64_t i = 0; i < self.rows; i++)
             column[i] = *table_at(self, i, j);
-        const long double norm = sqrtl(dot(self.rows, column, column));
+        const long double norm = sqrtl(long_dot(self.rows, column, column));
         column[self.rows + j] = 1;
         for (int64_t i = 0; norm > 0 && i < length; i++)
             column[i] /= norm;
@@ -191,8 +184,8 @@ static void project_out(int64_t count, int64_t length, long double *vectors)
     for (int64_t k = 0; k <= count; k++)
         for (int64_t done = 0; done < 2 * k; done++) {
             const long double *earlier = vectors + done % k * length;
-            const long double share =
-                dot(length, earlier, vectors + k * length) / dot(length, earlier, earlier);
+            const long double share = long_dot(length, earlier, vectors + k * length) /
+                                      long_dot(length, earlier, earlier);
             for (int64_t i = 0; i < length; i++)
                 vectors[k * length + i] -= share * earlier[i];
         }
@@ -210,9 +203,9 @@ svd_answer svd_solve(table self, const double *b)
     svd_answer answer = {.has_gap = true, .x = SCRATCH(double, n)};
     for (int64_t k = 0; k < n; k++) {
         const long double *u = columns + k * (self.rows + n);
-        const long double squares = dot(self.rows, u, u);
+        const long double squares = long_dot(self.rows, u, u);
         const bool counts = sqrtl(squares) > 1e-7L;
-        const long double share = counts ? dot(self.rows, u, misfit) / squares : 0;
+        const long double share = counts ? long_dot(self.rows, u, misfit) / squares : 0;
         answer.has_gap &= counts || sqrtl(squares) < 1e-15L;
         for (int64_t i = 0; i < self.rows; i++)
             misfit[i] -= share * u[i];
@@ -228,7 +221,7 @@ svd_answer svd_solve(table self, const double *b)
     project_out(n - answer.rank, n, null);
     for (int64_t j = 0; j < n; j++)
         answer.x[j] = (double)shortest[j];
-    answer.residual = (double)sqrtl(dot(self.rows, misfit, misfit));
+    answer.residual = (double)sqrtl(long_dot(self.rows, misfit, misfit));
     return answer;
 }
 

@@ -33,7 +33,7 @@ double *sample_times(const sample *matrix, bool transposed, const double *x)
     return y;
 }
 
-static long double dot(int64_t length, const long double *x, const long double *y)
+long double long_dot(int64_t length, const long double *x, const long double *y)
 {
     long double sum = 0;
     for (int64_t i = 0; i < length; i++)
@@ -53,9 +53,9 @@ double *precise_solutions(const sample *matrix, int64_t count, const double *b)
     for (int64_t i = 0; i < count * m; i++)
         q[n * m + i] = b[i];
     for (int64_t k = 0; k < n; k++) {
-        const long double squares = dot(m, q + k * m, q + k * m);
+        const long double squares = long_dot(m, q + k * m, q + k * m);
         for (int64_t j = k + 1; j < n + count; j++) {
-            r[j * n + k] = dot(m, q + k * m, q + j * m) / squares;
+            r[j * n + k] = long_dot(m, q + k * m, q + j * m) / squares;
             for (int64_t i = 0; i < m; i++)
                 q[j * m + i] -= r[j * n + k] * q[k * m + i];
         }

@@ -10,6 +10,8 @@
  */
 bool select_qr(int index, vesta_solver_options *options);
 
+long double long_dot(int64_t length, const long double *x, const long double *y);
+
 /* J x, or J' x, summed in long double. */
 double *sample_times(const sample *matrix, bool transposed, const double *x);
 
