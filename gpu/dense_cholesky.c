@@ -87,7 +87,7 @@ static vesta_status factor(factorization *base, const double *values, const doub
         VESTA_TRY(fronts_factor_columns(self->fronts.device, forest, (int)(first / FRONT_TILE),
                                         (int)divide_up(end, FRONT_TILE)));
     }
-    return front_cholesky_outcome(&self->fronts, failed_column);
+    return failed_column ? front_cholesky_outcome(base, failed_column) : VESTA_OK;
 }
 
 static vesta_status plan_one_front(dense_cholesky *self, int32_t order)
@@ -124,7 +124,9 @@ vesta_status cuda_dense_cholesky_create(backend *owner, int64_t order, vesta_pre
         .destroy = front_cholesky_destroy,
         .reserve = reserve,
         .factor = factor,
+        .outcome = front_cholesky_outcome,
         .solve = front_cholesky_solve,
+        .solve_forward = front_cholesky_solve_forward,
         .log_pivots = front_cholesky_log_pivots,
         .set_precision = front_cholesky_set_precision,
         .solve_growth = front_cholesky_solve_growth};

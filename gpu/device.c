@@ -154,7 +154,8 @@ static vesta_status open_device(cuda_backend *self, const vesta_context_options 
     base->memory.stream = self->main;
     base->memory.budget = options->memory_budget;
     VESTA_TRY(cuda_create_allocator(self, options));
-    self->mailbox = cuda_allocate_pinned(base, MAILBOX_BYTES);
+    self->mailbox = cuda_allocate_pinned(base, sizeof *self->mailbox);
+    base->mapped_results = self->mailbox ? self->mailbox->results : NULL;
     self->memory = device_arena(base);
     VESTA_TRY(ARENA_ARRAY(&self->memory, self->reduction, 1));
     return cuda_zero(base, self->reduction, sizeof *self->reduction);

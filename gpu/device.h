@@ -21,6 +21,12 @@ typedef struct reduction_scratch {
     unsigned finished_blocks; /* Zero between reductions. */
 } reduction_scratch;
 
+/* Pinned memory, so that fetching a few numbers skips the driver's staging. */
+typedef struct mailbox {
+    char copied[MAILBOX_BYTES];
+    double results[RESULT_SLOTS]; /* Kernels write these across the bus. */
+} mailbox;
+
 typedef struct cuda_backend {
     backend base;
     cudaStream_t main, upload;
@@ -30,7 +36,7 @@ typedef struct cuda_backend {
     cudaMemPool_t pool; /* NULL with the caller's allocator, or on a device without pools. */
     int reaches_pageable_memory; /* Through the host's page tables, as on Grace Hopper. */
     void *handles[VESTA_VENDOR_CUSPARSE + 1];
-    void *mailbox; /* Pinned, so that fetching a few numbers skips the driver's staging. */
+    mailbox *mailbox; /* NULL if pinning failed. */
     arena memory;
     reduction_scratch *reduction;
     const void *used_kernels[KERNEL_SLOTS]; /* A hash table; see room.h. */

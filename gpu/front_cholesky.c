@@ -26,17 +26,18 @@ vesta_status front_cholesky_reserve(factorization *base, arena *device)
     VESTA_TRY(arena_allocate(device, forest->factor_entries, bytes, &forest->factor));
     /* Update matrices are dead once the factor is complete, so the sweeps work in their place. */
     const int64_t workspace_bytes = larger(forest->schedule.update_entries * (int64_t)bytes,
-                                           bytes_of_doubles(sweep_values(forest)));
+                                           bytes_of_doubles(sweep_workspace_values(forest, 1)));
     VESTA_TRY(arena_allocate(device, workspace_bytes, 1, &forest->updates));
     VESTA_TRY(arena_allocate(device, factor_signal_bytes(forest), 1, &forest->signals));
     if (forest->single)
         VESTA_TRY(ARENA_ARRAY(device, forest->scales, forest->columns));
     self->one_vector = (sweep_workspace){.capacity = 1, .values = forest->updates};
-    return ARENA_ARRAY(device, self->one_vector.tickets, 1);
+    return VESTA_OK;
 }
 
-vesta_status front_cholesky_outcome(const front_cholesky *self, int64_t *failed_column)
+vesta_status front_cholesky_outcome(factorization *base, int64_t *failed_column)
 {
+    const front_cholesky *self = (front_cholesky *)base;
     const front_forest *forest = &self->forest;
     front_signals outcome;
     VESTA_TRY(cuda_fetch(self->device, &outcome, forest->signals, sizeof outcome));
@@ -51,8 +52,7 @@ static vesta_status hold_many_vectors(front_cholesky *self, int64_t count)
     sweep_workspace *workspace = &self->many_vectors;
     arena_release(device);
     workspace->capacity = 0;
-    VESTA_TRY(ARENA_ARRAY(device, workspace->values, count * sweep_values(&self->forest)));
-    VESTA_TRY(ARENA_ARRAY(device, workspace->tickets, 1));
+    VESTA_TRY(ARENA_ARRAY(device, workspace->values, sweep_workspace_values(&self->forest, count)));
     workspace->capacity = count;
     return VESTA_OK;
 }
@@ -69,8 +69,8 @@ int64_t front_cholesky_solve_growth(const factorization *base, int64_t count)
     const int64_t batch = batch_for(&self->forest, count);
     if (batch <= larger(self->many_vectors.capacity, 1))
         return 0;
-    return bytes_of_doubles(batch * sweep_values(&self->forest)) +
-           (int64_t)sizeof *self->many_vectors.tickets - self->many_vectors_memory.bytes;
+    return bytes_of_doubles(sweep_workspace_values(&self->forest, batch)) -
+           self->many_vectors_memory.bytes;
 }
 
 vesta_status front_cholesky_solve(factorization *base, vector_panel vectors)
@@ -83,10 +83,20 @@ vesta_status front_cholesky_solve(factorization *base, vector_panel vectors)
         VESTA_TRY(hold_many_vectors(self, batch));
     for (int64_t done = 0; done < vectors.count; done += batch)
         VESTA_TRY(
-            fronts_solve(self->device, forest, workspace,
+            fronts_solve(self->device, forest, workspace, SWEEP_BOTH_WAYS,
                          (vector_panel){vectors.values + done * vectors.leading, vectors.leading,
                                         smaller(batch, vectors.count - done)}));
     return VESTA_OK;
+}
+
+vesta_status front_cholesky_solve_forward(factorization *base, double *vector,
+                                          const double **result)
+{
+    const front_cholesky *self = (front_cholesky *)base;
+    const front_forest *forest = &self->forest;
+    *result = self->one_vector.values;
+    return fronts_solve(self->device, forest, &self->one_vector, SWEEP_FORWARD,
+                        (vector_panel){vector, forest->columns, 1});
 }
 
 vesta_status front_cholesky_log_pivots(factorization *base, double *logarithms)

@@ -61,7 +61,7 @@ static vesta_status reserve(schur_complement *self, arena *device)
     return ARENA_ARRAY(device, self->assembly.partials, self->assembly.partial_entries);
 }
 
-static vesta_status form(schur_complement *self, const double *shift, double *target,
+static vesta_status form(schur_complement *self, diagonal_shift shift, double *target,
                          int64_t leading)
 {
     const block_partition *partition = &self->elimination.partition;

@@ -22,7 +22,7 @@ static vesta_status factor(factorization *base, const double *values, const doub
     }
     VESTA_TRY(fronts_load(device, forest, &self->input, values));
     VESTA_TRY(fronts_factor(device, forest, shift));
-    return front_cholesky_outcome(&self->fronts, failed_column);
+    return failed_column ? front_cholesky_outcome(base, failed_column) : VESTA_OK;
 }
 
 static vesta_status upload_places(sparse_cholesky *self, arena *scratch)
@@ -51,14 +51,16 @@ vesta_status cuda_sparse_cholesky_create(backend *owner, const block_pattern *in
                                          const front_plan *plan, vesta_precision precision,
                                          factorization **created)
 {
-    static const factorization_operations operations = {.destroy = front_cholesky_destroy,
-                                                        .reserve = front_cholesky_reserve,
-                                                        .factor = factor,
-                                                        .solve = front_cholesky_solve,
-                                                        .log_pivots = front_cholesky_log_pivots,
-                                                        .set_precision = set_precision,
-                                                        .solve_growth =
-                                                            front_cholesky_solve_growth};
+    static const factorization_operations operations = {
+        .destroy = front_cholesky_destroy,
+        .reserve = front_cholesky_reserve,
+        .factor = factor,
+        .outcome = front_cholesky_outcome,
+        .solve = front_cholesky_solve,
+        .solve_forward = front_cholesky_solve_forward,
+        .log_pivots = front_cholesky_log_pivots,
+        .set_precision = set_precision,
+        .solve_growth = front_cholesky_solve_growth};
     sparse_cholesky *self = NULL;
     VESTA_TRY(OBJECT_NEW(self));
     *created = &self->fronts.base;

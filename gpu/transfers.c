@@ -47,10 +47,12 @@ vesta_status cuda_fetch(backend *self, void *to, const void *from, int64_t bytes
 {
     cuda_backend *device = cuda_of(self);
     const bool small = device->mailbox && bytes > 0 && bytes <= MAILBOX_BYTES;
-    VESTA_TRY(backend_copy(self, small ? device->mailbox : to, from, bytes));
+    const bool mapped = small && from == self->mapped_results;
+    if (!mapped)
+        VESTA_TRY(backend_copy(self, small ? device->mailbox->copied : to, from, bytes));
     CUDA_TRY(cudaStreamSynchronize, device->main);
     if (small)
-        memcpy(to, device->mailbox, (size_t)bytes);
+        memcpy(to, mapped ? from : device->mailbox->copied, (size_t)bytes);
     return VESTA_OK;
 }
 

@@ -91,6 +91,16 @@ static vesta_status solve(factorization *base, vector_panel vectors)
     return VESTA_OK;
 }
 
+static vesta_status solve_forward(factorization *base, double *vector, const double **result)
+{
+    const dense_factor *self = (dense_factor *)base;
+    const vector_panel panel = {vector, self->whole.rows, 1};
+    scale_vectors(self->scales, self->whole.rows, panel);
+    self->kernels->forward(&self->whole, self->factor, panel);
+    *result = vector;
+    return VESTA_OK;
+}
+
 static vesta_status log_pivots(factorization *base, double *logarithms)
 {
     const dense_factor *self = (dense_factor *)base;
@@ -111,8 +121,13 @@ static vesta_status set_precision(factorization *base, vesta_precision precision
 vesta_status host_create_dense(backend *owner, int64_t order, vesta_precision precision,
                                factorization **created)
 {
-    static const factorization_operations operations = {destroy,    reserve,       factor, solve,
-                                                        log_pivots, set_precision, NULL};
+    static const factorization_operations operations = {.destroy = destroy,
+                                                        .reserve = reserve,
+                                                        .factor = factor,
+                                                        .solve = solve,
+                                                        .solve_forward = solve_forward,
+                                                        .log_pivots = log_pivots,
+                                                        .set_precision = set_precision};
     /* An odd number of cache lines spreads a row over all the sets of a cache. */
     const int64_t leading = (divide_up(order, CACHE_LINE) | 1) * CACHE_LINE;
     dense_factor *self = NULL;

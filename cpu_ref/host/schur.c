@@ -70,7 +70,7 @@ static index_range kept_share(const schur_complement *self, bool dense, int shar
                          (int32_t)(count * (place + 1) / shares)};
 }
 
-static vesta_status form(schur_complement *self, const double *shift, double *target,
+static vesta_status form(schur_complement *self, diagonal_shift shift, double *target,
                          int64_t leading)
 {
     const block_pattern *links = &self->links.pattern;

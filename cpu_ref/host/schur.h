@@ -40,11 +40,11 @@ vesta_status host_schur_find_links(schur_complement *self);
 vesta_status host_schur_pattern(schur_complement *self, arena *host, block_pattern *pattern);
 
 /* Computes L and G for some eliminated blocks. Returns the first bad column, or INT64_MAX. */
-int64_t host_schur_eliminate(const schur_complement *self, index_range blocks, const double *shift,
+int64_t host_schur_eliminate(const schur_complement *self, index_range blocks, diagonal_shift shift,
                              int32_t *slots);
 
 /* Computes the cells of S that some kept blocks own. */
-void host_schur_sum(const schur_complement *self, index_range blocks, const double *shift,
+void host_schur_sum(const schur_complement *self, index_range blocks, diagonal_shift shift,
                     double *target, int64_t leading, int32_t *slots);
 
 /* v = inverse(L) v, or the same with L', on some eliminated blocks. */

@@ -150,14 +150,15 @@ struct eliminated_row {
     }
 
     /* Returns the block's first bad pivot, or -1. */
-    int eliminate(const double *shift) const
+    int eliminate(diagonal_shift shift) const
     {
         const int32_t block = self.partition->blocks[position];
         double *l = square();
         clear();
         assemble(block);
-        for (int64_t i = 0; shift && i < size; i++)
-            l[i * size + i] += shift[self.matrix->pattern.column_starts[block] + i];
+        for (int64_t i = 0; shift.values && i < size; i++)
+            l[i * size + i] =
+                add_shift(&shift, self.matrix->pattern.column_starts[block] + i, l[i * size + i]);
         const int bad = factor_square(size, l);
         for_each_cell([&](int32_t cell, int32_t kept) {
             solve_lower(size, width_of(kept), l, values_of(cell));
@@ -168,7 +169,7 @@ struct eliminated_row {
 
 } // namespace
 
-int64_t host_schur_eliminate(const schur_complement *self, index_range blocks, const double *shift,
+int64_t host_schur_eliminate(const schur_complement *self, index_range blocks, diagonal_shift shift,
                              int32_t *slots)
 {
     const block_partition &partition = *self->partition;

@@ -152,7 +152,7 @@ void subtract_links(const owned_row row, Height shared_height, Size shared_size)
     }
 }
 
-void sum_row(const owned_row &row, const double *shift)
+void sum_row(const owned_row &row, diagonal_shift shift)
 {
     const block_matrix &matrix = *row.self.matrix;
     const block_partition &partition = *row.self.partition;
@@ -168,8 +168,10 @@ void sum_row(const owned_row &row, const double *shift)
             return row.owns(other) ? row.place(any, other) : cell_place{nullptr, 0};
         });
     const cell_place diagonal = row.place(any, row.kept);
-    for (int64_t i = 0; shift && i < row.size(); i++)
-        diagonal.values[i * diagonal.stride + i] += shift[matrix.pattern.column_starts[block] + i];
+    for (int64_t i = 0; shift.values && i < row.size(); i++) {
+        double &entry = diagonal.values[i * diagonal.stride + i];
+        entry = add_shift(&shift, matrix.pattern.column_starts[block] + i, entry);
+    }
     if (partition.eliminated_blocks > 0)
         link_shapes::run([&](auto height, auto size) { subtract_links(row, height, size); },
                          partition.eliminated_size, partition.kept_size);
@@ -177,7 +179,7 @@ void sum_row(const owned_row &row, const double *shift)
 
 } // namespace
 
-void host_schur_sum(const schur_complement *self, index_range blocks, const double *shift,
+void host_schur_sum(const schur_complement *self, index_range blocks, diagonal_shift shift,
                     double *target, int64_t leading, int32_t *slots)
 {
     for (int32_t kept = blocks.first; kept < blocks.end; kept++)

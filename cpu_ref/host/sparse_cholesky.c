@@ -92,6 +92,16 @@ static vesta_status solve(factorization *base, vector_panel vectors)
     return VESTA_OK;
 }
 
+static vesta_status solve_forward(factorization *base, double *vector, const double **result)
+{
+    const sparse_factor *self = (sparse_factor *)base;
+    const int64_t columns = self->plan->columns;
+    scale_vectors(self->scales, columns, (vector_panel){vector, columns, 1});
+    solve_fronts_forward(self, vector, self->one_vector);
+    *result = vector;
+    return VESTA_OK;
+}
+
 static vesta_status log_pivots(factorization *base, double *logarithms)
 {
     const sparse_factor *self = (sparse_factor *)base;
@@ -161,8 +171,14 @@ vesta_status host_create_sparse(backend *owner, const block_pattern *pattern,
                                 const front_plan *plan, vesta_precision precision,
                                 factorization **created)
 {
-    static const factorization_operations operations = {
-        destroy, reserve, factor, solve, log_pivots, set_precision, solve_growth};
+    static const factorization_operations operations = {.destroy = destroy,
+                                                        .reserve = reserve,
+                                                        .factor = factor,
+                                                        .solve = solve,
+                                                        .solve_forward = solve_forward,
+                                                        .log_pivots = log_pivots,
+                                                        .set_precision = set_precision,
+                                                        .solve_growth = solve_growth};
     sparse_factor *self = NULL;
     *created = NULL;
     VESTA_TRY(OBJECT_NEW(self));

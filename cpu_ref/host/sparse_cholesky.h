@@ -59,4 +59,7 @@ int32_t factor_fronts(const sparse_factor *self, const double *values, const dou
 /* `work` has as many vectors as `vectors`, each with a row for every row of every front. */
 void solve_fronts(const sparse_factor *self, vector_panel vectors, double *work);
 
+/* Replaces a vector by inverse(L) times it. `work` is as for one vector. */
+void solve_fronts_forward(const sparse_factor *self, double *vector, double *work);
+
 #endif

@@ -50,6 +50,22 @@ static void sweep_forward(void *data, int32_t index, int thread)
     run->owner->kernels->forward(current, run->owner->factor, own);
 }
 
+static void store_pivot_rows(const solve_run *run, int32_t index)
+{
+    const front *current = &run->owner->plan->fronts[index];
+    const int32_t *columns = run->owner->plan->order + current->first_pivot;
+    const vector_panel own = rows_of(run, index);
+    for (int64_t vector = 0; vector < own.count; vector++)
+        for (int32_t i = 0; i < current->pivots; i++)
+            column_of(run->vectors, vector)[columns[i]] = column_of(own, vector)[i];
+}
+
+static void sweep_forward_and_store(void *data, int32_t index, int thread)
+{
+    sweep_forward(data, index, thread);
+    store_pivot_rows(data, index);
+}
+
 static void sweep_backward(void *data, int32_t index, int thread)
 {
     (void)thread;
@@ -65,10 +81,7 @@ static void sweep_backward(void *data, int32_t index, int thread)
             to[i] = from[map[i]];
     }
     run->owner->kernels->backward(current, run->owner->factor, own);
-    const int32_t *columns = plan->order + current->first_pivot;
-    for (int64_t vector = 0; vector < own.count; vector++)
-        for (int32_t i = 0; i < current->pivots; i++)
-            column_of(run->vectors, vector)[columns[i]] = column_of(own, vector)[i];
+    store_pivot_rows(run, index);
 }
 
 void solve_fronts(const sparse_factor *self, vector_panel vectors, double *work)
@@ -77,4 +90,12 @@ void solve_fronts(const sparse_factor *self, vector_panel vectors, double *work)
     run.work = work;
     walk_up(&self->schedule, sweep_forward, &run);
     walk_down(&self->schedule, sweep_backward, &run);
+}
+
+void solve_fronts_forward(const sparse_factor *self, double *vector, double *work)
+{
+    solve_run run = {.owner = self, .vectors = {.leading = self->plan->columns, .count = 1}};
+    run.vectors.values = vector;
+    run.work = work;
+    walk_up(&self->schedule, sweep_forward_and_store, &run);
 }

@@ -6,7 +6,8 @@
 enum {
     LANES = 8,             /* Independent sums, to hide the latency of an addition. */
     SHORTEST_CHUNK = 4096, /* A reduction is cut at points that depend on its length alone. */
-    MOST_CHUNKS = 512
+    MOST_CHUNKS = 512,
+    ROOT_COST = 4 /* A root and a quotient, against one memory access. */
 };
 
 static vesta_status fill(backend *self, int64_t count, double value, double *x)
@@ -145,10 +146,41 @@ static vesta_status damping_shift(backend *self, int64_t count, damping_terms te
 static vesta_status trust_damping(backend *self, int64_t count, trust_region region,
                                   double *damping)
 {
-    const int64_t cost = 8; /* Two roots and two quotients, against one memory access. */
-#pragma omp parallel for num_threads(host_threads(self, cost *count))
+#pragma omp parallel for num_threads(host_threads(self, count * 2 * ROOT_COST))
     for (int64_t i = 0; i < count; i++)
         damping[i] = region_damping(&region, i);
+    return VESTA_OK;
+}
+
+static vesta_status largest_damping_ratio(backend *self, int64_t count, damped_diagonal terms,
+                                          double *result)
+{
+    double largest = 0;
+#pragma omp parallel for num_threads(host_threads(self, count)) reduction(max : largest)
+    for (int64_t j = 0; j < count; j++) {
+        const double ratio = damping_ratio(&terms, j);
+        if (!(ratio <= largest))
+            largest = isnan(ratio) ? HUGE_VAL : ratio;
+    }
+    *result = largest;
+    return VESTA_OK;
+}
+
+static vesta_status draw_probe(backend *self, int64_t count, damped_diagonal terms,
+                               const int32_t *order, int seed, double *x)
+{
+#pragma omp parallel for num_threads(host_threads(self, ROOT_COST *count))
+    for (int64_t i = 0; i < count; i++)
+        x[i] = probe_entry(&terms, seed, order ? order[i] : i);
+    return VESTA_OK;
+}
+
+static vesta_status scale_columns(backend *self, int64_t count, damped_diagonal terms, bool inverse,
+                                  double *x)
+{
+#pragma omp parallel for num_threads(host_threads(self, ROOT_COST *count))
+    for (int64_t j = 0; j < count; j++)
+        x[j] = times_column_scale(&terms, j, inverse, x[j]);
     return VESTA_OK;
 }
 
@@ -179,6 +211,9 @@ const vector_operations host_vector_operations = {
     .to_double = to_double,
     .damping_shift = damping_shift,
     .trust_damping = trust_damping,
+    .largest_damping_ratio = largest_damping_ratio,
+    .draw_probe = draw_probe,
+    .scale_columns = scale_columns,
     .conjugate_step = conjugate_step,
     .conjugate_turn = conjugate_turn,
 };

@@ -68,6 +68,19 @@ static vesta_status solve(factorization *base, vector_panel vectors)
     return VESTA_OK;
 }
 
+static vesta_status solve_forward(factorization *base, double *vector, const double **result)
+{
+    const dense_factor *self = (dense_factor *)base;
+    const int count = 1;
+    const double one = 1;
+    const blas_threads before = self->services->blas_limit(1);
+    dtrsm_("L", "L", "N", "N", &self->order, &count, &one, base->matrix, &self->order, vector,
+           &self->order, 1, 1, 1, 1);
+    self->services->blas_restore(before);
+    *result = vector;
+    return VESTA_OK;
+}
+
 static vesta_status log_pivots(factorization *base, double *logarithms)
 {
     const dense_factor *self = (dense_factor *)base;
@@ -78,8 +91,12 @@ static vesta_status log_pivots(factorization *base, double *logarithms)
 
 vesta_status reference_create_dense(backend *owner, int64_t order, factorization **created)
 {
-    static const factorization_operations operations = {destroy,    reserve, factor, solve,
-                                                        log_pivots, NULL,    NULL};
+    static const factorization_operations operations = {.destroy = destroy,
+                                                        .reserve = reserve,
+                                                        .factor = factor,
+                                                        .solve = solve,
+                                                        .solve_forward = solve_forward,
+                                                        .log_pivots = log_pivots};
     dense_factor *self = NULL;
     *created = NULL;
     VESTA_TRY(services_of(owner)->object_allocate(sizeof *self, (void *)&self));

@@ -149,7 +149,8 @@ static vesta_status factor(factorization *base, const double *values, const doub
     return VESTA_OK;
 }
 
-static vesta_status solve(factorization *base, vector_panel vectors)
+/* `system` is one of CHOLMOD's, such as CHOLMOD_A. */
+static vesta_status solve_system(factorization *base, int system, vector_panel vectors)
 {
     sparse_factor *self = (sparse_factor *)base;
     if (vectors.count == 0)
@@ -169,7 +170,7 @@ static vesta_status solve(factorization *base, vector_panel vectors)
         return cholmod_failure(self, "solve");
     const blas_threads before = self->services->blas_limit(self->threads);
     const bool done =
-        cholmod_l_solve2(CHOLMOD_A, self->factor, &right_sides, NULL, &self->solution, NULL,
+        cholmod_l_solve2(system, self->factor, &right_sides, NULL, &self->solution, NULL,
                          &self->workspace[0], &self->workspace[1], &self->common);
     self->services->blas_restore(before);
     if (!done)
@@ -179,6 +180,19 @@ static vesta_status solve(factorization *base, vector_panel vectors)
                (const double *)self->solution->x + vector * (int64_t)self->solution->d,
                (size_t)order * sizeof(double));
     return VESTA_OK;
+}
+
+static vesta_status solve(factorization *base, vector_panel vectors)
+{
+    return solve_system(base, CHOLMOD_A, vectors);
+}
+
+static vesta_status solve_forward(factorization *base, double *vector, const double **result)
+{
+    const vector_panel panel = {vector, ((sparse_factor *)base)->pattern->rows, 1};
+    *result = vector;
+    VESTA_TRY(solve_system(base, CHOLMOD_P, panel));
+    return solve_system(base, CHOLMOD_L, panel);
 }
 
 static vesta_status log_pivots(factorization *base, double *logarithms)
@@ -207,8 +221,12 @@ static cholmod_factor *analyze_alone(sparse_factor *self)
 vesta_status reference_create_sparse(backend *owner, const block_pattern *pattern,
                                      factorization **created)
 {
-    static const factorization_operations operations = {destroy,    reserve, factor, solve,
-                                                        log_pivots, NULL,    NULL};
+    static const factorization_operations operations = {.destroy = destroy,
+                                                        .reserve = reserve,
+                                                        .factor = factor,
+                                                        .solve = solve,
+                                                        .solve_forward = solve_forward,
+                                                        .log_pivots = log_pivots};
     sparse_factor *self = NULL;
     *created = NULL;
     VESTA_TRY(services_of(owner)->object_allocate(sizeof *self, (void *)&self));

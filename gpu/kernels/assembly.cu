@@ -26,7 +26,7 @@ struct assembly_job {
     cell_source matrix, links;
     vesta_symmetry symmetry;
     const int32_t *kept_blocks, *column_starts; /* to find a kept column's shift */
-    const double *shift;
+    diagonal_shift shift;
     double *target;
     int64_t leading;
 };
@@ -53,8 +53,8 @@ struct cell_shape {
     __device__ void store(const assembly_job &job, int64_t i, int64_t j, double value) const
     {
         const block_pattern &pattern = job.plan.pattern;
-        if (job.shift && row == column && i == j)
-            value += job.shift[job.column_starts[job.kept_blocks[row]] + i];
+        if (job.shift.values && row == column && i == j)
+            value = add_shift(&job.shift, job.column_starts[job.kept_blocks[row]] + i, value);
         job.target[job.leading == 0 ? pattern.cell_offsets[index] + i * columns + j
                                     : (pattern.row_starts[column] + j) * job.leading +
                                           pattern.row_starts[row] + i] = value;
@@ -221,7 +221,7 @@ static cell_source source_of(const block_matrix &matrix, int64_t spacing)
 
 vesta_status assemble(backend *self, const block_matrix *matrix,
                       const elimination_plan *elimination, const assembly_plan *plan,
-                      const double *shift, double *target, int64_t leading)
+                      diagonal_shift shift, double *target, int64_t leading)
 {
     const block_partition &partition = elimination->partition;
     const assembly_job job = {

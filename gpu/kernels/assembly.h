@@ -47,7 +47,7 @@ vesta_status assembly_analyze(backend *self, const block_matrix *matrix,
 /* Writes the cells of S, as schur_operations' form() describes, and nothing between them. */
 vesta_status assemble(backend *self, const block_matrix *matrix,
                       const elimination_plan *elimination, const assembly_plan *plan,
-                      const double *shift, double *target, int64_t leading);
+                      diagonal_shift shift, double *target, int64_t leading);
 
 #ifdef __cplusplus
 }

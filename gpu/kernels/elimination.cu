@@ -40,7 +40,7 @@ __device__ static double diagonal_entry(const matrix_view &matrix, int32_t block
 /* One thread owns each entry of the lower triangle of each block of H_ee. */
 template <int Height>
 __global__ static void sum_blocks_kernel(matrix_view matrix, elimination_plan plan, int lanes,
-                                         const double *shift)
+                                         diagonal_shift shift)
 {
     const int64_t threads = static_cast<int64_t>(plan.partition.eliminated_blocks) * lanes;
     for (int64_t thread = global_thread(); thread < threads; thread += grid_threads()) {
@@ -54,8 +54,8 @@ __global__ static void sum_blocks_kernel(matrix_view matrix, elimination_plan pl
             if (i >= size)
                 break;
             double entry = diagonal_entry<Height>(matrix, block, size, i, j);
-            if (i == j && shift)
-                entry += shift[matrix.pattern.column_starts[block] + i];
+            if (i == j && shift.values)
+                entry = add_shift(&shift, matrix.pattern.column_starts[block] + i, entry);
             factor[static_cast<int64_t>(i) * size + j] = entry;
         }
     }
@@ -152,7 +152,7 @@ __global__ static void links_kernel(matrix_view matrix, elimination_plan plan,
 }
 
 vesta_status eliminate(backend *self, const block_matrix *matrix, const elimination_plan *plan,
-                       const double *shift)
+                       diagonal_shift shift)
 {
     const matrix_view view = {matrix->pattern, *matrix->index, matrix->values};
     const block_partition &partition = plan->partition;

@@ -37,7 +37,7 @@ vesta_status elimination_analyze(backend *self, const block_matrix *matrix, aren
 
 /* Computes L and G. */
 vesta_status eliminate(backend *self, const block_matrix *matrix, const elimination_plan *plan,
-                       const double *shift);
+                       diagonal_shift shift);
 
 /* v_e = inverse(L) v_e, or the same with L'. */
 vesta_status elimination_solve(backend *self, const elimination_plan *plan, bool transposed,

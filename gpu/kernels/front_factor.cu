@@ -324,7 +324,7 @@ static vesta_status run_factor(backend *self, const task_list &tasks, const fact
     VESTA_TRY(allow_shared_bytes(self, factor_kernel<T>, bytes));
     const launch_shape resident = {int64_t{self->properties.multiprocessors} * BLOCKS_PER_SM<T>,
                                    TILE_THREADS, bytes};
-    return run_tasks(self, tasks, job.forest.wave_by_wave, 1, &job.forest.signals->tickets,
+    return run_tasks(self, tasks, job.forest.wave_by_wave, 1, {&job.forest.signals->tickets},
                      resident, factor_kernel<T>, job);
 }
 

@@ -241,5 +241,5 @@ vesta_status fronts_invert(backend *self, const inverse_forest *forest, const fr
     const launch_shape resident = {int64_t{self->properties.multiprocessors} * INVERTERS_PER_SM,
                                    TILE_THREADS, bytes};
     return run_tasks(self, forest->tasks, factor->wave_by_wave, 1,
-                     reinterpret_cast<unsigned *>(counters), resident, invert_kernel, job);
+                     {reinterpret_cast<unsigned *>(counters)}, resident, invert_kernel, job);
 }

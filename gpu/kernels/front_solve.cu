@@ -12,7 +12,10 @@
 
 constexpr int PARTS = BLOCK_THREADS / TILE; /* A thread has one row of one part of the columns. */
 constexpr int PART = TILE / PARTS;
-constexpr int BLOCKS_PER_SM = 3;
+#ifndef SWEEP_BLOCKS
+#define SWEEP_BLOCKS 3
+#endif
+constexpr int BLOCKS_PER_SM = SWEEP_BLOCKS;
 constexpr int AT_ONCE = 4; /* Unknowns that every lane solves for itself, to share one shuffle. */
 
 /* A NaN, with every bit set. */
@@ -302,14 +305,19 @@ __global__ static void __launch_bounds__(BLOCK_THREADS, BLOCKS_PER_SM)
 }
 
 vesta_status fronts_solve(backend *self, const front_forest *forest,
-                          const sweep_workspace *workspace, vector_panel vectors)
+                          const sweep_workspace *workspace, sweep_extent extent,
+                          vector_panel vectors)
 {
+    const int64_t values = sweep_workspace_values(forest, vectors.count);
     CUDA_TRY(cudaMemsetAsync, workspace->values, static_cast<int>(UNSOLVED),
-             bytes_of_doubles(vectors.count * sweep_values(forest)), cuda_of(self)->main);
-    VESTA_TRY(self->runtime->zero(self, workspace->tickets, sizeof *workspace->tickets));
+             bytes_of_doubles(values), cuda_of(self)->main);
+    const ticket_counter tickets = {reinterpret_cast<unsigned *>(workspace->values + values - 1),
+                                    static_cast<unsigned>(UNSOLVED)};
     const sweep_job job = {*forest, vectors, workspace->values};
     const launch_shape resident = {int64_t{self->properties.multiprocessors} * BLOCKS_PER_SM};
-    return run_tasks(self, forest->schedule.solve, forest->wave_by_wave, vectors.count,
-                     workspace->tickets, resident,
+    task_list tasks = forest->schedule.solve;
+    if (extent == SWEEP_FORWARD) /* It has the first half of the waves. */
+        tasks.waves /= 2;
+    return run_tasks(self, tasks, forest->wave_by_wave, vectors.count, tickets, resident,
                      forest->single ? sweep_kernel<float> : sweep_kernel<double>, job);
 }

@@ -47,14 +47,19 @@ static inline int64_t factor_signal_bytes(const front_forest *forest)
 /* Room to solve `capacity` vectors at once. */
 typedef struct sweep_workspace {
     int64_t capacity;
-    double *values; /* sweep_values() for each */
-    unsigned *tickets;
+    double *values; /* [sweep_workspace_values()] */
 } sweep_workspace;
 
 /* The results of the forward sweep, those of the backward one, and the updates for the parents. */
 SHARED_FORMULA int64_t sweep_values(const front_forest *forest)
 {
     return 2 * (int64_t)forest->columns + forest->boundary_count;
+}
+
+/* The last holds the count of tickets, so that one call sets it and all the rest. */
+static inline int64_t sweep_workspace_values(const front_forest *forest, int64_t vectors)
+{
+    return vectors * sweep_values(forest) + 1;
 }
 
 /* Where the input's cells lie, and where they go. */
@@ -90,9 +95,15 @@ vesta_status fronts_factor(backend *self, const front_forest *forest, const doub
  */
 vesta_status fronts_factor_columns(backend *self, const front_forest *forest, int first, int end);
 
+typedef enum sweep_extent {
+    SWEEP_FORWARD, /* Leaves the vectors unchanged, and its results in the workspace. */
+    SWEEP_BOTH_WAYS
+} sweep_extent;
+
 /* At most the workspace's capacity of vectors, in the input's order. */
 vesta_status fronts_solve(backend *self, const front_forest *forest,
-                          const sweep_workspace *workspace, vector_panel vectors);
+                          const sweep_workspace *workspace, sweep_extent extent,
+                          vector_panel vectors);
 
 vesta_status fronts_log_pivots(backend *self, const front_forest *forest, double *logarithms);
 

@@ -26,17 +26,24 @@ __device__ inline int await(const int *counter, int least)
     return from_first_thread([&] { return acquire_at_least(counter, least); });
 }
 
+/* A number in device memory, and its value when the launch starts. */
+struct ticket_counter {
+    unsigned *next;
+    unsigned start = 0;
+};
+
 /* The part of a task list that one launch runs, each task `repeats` times. */
 struct ticket_range {
     const tile_task *tasks;
     unsigned count, repeats;
-    unsigned *next;
+    ticket_counter counter;
 
     template <typename Run>
     __device__ void for_each_ticket(Run run) const
     {
         for (;;) {
-            const unsigned ticket = from_first_thread([&] { return atomicAdd(next, 1U); });
+            const unsigned ticket =
+                from_first_thread([&] { return atomicAdd(counter.next, 1U) - counter.start; });
             if (ticket / repeats >= count)
                 return;
             run(tasks[ticket / repeats], ticket % repeats);
@@ -46,15 +53,17 @@ struct ticket_range {
 
 template <typename Job>
 vesta_status run_tasks(backend *device, const task_list &list, bool wave_by_wave, int64_t repeats,
-                       unsigned *tickets, launch_shape resident, void (*kernel)(ticket_range, Job),
-                       const Job &job)
+                       ticket_counter tickets, launch_shape resident,
+                       void (*kernel)(ticket_range, Job), const Job &job)
 {
     const int64_t stride = wave_by_wave ? 1 : list.waves;
     for (int64_t wave = 0; wave < list.waves; wave += stride) {
         const int64_t first = list.wave_starts[wave];
         const int64_t count = list.wave_starts[wave + stride] - first;
-        if (wave > 0)
-            VESTA_TRY(device->runtime->zero(device, tickets, sizeof *tickets));
+        if (wave > 0) {
+            tickets.start = 0;
+            VESTA_TRY(device->runtime->zero(device, tickets.next, sizeof *tickets.next));
+        }
         launch_shape shape = resident;
         shape.blocks = smaller(resident.blocks, count * repeats);
         VESTA_TRY(launch(device, shape, kernel,

@@ -111,6 +111,30 @@ static vesta_status trust_damping(backend *self, int64_t count, trust_region reg
                     [=] __device__(int64_t i) { damping[i] = region_damping(&region, i); });
 }
 
+static vesta_status largest_damping_ratio(backend *self, int64_t count, damped_diagonal terms,
+                                          double *result)
+{
+    return reduce_terms(
+        self, count, result, [=] __device__(int64_t j) { return damping_ratio(&terms, j); },
+        keep_larger{});
+}
+
+static vesta_status draw_probe(backend *self, int64_t count, damped_diagonal terms,
+                               const int32_t *order, int seed, double *x)
+{
+    return for_each(self, count, [=] __device__(int64_t i) {
+        x[i] = probe_entry(&terms, seed, order ? order[i] : i);
+    });
+}
+
+static vesta_status scale_columns(backend *self, int64_t count, damped_diagonal terms, bool inverse,
+                                  double *x)
+{
+    return for_each(self, count, [=] __device__(int64_t j) {
+        x[j] = times_column_scale(&terms, j, inverse, x[j]);
+    });
+}
+
 static vesta_status conjugate_step(backend *self, conjugate_vectors vectors,
                                    const recurrence *state)
 {
@@ -142,6 +166,9 @@ const vector_operations cuda_vectors = {fill,
                                         convert<float, double>,
                                         damping_shift,
                                         trust_damping,
+                                        largest_damping_ratio,
+                                        draw_probe,
+                                        scale_columns,
                                         conjugate_step,
                                         conjugate_turn};
 

@@ -12,6 +12,10 @@
 extern "C" {
 #endif
 
+enum {
+    RESULT_SLOTS = 2
+};
+
 /* A back end's own state is a struct that starts with this one. */
 typedef struct backend {
     const struct runtime_operations *runtime;
@@ -28,6 +32,8 @@ typedef struct backend {
     const struct method_costs *costs;
     vesta_device_properties properties;
     memory_ledger memory; /* Its `stream` is the main stream. */
+    /* [RESULT_SLOTS] Queued work may write here, and fetch() then needs no copy. May be NULL. */
+    double *mapped_results;
 } backend;
 
 /* `lines` runs of `bytes` bytes, each run a pitch after the last. */

@@ -40,8 +40,20 @@ typedef struct factorization_operations {
     vesta_status (*factor)(factorization *self, const double *values, const double *shift,
                            int64_t *failed_column);
 
+    /*
+     * NULL where factor() is done at once. Otherwise factor() does not wait if its `failed_column`
+     * is NULL, and this does. Solves may be queued between the two, even if a pivot is bad.
+     */
+    vesta_status (*outcome)(factorization *self, int64_t *failed_column);
+
     /* Solves in place. Allocates only for more vectors than ever before. */
     vesta_status (*solve)(factorization *self, vector_panel vectors);
+
+    /*
+     * Half a solve: stores where inverse(L) v lies, in any order, until the next call. Its squared
+     * norm is v' inverse(A) v. May overwrite v.
+     */
+    vesta_status (*solve_forward)(factorization *self, double *vector, const double **result);
 
     /* Writes a number for each column. Their sum is the logarithm of the factor's determinant. */
     vesta_status (*log_pivots)(factorization *self, double *logarithms);

@@ -12,6 +12,7 @@
 #define VESTA_BACKEND_SCHUR_H
 
 #include "backend/matrices.h"
+#include "base/formula.h"
 
 /*
  * The column blocks in solving order: the eliminated ones, then the kept ones, each in the matrix's
@@ -35,6 +36,24 @@ typedef struct eliminated_factor {
     const int64_t *factor_offsets; /* [eliminated_blocks] */
     bool reciprocal_pivots;        /* Whether their diagonals are stored inverted. */
 } eliminated_factor;
+
+/* Both arrays are in the matrix's order. */
+typedef struct diagonal_shift {
+    const double *values; /* NULL for none */
+    /*
+     * NULL, or with `values` receives for each free column the entry that its shift is added to:
+     * that of H, or for a kept column possibly that of S. Forming has them at hand, which spares a
+     * pass.
+     */
+    double *unshifted;
+} diagonal_shift;
+
+SHARED_FORMULA double add_shift(const diagonal_shift *shift, int64_t column, double entry)
+{
+    if (shift->unshifted)
+        shift->unshifted[column] = entry;
+    return entry + shift->values[column];
+}
 
 /* Defined by each back end. */
 typedef struct schur_complement schur_complement;
@@ -61,9 +80,9 @@ typedef struct schur_operations {
 
     /*
      * Writes all of the lower triangle of S: to a column-major array, or with `leading` 0 to the
-     * values of pattern(), which was called before. `shift` is in the matrix's order, or NULL.
+     * values of pattern(), which was called before.
      */
-    vesta_status (*form)(schur_complement *self, const double *shift, double *target,
+    vesta_status (*form)(schur_complement *self, diagonal_shift shift, double *target,
                          int64_t leading);
 
     /* Waits. The first column, in solving order, whose pivot in L was bad; else -1. */

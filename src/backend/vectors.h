@@ -4,6 +4,7 @@
 
 #include "backend/backend.h"
 #include "backend/recurrence.h"
+#include "backend/unit_diagonal.h"
 
 /* The result depends on the data and the count alone, not on the threads. NaN propagates. */
 typedef enum reduction {
@@ -74,6 +75,19 @@ typedef struct vector_operations {
     vesta_status (*damping_shift)(backend *self, int64_t count, damping_terms terms, double *shift);
     vesta_status (*trust_damping)(backend *self, int64_t count, trust_region region,
                                   double *damping);
+
+    /* The largest damping_ratio() of the columns, which is not finite if one is NaN. */
+    vesta_status (*largest_damping_ratio)(backend *self, int64_t count, damped_diagonal terms,
+                                          double *result);
+
+    /* x[i] = probe_entry() of column order[i], or of column i without an order. x may be the
+     * diagonal. */
+    vesta_status (*draw_probe)(backend *self, int64_t count, damped_diagonal terms,
+                               const int32_t *order, int seed, double *x);
+
+    /* x[j] = times_column_scale(j, x[j]) */
+    vesta_status (*scale_columns)(backend *self, int64_t count, damped_diagonal terms, bool inverse,
+                                  double *x);
 
     /* x += step p  and  r -= step A p,  by recurrence_step(). */
     vesta_status (*conjugate_step)(backend *self, conjugate_vectors vectors,

@@ -4,16 +4,12 @@
 #include <stdio.h>
 #include <string.h>
 
-enum {
-    MESSAGE_BYTES = 512
-};
-
 /* Kept for each thread, not each context, so that a failure to make a context has one too. */
-static _Thread_local char message[MESSAGE_BYTES];
+static _Thread_local char message[ERROR_MESSAGE_BYTES];
 
 void error_describe(const char *format, ...)
 {
-    char text[MESSAGE_BYTES];
+    char text[ERROR_MESSAGE_BYTES];
     va_list arguments;
     va_start(arguments, format);
     (void)vsnprintf(text, sizeof text, format, arguments);

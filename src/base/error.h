@@ -8,6 +8,10 @@
 extern "C" {
 #endif
 
+enum {
+    ERROR_MESSAGE_BYTES = 512
+};
+
 /* Sets this thread's message. The arguments may include the previous message. */
 __attribute__((format(printf, 1, 2))) void error_describe(const char *format, ...);
 

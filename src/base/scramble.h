@@ -2,10 +2,12 @@
 #ifndef VESTA_BASE_SCRAMBLE_H
 #define VESTA_BASE_SCRAMBLE_H
 
+#include "base/formula.h"
+
 #include <stdint.h>
 
 /* The finalizer of SplitMix64: every bit of the result depends on every bit of the value. */
-static inline uint64_t scramble(uint64_t value)
+SHARED_FORMULA uint64_t scramble(uint64_t value)
 {
     value += 0x9e3779b97f4a7c15U;
     value = (value ^ (value >> 30)) * 0xbf58476d1ce4e5b9U;
@@ -20,7 +22,7 @@ static inline int32_t scramble_below(uint64_t value, int32_t bound)
 }
 
 /* A number from -1 to 1, for the entries of a probe. */
-static inline double scramble_signed(uint64_t value)
+SHARED_FORMULA double scramble_signed(uint64_t value)
 {
     return (double)(int64_t)scramble(value) / (double)INT64_MAX;
 }

@@ -45,8 +45,10 @@ static vesta_status create_solver(linearization *self, const vesta_problem *prob
     if (problem->constant_blocks && !context_shares_host_memory(self->jacobian->context))
         VESTA_TRY(ARENA_ARRAY(&counter, self->free_columns, self->jacobian->columns));
     /* The residuals are spent once the gradient has been taken. */
-    const solver_use use = {
-        .on_device = true, .other_bytes = counter.bytes, .spare_rows = &self->evaluator.residuals};
+    const solver_use use = {.judges_results = true,
+                            .on_device = true,
+                            .other_bytes = counter.bytes,
+                            .spare_rows = &self->evaluator.residuals};
     return solver_create(self->jacobian, &settings, use, &self->solver);
 }
 

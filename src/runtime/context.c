@@ -75,12 +75,21 @@ static vesta_status check_options(const vesta_context_options *options)
     return VESTA_OK;
 }
 
+/* Allocates either way, so that the context's size does not depend on whether pinning worked. */
+static vesta_status place_results(vesta_context *self)
+{
+    VESTA_TRY(ARENA_ARRAY(&self->memory, self->results, RESULT_SLOTS));
+    if (self->device->mapped_results)
+        self->results = self->device->mapped_results;
+    return VESTA_OK;
+}
+
 static vesta_status context_init(vesta_context *self, const vesta_context_options *options)
 {
     VESTA_TRY(backend_create(options, &self->device));
     self->memory = device_arena(self->device);
     self->staging.chunk_bytes = DEFAULT_CHUNK_BYTES;
-    RETURN_IN_CONTEXT(self, ARENA_ARRAY(&self->memory, self->scalar, 1));
+    RETURN_IN_CONTEXT(self, place_results(self));
 }
 
 vesta_status vesta_context_create(const vesta_context_options *options, vesta_context **context)

@@ -9,7 +9,7 @@
 struct vesta_context {
     backend *device;
     arena memory;
-    double *scalar; /* Device memory for the result of a reduction. */
+    double *results; /* [RESULT_SLOTS] For reductions to write, and for the host to fetch. */
     staging staging;
     int64_t pinned_bytes;
 };

@@ -66,8 +66,8 @@ vesta_status context_reduce(vesta_context *context, reduction kind, int64_t coun
                             const double *y, double scale, double *result)
 {
     backend *device = context->device;
-    VESTA_TRY(device->vectors->reduce(device, kind, count, x, y, scale, context->scalar));
-    return device->runtime->fetch(device, result, context->scalar, sizeof *result);
+    VESTA_TRY(device->vectors->reduce(device, kind, count, x, y, scale, context->results));
+    return device->runtime->fetch(device, result, context->results, sizeof *result);
 }
 
 vesta_status context_all_finite(vesta_context *context, int64_t count, const double *x,

@@ -1,5 +1,7 @@
 /* Checking the options, and handing them to the family of the method. */
-#include "solve/solver.h"
+#include "solve/qr_fallback.h"
+#include "solve/refinement.h"
+#include "solve/singularity.h"
 
 #include <string.h>
 
@@ -42,6 +44,19 @@ vesta_status solver_require_sparse(const vesta_matrix *matrix, vesta_method meth
                       vesta_method_name(method));
 }
 
+/* Gets ready for the checks that factoring is likely to need, so that their memory is predicted. */
+static vesta_status expect_checks(vesta_solver *self, const vesta_solver_options *options)
+{
+    if (self->use.judges_results || options->damped)
+        return VESTA_OK;
+    const bool cholesky = self->family->inverse_form != NULL;
+    if (cholesky)
+        VESTA_TRY(singularity_analyze(self));
+    /* Probes can seldom clear an FP32 factor, and what follows them needs residuals. */
+    const bool single = cholesky && self->report.precision == VESTA_PRECISION_SINGLE;
+    return single || self->use.keeps_digits ? refinement_analyze(self) : VESTA_OK;
+}
+
 vesta_status solver_analyze_method(vesta_solver *self, const vesta_solver_options *options)
 {
     vesta_solver_report *report = &self->report;
@@ -55,7 +70,8 @@ vesta_status solver_analyze_method(vesta_solver *self, const vesta_solver_option
     VESTA_TRY(self->family->analyze(self, &plain));
     report->eliminated_blocks = self->partition.eliminated_blocks;
     report->reduced_columns = self->partition.kept_columns;
-    return solver_settle_precision(self, options->precision);
+    VESTA_TRY(solver_settle_precision(self, options->precision));
+    return expect_checks(self, options);
 }
 
 vesta_status solver_analyze(vesta_solver *self, const vesta_solver_options *options)
@@ -63,6 +79,11 @@ vesta_status solver_analyze(vesta_solver *self, const vesta_solver_options *opti
     VESTA_TRY(check_options(options));
     if (options->reference && !context_shares_host_memory(self->matrix->context))
         return VESTA_FAIL(VESTA_UNSUPPORTED, "the reference needs a context on the CPU back end");
-    return options->method == VESTA_METHOD_AUTO ? solver_choose_method(self, options)
-                                                : solver_analyze_method(self, options);
+    if (options->method != VESTA_METHOD_AUTO)
+        return solver_analyze_method(self, options);
+    self->use.keeps_digits = self->matrix->symmetry == VESTA_GENERAL &&
+                             options->precision != VESTA_PRECISION_SINGLE &&
+                             !self->use.judges_results;
+    VESTA_TRY(solver_choose_method(self, options));
+    return self->use.keeps_digits ? qr_fallback_allow(self, options) : VESTA_OK;
 }

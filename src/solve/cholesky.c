@@ -173,7 +173,8 @@ static bool needs_no_copy(const vesta_solver *self)
     return own->factor->only_reads && dense->symmetry == lower && !self->to_solving;
 }
 
-static vesta_status form(vesta_solver *self, const double *shift)
+/* `unshifted` is as in diagonal_shift, but may include the shift. */
+static vesta_status form(vesta_solver *self, const double *shift, double *unshifted)
 {
     const stages *own = self->state;
     backend *device = self->device;
@@ -181,7 +182,9 @@ static vesta_status form(vesta_solver *self, const double *shift)
     double *target = dense ? own->factor->matrix : own->reduced_values;
     const int64_t leading = dense ? own->factor->leading : 0;
     if (own->schur)
-        return device->schur->form(own->schur, shift, target, leading);
+        return device->schur->form(own->schur, (diagonal_shift){shift, unshifted}, target, leading);
+    if (unshifted && self->matrix->symmetry != VESTA_GENERAL)
+        VESTA_TRY(matrix_diagonal(self->matrix, unshifted));
     if (!dense)
         return VESTA_OK;
     const dense_matrix *matrix = &self->matrix->dense;
@@ -189,23 +192,95 @@ static vesta_status form(vesta_solver *self, const double *shift)
     own->factor->source_leading = matrix->leading;
     if (own->factor->source)
         return VESTA_OK;
-    return device->matrices->dense_form(device, matrix, shift, self->to_solving, target, leading);
+    VESTA_TRY(
+        device->matrices->dense_form(device, matrix, shift, self->to_solving, target, leading));
+    if (!unshifted || matrix->symmetry != VESTA_GENERAL)
+        return VESTA_OK;
+    const dense_matrix formed = {matrix->columns,    matrix->columns,       leading,
+                                 VESTA_COLUMN_MAJOR, VESTA_SYMMETRIC_LOWER, target};
+    return device->matrices->dense_diagonal(device, &formed, unshifted);
 }
 
-static vesta_status form_and_factor(vesta_solver *self, const double *shift, int64_t *failed)
+/* Queues the first half of substitute(), and the squared norm of each part of what it leaves. */
+static vesta_status queue_inverse_form(vesta_solver *self, double *vector)
 {
     const stages *own = self->state;
-    VESTA_TRY(form(self, shift));
+    backend *device = self->device;
+    const int64_t eliminated = self->partition.eliminated_columns;
+    double *sums = self->matrix->context->results;
+    if (eliminated > 0) {
+        VESTA_TRY(device->schur->reduce(own->schur, vector));
+        VESTA_TRY(
+            device->vectors->reduce(device, REDUCE_SQUARES, eliminated, vector, NULL, 1, sums++));
+    }
+    if (!own->factor)
+        return VESTA_OK;
+    const double *kept = NULL;
+    VESTA_TRY(own->factor->operations->solve_forward(own->factor, vector + eliminated, &kept));
+    return device->vectors->reduce(device, REDUCE_SQUARES, self->partition.kept_columns, kept, NULL,
+                                   1, sums);
+}
+
+static vesta_status fetch_inverse_form(vesta_solver *self, double *result)
+{
+    const int64_t count =
+        (self->partition.eliminated_columns > 0) + (self->partition.kept_columns > 0);
+    double sums[2] = {0, 0};
+    VESTA_TRY(self->device->runtime->fetch(self->device, sums, self->matrix->context->results,
+                                           bytes_of_doubles(count)));
+    *result = sums[0] + sums[1];
+    return VESTA_OK;
+}
+
+static vesta_status inverse_form(vesta_solver *self, double *vector, double *result)
+{
+    VESTA_TRY(queue_inverse_form(self, vector));
+    return fetch_inverse_form(self, result);
+}
+
+/* A GPU gets the probe before the host waits, so that it does not stand idle between the two. */
+static vesta_status factor_formed(vesta_solver *self, const double *shift, int64_t *failed)
+{
+    const stages *own = self->state;
+    factorization *factor = own->factor;
+    const bool probes_at_once = self->probe_goes_along && factor && factor->operations->outcome;
     int64_t kept = -1;
-    if (own->factor)
-        VESTA_TRY(own->factor->operations->factor(
-            own->factor, own->schur ? own->reduced_values : self->matrix->values,
-            own->schur ? NULL : shift, &kept));
+    if (factor)
+        VESTA_TRY(factor->operations->factor(
+            factor, own->schur ? own->reduced_values : self->matrix->values,
+            own->schur ? NULL : shift, probes_at_once ? NULL : &kept));
+    if (probes_at_once) {
+        VESTA_TRY(queue_inverse_form(self, self->ordered));
+        VESTA_TRY(factor->operations->outcome(factor, &kept));
+    }
     *failed = -1;
     if (self->partition.eliminated_blocks > 0)
         VESTA_TRY(self->device->schur->failed_column(own->schur, failed));
     if (*failed < 0 && kept >= 0)
         *failed = self->partition.eliminated_columns + kept;
+    if (*failed >= 0 || !self->probe_goes_along)
+        return VESTA_OK;
+    return probes_at_once ? fetch_inverse_form(self, &self->first_form)
+                          : inverse_form(self, self->ordered, &self->first_form);
+}
+
+/* The bound is queued ahead of the factorization, so that one wait serves both. */
+static vesta_status form_and_factor(vesta_solver *self, const double *shift, int64_t *failed)
+{
+    backend *device = self->device;
+    double *bound = self->matrix->context->results;
+    const bool measures = isnan(self->condition_bound);
+    const damped_diagonal terms = {self->given, shift, self->free_columns};
+    VESTA_TRY(form(self, shift, measures ? self->given : NULL));
+    if (measures)
+        VESTA_TRY(
+            device->vectors->largest_damping_ratio(device, self->matrix->columns, terms, bound));
+    VESTA_TRY(factor_formed(self, shift, failed));
+    if (!measures)
+        return VESTA_OK;
+    VESTA_TRY(device->runtime->fetch(device, &self->condition_bound, bound, sizeof *bound));
+    if (isnan(self->condition_bound)) /* A column of zeros has no damping. */
+        self->condition_bound = HUGE_VAL;
     return VESTA_OK;
 }
 
@@ -263,6 +338,7 @@ const solver_family cholesky_family = {.analyze = analyze,
                                        .reserve = reserve,
                                        .factor = form_and_factor,
                                        .solve = substitute,
+                                       .inverse_form = inverse_form,
                                        .log_pivots = log_pivots,
                                        .set_precision = set_precision,
                                        .destroy = destroy};

@@ -9,6 +9,7 @@
  */
 #include "base/sizes.h"
 #include "solve/chooser.h"
+#include "solve/refinement.h"
 
 #include <math.h>
 
@@ -116,10 +117,13 @@ static vesta_status explain_refusal(const chooser *self, vesta_status last)
 {
     const candidate *leanest = NULL;
     double least = INFINITY;
+    const bool refines = self->solver->use.keeps_digits && !self->options.damped;
+    const double refining = refines ? refinement_most_bytes(self->solver->matrix) : 0;
     for (const candidate *next = self->candidates; next < self->candidates + self->count; next++) {
         double bytes = (double)next->needed_bytes;
         if (bytes == 0 && next->standing == STANDING_TOO_LARGE && is_iterative(next))
-            bytes = predict_iterative_peak(next->problem) + (double)(self->held + self->later);
+            bytes = predict_iterative_peak(next->problem) + (double)(self->held + self->later) +
+                    refining;
         if (bytes > 0 && bytes < least) {
             least = bytes;
             leanest = next;

@@ -2,7 +2,9 @@
 #include "base/clock.h"
 #include "base/sizes.h"
 #include "base/versioned.h"
+#include "solve/qr_fallback.h"
 #include "solve/refinement.h"
+#include "solve/singularity.h"
 
 #include <math.h>
 
@@ -94,13 +96,22 @@ static vesta_status check_normal_diagonal(vesta_solver *self)
                                         "column is infinite, so scale the matrix down");
 }
 
+static vesta_status fail_not_definite(vesta_solver *self, int64_t column, const char *detail)
+{
+    self->report.failed_column = column;
+    self->report.failed_block = matrix_block_of(self->matrix, column);
+    return VESTA_FAIL(VESTA_NOT_POSITIVE_DEFINITE,
+                      "%s not positive definite at column %" PRId64 ", in block %" PRId64 "%s",
+                      self->matrix->symmetry == VESTA_GENERAL ? "the normal equations are"
+                                                              : "the matrix is",
+                      column, self->report.failed_block, detail);
+}
+
 /* Input that is not finite always spoils some pivot, so it is only looked for after a failure. */
 static vesta_status explain_failure(vesta_solver *self, const double *shift, int64_t solving_column)
 {
     const int64_t column = solver_column_of(self, solving_column);
-    const int64_t block = matrix_block_of(self->matrix, column);
-    self->report.failed_column = column;
-    self->report.failed_block = block;
+    const vesta_status otherwise = fail_not_definite(self, column, "");
     VESTA_TRY(matrix_check_finite(self->matrix));
     double damping = 0;
     if (shift)
@@ -112,18 +123,45 @@ static vesta_status explain_failure(vesta_solver *self, const double *shift, int
         return VESTA_FAIL(VESTA_NOT_FINITE,
                           "the damping of column %" PRId64 " is NaN, or its square is infinite",
                           column);
-    return VESTA_FAIL(VESTA_NOT_POSITIVE_DEFINITE,
-                      "%s not positive definite at column %" PRId64 ", in block %" PRId64,
-                      self->matrix->symmetry == VESTA_GENERAL ? "the normal equations are"
-                                                              : "the matrix is",
-                      column, block);
+    return otherwise;
+}
+
+/* What EXTRA reaches is exact however ill-conditioned the matrix, so it gets the last word. */
+static vesta_status refuse_if_singular(vesta_solver *self)
+{
+    bool possible = false;
+    int64_t column = -1;
+    bool solvable = false;
+    VESTA_TRY(singularity_is_possible(self, &possible));
+    if (possible && self->report.precision != VESTA_PRECISION_MIXED)
+        VESTA_TRY(singularity_find(self, &column));
+    if (column >= 0 && self->report.precision == VESTA_PRECISION_EXTRA)
+        VESTA_TRY(refinement_solves_probe(self, &solvable));
+    if (column < 0 || solvable)
+        return VESTA_OK;
+    return fail_not_definite(self, column, ", which depends on the others to working precision");
+}
+
+static vesta_status factor_and_prepare(vesta_solver *self, const double *shift, int64_t *failed)
+{
+    const vesta_status status = self->family->factor(self, shift, failed);
+    if (leaves_factor(status) && *failed < 0 && solver_refines(self))
+        VESTA_TRY(refinement_prepare(self));
+    return status;
 }
 
 static vesta_status factor_and_explain(vesta_solver *self, const double *shift)
 {
     int64_t failed = self->report.rank = -1;
-    const vesta_status status = self->family->factor(self, shift, &failed);
-    return leaves_factor(status) && failed >= 0 ? explain_failure(self, shift, failed) : status;
+    vesta_status status = singularity_send_probe_along(self);
+    if (status == VESTA_OK)
+        status = factor_and_prepare(self, shift, &failed);
+    if (leaves_factor(status) && failed >= 0)
+        status = explain_failure(self, shift, failed);
+    else if (status == VESTA_OK)
+        status = refuse_if_singular(self);
+    self->probe_goes_along = false;
+    return status;
 }
 
 static vesta_status factor_in_double(vesta_solver *self)
@@ -178,20 +216,38 @@ vesta_status solver_require_full_factor(vesta_solver *self)
     return leaves_factor(status) ? VESTA_OK : status;
 }
 
-/* Only FP64 may call a matrix indefinite, deficient or out of range. */
+/* Only FP64 may call a matrix indefinite, singular, deficient or out of range. */
 static vesta_status factor_in_single_or_fall_back(vesta_solver *self)
 {
     int64_t failed = -1;
-    const vesta_status status = self->family->factor(self, self->given_shift, &failed);
-    return failed >= 0 || status == VESTA_RANK_DEFICIENT || status == VESTA_NOT_FINITE
-               ? solver_fall_back(self, VESTA_FALLBACK_BREAKDOWN)
-               : status;
+    const vesta_status status = factor_and_prepare(self, self->given_shift, &failed);
+    if (failed >= 0 || status == VESTA_RANK_DEFICIENT || status == VESTA_NOT_FINITE)
+        return solver_fall_back(self, VESTA_FALLBACK_BREAKDOWN);
+    VESTA_TRY(status);
+    bool possible = false;
+    bool solvable = true;
+    VESTA_TRY(singularity_is_possible(self, &possible));
+    if (possible)
+        VESTA_TRY(refinement_solves_probe(self, &solvable));
+    return solvable ? VESTA_OK : solver_fall_back(self, VESTA_FALLBACK_STAGNATION);
 }
 
-static vesta_status factor(vesta_solver *self, const vesta_damping *damping, shift_filter filter)
+/* See `condition_bound`. Only Cholesky needs to know more of a damping than that there is one. */
+static double bound_condition(const vesta_solver *self, const vesta_damping *damping)
+{
+    if (!self->given_shift)
+        return HUGE_VAL;
+    if (!self->family->inverse_form)
+        return 0;
+    return damping->alpha * HARMLESS_CONDITION >= 1 ? 1 / damping->alpha : NAN;
+}
+
+static vesta_status factor(vesta_solver *self, const vesta_damping *damping, shift_filter filter,
+                           bool checks)
 {
     const double start = clock_seconds();
-    self->factored = self->has_covariance = false;
+    self->factored = self->has_covariance = self->unconverged = false;
+    self->stand_in = NULL;
     self->report.failed_column = self->report.failed_block = self->report.rank = -1;
     VESTA_TRY(reserve_once(self));
     const double *shift = NULL;
@@ -199,20 +255,23 @@ static vesta_status factor(vesta_solver *self, const vesta_damping *damping, shi
     self->given_shift = shift;
     if (filter.apply)
         VESTA_TRY(filter.apply(filter.data, &shift));
-    if (solver_refines(self)) {
+    self->condition_bound = checks ? bound_condition(self, damping) : 0;
+    if (self->refinement)
         self->refinement->steps_taken = 0;
-        VESTA_TRY(residual_read_values(&self->refinement->residuals));
-    }
     const vesta_status status = self->report.precision == VESTA_PRECISION_MIXED
                                     ? factor_in_single_or_fall_back(self)
                                     : factor_and_explain(self, shift);
-    self->report.factor_seconds = clock_seconds() - start;
     self->factored = leaves_factor(status);
     self->revision = self->matrix->revision;
-    return status;
+    if (checks && (status == VESTA_NOT_POSITIVE_DEFINITE || status == VESTA_NOT_FINITE))
+        VESTA_TRY(qr_fallback_try(self));
+    self->has_covariance = self->stand_in != NULL;
+    SOLVER_IN_USE(self)->report.factor_seconds = clock_seconds() - start;
+    return self->stand_in ? VESTA_OK : status;
 }
 
-vesta_status solver_factor(vesta_solver *solver, const vesta_damping *damping, shift_filter filter)
+static vesta_status check_and_factor(vesta_solver *solver, const vesta_damping *damping,
+                                     shift_filter filter, bool checks)
 {
     VESTA_IMPORT(vesta_damping, terms, damping);
     VESTA_TRY(check_coefficient(terms.alpha, "alpha"));
@@ -222,13 +281,18 @@ vesta_status solver_factor(vesta_solver *solver, const vesta_damping *damping, s
     if (!solver->matrix->values && solver->matrix->value_count > 0)
         return VESTA_FAIL(VESTA_INVALID_STATE,
                           "the matrix has no values: call vesta_matrix_set_values first");
-    RETURN_IN_CONTEXT(solver->matrix->context, factor(solver, &terms, filter));
+    RETURN_IN_CONTEXT(solver->matrix->context, factor(solver, &terms, filter, checks));
+}
+
+vesta_status solver_factor(vesta_solver *solver, const vesta_damping *damping, shift_filter filter)
+{
+    return check_and_factor(solver, damping, filter, false);
 }
 
 vesta_status vesta_solver_factor(vesta_solver *solver, const vesta_damping *damping)
 {
     VESTA_REQUIRE_POINTER(solver);
-    return solver_factor(solver, damping, (shift_filter){0});
+    return check_and_factor(solver, damping, (shift_filter){0}, !solver->use.judges_results);
 }
 
 vesta_status solver_check_factored(const vesta_solver *self)
@@ -257,6 +321,7 @@ vesta_status vesta_solver_log_determinant(vesta_solver *solver, double *result)
 {
     VESTA_REQUIRE_POINTER(solver);
     VESTA_REQUIRE_POINTER(result);
+    solver = SOLVER_IN_USE(solver);
     if (!solver->family->log_pivots)
         return VESTA_FAIL(VESTA_UNSUPPORTED, "%s has no factor to take a determinant from",
                           vesta_method_name(solver->report.method));
@@ -272,6 +337,7 @@ vesta_status vesta_solver_dependent_columns(const vesta_solver *solver, int64_t 
     VESTA_REQUIRE(capacity >= 0, "the capacity, %" PRId64 ", is negative", capacity);
     if (capacity > 0)
         VESTA_REQUIRE_POINTER(columns);
+    solver = SOLVER_IN_USE(solver);
     if (!solver->family->dependent_columns)
         return VESTA_FAIL(VESTA_UNSUPPORTED, "%s does not find the rank, as QR does",
                           vesta_method_name(solver->report.method));

@@ -9,8 +9,6 @@ static const double byte_rate = 1e10;
 static const double step_latency = 2e-4; /* seconds: a step's launches and waits */
 static const double flops_per_term = 22; /* of a product in twice the precision */
 static const double least_gain = 16;     /* Steps that an FP64 factorization must cost. */
-static const double bytes_per_line =
-    128; /* More than refinement takes for a row, column or cell. */
 static const double usable_memory = 0.9;
 
 /* How many refinement steps take as long as a factorization in FP64. */
@@ -48,8 +46,8 @@ static bool fits_in_memory(const vesta_solver *self, int64_t factor_bytes)
     const int64_t limit =
         ledger->budget > 0 ? ledger->budget : self->device->properties.memory_bytes;
     const double values = matrix->values ? 0 : sizeof(double) * (double)matrix->value_count;
-    const double lines = (double)matrix->rows + (double)matrix->columns + matrix->pattern.cells;
-    return (double)factor_bytes + values + (double)self->use.other_bytes + bytes_per_line * lines <=
+    return (double)factor_bytes + values + (double)self->use.other_bytes +
+               refinement_most_bytes(matrix) <=
            usable_memory * (double)(limit - ledger->bytes);
 }
 
@@ -63,10 +61,8 @@ static vesta_status count_factor_bytes(vesta_solver *self, int64_t *bytes)
 
 static vesta_status add_refinement(vesta_solver *self, vesta_precision precision)
 {
-    VESTA_TRY(ARENA_ARRAY(&self->host, self->refinement, 1));
-    *self->refinement = (refinement){.affordable_steps = HUGE_VAL};
     self->report.precision = precision;
-    return residual_analyze(&self->refinement->residuals, self, &self->host, &self->structure);
+    return refinement_analyze(self);
 }
 
 /* A dense FP32 factor is rounded from an FP64 matrix, so the two take more room than one. */

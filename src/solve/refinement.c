@@ -30,9 +30,21 @@ static const double most_rounding = 1e-3;
 /* Underflow changes a scaled residual by 1e-161 at most, which is nothing beside this. */
 static const double least_safe_residual = 1e-120;
 
+/* Steps this small leave six digits in all but the tiniest entries of x, and the aim in those too.
+ */
+static const double guarded_tolerance = 1e-8;
+static const double guarded_aim = 1e-11;
+/* The chance that a probe has too little of a null vector for its residual to show it. */
+static const double probe_chance = 1e-3;
+
+typedef enum error_measure {
+    ERROR_BACKWARD, /* The residual, relative to x. */
+    ERROR_FORWARD,  /* The last step, relative to x. */
+    ERROR_RESIDUAL  /* The residual, relative to the right-hand side. */
+} error_measure;
+
 typedef struct goal {
-    /* The error is the size of the last step relative to x, not the backward error. */
-    bool forward;
+    error_measure measure;
     double enough;
     double aim; /* At most `enough`; pursued for as long as each step halves the error. */
     int most_steps;
@@ -54,6 +66,27 @@ typedef struct progress {
     double stretch; /* The most that a conjugate step was longer than its plain one, or 1. */
 } progress;
 
+double refinement_most_bytes(const vesta_matrix *matrix)
+{
+    /* Only a symmetric matrix needs lists of its cells that it does not have already. */
+    const double line_bytes = 128;
+    const double lines =
+        (double)matrix->columns + (matrix->symmetry == VESTA_GENERAL ? 0 : matrix->pattern.cells);
+    return sizeof(precise_number) * (double)matrix->rows + line_bytes * lines;
+}
+
+vesta_status refinement_analyze(vesta_solver *solver)
+{
+    if (solver->refinement)
+        return VESTA_OK;
+    refinement *self = NULL;
+    VESTA_TRY(ARENA_ARRAY(&solver->host, self, 1));
+    *self = (refinement){.affordable_steps = HUGE_VAL};
+    VESTA_TRY(residual_analyze(&self->residuals, solver, &solver->host, &solver->structure));
+    solver->refinement = self;
+    return VESTA_OK;
+}
+
 vesta_status refinement_reserve(refinement *self, arena *device)
 {
     const int64_t columns = self->residuals.solver->matrix->columns;
@@ -68,21 +101,54 @@ vesta_status refinement_reserve(refinement *self, arena *device)
     return ARENA_ARRAY(device, vectors->image, columns);
 }
 
+/* A failure leaves the solver as it was. */
+static vesta_status add_late(vesta_solver *solver)
+{
+    const arena host = solver->host;
+    const arena structure = solver->structure;
+    const arena numeric = solver->numeric;
+    vesta_status status = refinement_analyze(solver);
+    if (status == VESTA_OK)
+        status = refinement_reserve(solver->refinement, &solver->numeric);
+    if (status == VESTA_OK)
+        return VESTA_OK;
+    solver->refinement = NULL;
+    arena_rewind(&solver->numeric, numeric);
+    arena_rewind(&solver->structure, structure);
+    arena_rewind(&solver->host, host);
+    return status;
+}
+
+vesta_status refinement_prepare(vesta_solver *solver)
+{
+    if (!solver->refinement)
+        VESTA_TRY(add_late(solver));
+    return residual_read_values(&solver->refinement->residuals);
+}
+
 bool refinement_can_afford(const refinement *self, int64_t count)
 {
     return self->steps_taken + USUAL_STEPS * (double)count <= self->affordable_steps;
+}
+
+static int steps_allowed(const vesta_solver *solver)
+{
+    return has_slow_doubles(solver->device) ? MANY_STEPS : FEW_STEPS;
 }
 
 /* QR promises more than a small residual of the normal equations, so it is held to its steps. */
 static goal goal_for(const vesta_solver *solver, double tolerance)
 {
     if (solver->report.precision == VESTA_PRECISION_EXTRA)
-        return (goal){true, DBL_EPSILON / 4, extra_aim, MANY_STEPS};
-    const bool forward = solver_prefers_residuals(solver);
+        return (goal){ERROR_FORWARD, DBL_EPSILON / 4, extra_aim, MANY_STEPS};
+    if (solver->report.precision != VESTA_PRECISION_MIXED)
+        return (goal){ERROR_FORWARD, guarded_tolerance, guarded_aim, MANY_STEPS};
+    const bool forward =
+        solver_prefers_residuals(solver) || (solver_guards_digits(solver) && tolerance == 0);
     const bool normal_equations = solver->matrix->symmetry == VESTA_GENERAL && !forward;
     tolerance = fmax(tolerance, normal_equations ? least_squares_tolerance : system_tolerance);
-    return (goal){forward, tolerance, tolerance,
-                  has_slow_doubles(solver->device) ? MANY_STEPS : FEW_STEPS};
+    return (goal){forward ? ERROR_FORWARD : ERROR_BACKWARD, tolerance, tolerance,
+                  steps_allowed(solver)};
 }
 
 /* y = a x + b y */
@@ -120,7 +186,7 @@ static vesta_status solve_for_step(progress *self)
     return solver_apply_factor(solver, NULL, step);
 }
 
-/* The error is not finite if anything overflowed. */
+/* The error is not finite if anything overflowed, or an iterative method gave up. */
 static vesta_status try_step(progress *self, double *error)
 {
     const refinement_vectors *vectors = &self->vectors;
@@ -135,8 +201,11 @@ static vesta_status try_step(progress *self, double *error)
     self->residual_size = largest[MEASURE_RESIDUAL];
     self->solution_size = size;
     self->backward_error = self->residual_size / size;
-    *error = self->goal.forward ? self->unit * largest[MEASURE_STEP] / size : self->backward_error;
-    if (!isfinite(size) || !isfinite(self->residual_size))
+    const double errors[] = {[ERROR_BACKWARD] = self->backward_error,
+                             [ERROR_FORWARD] = self->unit * largest[MEASURE_STEP] / size,
+                             [ERROR_RESIDUAL] = self->residual_size / self->side_size};
+    *error = errors[self->goal.measure];
+    if (!isfinite(size) || !isfinite(self->residual_size) || self->solver->unconverged)
         *error = HUGE_VAL;
     self->errors[self->steps] =
         self->steps > 0 ? fmin(*error, self->errors[self->steps - 1]) : *error;
@@ -147,13 +216,13 @@ static vesta_status try_step(progress *self, double *error)
 /* Where the factor makes steps too short, they understate the error by as much. */
 static double enough(const progress *self)
 {
-    return self->goal.enough / (self->goal.forward ? self->stretch : 1);
+    return self->goal.enough / (self->goal.measure == ERROR_FORWARD ? self->stretch : 1);
 }
 
 /* A step measures the error only if it came from a true residual. */
 static bool has_arrived(const progress *self, double error)
 {
-    if (!(error <= enough(self)) || (self->goal.forward && self->curvature != 0))
+    if (!(error <= enough(self)) || (self->goal.measure == ERROR_FORWARD && self->curvature != 0))
         return false;
     return error <= self->goal.aim || self->steps == self->goal.most_steps ||
            (self->steps > 1 && error > self->errors[self->steps - 2] / 2);
@@ -162,8 +231,10 @@ static bool has_arrived(const progress *self, double error)
 /* Any x that is large enough has a small backward error, if H is singular. */
 static bool is_suspiciously_large(const progress *self)
 {
-    return !self->goal.forward &&
-           DBL_EPSILON * self->solution_size > most_rounding * self->side_size;
+    const double growth = self->solution_size / self->side_size;
+    if (self->goal.measure == ERROR_RESIDUAL) /* No FP32 factor can vouch for more. */
+        return FLT_EPSILON * growth > 1;
+    return self->goal.measure == ERROR_BACKWARD && DBL_EPSILON * growth > most_rounding;
 }
 
 /* Whether the steps that are left would be too few at the recent rate. */
@@ -295,13 +366,42 @@ vesta_status refinement_solve(vesta_solver *solver, right_side side, double tole
     *reached = self.side_size == 0;
     if (*reached)
         return device->vectors->fill(device, columns, 0, x);
-    if (!isfinite(self.side_size))
-        return check_side(solver, side);
+    vesta_solver_report *report = &solver->report;
+    if (!isfinite(self.side_size)) {
+        VESTA_TRY(check_side(solver, side));
+        /* J'J is out of FP64's range. QR does without it, and so gives what DOUBLE promises. */
+        *reached = solver_prefers_residuals(solver) && report->precision == VESTA_PRECISION_DOUBLE;
+        report->backward_error = NAN;
+        return *reached ? solver_apply_factor(solver, side.b, x) : VESTA_OK;
+    }
 
     VESTA_TRY(iterate(&self, reached));
-    vesta_solver_report *report = &solver->report;
     own->steps_taken += self.steps;
     report->refinement_steps = (int32_t)larger(report->refinement_steps, self.steps);
     report->backward_error = fmax(report->backward_error, self.backward_error);
     return *reached ? store_solution(&self, x) : VESTA_OK;
+}
+
+/*
+ * No step changes the residual along a null vector v, so it stays as large as the probe's share of
+ * v, which is about 1. Of that, some entry has at least 1 / sqrt(columns).
+ */
+vesta_status refinement_solves_probe(vesta_solver *solver, bool *reached)
+{
+    backend *device = solver->device;
+    const int64_t columns = solver->matrix->columns;
+    const refinement *own = solver->refinement;
+    const damped_diagonal terms = {own->residuals.diagonal, solver->given_shift,
+                                   solver->free_columns};
+    const double tolerance = probe_chance / sqrt((double)columns);
+    progress self = {.solver = solver,
+                     .vectors = own->vectors,
+                     .side = {.g = solver->given},
+                     .goal = {ERROR_RESIDUAL, tolerance, tolerance, steps_allowed(solver)},
+                     .stretch = 1};
+    if (solver->report.precision == VESTA_PRECISION_EXTRA)
+        self.goal = goal_for(solver, 0);
+    VESTA_TRY(device->vectors->draw_probe(device, columns, terms, NULL, 0, solver->given));
+    VESTA_TRY(measure_side(&self));
+    return iterate(&self, reached);
 }

@@ -21,8 +21,20 @@ typedef struct refinement {
     double steps_taken, affordable_steps;
 } refinement;
 
+/* The device memory that refinement takes, erring on the high side. */
+double refinement_most_bytes(const vesta_matrix *matrix);
+
+/* Gives the solver a `refinement`, unless it has one. */
+VESTA_NODISCARD vesta_status refinement_analyze(vesta_solver *solver);
+
 /* Takes from an arena, which may only be counting. */
 VESTA_NODISCARD vesta_status refinement_reserve(refinement *self, arena *device);
+
+/*
+ * Gets ready for the matrix's current values, once the solver's storage is reserved. Allocates if
+ * the analysis did not expect to refine.
+ */
+VESTA_NODISCARD vesta_status refinement_prepare(vesta_solver *solver);
 
 /* Whether refining this many more solutions is likely to cost less than factoring in FP64. */
 bool refinement_can_afford(const refinement *self, int64_t count);
@@ -34,5 +46,11 @@ bool refinement_can_afford(const refinement *self, int64_t count);
  */
 VESTA_NODISCARD vesta_status refinement_solve(vesta_solver *solver, right_side side,
                                               double tolerance, double *x, bool *reached);
+
+/*
+ * Whether refinement solves for a random right-hand side, which it cannot if the matrix is
+ * singular. Waits, and overwrites the solver's right-hand sides.
+ */
+VESTA_NODISCARD vesta_status refinement_solves_probe(vesta_solver *solver, bool *reached);
 
 #endif

@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "base/sizes.h"
 #include "base/versioned.h"
+#include "solve/qr_fallback.h"
 #include "solve/refinement.h"
 
 /* Exact arithmetic needs an iteration for each column at most, but rounding delays convergence. */
@@ -10,9 +11,11 @@ enum {
     SPARE_ITERATIONS = 100
 };
 
+static const double default_tolerance = 1e-14;
+
 void vesta_solve_options_init(vesta_solve_options *options, size_t size)
 {
-    const vesta_solve_options defaults = {.count = 1, .tolerance = 1e-14};
+    const vesta_solve_options defaults = {.count = 1, .tolerance = default_tolerance};
     versioned_init(options, size, &defaults, sizeof defaults);
 }
 
@@ -131,23 +134,41 @@ static vesta_status solve_with_refinement(vesta_solver *self, const double *b,
     return VESTA_OK;
 }
 
+/* A caller who lets an iterative method stop early has asked for fewer digits. */
+static bool wants_refinement(const vesta_solver *self, const vesta_solve_options *options)
+{
+    const bool inexact = options->tolerance > default_tolerance || options->forcing_tolerance > 0;
+    return solver_refines(self) && (self->family->log_pivots || !inexact);
+}
+
 /* Refinement either reaches its goal or is discarded, so it never makes an answer worse. */
 static vesta_status find_solutions(vesta_solver *self, const double *b,
                                    const vesta_solve_options *options)
 {
     vesta_solver_report *report = &self->report;
-    report->refinement_steps = 0;
-    const bool mixed = report->precision == VESTA_PRECISION_MIXED;
-    const bool too_many = mixed && !refinement_can_afford(self->refinement, options->count);
+    vesta_status status = VESTA_OK;
     bool reached = false;
-    if (solver_refines(self) && !too_many)
+    report->refinement_steps = 0;
+    if (report->precision == VESTA_PRECISION_MIXED) {
+        const bool too_many = !refinement_can_afford(self->refinement, options->count);
+        if (!too_many)
+            VESTA_TRY(solve_with_refinement(self, b, options, &reached));
+        if (reached)
+            return VESTA_OK;
+        report->backward_error = NAN;
+        status = solver_fall_back(self, too_many ? VESTA_FALLBACK_MANY_SOLVES
+                                                 : VESTA_FALLBACK_STAGNATION);
+        if (!leaves_factor(status))
+            return status;
+    }
+    if (wants_refinement(self, options)) {
         VESTA_TRY(solve_with_refinement(self, b, options, &reached));
-    if (reached)
-        return VESTA_OK;
+        if (reached)
+            return status;
+        self->refinement_failed = true;
+    }
     report->backward_error = NAN;
-    const vesta_fallback reason = too_many ? VESTA_FALLBACK_MANY_SOLVES : VESTA_FALLBACK_STAGNATION;
-    const vesta_status status = mixed ? solver_fall_back(self, reason) : VESTA_OK;
-    return leaves_factor(status) ? first_failure(solve_plainly(self, b, options), status) : status;
+    return first_failure(solve_plainly(self, b, options), status);
 }
 
 vesta_status solver_fail_not_finite(void)
@@ -161,17 +182,19 @@ static void start_iterations(vesta_solver *self, const vesta_solve_options *opti
     const int64_t usual = SPARE_ITERATIONS + ITERATIONS_PER_COLUMN * self->report.reduced_columns;
     self->rule = (stopping_rule){options->tolerance, options->forcing_tolerance,
                                  options->max_iterations > 0 ? options->max_iterations : usual};
-    self->unconverged = false;
+    self->unconverged = self->refinement_failed = false;
     self->report.iterations = 0;
     self->report.relative_residual = 0;
 }
 
 static vesta_status check_converged(const vesta_solver *self)
 {
-    if (self->report.precision == VESTA_PRECISION_EXTRA && isnan(self->report.backward_error))
+    if (self->refinement_failed && !self->unconverged)
         return VESTA_FAIL(VESTA_NOT_CONVERGED,
-                          "the problem is too ill-conditioned for %s to reach extra precision",
-                          vesta_method_name(self->report.method));
+                          "the problem is too ill-conditioned for %s to reach %s",
+                          vesta_method_name(self->report.method),
+                          self->report.precision == VESTA_PRECISION_EXTRA ? "extra precision"
+                                                                          : "six correct digits");
     if (!self->unconverged)
         return VESTA_OK;
     return VESTA_FAIL(VESTA_NOT_CONVERGED,
@@ -182,17 +205,34 @@ static vesta_status check_converged(const vesta_solver *self)
                       self->rule.tolerance);
 }
 
-static vesta_status solve(vesta_solver *self, const double *b, double *x,
+static vesta_status attempt(vesta_solver *self, const double *b, const vesta_solve_options *options)
+{
+    VESTA_TRY(solver_hold_vectors(self, options->count));
+    start_iterations(self, options);
+    return find_solutions(self, b, options);
+}
+
+/* Leaves the solutions with the solver in use, which QR becomes if the first one falls short. */
+static vesta_status attempt_or_go_on(vesta_solver *self, const double *b,
+                                     const vesta_solve_options *options)
+{
+    if (self->stand_in)
+        return attempt(self->stand_in, b, options);
+    const vesta_status status = attempt(self, b, options);
+    if (status == VESTA_NOT_POSITIVE_DEFINITE || (status == VESTA_OK && self->refinement_failed))
+        VESTA_TRY(qr_fallback_try(self));
+    return self->stand_in ? attempt(self->stand_in, b, options) : status;
+}
+
+static vesta_status solve(vesta_solver *solver, const double *b, double *x,
                           const vesta_solve_options *options)
 {
     const double start = clock_seconds();
+    const vesta_status found = attempt_or_go_on(solver, b, options);
+    vesta_solver *self = SOLVER_IN_USE(solver);
     backend *device = self->device;
     const int64_t columns = self->matrix->columns;
-    VESTA_TRY(solver_hold_vectors(self, options->count));
     const vector_panel given = {self->given, columns, options->count};
-
-    start_iterations(self, options);
-    const vesta_status found = find_solutions(self, b, options);
     if (!leaves_factor(found))
         return found;
     VESTA_TRY(
@@ -230,7 +270,7 @@ vesta_status vesta_solver_solve(vesta_solver *solver, const double *b, double *x
     const int64_t b_length = takes_residuals(solver, &sides) ? matrix->rows : matrix->columns;
     VESTA_TRY(check_side("b", b, b_length, sides.count, sides.b_memory, &sides.b_leading));
     VESTA_TRY(check_side("x", x, matrix->columns, sides.count, sides.x_memory, &sides.x_leading));
-    VESTA_TRY(solver_check_factored(solver));
+    VESTA_TRY(solver_check_factored(SOLVER_IN_USE(solver)));
     if (sides.count == 0 || matrix->columns == 0)
         return VESTA_OK;
     RETURN_IN_CONTEXT(matrix->context, solve(solver, b, x, &sides));

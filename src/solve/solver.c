@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/sizes.h"
 #include "base/versioned.h"
+#include "solve/qr_fallback.h"
 #include "solve/refinement.h"
 
 #include <stdlib.h>
@@ -176,6 +177,7 @@ void vesta_solver_destroy(vesta_solver *solver)
     if (!solver)
         return;
     const context_scope scope = context_enter(solver->matrix->context, __func__);
+    qr_fallback_destroy(solver);
     solver_forget_method(solver);
     arena_release(&solver->choice);
     context_leave(solver->matrix->context, scope);
@@ -186,5 +188,5 @@ vesta_status vesta_solver_get_report(const vesta_solver *solver, vesta_solver_re
 {
     VESTA_REQUIRE_POINTER(solver);
     VESTA_REQUIRE_POINTER(report);
-    return VESTA_EXPORT(vesta_solver_report, &solver->report, report);
+    return VESTA_EXPORT(vesta_solver_report, &SOLVER_IN_USE(solver)->report, report);
 }

@@ -35,6 +35,12 @@ typedef struct solver_family {
     /* Minimizes for one residual vector b, with x in solving order. If NULL, solve() gets J'b. */
     vesta_status (*solve_residual)(vesta_solver *solver, const double *b, double *x);
 
+    /*
+     * Stores v' inverse(H) v in host memory, for the damped matrix H and a vector in solving order,
+     * which it may overwrite. Waits. NULL unless the factor is Cholesky's.
+     */
+    vesta_status (*inverse_form)(vesta_solver *solver, double *vector, double *result);
+
     /* Writes the logarithm of each diagonal entry of the factor, in any order. NULL without one. */
     vesta_status (*log_pivots)(vesta_solver *solver, double *logarithms);
 
@@ -67,6 +73,9 @@ cholesky_parts cholesky_parts_of(const vesta_solver *self);
 
 /* What a caller inside the library knows of the solves to come. Zeros claim nothing. */
 typedef struct solver_use {
+    bool judges_results; /* It needs no check for singularity, as an optimizer that tries its steps.
+                          */
+    bool keeps_digits;   /* Least squares without enough damping is to be refined. */
     bool on_device;      /* No residual vector will lie in host memory. */
     int64_t other_bytes; /* Device memory that the caller has yet to take. */
     /* Where the address of a device vector [rows] will be that factoring and solving may spoil. */
@@ -76,7 +85,9 @@ typedef struct solver_use {
 struct vesta_solver {
     vesta_matrix *matrix;
     solver_use use;
-    arena choice; /* Host memory that outlasts the methods that AUTO tries. */
+    arena choice;                    /* Host memory that outlasts the methods that AUTO tries. */
+    struct qr_fallback *qr_fallback; /* In `choice`. NULL unless AUTO may go on to QR. */
+    vesta_solver *stand_in;          /* Its solver, while that has the current factor. */
     backend *device;
     vesta_solver_report report;
     const solver_family *family;
@@ -89,7 +100,8 @@ struct vesta_solver {
     int32_t *from_solving;
     double planned_seconds;        /* For a sparse factorization, by its plan; else 0. */
     const int32_t *free_columns;   /* Negative for each constant column; may be NULL without any. */
-    struct refinement *refinement; /* NULL unless the precision started as MIXED or EXTRA. */
+    struct refinement *refinement; /* NULL until it is needed, or likely to be. */
+    int64_t longest_sum;           /* For singularity.c; 0 until it is counted. */
 
     /* From the first factorization. */
     arena numeric, factor_memory; /* The second is the family's. */
@@ -107,10 +119,19 @@ struct vesta_solver {
     bool has_covariance;       /* Even if not `factored`: a covariance can make its own factor. */
     uint64_t revision;         /* of the values that were factored */
     const double *given_shift; /* `shift`, or NULL if the caller gave no damping */
+    /*
+     * About the largest scaled condition number that the damping allows: infinite without one, and
+     * 0 if the caller does not care. NaN asks the family to measure it as it factors.
+     */
+    double condition_bound;
+    /* Asks the family, as it factors, for the inverse_form() of `ordered`, which spares a wait. */
+    bool probe_goes_along;
+    double first_form;
 
     /* For the solve in progress. */
     stopping_rule rule;
-    bool unconverged;
+    bool unconverged;       /* An iterative method ran out of iterations. */
+    bool refinement_failed; /* So x is that of a plain solve. */
 };
 
 static inline int64_t solving_columns(const vesta_solver *self)
@@ -135,11 +156,23 @@ VESTA_NODISCARD vesta_status solver_create(vesta_matrix *matrix,
                                            const vesta_solver_options *options, solver_use use,
                                            vesta_solver **solver);
 
+/* Up to this condition number, a plain solve of the normal equations has six correct digits. */
+#define HARMLESS_CONDITION 1e9
+
+/* Whether solutions with the current factor must be refined to keep their digits. */
+static inline bool solver_guards_digits(const vesta_solver *self)
+{
+    return self->use.keeps_digits && self->condition_bound > HARMLESS_CONDITION;
+}
+
 static inline bool solver_refines(const vesta_solver *self)
 {
     return self->report.precision == VESTA_PRECISION_MIXED ||
-           self->report.precision == VESTA_PRECISION_EXTRA;
+           self->report.precision == VESTA_PRECISION_EXTRA || solver_guards_digits(self);
 }
+
+/* The solver that public calls work with. */
+#define SOLVER_IN_USE(solver) ((solver)->stand_in ? (solver)->stand_in : (solver))
 
 /* Picks the method and builds everything that depends on the structure alone. */
 VESTA_NODISCARD vesta_status solver_analyze(vesta_solver *self,
@@ -192,7 +225,7 @@ typedef struct shift_filter {
     void *data;
 } shift_filter;
 
-/* vesta_solver_factor(), with a say in the damping. */
+/* vesta_solver_factor(), with a say in the damping, for a caller who judges the factor itself. */
 VESTA_NODISCARD vesta_status solver_factor(vesta_solver *solver, const vesta_damping *damping,
                                            shift_filter filter);
 

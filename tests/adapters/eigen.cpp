@@ -109,6 +109,18 @@ Test(eigen, cholesky_reports_failure_and_recovers)
     cr_expect(solver.compute(sparse()).info() == Eigen::Success);
 }
 
+Test(eigen, cholesky_refuses_a_singular_matrix)
+{
+    const auto context = test_context();
+    vesta::SparseCholesky<sparse> solver(context.get());
+    for (const double entry : {2.0, 0.3}) {
+        const sparse a = dense::Constant(2, 2, entry).sparseView();
+        cr_expect(solver.compute(a).info() == Eigen::NumericalIssue);
+        cr_expect(solver.lastErrorMessage().find("column") != std::string::npos);
+        cr_expect(dense(solver.solve(dense::Ones(2, 1))).hasNaN());
+    }
+}
+
 Test(eigen, qr_solves_tall_wide_and_deficient_systems)
 {
     const auto context = test_context();

@@ -340,7 +340,7 @@ Test(refinement, says_when_a_fallback_does_not_fit)
 }
 
 /* Everything here is an integer, and the solution is all ones. */
-static void check_exact(vesta_context *context, const sample *matrix, double *b, bool may_fail)
+static void check_exact(vesta_context *context, const sample *matrix, double *b, bool past_double)
 {
     FOR_EACH_ENTRY (entry, matrix)
         if (entry.used) {
@@ -349,15 +349,18 @@ static void check_exact(vesta_context *context, const sample *matrix, double *b,
                 b[entry.column] += *entry.value;
         }
     for (int i = 0; i < 2; i++) {
-        fixture plain = open_factored(context, matrix, METHODS[i], VESTA_PRECISION_DOUBLE);
-        const double *rough = fixture_solve(&plain, b);
         const double *ones = scratch_filled(matrix->columns, 1);
-        CHECK(relative_difference(matrix->columns, rough, ones) > 1e-13);
-        fixture opened = open_factored(context, matrix, METHODS[i], VESTA_PRECISION_EXTRA);
-        double *x = scratch_filled(matrix->columns, NAN);
-        const vesta_status status = vesta_solver_solve(opened.solver, b, x, NULL);
-        CHECK(status == VESTA_OK || (may_fail && status == VESTA_NOT_CONVERGED));
-        CHECK(same_bits(matrix->columns, x, status == VESTA_OK ? ones : rough));
+        fixture plain = fixture_open(context, matrix, FORM_BLOCKS,
+                                     solver_options(METHODS[i], VESTA_PRECISION_DOUBLE));
+        CHECK(vesta_solver_factor(plain.solver, NULL) ==
+              (past_double ? VESTA_NOT_POSITIVE_DEFINITE : VESTA_OK));
+        CHECK(past_double ||
+              relative_difference(matrix->columns, fixture_solve(&plain, b), ones) > 1e-13);
+        fixture opened = fixture_open(context, matrix, FORM_BLOCKS,
+                                      solver_options(METHODS[i], VESTA_PRECISION_EXTRA));
+        const vesta_status status = vesta_solver_factor(opened.solver, NULL);
+        CHECK(status == VESTA_OK || (past_double && status == VESTA_NOT_POSITIVE_DEFINITE));
+        CHECK(status != VESTA_OK || same_bits(matrix->columns, fixture_solve(&opened, b), ones));
         fixture_close(&opened);
         fixture_close(&plain);
     }

@@ -191,7 +191,7 @@ static void project_out(int64_t count, int64_t length, long double *vectors)
         }
 }
 
-svd_answer svd_solve(table self, const double *b)
+static svd_answer solve_above(table self, const double *b, long double least_singular_value)
 {
     const int64_t n = self.columns;
     const long double *columns = decompose(self);
@@ -204,7 +204,7 @@ svd_answer svd_solve(table self, const double *b)
     for (int64_t k = 0; k < n; k++) {
         const long double *u = columns + k * (self.rows + n);
         const long double squares = long_dot(self.rows, u, u);
-        const bool counts = sqrtl(squares) > 1e-7L;
+        const bool counts = sqrtl(squares) > least_singular_value;
         const long double share = counts ? long_dot(self.rows, u, misfit) / squares : 0;
         answer.has_gap &= counts || sqrtl(squares) < 1e-15L;
         for (int64_t i = 0; i < self.rows; i++)
@@ -223,6 +223,16 @@ svd_answer svd_solve(table self, const double *b)
         answer.x[j] = (double)shortest[j];
     answer.residual = (double)sqrtl(long_dot(self.rows, misfit, misfit));
     return answer;
+}
+
+svd_answer svd_solve(table self, const double *b)
+{
+    return solve_above(self, b, 1e-7L);
+}
+
+svd_answer svd_solve_at_full_rank(table self, const double *b)
+{
+    return solve_above(self, b, 0);
 }
 
 double table_residual(table self, const double *x, const double *b)

@@ -49,6 +49,7 @@ typedef struct svd_answer {
 
 /* By one-sided Jacobi rotations in long double, with unit columns for the rank. */
 svd_answer svd_solve(table self, const double *b);
+svd_answer svd_solve_at_full_rank(table self, const double *b);
 
 /* |A x - b|, summed in long double. */
 double table_residual(table self, const double *x, const double *b);

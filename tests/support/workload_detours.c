@@ -42,7 +42,7 @@ workload *add_fallback_workloads(workload *list)
 {
     const sample *singular_in_single = symmetric_pair(1, 1 - 0x1p-40);
     /* Rounding pulls these columns apart, so the FP32 factor exists but is of no use. */
-    const sample *stagnant = symmetric_pair(1 + 0x1p-24 + 0x1p-50, 1 + 0x1p-24);
+    const sample *stagnant = symmetric_pair(1 + 0x1p-24 + 0x1p-40, 1 + 0x1p-24);
     static const vesta_method methods[] = {VESTA_METHOD_DENSE_CHOLESKY,
                                            VESTA_METHOD_SPARSE_CHOLESKY};
     for (int i = 0; i < LENGTH(methods); i++) {
@@ -58,6 +58,13 @@ workload *add_fallback_workloads(workload *list)
     list = add_fallback(list, MINIMIZE_STEPS, with_twins(4, 2, 1e-8), VESTA_METHOD_SPARSE_QR,
                         VESTA_FALLBACK_BREAKDOWN);
     list->damping.alpha = 1e-14;
+    /* Inverse iteration clears the first, and refuses the second. QR takes over for the third. */
+    vesta_solver_options options = solver_options(VESTA_METHOD_AUTO, VESTA_PRECISION_AUTO);
+    list = add_workload(list, UNDAMPED_STEPS, symmetric_pair(1, 1 - 0x1p-46), FORM_BLOCKS, options);
+    list = add_workload(list, DAMPED_AGAIN_STEPS, symmetric_pair(1, 1 - 0x1p-52), FORM_BLOCKS,
+                        options);
+    list->undamped_status = VESTA_NOT_POSITIVE_DEFINITE;
+    list = add_workload(list, UNDAMPED_STEPS, with_twins(4, 2, 1e-9), FORM_BLOCKS, options);
     const graph_recipe chain = {"chain", GRAPH_CHAIN, 3, .size = {2, 2}};
     list = add_fallback(list, COVARIANCE_STEPS, graph_sample(&chain), VESTA_METHOD_SPARSE_CHOLESKY,
                         VESTA_FALLBACK_FACTOR_NEEDED);

@@ -87,6 +87,9 @@ static vesta_status factor_undamped(workload_run *run)
     const vesta_status status = vesta_solver_factor(run->solver, NULL);
     if (status == run->workload->undamped_status)
         return VESTA_OK;
+    /* The normal equations keep their status when there is no room to go on to QR. */
+    if (status == VESTA_NOT_POSITIVE_DEFINITE && strstr(vesta_error_message(), "QR does not fit"))
+        return VESTA_OUT_OF_DEVICE_MEMORY;
     return status == VESTA_OK ? VESTA_INVALID_STATE : status;
 }
 
