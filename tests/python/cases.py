@@ -247,6 +247,26 @@ class Cases(unittest.TestCase):
         factor.refactor(beta=100)
         self.check(factor.solve(self.array(b)), np.linalg.solve(a + 100 * np.eye(12), b))
 
+    def test_a_singular_matrix_names_a_column_at_the_latest_when_it_is_used(self) -> None:
+        """A grid with Neumann boundaries, whose last pivot is rounding of either sign."""
+        for side, weight in product([3, 4, 6], [1, 0.3]):
+            difference = np.diff(np.eye(side), axis=0)
+            line = weight * difference.T @ difference
+            a = np.kron(line, np.eye(side)) + np.kron(np.eye(side), line)
+            for matrix, solves in product([self.array(a), self.sparse(a, "csr")], [True, False]):
+                with self.assertRaises(vesta.NotPositiveDefiniteError) as caught:
+                    factor = vesta.cholesky(matrix)
+                    _ = factor.solve(self.array(sides(len(a)))) if solves else factor.logdet()
+                self.assertIn(caught.exception.column, range(len(a)))
+
+    def test_auto_least_squares_goes_on_to_qr(self) -> None:
+        j, b = jacobian(), sides(18)
+        j[:, 4] = j[:, 9] + 1e-9 * sides(18)[::-1]
+        factor = vesta.cholesky(self.array(j), normal=True, method="auto")
+        x = self.to_numpy(factor.solve(self.array(b)))
+        assert_allclose(x, np.linalg.pinv(j) @ b, rtol=1e-4)
+        self.assertEqual((factor.method, factor.rank), ("dense-qr", 12))
+
     def test_bad_arguments_are_named(self) -> None:
         a = self.array(positive_definite())
         factor = vesta.cholesky(a)
