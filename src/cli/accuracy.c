@@ -10,8 +10,7 @@ typedef long double wide;
 typedef enum product_kind {
     PRODUCT_PLAIN,      /* y = A x */
     PRODUCT_TRANSPOSED, /* y = A' x */
-    PRODUCT_MAGNITUDES, /* y = |A| |x|, where NULL stands for ones */
-    PRODUCT_DIAGONAL    /* y is the diagonal; x is not read. */
+    PRODUCT_MAGNITUDES  /* y = |A| |x|, where NULL stands for ones */
 } product_kind;
 
 static void add_term(product_kind kind, int64_t row, int64_t column, wide value, const wide *x,
@@ -21,10 +20,8 @@ static void add_term(product_kind kind, int64_t row, int64_t column, wide value,
         y[column] += value * x[row];
     else if (kind == PRODUCT_PLAIN)
         y[row] += value * x[column];
-    else if (kind == PRODUCT_MAGNITUDES)
+    else
         y[row] += fabsl(x ? value * x[column] : value);
-    else if (row == column)
-        y[row] = value;
 }
 
 static void multiply(const market_matrix *a, product_kind kind, const wide *x, wide *y)
@@ -127,34 +124,5 @@ vesta_status accuracy_measure(const market_matrix *a, const market_matrix *b, co
     RETURN_ON_FAILURE(ALLOCATE_ARRAY(work, a->rows + a->columns));
     *result = measure(a, b, x, rounding, work, work + a->rows);
     free(work);
-    return VESTA_OK;
-}
-
-static wide largest_scaled(int64_t count, const wide *vector, const wide *diagonal)
-{
-    wide largest = 0;
-    for (int64_t i = 0; i < count; i++)
-        largest = fmaxl(largest, fabsl(vector[i]) / sqrtl(diagonal[i]));
-    return largest;
-}
-
-vesta_status accuracy_cancellation(const market_matrix *a, const market_matrix *b, const double *x,
-                                   double *result)
-{
-    const int64_t size = a->rows;
-    wide *diagonal = NULL;
-    RETURN_ON_FAILURE(ALLOCATE_ARRAY(diagonal, 3 * size));
-    wide *column = diagonal + size;
-    wide *terms = column + size;
-    multiply(a, PRODUCT_DIAGONAL, NULL, diagonal);
-    *result = 0;
-    for (int64_t side = 0; side < b->columns; side++) {
-        widen(size, x + side * size, column);
-        multiply(a, PRODUCT_MAGNITUDES, column, terms);
-        widen(size, b->values + side * size, column);
-        *result = fmax(*result, (double)ratio(largest_scaled(size, terms, diagonal),
-                                              largest_scaled(size, column, diagonal)));
-    }
-    free(diagonal);
     return VESTA_OK;
 }

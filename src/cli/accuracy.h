@@ -28,11 +28,4 @@ typedef struct accuracy {
 VESTA_NODISCARD vesta_status accuracy_measure(const market_matrix *a, const market_matrix *b,
                                               const double *x, double rounding, accuracy *result);
 
-/*
- * How much larger the terms of A x are than b, for a positive definite A scaled to a unit diagonal:
- * the worst ratio of infinity norms over the right-hand sides. The condition number is no smaller.
- */
-VESTA_NODISCARD vesta_status accuracy_cancellation(const market_matrix *a, const market_matrix *b,
-                                                   const double *x, double *result);
-
 #endif

@@ -15,9 +15,6 @@
 static const int64_t small_sparse_entries = 300000;
 static const double small_dense_flops = 2e10;
 
-/* If rounding the terms of A x changes b by this fraction, x says nothing about b. */
-static const double most_rounding = 1e-2;
-
 /*
  * Where b is met to half the digits, both bounds on the backward error of least squares are near
  * the square root of the true one. So a solution is refused only this far above that.
@@ -224,29 +221,6 @@ static vesta_status solve_by(linear_system *self, vesta_method method, const cha
     return status == VESTA_OK && self->rank >= 0 ? warn_of_rank(self) : status;
 }
 
-/*
- * Rounding can let Cholesky pass on a singular matrix, and x is then huge. That is a failure if
- * `strict`, and else a warning. What extra precision has reached is exact, however large.
- */
-static vesta_status check_singularity(const linear_system *self, bool strict)
-{
-    const vesta_precision precision = self->work.precision;
-    if (!self->a.symmetric || precision == VESTA_PRECISION_EXTRA)
-        return VESTA_OK;
-    const bool single = precision == VESTA_PRECISION_SINGLE;
-    double cancellation = 0;
-    RETURN_ON_FAILURE(accuracy_cancellation(&self->a, &self->b, self->x, &cancellation));
-    if (cancellation * (single ? FLT_EPSILON : DBL_EPSILON) < most_rounding)
-        return VESTA_OK;
-    if (strict)
-        return FAILURE(VESTA_NOT_POSITIVE_DEFINITE, "the matrix is singular, or nearly so");
-    (void)fprintf(stderr,
-                  "vesta: warning: the matrix is singular, or nearly so, in %s precision; the "
-                  "solution may have no correct digit\n",
-                  single ? "single" : "double");
-    return VESTA_OK;
-}
-
 static vesta_status solve_by_some_method(linear_system *self)
 {
     const vesta_method asked = self->work.asked->method;
@@ -262,9 +236,7 @@ static vesta_status solve_by_some_method(linear_system *self)
     /* Single precision cannot tell an ill-conditioned matrix from an indefinite or singular one. */
     const bool may_use_qr =
         asked == VESTA_METHOD_AUTO && self->work.solver_options.precision != VESTA_PRECISION_SINGLE;
-    vesta_status status = solve_by(self, asked, NULL);
-    if (status == VESTA_OK)
-        status = check_singularity(self, may_use_qr);
+    const vesta_status status = solve_by(self, asked, NULL);
     if (status != VESTA_NOT_POSITIVE_DEFINITE || !may_use_qr)
         return status;
     (void)fprintf(stderr, "vesta: warning: %s; solving by QR instead\n", failure_message());

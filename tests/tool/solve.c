@@ -128,14 +128,14 @@ Test(solve, mixed_precision_refines_or_says_that_it_fell_back)
     expect_solution(2, 1, (double[]){1, 0});
 }
 
-Test(solve, a_singular_matrix_is_noticed_even_if_cholesky_passes)
+Test(solve, a_singular_matrix_is_noticed_even_if_its_pivots_are_positive)
 {
     write_matrix("a", "array real symmetric|2 2|1|-1|1.0000000000000009");
     outcome run = run_json(0, "solve a");
-    EXPECT_CONTAINS(run.errors, "singular, or nearly so; solving by QR instead");
+    EXPECT_CONTAINS(run.errors, "solving by QR instead");
     cr_expect(number_in(run.report, "rank") == 1);
-    run = run_json(0, "solve a --method dense-cholesky");
-    EXPECT_CONTAINS(run.errors, "no correct digit");
+    run = run_json(1, "solve a --method dense-cholesky");
+    EXPECT_CONTAINS(run.errors, "not positive definite: Cholesky fails at column");
 
     write_matrix("a", "coordinate real symmetric|2 2 3|1 1 4e40|2 1 1|2 2 2e-40");
     cr_expect(!strstr(run_json(0, "solve a").errors, "warning"));
