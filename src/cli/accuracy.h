@@ -16,14 +16,16 @@ typedef struct accuracy {
     double backward_error; /* The worst over the right-hand sides. */
     double residual_norm;  /* Euclidean, over all of them. */
     /*
-     * For least squares, the worst share of |b| by which |r| may exceed the least. A huge x makes
-     * any residual look like a small backward error, so this is what rounding can do to A x, unless
-     * r is smaller; or how much worse than zero x fits. 0 for a symmetric system.
+     * The worst share of |b| by which |r| may exceed the least. A huge x makes any residual look
+     * like a small backward error, so this is what rounding can do to A x, unless r is smaller. For
+     * least squares it is also how much worse than zero x fits. A symmetric A is scaled to a unit
+     * diagonal.
      */
     double excess;
 } accuracy;
 
-/* `b` is dense, and `x` has a column for each of its columns. `rounding` is the factor's epsilon.
+/* `b` is dense, and `x` has a column for each of its columns. `rounding` is an epsilon, for the
+ * excess.
  */
 VESTA_NODISCARD vesta_status accuracy_measure(const market_matrix *a, const market_matrix *b,
                                               const double *x, double rounding, accuracy *result);

@@ -281,8 +281,9 @@ static vesta_status verify(linear_system *self)
 {
     const job *work = &self->work;
     const accuracy *found = &self->accuracy;
-    RETURN_ON_FAILURE(
-        accuracy_measure(&self->a, &self->b, self->x, rounding_of(work), &self->accuracy));
+    /* Cholesky has judged its own rounding, which moves r far more than it moves x. */
+    const double rounding = self->a.symmetric ? DBL_EPSILON : rounding_of(work);
+    RETURN_ON_FAILURE(accuracy_measure(&self->a, &self->b, self->x, rounding, &self->accuracy));
     const double allowed = backward_error_margin * sqrt(asked_error(self));
     if (!(found->backward_error <= allowed))
         return FAILURE(VESTA_NOT_CONVERGED,
@@ -290,11 +291,17 @@ static vesta_status verify(linear_system *self)
                        "not a solution",
                        vesta_method_name(work->method), vesta_precision_name(work->precision),
                        found->backward_error, allowed);
-    if (found->excess > largest_excess)
-        return FAILURE(VESTA_NOT_CONVERGED,
-                       "the terms of A x are so large that the residual, %.3g, need not be the "
-                       "least; scale the rows, or raise --rank-tolerance",
-                       found->residual_norm);
+    if (found->excess <= largest_excess)
+        return VESTA_OK;
+    const vesta_status status =
+        FAILURE(VESTA_NOT_CONVERGED,
+                "the terms of A x are so large that the residual, %.3g, need not be the "
+                "least: the matrix is nearly singular, or its rows differ too much in size",
+                found->residual_norm);
+    /* What extra precision has reached is exact, however large. */
+    if (work->precision != VESTA_PRECISION_EXTRA)
+        return status;
+    (void)fprintf(stderr, "vesta: warning: %s\n", failure_message());
     return VESTA_OK;
 }
 

@@ -193,6 +193,11 @@ Test(solve, a_wrong_solution_has_the_backward_error_of_its_definition)
     EXPECT_CLOSE(found.backward_error, 1.0 / (5 * 2 + 4), 1e-16);
     EXPECT_CLOSE(found.residual_norm, sqrt(2), 1e-15);
 
+    /* A x is 0, but rounding its terms could make it anything of the order of 1e4. */
+    found = accuracy_of("coordinate real symmetric|2 2 3|1 1 1|2 1 -1|2 2 1",
+                        "array real general|2 1|1|0", (double[]){1e20, 1e20});
+    cr_expect(found.backward_error < 1e-20 && found.excess == 1);
+
     /* r = (5, -4) and A'r = -1, so the second bound is the smaller. */
     found = accuracy_of("array real general|2 1|3|4", "array real general|2 1|8|0", (double[]){1});
     EXPECT_CLOSE(found.backward_error, 1 / (5 * sqrt(41)), 1e-16);
