@@ -41,6 +41,8 @@ static inline double term_of(reduction kind, reduction_input input, int64_t i)
         return input.x[i];
     case REDUCE_DOT:
         return input.x[i] * input.y[i];
+    case REDUCE_COUNT_BELOW:
+        return input.x[i] < input.scale * input.y[i];
     case REDUCE_SQUARES:
         return (input.scale * input.x[i]) * (input.scale * input.x[i]);
     default:
@@ -83,6 +85,8 @@ static double reduce_chunk(reduction kind, reduction_input input, int64_t first,
         return reduce_lanes(REDUCE_ABSOLUTE_SUM, input, first, end);
     case REDUCE_ABSOLUTE_MAX:
         return reduce_lanes(REDUCE_ABSOLUTE_MAX, input, first, end);
+    case REDUCE_COUNT_BELOW:
+        return reduce_lanes(REDUCE_COUNT_BELOW, input, first, end);
     default:
         return reduce_lanes(REDUCE_SQUARES, input, first, end);
     }
@@ -143,12 +147,11 @@ static vesta_status damping_shift(backend *self, int64_t count, damping_terms te
     return VESTA_OK;
 }
 
-static vesta_status trust_damping(backend *self, int64_t count, trust_region region,
-                                  double *damping)
+static vesta_status trust_damping(backend *self, int64_t count, damping_rule rule, double *damping)
 {
 #pragma omp parallel for num_threads(host_threads(self, count * 2 * ROOT_COST))
     for (int64_t i = 0; i < count; i++)
-        damping[i] = region_damping(&region, i);
+        damping[i] = region_damping(&rule, i);
     return VESTA_OK;
 }
 

@@ -61,6 +61,9 @@ static vesta_status reduce(backend *self, reduction kind, int64_t count, const d
         return reduce_terms(self, count, result, magnitude);
     case REDUCE_ABSOLUTE_MAX:
         return reduce_terms(self, count, result, magnitude, keep_larger{});
+    case REDUCE_COUNT_BELOW:
+        return reduce_terms(self, count, result,
+                            [=] __device__(int64_t i) { return x[i] < scale * y[i] ? 1.0 : 0.0; });
     default:
         return reduce_terms(self, count, result, [=] __device__(int64_t i) {
             const double scaled = scale * x[i];
@@ -104,11 +107,10 @@ static vesta_status damping_shift(backend *self, int64_t count, damping_terms te
                     [=] __device__(int64_t i) { shift[i] = squared_damping(&terms, i); });
 }
 
-static vesta_status trust_damping(backend *self, int64_t count, trust_region region,
-                                  double *damping)
+static vesta_status trust_damping(backend *self, int64_t count, damping_rule rule, double *damping)
 {
     return for_each(self, count,
-                    [=] __device__(int64_t i) { damping[i] = region_damping(&region, i); });
+                    [=] __device__(int64_t i) { damping[i] = region_damping(&rule, i); });
 }
 
 static vesta_status largest_damping_ratio(backend *self, int64_t count, damped_diagonal terms,

@@ -1,4 +1,7 @@
-/** Levenberg-Marquardt for  min |r(x)|^2 / 2,  over callbacks on the host or on the device. */
+/**
+ * Levenberg-Marquardt for  min |r(x)|^2 / 2,  over callbacks on the host or on the device.
+ * docs/minimize.md explains its steps, and when it stops.
+ */
 #ifndef VESTA_MINIMIZE_H
 #define VESTA_MINIMIZE_H
 
@@ -68,12 +71,20 @@ typedef struct vesta_minimize_options {
     const vesta_solver_options *solver; /**< Name constant blocks in the problem, not here. */
     /** Steps, rejected ones included; 0 only evaluates the start. Default 100. */
     int32_t max_iterations;
-    /** Non-zero, the default, limits the damping relative to each column's norm at the start. */
+    /**
+     * With the default, -1, each column's damping scales with that column. Ceres's limits on the
+     * damping apply with 1, relative to 1 + the column's norm at the start, and with 0, absolutely.
+     */
     int32_t jacobi_scaling;
-    double max_seconds;         /**< Checked between steps; 0 for no limit. */
-    double function_tolerance;  /**< On a step's relative change of the cost. Default 1e-6. */
-    double gradient_tolerance;  /**< On the gradient's largest entry. Default 1e-10. */
-    double parameter_tolerance; /**< On |step| / |parameters|. Default 1e-8. */
+    double max_seconds; /**< Checked between steps; 0 for no limit. */
+    /**
+     * A tolerance of 0 or more stops as soon as it is met, as in Ceres. A negative one is not set,
+     * which is the default of all three. While any is not set, the minimization also stops at a
+     * minimum that further steps confirm, to the share |function_tolerance| of the cost.
+     */
+    double function_tolerance;  /**< On a step's relative change of the cost. Default -1e-6. */
+    double gradient_tolerance;  /**< On the gradient's largest entry. Default -1. */
+    double parameter_tolerance; /**< On |step| / |parameters|. Default -1. */
     /**
      * The inverse of the first damping. Default 1e4. From a start below 1, a step that meets the
      * function or parameter tolerance multiplies the radius by 10 and does not stop, until the
@@ -88,7 +99,10 @@ typedef struct vesta_minimize_options {
      * iterates only when no factor fits in memory. Default 0.1.
      */
     double forcing_tolerance;
-    /** For a step, which is then tried as it is. At least 1. Default 500. */
+    /**
+     * For a step, which is then tried as it is. At least 1. Default 500. A solve that confirms a
+     * minimum may take ten times as many.
+     */
     int64_t max_linear_iterations;
     double refinement_tolerance; /**< For steps in MIXED, as in a solve. Default 1e-10. */
 } vesta_minimize_options;
@@ -96,9 +110,9 @@ typedef struct vesta_minimize_options {
 typedef int32_t vesta_stop_reason;
 enum {
     VESTA_STOP_FAILURE = 0,
-    VESTA_STOP_FUNCTION_TOLERANCE = 1,
-    VESTA_STOP_GRADIENT_TOLERANCE = 2,
-    VESTA_STOP_PARAMETER_TOLERANCE = 3,
+    VESTA_STOP_FUNCTION_TOLERANCE = 1,  /**< Or a minimum was confirmed. */
+    VESTA_STOP_GRADIENT_TOLERANCE = 2,  /**< Or the gradient is zero. */
+    VESTA_STOP_PARAMETER_TOLERANCE = 3, /**< Or only rounding errors are left to fit. */
     VESTA_STOP_MAX_ITERATIONS = 4,
     VESTA_STOP_MAX_SECONDS = 5,
     VESTA_STOP_CANCELLED = 6
@@ -141,7 +155,8 @@ VESTA_API const char *vesta_stop_reason_name(vesta_stop_reason reason);
  * @param summary  May be NULL.
  * @retval VESTA_CANCELLED      The progress callback asked to stop.
  * @retval VESTA_NOT_FINITE     The starting cost, or the Jacobian at an accepted point, is not.
- * @retval VESTA_NOT_CONVERGED  No damping gave a usable step, as with a wrong Jacobian.
+ * @retval VESTA_NOT_CONVERGED  No step lowers the cost, but the point is not confirmed as a
+ *                              minimum: as with a wrong Jacobian, or a cost that is not smooth.
  */
 VESTA_API VESTA_NODISCARD vesta_status vesta_minimize(const vesta_problem *problem,
                                                       const vesta_minimize_options *options,

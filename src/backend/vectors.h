@@ -6,12 +6,15 @@
 #include "backend/recurrence.h"
 #include "backend/unit_diagonal.h"
 
+#include <float.h>
+
 /* The result depends on the data and the count alone, not on the threads. NaN propagates. */
 typedef enum reduction {
     REDUCE_SUM,          /* sum of x */
     REDUCE_DOT,          /* sum of x y */
     REDUCE_ABSOLUTE_SUM, /* sum of |x| */
     REDUCE_ABSOLUTE_MAX, /* largest |x|; 0 for no entries */
+    REDUCE_COUNT_BELOW,  /* how many x are below scale y */
     REDUCE_SQUARES       /* sum of (scale x)^2 */
 } reduction;
 
@@ -28,21 +31,37 @@ SHARED_FORMULA double squared_damping(const damping_terms *terms, int64_t i)
     return square + (terms->diagonal ? terms->alpha * terms->diagonal[i] : 0) + terms->beta;
 }
 
-/*
- * Levenberg-Marquardt's damping vector, for squared column norms n. With the Jacobi scale
- * s = 1 / (1 + sqrt(initial n)), or s = 1 without one, it is  sqrt(clamp(s^2 n) / radius) / s.
- */
-typedef struct trust_region {
-    const double *norms;
-    const double *initial_norms; /* NULL for no scaling */
+/* Levenberg-Marquardt's damping vector is  sqrt(m / radius),  where m is n within limits. */
+typedef struct damping_rule {
+    const double *norms;         /* n, the squared norms of the columns */
+    double *peak_norms;          /* NULL for Ceres's limits; else kept at the largest n so far. */
+    const double *initial_norms; /* For Ceres's limits with Jacobi scaling; else NULL. */
     double lowest, highest, radius;
-} trust_region;
+} damping_rule;
 
-SHARED_FORMULA double region_damping(const trust_region *region, int64_t i)
+/* With the Jacobi scale s = 1 / (1 + sqrt(initial n)), or 1, s^2 m is s^2 n within the limits. */
+SHARED_FORMULA double ceres_damping(const damping_rule *rule, int64_t i)
 {
-    const double unscale = region->initial_norms ? 1 + sqrt(region->initial_norms[i]) : 1;
-    const double scaled = region->norms[i] / (unscale * unscale);
-    return sqrt(fmin(fmax(scaled, region->lowest), region->highest) / region->radius) * unscale;
+    const double unscale = rule->initial_norms ? 1 + sqrt(rule->initial_norms[i]) : 1;
+    const double scaled = rule->norms[i] / (unscale * unscale);
+    return sqrt(fmin(fmax(scaled, rule->lowest), rule->highest) / rule->radius) * unscale;
+}
+
+/*
+ * m is at least the share `lowest` of the peak, which counts as at most `highest` times n. So it
+ * scales with the column. An empty column has a step of zero under any damping.
+ */
+SHARED_FORMULA double relative_damping(const damping_rule *rule, int64_t i)
+{
+    const double norm = rule->norms[i];
+    const double peak = rule->peak_norms[i] = fmax(rule->peak_norms[i], norm);
+    const double limited = fmax(norm, rule->lowest * fmin(peak, rule->highest * norm));
+    return norm > 0 ? sqrt(fmax(limited / rule->radius, DBL_MIN)) : 1;
+}
+
+SHARED_FORMULA double region_damping(const damping_rule *rule, int64_t i)
+{
+    return rule->peak_norms ? relative_damping(rule, i) : ceres_damping(rule, i);
 }
 
 /* `count` vectors side by side. */
@@ -73,8 +92,7 @@ typedef struct vector_operations {
 
     /* `shift` may be `terms.vector`. */
     vesta_status (*damping_shift)(backend *self, int64_t count, damping_terms terms, double *shift);
-    vesta_status (*trust_damping)(backend *self, int64_t count, trust_region region,
-                                  double *damping);
+    vesta_status (*trust_damping)(backend *self, int64_t count, damping_rule rule, double *damping);
 
     /* The largest damping_ratio() of the columns, which is not finite if one is NaN. */
     vesta_status (*largest_damping_ratio)(backend *self, int64_t count, damped_diagonal terms,

@@ -10,9 +10,11 @@
 
 #include <math.h>
 
-/* Limits on a scaled column's squared norm, so that an empty column is damped too. As in Ceres. */
+/* Ceres's limits on a scaled column's squared norm, so that an empty column is damped too. */
 static const double lowest_diagonal = 1e-6;
 static const double highest_diagonal = 1e32;
+/* A column whose square has shrunk by more than this has nothing in common with what it was. */
+static const double most_shrinkage = 1e16;
 
 /* Takes the vectors that every method needs from an arena, which may only be counting. */
 static vesta_status reserve(linearization *self, const vesta_problem *problem,
@@ -26,7 +28,11 @@ static vesta_status reserve(linearization *self, const vesta_problem *problem,
     VESTA_TRY(ARENA_ARRAY(device, self->norms, columns));
     VESTA_TRY(ARENA_ARRAY(device, self->damping, columns));
     VESTA_TRY(ARENA_ARRAY(device, self->step, columns));
-    if (options->jacobi_scaling)
+    VESTA_TRY(ARENA_ARRAY(device, self->travel, columns));
+    VESTA_TRY(conjugate_reserve(&self->conjugate, self->jacobian->context, columns, device));
+    if (options->jacobi_scaling < 0)
+        VESTA_TRY(ARENA_ARRAY(device, self->peak_norms, columns));
+    if (options->jacobi_scaling > 0)
         VESTA_TRY(ARENA_ARRAY(device, self->initial_norms, columns));
     VESTA_TRY(ARENA_ARRAY(device, self->point, 1));
     return ARENA_ARRAY(device, self->outcome, 1);
@@ -56,7 +62,6 @@ vesta_status linearization_init(linearization *self, const vesta_problem *proble
                                 const vesta_minimize_options *options)
 {
     self->jacobian = problem->jacobian;
-    self->refinement_tolerance = options->refinement_tolerance;
     self->device = self->jacobian->context->device;
     self->memory = device_arena(self->device);
     VESTA_TRY(create_solver(self, problem, options));
@@ -118,6 +123,16 @@ static vesta_status check_point(const linearization *self, const point_numbers *
     return VESTA_FAIL(VESTA_NOT_FINITE, "a residual is not finite, or the Jacobian overflows");
 }
 
+static vesta_status start_history(linearization *self)
+{
+    const int64_t bytes = bytes_of_doubles(self->jacobian->columns);
+    double *kept_norms = self->peak_norms ? self->peak_norms : self->initial_norms;
+    self->started = true;
+    if (kept_norms)
+        VESTA_TRY(backend_copy(self->device, kept_norms, self->norms, bytes));
+    return self->device->runtime->zero(self->device, self->travel, bytes);
+}
+
 vesta_status linearization_update(linearization *self, point_numbers *numbers)
 {
     backend *device = self->device;
@@ -130,10 +145,8 @@ vesta_status linearization_update(linearization *self, point_numbers *numbers)
         VESTA_TRY(device->vectors->combine(device, self->jacobian->rows, -1, NULL,
                                            self->evaluator.residuals, 0, self->target));
     VESTA_TRY(matrix_diagonal(self->jacobian, self->norms));
-    if (self->initial_norms && !self->started)
-        VESTA_TRY(
-            backend_copy(device, self->initial_norms, self->norms, bytes_of_doubles(columns)));
-    self->started = true;
+    if (!self->started)
+        VESTA_TRY(start_history(self));
 
     VESTA_TRY(reduce_free(self, REDUCE_ABSOLUTE_MAX, self->descent, &point->gradient_norm));
     VESTA_TRY(reduce(self, REDUCE_ABSOLUTE_MAX, columns, self->norms, &point->largest_column));
@@ -142,35 +155,32 @@ vesta_status linearization_update(linearization *self, point_numbers *numbers)
     return check_point(self, numbers);
 }
 
-vesta_status linearization_factor(linearization *self, double radius)
+/*
+ * Where a column vanishes, as that of w^2 does near 0, the curvature that J'J leaves out does not.
+ * Its own norm would then need a radius that freezes every other parameter. So the smaller the
+ * radius, the more of the column's peak counts, until from a radius of 1 it is More's scaling.
+ */
+vesta_status linearization_damp(linearization *self, double radius)
 {
-    const trust_region region = {self->norms, self->initial_norms, lowest_diagonal,
-                                 highest_diagonal, radius};
-    VESTA_TRY(self->device->vectors->trust_damping(self->device, self->jacobian->columns, region,
-                                                   self->damping));
-    vesta_damping damping;
-    vesta_damping_init(&damping, sizeof damping);
-    damping.vector = self->damping;
-    damping.memory = VESTA_MEMORY_DEVICE;
-    const vesta_status status = vesta_solver_factor(self->solver, &damping);
-    return leaves_factor(status) ? VESTA_OK : status;
+    damping_rule rule = {self->norms,     self->peak_norms, self->initial_norms,
+                         lowest_diagonal, highest_diagonal, radius};
+    if (self->peak_norms) {
+        rule.lowest = fmin(1 / radius, 1);
+        rule.highest = most_shrinkage;
+    }
+    return self->device->vectors->trust_damping(self->device, self->jacobian->columns, rule,
+                                                self->damping);
 }
 
-vesta_status linearization_solve(linearization *self, double forcing_tolerance,
-                                 int64_t max_iterations, int64_t *iterations)
+static vesta_status evaluate_trial(linearization *self)
 {
-    vesta_solve_options sides;
-    vesta_solve_options_init(&sides, sizeof sides);
-    sides.b_memory = sides.x_memory = VESTA_MEMORY_DEVICE;
-    sides.refinement_tolerance = self->refinement_tolerance;
-    sides.right_side = self->target ? VESTA_RIGHT_SIDE_RESIDUAL : VESTA_RIGHT_SIDE_NORMAL;
-    sides.forcing_tolerance = forcing_tolerance;
-    sides.max_iterations = max_iterations;
-    const vesta_status status = vesta_solver_solve(
-        self->solver, self->target ? self->target : self->descent, self->step, &sides);
-    *iterations = self->solver->report.iterations;
-    /* Every iterate lowers the model, so one that was cut short is still worth trying. */
-    return status == VESTA_NOT_CONVERGED || leaves_factor(status) ? VESTA_OK : status;
+    double *cost = &self->outcome->cost;
+    vesta_status status =
+        evaluator_plus(&self->evaluator, self->parameters, self->step, self->trial);
+    if (status == VESTA_OK)
+        status = evaluator_evaluate(&self->evaluator, self->trial, false, cost);
+    return status == VESTA_NOT_FINITE ? self->device->vectors->fill(self->device, 1, NAN, cost)
+                                      : status;
 }
 
 vesta_status linearization_try_step(linearization *self, trial_numbers *numbers)
@@ -185,20 +195,83 @@ vesta_status linearization_try_step(linearization *self, trial_numbers *numbers)
     VESTA_TRY(reduce(self, REDUCE_SQUARES, jacobian->columns, self->step, &outcome->step_squares));
     VESTA_TRY(device->vectors->reduce(device, REDUCE_DOT, jacobian->columns, self->step,
                                       self->descent, 1, &outcome->slope));
-    vesta_status status =
-        evaluator_plus(&self->evaluator, self->parameters, self->step, self->trial);
-    if (status == VESTA_OK)
-        status = evaluator_evaluate(&self->evaluator, self->trial, false, &outcome->cost);
-    /* The model's numbers hold even where a callback rejects the point. */
-    if (status == VESTA_NOT_FINITE)
-        status = device->vectors->fill(device, 1, NAN, &outcome->cost);
-    VESTA_TRY(status);
+    VESTA_TRY(evaluate_trial(self));
     return device->runtime->fetch(device, numbers, outcome, sizeof *numbers);
 }
 
-void linearization_accept(linearization *self)
+vesta_status linearization_try_cost(linearization *self, double *cost)
+{
+    VESTA_TRY(evaluate_trial(self));
+    return self->device->runtime->fetch(self->device, cost, &self->outcome->cost, sizeof *cost);
+}
+
+static vesta_status weighted_squares(linearization *self, const double *x, double *sum)
+{
+    const vector_operations *vectors = self->device->vectors;
+    const int64_t columns = self->jacobian->columns;
+    const vector_panel weighted = {self->damping, columns, 1};
+    const vector_panel masked = {self->conjugate.vectors.image, columns, 1};
+    VESTA_TRY(vectors->combine(self->device, columns, 1, self->norms, x, 0, weighted.values));
+    if (self->free_columns)
+        VESTA_TRY(vectors->gather(self->device, columns, self->free_columns, weighted, masked));
+    return context_reduce(self->jacobian->context, REDUCE_DOT, columns, x,
+                          self->free_columns ? masked.values : weighted.values, 1, sum);
+}
+
+vesta_status linearization_weigh(linearization *self, const point_numbers *point,
+                                 weighted_sizes *sizes)
+{
+    VESTA_TRY(weighted_squares(self, self->travel, &sizes->travel));
+    if (self->evaluator.problem->parameter_count == self->jacobian->columns)
+        return weighted_squares(self, self->parameters, &sizes->parameters);
+    /* Only `plus` knows which column moves which parameter, so this is a bound. */
+    sizes->parameters = point->largest_column * point->parameter_squares;
+    return VESTA_OK;
+}
+
+static void swap_points(linearization *self)
 {
     double *previous = self->parameters;
     self->parameters = self->trial;
     self->trial = previous;
+}
+
+vesta_status linearization_accept(linearization *self)
+{
+    swap_points(self);
+    return self->device->vectors->combine(self->device, self->jacobian->columns, 1, NULL,
+                                          self->step, 1, self->travel);
+}
+
+static double *remembered_norms(const linearization *self)
+{
+    return self->conjugate.vectors.residual;
+}
+
+static double *remembered_travel(const linearization *self)
+{
+    return self->conjugate.vectors.direction;
+}
+
+vesta_status linearization_remember(linearization *self)
+{
+    const int64_t bytes = bytes_of_doubles(self->jacobian->columns);
+    VESTA_TRY(backend_copy(self->device, remembered_norms(self), self->norms, bytes));
+    return backend_copy(self->device, remembered_travel(self), self->travel, bytes);
+}
+
+vesta_status linearization_has_lost_column(linearization *self, bool *lost)
+{
+    double count = 0;
+    VESTA_TRY(context_reduce(self->jacobian->context, REDUCE_COUNT_BELOW, self->jacobian->columns,
+                             self->norms, remembered_norms(self), 1 / most_shrinkage, &count));
+    *lost = count > 0;
+    return VESTA_OK;
+}
+
+vesta_status linearization_go_back(linearization *self)
+{
+    swap_points(self);
+    return backend_copy(self->device, self->travel, remembered_travel(self),
+                        bytes_of_doubles(self->jacobian->columns));
 }

@@ -3,6 +3,7 @@
 #define VESTA_NONLINEAR_LINEARIZATION_H
 
 #include "nonlinear/evaluator.h"
+#include "solve/conjugate.h"
 
 typedef struct point_numbers {
     double cost;
@@ -18,19 +19,26 @@ typedef struct trial_numbers {
     double step_squares;
 } trial_numbers;
 
+/* Sums of squares, each term weighted by its column's squared norm: so in the units of the cost. */
+typedef struct weighted_sizes {
+    double parameters;
+    double travel; /* The way from the start. */
+} weighted_sizes;
+
 typedef struct linearization {
     vesta_matrix *jacobian;
     backend *device;
     arena host, memory;
     evaluator evaluator;
     vesta_solver *solver;
-    double refinement_tolerance;
     double *parameters, *trial; /* [parameter_count] the best point, and the one being tried */
     double *descent;            /* [columns] -J'r */
     double *target;             /* [rows] -r; NULL unless the solver prefers it to `descent` */
     double *norms;              /* [columns] squared */
-    double *initial_norms;      /* [columns] NULL without Jacobi scaling */
-    double *damping, *step;     /* [columns] */
+    double *peak_norms, *initial_norms; /* [columns] as in a damping_rule */
+    double *travel;                     /* [columns] the sum of the steps taken */
+    double *damping, *step;             /* [columns] */
+    conjugate_solver conjugate; /* For careful steps. Between solves its vectors are free. */
     int32_t *free_columns;      /* NULL without constant blocks */
     point_numbers *point;       /* device memory */
     trial_numbers *outcome;     /* device memory */
@@ -46,16 +54,29 @@ void linearization_release(linearization *self);
 /* Evaluates the Jacobian and the gradient at `parameters`. */
 VESTA_NODISCARD vesta_status linearization_update(linearization *self, point_numbers *numbers);
 
-VESTA_NODISCARD vesta_status linearization_factor(linearization *self, double radius);
-
-/* An iterative method stops early by these two. Stores how many iterations it took. */
-VESTA_NODISCARD vesta_status linearization_solve(linearization *self, double forcing_tolerance,
-                                                 int64_t max_iterations, int64_t *iterations);
+/* Sets `damping` for a radius. */
+VESTA_NODISCARD vesta_status linearization_damp(linearization *self, double radius);
 
 /* Evaluates the cost at the end of the step, and what the linear model expects there. */
 VESTA_NODISCARD vesta_status linearization_try_step(linearization *self, trial_numbers *numbers);
 
+/* Evaluates only the cost there, which is NaN if a callback rejects the point. */
+VESTA_NODISCARD vesta_status linearization_try_cost(linearization *self, double *cost);
+
+/* Overwrites the damping. */
+VESTA_NODISCARD vesta_status linearization_weigh(linearization *self, const point_numbers *point,
+                                                 weighted_sizes *sizes);
+
 /* Makes the trial point the best one. */
-void linearization_accept(linearization *self);
+VESTA_NODISCARD vesta_status linearization_accept(linearization *self);
+
+/* Before an acceptance, keeps what the next two need. That lasts until the next step is solved. */
+VESTA_NODISCARD vesta_status linearization_remember(linearization *self);
+
+/* Whether the update after the acceptance has all but lost a column of the Jacobian. */
+VESTA_NODISCARD vesta_status linearization_has_lost_column(linearization *self, bool *lost);
+
+/* Undoes the acceptance, after which an update is due. */
+VESTA_NODISCARD vesta_status linearization_go_back(linearization *self);
 
 #endif

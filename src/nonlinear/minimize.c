@@ -1,38 +1,27 @@
-/* Levenberg-Marquardt: the decisions. The vectors are in linearization.c. */
+/*
+ * The loop of Levenberg-Marquardt. The vectors are in linearization.c, the steps in step.c, the
+ * strategy in trust_region.c, and the rules for stopping in stopping.c and confirmation.c.
+ */
 #include "base/clock.h"
 #include "base/sizes.h"
 #include "base/versioned.h"
-#include "nonlinear/linearization.h"
+#include "nonlinear/confirmation.h"
 #include "solve/solver.h"
 
-#include <float.h>
 #include <math.h>
 #include <string.h>
-
-/* A step is taken if it achieves this share of the predicted fall in cost. */
-static const double least_quality = 1e-3;
-/* Outside these, the damping is lost in rounding, or the step is. */
-static const double largest_radius = 1e16;
-static const double smallest_radius = 1e-32;
-/* Below this radius the damping outweighs J'J, and can make any step look like convergence. */
-static const double cramping_radius = 1;
-/* Quicker than Nielsen's rule, since steps that are too short to judge achieve nothing. */
-static const double cramped_growth = 10;
-/* Noise in a callback may hide a fall of this share of the cost, and this much of a residual. */
-static const double cost_noise = 1e-8;
-static const double residual_noise = 16 * DBL_EPSILON;
 
 typedef struct minimizer {
     const vesta_minimize_options *options;
     linearization linear;
     point_numbers point;
+    step_solver steps;
+    trust_region region;
+    stopping rules;
+    confirmation confirmation;
     vesta_progress progress;
     vesta_minimize_summary summary;
-    double shrink; /* What the radius is divided by at the next rejection. */
-    bool promised; /* Some trial has shown that the start is no minimum. */
-    bool cramped; /* The radius started below `cramping_radius`, and no rejection has kept it so. */
-    bool stopped;
-    double start, lap_start;
+    double start;
 } minimizer;
 
 void vesta_problem_init(vesta_problem *problem, size_t size)
@@ -43,10 +32,10 @@ void vesta_problem_init(vesta_problem *problem, size_t size)
 void vesta_minimize_options_init(vesta_minimize_options *options, size_t size)
 {
     const vesta_minimize_options defaults = {.max_iterations = 100,
-                                             .jacobi_scaling = 1,
-                                             .function_tolerance = 1e-6,
-                                             .gradient_tolerance = 1e-10,
-                                             .parameter_tolerance = 1e-8,
+                                             .jacobi_scaling = -1,
+                                             .function_tolerance = -1e-6,
+                                             .gradient_tolerance = -1,
+                                             .parameter_tolerance = -1,
                                              .initial_radius = 1e4,
                                              .forcing_tolerance = 0.1,
                                              .max_linear_iterations = 500,
@@ -67,28 +56,11 @@ const char *vesta_stop_reason_name(vesta_stop_reason reason)
     return NAME_IN(names, reason);
 }
 
-/* Charges the time since the last lap to a phase. Every phase ends by waiting for the device. */
-static vesta_status lap(minimizer *self, double *phase_seconds, vesta_status status)
-{
-    const double now = clock_seconds();
-    *phase_seconds += now - self->lap_start;
-    self->lap_start = now;
-    return status;
-}
-
-/* The first rule to apply is the one reported. */
-static void stop_if(minimizer *self, bool applies, vesta_stop_reason reason)
-{
-    if (applies && !self->stopped) {
-        self->stopped = true;
-        self->summary.stop_reason = reason;
-    }
-}
-
 static vesta_status linearize(minimizer *self)
 {
-    const vesta_status status = lap(self, &self->summary.jacobian_seconds,
-                                    linearization_update(&self->linear, &self->point));
+    const double start = clock_seconds();
+    const vesta_status status = linearization_update(&self->linear, &self->point);
+    self->summary.jacobian_seconds += clock_seconds() - start;
     if (status != VESTA_OK)
         return VESTA_FAIL(status, "at iteration %d, %s", self->summary.iterations,
                           vesta_error_message());
@@ -96,179 +68,162 @@ static vesta_status linearize(minimizer *self)
     return VESTA_OK;
 }
 
-static void note_method(minimizer *self)
+static void note_solver(minimizer *self)
 {
     const vesta_solver_report *report = &self->linear.solver->report;
     self->summary.method = report->method;
+    self->summary.precision = report->precision;
+    self->summary.fallback = report->fallback;
     memcpy(self->summary.method_reason, report->method_reason, sizeof self->summary.method_reason);
 }
 
-static vesta_status solve_for_step(minimizer *self)
+/* Ends a minimization in which no step can lower the cost any more, at a point in doubt. */
+static vesta_status explain_stall(const minimizer *self, const step_result *step)
 {
-    const vesta_minimize_options *options = self->options;
-    vesta_minimize_summary *summary = &self->summary;
-    vesta_status status = lap(self, &summary->factor_seconds,
-                              linearization_factor(&self->linear, self->progress.radius));
-    summary->failed_factorizations += status == VESTA_NOT_POSITIVE_DEFINITE;
-    VESTA_TRY(status);
-    status = linearization_solve(&self->linear, options->forcing_tolerance,
-                                 options->max_linear_iterations, &self->progress.linear_iterations);
-    summary->linear_iterations += self->progress.linear_iterations;
-    return lap(self, &summary->solve_seconds, status);
+    if (!step->usable)
+        return VESTA_FAIL(VESTA_NOT_CONVERGED, "no damping gives a usable step: %s",
+                          vesta_error_message());
+    if (self->summary.accepted_steps == 0)
+        return VESTA_FAIL(VESTA_NOT_CONVERGED,
+                          "no damping gives a usable step: the Jacobian may be wrong, or the cost "
+                          "not finite near the start");
+    return VESTA_FAIL(VESTA_NOT_CONVERGED,
+                      "no damping gives a usable step, but no minimum is confirmed: the Jacobian "
+                      "may be wrong, the cost not smooth, or the linear iterations too few");
 }
 
-/* `rejection` takes the failures that more damping may cure. Any other is returned. */
-static vesta_status propose_step(minimizer *self, trial_numbers *trial, vesta_status *rejection)
+/* Rejections alone shrink the step until it meets any tolerance. */
+static bool is_stuck_at_start(const minimizer *self)
 {
-    const vesta_status status = solve_for_step(self);
-    if (status == VESTA_NOT_POSITIVE_DEFINITE || status == VESTA_NOT_FINITE) {
-        *rejection = status;
+    return self->rules.promised && self->summary.accepted_steps == 0;
+}
+
+/* After a rejection that met no tolerance: ends the minimization if no shorter step can help. */
+static vesta_status check_for_stall(minimizer *self, const step_result *step)
+{
+    confirmation *checks = &self->confirmation;
+    const bool confirms = stopping_confirms(self->options);
+    const bool stalled = trust_region_has_collapsed(&self->region) ||
+                         (confirms && confirmation_has_stalled(checks, step));
+    if (!stalled || checks->check_radius > 0)
+        return VESTA_OK;
+    if (confirms)
+        confirmation_judge_stall(checks);
+    else
+        stop_if(&self->rules, step->usable && !is_stuck_at_start(self),
+                VESTA_STOP_PARAMETER_TOLERANCE);
+    return self->rules.stopped ? VESTA_OK : explain_stall(self, step);
+}
+
+static vesta_status judge_step(minimizer *self, const step_result *step)
+{
+    if (self->region.cramped && stopping_is_in_doubt(&self->rules, step)) {
+        trust_region_widen(&self->region);
         return VESTA_OK;
     }
-    VESTA_TRY(status);
-    VESTA_TRY(lap(self, &self->summary.cost_seconds, linearization_try_step(&self->linear, trial)));
-    if (!isfinite(trial->cost))
-        *rejection = VESTA_FAIL(VESTA_NOT_FINITE, "the trial cost is not finite");
+    const bool rejected = !trust_region_accepts(step);
+    trust_region_follow(&self->region, step);
+    stopping_judge_step(&self->rules, step);
+    if (self->rules.stopped)
+        return rejected && is_stuck_at_start(self) ? explain_stall(self, step) : VESTA_OK;
+    if (stopping_confirms(self->options))
+        VESTA_TRY(confirmation_judge_step(&self->confirmation, step));
+    return rejected && !self->rules.stopped ? check_for_stall(self, step) : VESTA_OK;
+}
+
+static vesta_status judge_check(minimizer *self, const step_result *step)
+{
+    bool progress = false;
+    VESTA_TRY(confirmation_judge_check(&self->confirmation, step, &progress));
+    if (progress)
+        trust_region_adopt(&self->region, step);
     return VESTA_OK;
 }
 
-/* Nielsen's rule: smooth growth after a good step, and ever faster shrinking after bad ones. */
-static void resize_region(minimizer *self, bool held_back)
+/*
+ * The first radius is a guess. If it lets a parameter fly so far that the residuals no longer
+ * depend on it, as exp(-b t) on a large b, no later step could bring it back. So such a step is
+ * undone, and from then on every step is watched. A robust loss may drop a column on purpose.
+ */
+static vesta_status take_step(minimizer *self, const step_result *step)
 {
-    vesta_progress *progress = &self->progress;
-    if (held_back) {
-        progress->radius *= cramped_growth;
-    } else if (progress->accepted) {
-        const double excess = 2 * progress->step_quality - 1;
-        progress->radius /= fmax(1.0 / 3, 1 - excess * excess * excess);
-        progress->radius = fmin(progress->radius, largest_radius);
-        self->shrink = 2;
-    } else {
-        progress->radius /= self->shrink;
-        self->shrink *= 2;
-        self->cramped = false;
-    }
-    self->cramped &= progress->radius < cramping_radius;
-}
-
-static double predicted_fall(const trial_numbers *trial)
-{
-    return trial->slope - trial->curvature / 2;
-}
-
-static bool is_short(const minimizer *self, const trial_numbers *trial)
-{
-    const double tolerance = self->options->parameter_tolerance;
-    return sqrt(trial->step_squares) <=
-           tolerance * (sqrt(self->point.parameter_squares) + tolerance);
-}
-
-/* Whether the model expects more of a step than the tolerances and rounding make negligible. */
-static bool is_promising(const minimizer *self, const trial_numbers *trial)
-{
-    const point_numbers *point = &self->point;
-    const double cost = fabs(point->cost);
-    const double error = residual_noise * sqrt(point->largest_column * point->parameter_squares);
-    const double negligible = fmax(self->options->function_tolerance, cost_noise) * cost +
-                              error * (sqrt(2 * cost) + error);
-    return predicted_fall(trial) > negligible && !is_short(self, trial);
-}
-
-/* Returns whether only the initial radius may have made the step negligible. */
-static bool judge_step(minimizer *self, const trial_numbers *trial)
-{
-    const vesta_minimize_options *options = self->options;
-    vesta_progress *progress = &self->progress;
-    const double predicted = predicted_fall(trial);
-    const double achieved = self->point.cost - trial->cost;
-    progress->step_norm = sqrt(trial->step_squares);
-    progress->step_quality = predicted > 0 ? achieved / predicted : 0;
-    progress->accepted = progress->step_quality > least_quality;
-
-    /* A rejected step can land on an equal cost far from the minimum, so the model must agree. */
-    const double negligible = options->function_tolerance * fabs(self->point.cost);
-    if (self->cramped && (fabs(achieved) <= negligible || !is_promising(self, trial)))
-        return true;
-    stop_if(self,
-            fabs(achieved) <= negligible && (progress->accepted || fabs(predicted) <= negligible),
-            VESTA_STOP_FUNCTION_TOLERANCE);
-    stop_if(self, !self->linear.counts_constants && is_short(self, trial),
-            VESTA_STOP_PARAMETER_TOLERANCE);
-    return false;
-}
-
-static void note_precision(minimizer *self, bool solved)
-{
-    const vesta_solver_report *report = &self->linear.solver->report;
-    self->summary.precision = report->precision;
-    self->summary.fallback = report->fallback;
-    self->summary.refinement_steps += solved ? report->refinement_steps : 0;
+    linearization *linear = &self->linear;
+    const bool watches = (self->summary.accepted_steps == 0 || self->region.retreats > 0) &&
+                         linear->peak_norms && linear->evaluator.problem->cost_terms == 0 &&
+                         !self->rules.stopped && step->cost > 0;
+    if (watches)
+        VESTA_TRY(linearization_remember(linear));
+    self->summary.accepted_steps++;
+    self->summary.final_cost = step->cost;
+    VESTA_TRY(linearization_accept(linear));
+    VESTA_TRY(linearize(self));
+    bool lost = false;
+    if (watches)
+        VESTA_TRY(linearization_has_lost_column(linear, &lost));
+    if (!lost || !trust_region_retreat(&self->region, step))
+        return VESTA_OK;
+    self->summary.accepted_steps--;
+    self->progress.accepted = 0;
+    confirmation_forget_point(&self->confirmation);
+    VESTA_TRY(linearization_go_back(linear));
+    return linearize(self);
 }
 
 static vesta_status iterate(minimizer *self)
 {
+    const bool checks = self->confirmation.check_radius > 0;
+    const step_request request = {.radius = self->progress.radius,
+                                  .careful = checks || self->region.careful,
+                                  .exact = checks,
+                                  .negligible = confirmation_negligible_fall(&self->confirmation)};
     vesta_progress *progress = &self->progress;
     progress->iteration = ++self->summary.iterations;
-    progress->accepted = 0;
-    progress->linear_iterations = 0;
-    progress->step_norm = progress->step_quality = 0;
-
-    trial_numbers trial = {0};
-    vesta_status rejection = VESTA_OK;
-    const vesta_status status = propose_step(self, &trial, &rejection);
-    note_precision(self, status == VESTA_OK && rejection == VESTA_OK);
+    step_result step;
+    const vesta_status status = step_try(&self->steps, request, self->point.cost, &step);
+    note_solver(self);
     VESTA_TRY(status);
-    const bool held_back = rejection == VESTA_OK && judge_step(self, &trial);
-    self->promised |= is_promising(self, &trial);
-    resize_region(self, held_back);
+    progress->accepted = trust_region_accepts(&step);
+    progress->step_norm = step.usable ? step.norm : 0;
+    progress->step_quality = step_quality(&step);
+    progress->linear_iterations = step.linear_iterations;
 
-    if (progress->accepted) {
-        linearization_accept(&self->linear);
-        self->summary.accepted_steps++;
-        self->summary.final_cost = trial.cost;
-        return linearize(self);
-    }
-    if (held_back)
+    VESTA_TRY(checks ? judge_check(self, &step) : judge_step(self, &step));
+    if (!progress->accepted)
         return VESTA_OK;
-    if (progress->radius < smallest_radius && rejection != VESTA_OK)
-        return VESTA_FAIL(VESTA_NOT_CONVERGED, "no damping gives a usable step: %s",
-                          vesta_error_message());
-    stop_if(self, progress->radius < smallest_radius, VESTA_STOP_PARAMETER_TOLERANCE);
-    /* Rejections alone shrink the step until it meets any tolerance. */
-    if (self->stopped && self->promised && self->summary.accepted_steps == 0)
-        return VESTA_FAIL(VESTA_NOT_CONVERGED,
-                          "no damping gives a usable step: the Jacobian may be wrong, or the cost "
-                          "not finite near the start");
-    return VESTA_OK;
+    return take_step(self, &step);
 }
 
 static vesta_status finish_iteration(minimizer *self)
 {
     const vesta_minimize_options *options = self->options;
+    const double check_radius = self->confirmation.check_radius;
     vesta_progress *progress = &self->progress;
+    progress->radius = check_radius > 0 ? check_radius : self->region.radius;
     progress->cost = self->point.cost;
     progress->gradient_norm = self->point.gradient_norm;
     progress->seconds = clock_seconds() - self->start;
     if (options->progress && options->progress(options->progress_user, progress) != 0)
         return VESTA_FAIL(VESTA_CANCELLED, "cancelled after iteration %d", progress->iteration);
-    self->lap_start = clock_seconds();
-    stop_if(self, progress->gradient_norm <= options->gradient_tolerance,
-            VESTA_STOP_GRADIENT_TOLERANCE);
-    stop_if(self, progress->iteration >= options->max_iterations, VESTA_STOP_MAX_ITERATIONS);
-    stop_if(self, options->max_seconds > 0 && progress->seconds >= options->max_seconds,
-            VESTA_STOP_MAX_SECONDS);
+    stopping_judge_progress(&self->rules, progress);
     return VESTA_OK;
 }
 
 static vesta_status descend(minimizer *self)
 {
+    const vesta_minimize_options *options = self->options;
     VESTA_TRY(linearize(self));
     self->summary.initial_cost = self->point.cost;
+    self->steps = (step_solver){&self->linear, options, &self->summary, resolved_radius, 0};
+    self->region = trust_region_start(options->initial_radius, stopping_confirms(options));
+    self->rules =
+        (stopping){options, &self->point, .counts_constants = self->linear.counts_constants};
+    self->confirmation = confirmation_start(&self->rules, &self->linear);
     VESTA_TRY(finish_iteration(self));
-    while (!self->stopped) {
+    while (!self->rules.stopped) {
         VESTA_TRY(iterate(self));
         VESTA_TRY(finish_iteration(self));
     }
+    self->summary.stop_reason = self->rules.reason;
     return VESTA_OK;
 }
 
@@ -279,10 +234,9 @@ static vesta_status minimize(minimizer *self, const vesta_problem *problem, doub
     backend *device = context->device;
     const int64_t bytes = bytes_of_doubles(problem->parameter_count);
     VESTA_TRY(linearization_init(&self->linear, problem, self->options));
-    note_method(self);
-    note_precision(self, false);
-    VESTA_TRY(lap(self, &self->summary.analyze_seconds,
-                  context_write(context, self->linear.parameters, parameters, memory, bytes)));
+    note_solver(self);
+    VESTA_TRY(context_write(context, self->linear.parameters, parameters, memory, bytes));
+    self->summary.analyze_seconds = clock_seconds() - self->start;
 
     vesta_status status = descend(self);
     if (self->summary.accepted_steps > 0)
@@ -326,9 +280,9 @@ static vesta_status check_options(const vesta_minimize_options *options)
 {
     VESTA_REQUIRE(options->max_iterations >= 0, "max_iterations is negative");
     VESTA_REQUIRE(options->max_seconds >= 0, "max_seconds is negative or NaN");
-    VESTA_REQUIRE(options->function_tolerance >= 0, "function_tolerance is negative or NaN");
-    VESTA_REQUIRE(options->gradient_tolerance >= 0, "gradient_tolerance is negative or NaN");
-    VESTA_REQUIRE(options->parameter_tolerance >= 0, "parameter_tolerance is negative or NaN");
+    VESTA_REQUIRE(!isnan(options->function_tolerance), "function_tolerance is NaN");
+    VESTA_REQUIRE(!isnan(options->gradient_tolerance), "gradient_tolerance is NaN");
+    VESTA_REQUIRE(!isnan(options->parameter_tolerance), "parameter_tolerance is NaN");
     VESTA_REQUIRE(options->initial_radius > 0 && isfinite(options->initial_radius),
                   "initial_radius must be positive and finite");
     VESTA_REQUIRE(options->forcing_tolerance >= 0 && options->forcing_tolerance < 1,
@@ -356,13 +310,10 @@ vesta_status vesta_minimize(const vesta_problem *problem, const vesta_minimize_o
     if (task.parameter_count > 0)
         VESTA_REQUIRE_POINTER(parameters);
 
-    minimizer self = {
-        .options = &settings,
-        .progress = {sizeof(vesta_progress), .accepted = 1, .radius = settings.initial_radius},
-        .summary = blank,
-        .shrink = 2,
-        .cramped = settings.initial_radius < cramping_radius};
-    self.start = self.lap_start = clock_seconds();
+    minimizer self = {.options = &settings,
+                      .progress = {sizeof(vesta_progress), .accepted = 1},
+                      .summary = blank,
+                      .start = clock_seconds()};
     const vesta_status status = minimize_in_context(&self, &task, parameters, memory);
     if (status != VESTA_OK)
         self.summary.stop_reason =

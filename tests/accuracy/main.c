@@ -24,7 +24,8 @@ enum {
     METHODS = VESTA_METHOD_CG + 1,
     PRECISIONS = VESTA_PRECISION_EXTRA + 1,
     CERTIFIED_DIGITS = 4, /* From each of NIST's starts, but for at most */
-    MOST_MISSED_STARTS = 1
+    MOST_MISSED_STARTS = 1,
+    MOST_UNFINISHED_STARTS = 2 /* With the default options. */
 };
 
 /* A line of the table. */
@@ -170,6 +171,29 @@ static void try_nonlinear(suite *self, const contestant *solver, vesta_method me
                   CERTIFIED_DIGITS, missed > MOST_MISSED_STARTS ? ": BROKEN" : "");
 }
 
+static void try_nonlinear_defaults(suite *self, const contestant *solver, double scale)
+{
+    const char *name = NULL;
+    ending endings[2];
+    int counts[ENDING_FALSE + 1] = {0};
+    (void)fprintf(self->text, "NIST nonlinear by %s's defaults, scaled by %g:", solver->name,
+                  scale);
+    for (int index = 0; nonlinear_default_trial(index, self->data, solver, scale, &name, endings);
+         index++)
+        for (int start = 0; start < 2; start++) {
+            counts[endings[start]]++;
+            if (endings[start] != ENDING_CERTIFIED)
+                (void)fprintf(self->text, " %s from start %d %s;", name, start + 1,
+                              endings[start] == ENDING_FALSE ? "converged falsely"
+                                                             : "is unfinished");
+        }
+    const bool broken =
+        counts[ENDING_FALSE] > 0 || counts[ENDING_UNFINISHED] > MOST_UNFINISHED_STARTS;
+    self->broken += broken;
+    (void)fprintf(self->text, " %d starts reach the certified cost%s\n", counts[ENDING_CERTIFIED],
+                  broken ? ": BROKEN" : "");
+}
+
 static void run_linear(suite *self)
 {
     problem task;
@@ -186,6 +210,9 @@ static void run_nonlinear(suite *self)
         if (self->contestants[who].context && !self->contestants[who].reference) {
             try_nonlinear(self, &self->contestants[who], VESTA_METHOD_DENSE_CHOLESKY);
             try_nonlinear(self, &self->contestants[who], VESTA_METHOD_DENSE_QR);
+            try_nonlinear_defaults(self, &self->contestants[who], 1);
+            try_nonlinear_defaults(self, &self->contestants[who], 1e-9);
+            try_nonlinear_defaults(self, &self->contestants[who], 1e9);
         }
 }
 

@@ -13,8 +13,13 @@ enum {
     MOST_PARAMETERS = 9,
     MOST_OBSERVATIONS = 250,
     FIRST_DATA_LINE = 61,
-    MOST_ITERATIONS = 10000
+    MOST_ITERATIONS = 10000,
+    DEFAULT_RUN_ITERATIONS = 1000
 };
+
+/* A cost is the certified one to this share of it, or to the rounding of data with 13 digits. */
+static const double cost_tolerance = 1e-6;
+static const double least_cost = 1e-26;
 
 static const double pi = 3.14159265358979323846;
 
@@ -73,6 +78,8 @@ static const struct {
 typedef struct regression {
     formula model;
     int parameters, observations;
+    double scale; /* Multiplies the residuals. */
+    double certified_cost;
     double starts[2][MOST_PARAMETERS], certified[MOST_PARAMETERS];
     double data[MOST_OBSERVATIONS][3]; /* The response, and one or two predictors. */
 } regression;
@@ -152,11 +159,12 @@ static vesta_status evaluate(void *user, const vesta_evaluation *evaluation)
         const double complex value = predict(self, b, row[1], row[2]);
         if (cimag(value) != 0) /* Outside the model's domain. */
             return VESTA_NOT_FINITE;
-        evaluation->residuals[i] = creal(value) - (self->model == NELSON ? log(row[0]) : row[0]);
+        evaluation->residuals[i] =
+            self->scale * (creal(value) - (self->model == NELSON ? log(row[0]) : row[0]));
         for (int j = 0; evaluation->jacobian && j < self->parameters; j++) {
             b[j] += nudge * I;
             evaluation->jacobian[j * self->observations + i] =
-                cimag(predict(self, b, row[1], row[2])) / nudge;
+                self->scale * (cimag(predict(self, b, row[1], row[2])) / nudge);
             b[j] = evaluation->parameters[j];
         }
     }
@@ -187,6 +195,8 @@ static vesta_status read_regression(const char *path, regression *self)
         double values[3];
         if (number >= FIRST_DATA_LINE && self->observations < MOST_OBSERVATIONS) {
             self->observations += read_numbers(line, 3, self->data[self->observations]) >= 2;
+        } else if (strstr(line, "Residual Sum of Squares:")) {
+            self->certified_cost = strtod(strchr(line, ':') + 1, NULL) / 2;
         } else if (sign && self->parameters < MOST_PARAMETERS &&
                    read_numbers(sign + 1, 3, values) == 3) {
             self->starts[0][self->parameters] = values[0];
@@ -200,8 +210,8 @@ static vesta_status read_regression(const char *path, regression *self)
                : FAILURE(VESTA_INVALID_ARGUMENT, "%s is not one of NIST's files", path);
 }
 
-/* Runs until no step helps. */
-static double fit(regression *self, const contestant *solver, vesta_method method, double *start)
+static vesta_minimize_summary fit(regression *self, const contestant *solver, vesta_method method,
+                                  vesta_minimize_options options, double *point)
 {
     vesta_dense_layout layout;
     vesta_dense_layout_init(&layout, sizeof layout);
@@ -216,28 +226,66 @@ static double fit(regression *self, const contestant *solver, vesta_method metho
     vesta_solver_options_init(&linear, sizeof linear);
     linear.method = method;
     linear.reference = solver->reference;
-    vesta_minimize_options options;
-    vesta_minimize_options_init(&options, sizeof options);
     options.solver = &linear;
-    options.max_iterations = MOST_ITERATIONS;
-    options.function_tolerance = options.gradient_tolerance = 0;
-    options.parameter_tolerance = 1e-14;
-    const vesta_status status = vesta_minimize(&task, &options, start, VESTA_MEMORY_HOST, NULL);
+    vesta_minimize_summary summary;
+    vesta_minimize_summary_init(&summary, sizeof summary);
+    if (vesta_minimize(&task, &options, point, VESTA_MEMORY_HOST, &summary) != VESTA_OK)
+        summary.final_cost = NAN;
     vesta_matrix_destroy(task.jacobian);
-    return status == VESTA_OK ? correct_digits(self->parameters, start, self->certified) : 0;
+    return summary;
 }
 
-bool nonlinear_trial(int index, const char *folder, const contestant *solver, vesta_method method,
-                     const char **name, double digits[2])
+static bool load(int index, const char *folder, double scale, const char **name, regression *self)
 {
     if (index >= (int)(sizeof PROBLEMS / sizeof *PROBLEMS))
         return false;
     char path[4096];
     *name = PROBLEMS[index].name;
     (void)snprintf(path, sizeof path, "%s/nist_nonlinear/%s.dat", folder, *name);
-    regression self = {.model = PROBLEMS[index].model};
-    require(read_regression(path, &self));
-    for (int start = 0; start < 2; start++)
-        digits[start] = fit(&self, solver, method, self.starts[start]);
+    *self = (regression){.model = PROBLEMS[index].model, .scale = scale};
+    require(read_regression(path, self));
+    return true;
+}
+
+bool nonlinear_trial(int index, const char *folder, const contestant *solver, vesta_method method,
+                     const char **name, double digits[2])
+{
+    regression self;
+    if (!load(index, folder, 1, name, &self))
+        return false;
+    vesta_minimize_options options;
+    vesta_minimize_options_init(&options, sizeof options);
+    options.max_iterations = MOST_ITERATIONS;
+    options.function_tolerance = options.gradient_tolerance = 0;
+    options.parameter_tolerance = 1e-14;
+    for (int start = 0; start < 2; start++) {
+        double *point = self.starts[start];
+        digits[start] = isnan(fit(&self, solver, method, options, point).final_cost)
+                            ? 0
+                            : correct_digits(self.parameters, point, self.certified);
+    }
+    return true;
+}
+
+bool nonlinear_default_trial(int index, const char *folder, const contestant *solver, double scale,
+                             const char **name, ending endings[2])
+{
+    regression self;
+    if (!load(index, folder, scale, name, &self))
+        return false;
+    vesta_minimize_options options;
+    vesta_minimize_options_init(&options, sizeof options);
+    options.max_iterations = DEFAULT_RUN_ITERATIONS;
+    for (int start = 0; start < 2; start++) {
+        const vesta_minimize_summary summary =
+            fit(&self, solver, VESTA_METHOD_AUTO, options, self.starts[start]);
+        const double cost = summary.final_cost / (scale * scale);
+        if (cost <= (1 + cost_tolerance) * self.certified_cost + least_cost)
+            endings[start] = ENDING_CERTIFIED;
+        else if (isnan(cost) || summary.stop_reason == VESTA_STOP_MAX_ITERATIONS)
+            endings[start] = ENDING_UNFINISHED;
+        else
+            endings[start] = ENDING_FALSE;
+    }
     return true;
 }

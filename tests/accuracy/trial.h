@@ -33,4 +33,14 @@ const char *trial_judge(trial *self, const trial *plain);
 bool nonlinear_trial(int index, const char *folder, const contestant *solver, vesta_method method,
                      const char **name, double digits[2]);
 
+typedef enum ending {
+    ENDING_CERTIFIED,  /* At the certified cost. */
+    ENDING_UNFINISHED, /* Above it, and the library says that it has not converged. */
+    ENDING_FALSE       /* Above it, with a report of convergence. */
+} ending;
+
+/* How the default options end from each start, with the residuals times `scale`. */
+bool nonlinear_default_trial(int index, const char *folder, const contestant *solver, double scale,
+                             const char **name, ending endings[2]);
+
 #endif

@@ -1,0 +1,248 @@
+/*
+ * An ordinary step is one factorization and one solve. A careful step adds two remedies for stiff
+ * problems, which both reuse the factor:
+ *
+ * - J'J squares the condition number, and so loses the slope of a line over time stamps, or the
+ *   common motion of two poses on a stiff edge. Conjugate gradients that multiply by J and by J'
+ *   recover such directions, with the factor of a more damped J'J as their preconditioner.
+ * - A straight step leaves the floor of a narrow valley that curves. Second-order corrections, as
+ *   in Fletcher's SQP method, bring it back: each solves again for the residuals at the step's end.
+ */
+#include "nonlinear/step.h"
+
+#include "base/clock.h"
+#include "base/sizes.h"
+#include "solve/solver.h"
+
+#include <math.h>
+
+enum {
+    MOST_RESOLVING_ITERATIONS = 20, /* About one is needed for each direction that J'J has lost. */
+    MOST_CORRECTIONS = 30,
+    EXACT_STEP_ALLOWANCE = 10 /* An exact step may take the iterations of this many others. */
+};
+
+/* A careful step whose factorization breaks down tries again with this much more damping. */
+static const double breakdown_damping = 1e3;
+/* Corrections go on while each leaves at most this share of the cost above the prediction. */
+static const double least_contraction = 0.5;
+
+/* One step in progress. */
+typedef struct attempt {
+    step_solver *owner;
+    linearization *linear;
+    step_request request;
+    double factored_radius;
+    bool resolved; /* The weak directions were, or did not need to be. */
+    step_result *result;
+} attempt;
+
+static vesta_status factor_at(attempt *self, double radius)
+{
+    vesta_minimize_summary *summary = self->owner->summary;
+    const double start = clock_seconds();
+    self->factored_radius = radius;
+    VESTA_TRY(linearization_damp(self->linear, radius));
+    vesta_damping damping;
+    vesta_damping_init(&damping, sizeof damping);
+    damping.vector = self->linear->damping;
+    damping.memory = VESTA_MEMORY_DEVICE;
+    const vesta_status status = vesta_solver_factor(self->linear->solver, &damping);
+    summary->failed_factorizations += status == VESTA_NOT_POSITIVE_DEFINITE;
+    summary->factor_seconds += clock_seconds() - start;
+    return leaves_factor(status) ? VESTA_OK : status;
+}
+
+static vesta_status factor_carefully(attempt *self)
+{
+    vesta_status status = factor_at(self, fmin(self->request.radius, self->owner->careful_radius));
+    while (status == VESTA_NOT_POSITIVE_DEFINITE && self->factored_radius > breakdown_damping) {
+        self->owner->careful_radius = self->factored_radius / breakdown_damping;
+        status = factor_at(self, self->owner->careful_radius);
+    }
+    return status;
+}
+
+static vesta_status solve(const attempt *self, vesta_right_side kind, const double *b, double *x)
+{
+    const vesta_minimize_options *options = self->owner->options;
+    vesta_solver *solver = self->linear->solver;
+    vesta_solve_options sides;
+    vesta_solve_options_init(&sides, sizeof sides);
+    sides.b_memory = sides.x_memory = VESTA_MEMORY_DEVICE;
+    sides.refinement_tolerance = options->refinement_tolerance;
+    sides.right_side = kind;
+    sides.max_iterations = options->max_linear_iterations;
+    if (self->request.exact) {
+        /* No eigenvalue is below the damping, so this residual hides less than has been found. */
+        sides.tolerance = 1 / sqrt(fmax(self->factored_radius, breakdown_damping));
+        sides.max_iterations = size_product(sides.max_iterations, EXACT_STEP_ALLOWANCE);
+    } else {
+        sides.forcing_tolerance = options->forcing_tolerance;
+    }
+    const vesta_status status = vesta_solver_solve(solver, b, x, &sides);
+    self->result->linear_iterations += solver->report.iterations;
+    self->result->cut_short |= solver->unconverged;
+    /* Every iterate lowers the model, so one that was cut short is still worth trying. */
+    if (status != VESTA_NOT_CONVERGED && !leaves_factor(status))
+        return status;
+    self->owner->summary->refinement_steps += solver->report.refinement_steps;
+    return VESTA_OK;
+}
+
+static vesta_status precondition(void *user, const double *r, double *z)
+{
+    return solve(user, VESTA_RIGHT_SIDE_NORMAL, r, z);
+}
+
+/* y = a (J' residuals + D^2 x),  with the evaluator's residuals. */
+static vesta_status damped_gradient(const linearization *linear, double a, const double *x,
+                                    double *y)
+{
+    backend *device = linear->device;
+    const int64_t columns = linear->jacobian->columns;
+    VESTA_TRY(device->vectors->combine(device, columns, 1, linear->damping, x, 0, y));
+    VESTA_TRY(device->vectors->combine(device, columns, a, linear->damping, y, 0, y));
+    return matrix_multiply(linear->jacobian, true, a, linear->evaluator.residuals, 1, y);
+}
+
+/* y = (J'J + D^2) x */
+static vesta_status multiply(void *user, const double *x, double *y)
+{
+    const linearization *linear = ((const attempt *)user)->linear;
+    VESTA_TRY(matrix_multiply(linear->jacobian, false, 1, x, 0, linear->evaluator.residuals));
+    return damped_gradient(linear, 1, x, y);
+}
+
+/*
+ * Takes the step from the radius that was factored on to the one that was asked for. That can
+ * multiply a fall in cost by no more than their ratio, which tells how far to iterate. Going
+ * further would only move a free gauge by magnified rounding errors.
+ */
+static vesta_status resolve_weak_directions(attempt *self)
+{
+    linearization *linear = self->linear;
+    const int64_t columns = linear->jacobian->columns;
+    const double target = self->request.negligible * (self->factored_radius / self->request.radius);
+    double slope = 0;
+    VESTA_TRY(context_reduce(linear->jacobian->context, REDUCE_DOT, columns, linear->step,
+                             linear->descent, 1, &slope));
+    if (slope <= target)
+        return VESTA_OK;
+    const linear_operator system = {multiply, precondition, self, INT32_MAX};
+    const stopping_rule rule = {sqrt(target / slope), 0, MOST_RESOLVING_ITERATIONS};
+    conjugate_outcome outcome;
+    VESTA_TRY(linearization_damp(linear, self->request.radius));
+    VESTA_TRY(
+        backend_copy(linear->device, linear->step, linear->descent, bytes_of_doubles(columns)));
+    VESTA_TRY(conjugate_solve(&linear->conjugate, &system, rule, linear->step, &outcome));
+    self->resolved = outcome.verdict != VERDICT_OUT_OF_ITERATIONS;
+    return outcome.verdict == VERDICT_NOT_FINITE ? solver_fail_not_finite() : VESTA_OK;
+}
+
+static vesta_status solve_for_step(attempt *self)
+{
+    const linearization *linear = self->linear;
+    self->resolved = true;
+    const double start = clock_seconds();
+    vesta_status status = linear->target
+                              ? solve(self, VESTA_RIGHT_SIDE_RESIDUAL, linear->target, linear->step)
+                              : solve(self, VESTA_RIGHT_SIDE_NORMAL, linear->descent, linear->step);
+    if (status == VESTA_OK && self->factored_radius < self->request.radius &&
+        !self->result->cut_short)
+        status = resolve_weak_directions(self);
+    self->owner->summary->solve_seconds += clock_seconds() - start;
+    return status;
+}
+
+static vesta_status find_step(attempt *self)
+{
+    step_solver *owner = self->owner;
+    const double radius = self->request.radius;
+    if (!self->request.careful) {
+        VESTA_TRY(factor_at(self, radius));
+        owner->ordinary_radius = radius;
+        return solve_for_step(self);
+    }
+    /* Less damping than so far could make mixed precision fall back for this one step. */
+    if (self->linear->solver->report.precision == VESTA_PRECISION_MIXED &&
+        owner->ordinary_radius > 0) {
+        VESTA_TRY(factor_at(self, fmin(radius, owner->ordinary_radius)));
+        VESTA_TRY(solve_for_step(self));
+        if (self->resolved)
+            return VESTA_OK;
+    }
+    VESTA_TRY(factor_carefully(self));
+    return solve_for_step(self);
+}
+
+static bool is_numerical_failure(vesta_status status)
+{
+    return status == VESTA_NOT_POSITIVE_DEFINITE || status == VESTA_NOT_FINITE;
+}
+
+/* The evaluator holds the residuals at the end of the step. */
+static vesta_status correct_for_curvature(attempt *self, double start_cost)
+{
+    linearization *linear = self->linear;
+    step_result *result = self->result;
+    backend *device = linear->device;
+    double *correction = linear->conjugate.vectors.image;
+    const double goal = start_cost - good_quality * result->predicted;
+    const double model = start_cost - result->predicted;
+    for (int i = 0; i < MOST_CORRECTIONS && result->cost > goal; i++) {
+        const double before = result->cost;
+        result->corrected = true;
+        VESTA_TRY(damped_gradient(linear, -1, linear->step, correction));
+        const vesta_status status = precondition(self, correction, correction);
+        if (status != VESTA_OK)
+            return is_numerical_failure(status) ? VESTA_OK : status;
+        VESTA_TRY(device->vectors->combine(device, linear->jacobian->columns, 1, NULL, correction,
+                                           1, linear->step));
+        VESTA_TRY(linearization_try_cost(linear, &result->cost));
+        if (result->cost - model <= least_contraction * (before - model))
+            continue;
+        if (result->cost <= before)
+            break;
+        VESTA_TRY(device->vectors->combine(device, linear->jacobian->columns, -1, NULL, correction,
+                                           1, linear->step));
+        return linearization_try_cost(linear, &result->cost);
+    }
+    return VESTA_OK;
+}
+
+static vesta_status evaluate_step(attempt *self, double cost)
+{
+    step_result *result = self->result;
+    trial_numbers trial;
+    VESTA_TRY(linearization_try_step(self->linear, &trial));
+    result->norm = sqrt(trial.step_squares);
+    result->predicted = trial.slope - trial.curvature / 2;
+    result->damped_share = trial.slope > 0 ? 1 - trial.curvature / trial.slope : 0;
+    result->cost = trial.cost;
+    if (self->request.careful && isfinite(trial.cost) &&
+        result->predicted > self->request.negligible)
+        VESTA_TRY(correct_for_curvature(self, cost));
+    result->usable = isfinite(result->cost);
+    if (result->usable)
+        result->achieved = cost - result->cost;
+    else
+        (void)VESTA_FAIL(VESTA_NOT_FINITE, "the trial cost is not finite");
+    return VESTA_OK;
+}
+
+vesta_status step_try(step_solver *self, step_request request, double cost, step_result *result)
+{
+    *result = (step_result){.radius = request.radius, .achieved = NAN};
+    attempt run = {self, self->linear, request, .result = result};
+    vesta_status status = find_step(&run);
+    if (status == VESTA_OK) {
+        const double start = clock_seconds();
+        status = evaluate_step(&run, cost);
+        self->summary->cost_seconds += clock_seconds() - start;
+    } else if (is_numerical_failure(status)) {
+        status = VESTA_OK;
+    }
+    self->summary->linear_iterations += result->linear_iterations;
+    return status;
+}
