@@ -51,12 +51,11 @@ static vesta_minimize_summary solve_once(const settings *chosen, vesta_context *
     const double start = now_milliseconds();
     model *fitted = dataset_model(data, context);
     const double modelled = now_milliseconds();
-    const vesta_status status = vesta_minimize(
-        model_problem(fitted), &options, model_parameters(fitted), VESTA_MEMORY_HOST, &summary);
+    const vesta_status status = model_minimize(fitted, &options, &summary);
     series_add(&times[TOTAL], now_milliseconds() - start);
     const bool refused = status == VESTA_OUT_OF_DEVICE_MEMORY || status == VESTA_TOO_LARGE;
     if (status != VESTA_CANCELLED && !(refused && max_seconds > 0))
-        require(status);
+        require_tool(status);
     series_add(&times[MODEL], modelled - start);
     series_add(&times[ANALYZE], 1e3 * summary.analyze_seconds);
     series_add(&times[JACOBIAN], 1e3 * summary.jacobian_seconds);

@@ -10,12 +10,6 @@
 #include "models/bundle.h"
 #include "models/pose_graph.h"
 
-/*
- * A step is measured against the length of all the parameters. In map coordinates, millions of
- * metres from the origin, the library's default would call a step of metres negligible.
- */
-static const double parameter_tolerance = 1e-14;
-
 /* Up to a Jacobian of this many values, the CPU has finished before a GPU would have started. */
 static const int64_t small_jacobian = 1500000;
 
@@ -125,6 +119,14 @@ static int32_t on_progress(void *user, const vesta_progress *progress)
     return interrupt_requested() || self->trace_lost;
 }
 
+/* Rounding the result to the file's coordinates changes its cost, and no step counts as better. */
+static void end_trace(optimization *self, double final_cost)
+{
+    for (int64_t step = 0; step < self->steps; step++)
+        self->trace[step].cost =
+            step + 1 == self->steps ? final_cost : fmax(self->trace[step].cost, final_cost);
+}
+
 static vesta_status minimize(optimization *self)
 {
     job *work = &self->work;
@@ -135,7 +137,6 @@ static vesta_status minimize(optimization *self)
     vesta_minimize_options options;
     vesta_minimize_options_init(&options, sizeof options);
     options.solver = &work->solver_options;
-    options.parameter_tolerance = parameter_tolerance;
     options.progress = on_progress;
     options.progress_user = self;
     if (work->asked->iterations >= 0)
@@ -145,9 +146,8 @@ static vesta_status minimize(optimization *self)
     if (work->asked->linear_iterations >= 0)
         options.max_linear_iterations = work->asked->linear_iterations;
     interrupt_defer();
-    const vesta_status status = from_library(vesta_minimize(model_problem(self->model), &options,
-                                                            model_parameters(self->model),
-                                                            VESTA_MEMORY_HOST, &self->summary));
+    const vesta_status status = model_minimize(self->model, &options, &self->summary);
+    end_trace(self, self->summary.final_cost);
     job_note_method(work, self->summary.method, self->summary.precision,
                     self->summary.method_reason);
     work->linear_iterations = self->summary.linear_iterations;
@@ -170,10 +170,16 @@ static vesta_status run(optimization *self)
     RETURN_ON_FAILURE(read_problem(self));
     RETURN_ON_FAILURE(job_start_backend(work, is_small(self)));
     const vesta_status status = minimize(self);
-    if (status != VESTA_OK && status != VESTA_CANCELLED)
-        return status;
-
     const vesta_minimize_summary *summary = &self->summary;
+    const bool has_stalled = status == VESTA_NOT_CONVERGED && summary->accepted_steps > 0;
+    if (status != VESTA_OK && status != VESTA_CANCELLED && !has_stalled)
+        return status;
+    if (summary->stop_reason == VESTA_STOP_MAX_ITERATIONS && summary->iterations > 0)
+        (void)fprintf(stderr,
+                      "vesta: warning: not converged at the iteration limit of %d step%s; raise "
+                      "--iterations\n",
+                      summary->iterations, summary->iterations == 1 ? "" : "s");
+
     job_summary(work, "cost %.9e -> %.9e in %d steps and %.3f s (%s, %s, %s); stopped by %s\n",
                 summary->initial_cost, summary->final_cost, summary->iterations,
                 job_clock() - self->solve_began, work->backend, vesta_method_name(work->method),
@@ -188,7 +194,7 @@ static vesta_status run(optimization *self)
     if (interrupt_requested())
         return FAILURE(VESTA_CANCELLED, "interrupted%s",
                        path ? "; the best result so far was written" : "");
-    return VESTA_OK;
+    return has_stalled ? status : VESTA_OK;
 }
 
 static void write_report(const optimization *self, vesta_status status)

@@ -86,7 +86,10 @@ Test(usage, progress_goes_to_standard_error)
     EXPECT_CONTAINS(loud.errors, "\n   1  ");
     EXPECT_CONTAINS(loud.output, "cost ");
     const outcome quiet = run_tool(formatted("%s --quiet -o out", command));
-    cr_expect(quiet.exit_status == 0 && !quiet.output[0] && !quiet.errors[0]);
+    cr_expect(quiet.exit_status == 0 && !quiet.output[0]);
+    cr_expect_str_eq(quiet.errors,
+                     "vesta: warning: not converged at the iteration limit of 1 step; "
+                     "raise --iterations\n");
     const outcome piped = run_tool(formatted("%s -o -", command));
     cr_expect(strcmp(piped.output, read_file("out", NULL)) == 0);
 }

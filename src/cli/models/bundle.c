@@ -9,6 +9,9 @@
 typedef struct bundle {
     model base;
     bundle_data data;
+    /* In host memory, while the cameras have origins of their own. */
+    double *origins; /* [3 cameras] */
+    double *given;   /* The cameras as they were before. */
 } bundle;
 
 static vesta_status evaluate(void *user, const vesta_evaluation *evaluation)
@@ -25,7 +28,7 @@ static vesta_status evaluate(void *user, const vesta_evaluation *evaluation)
         const vesta_evaluation at = *evaluation;
 #pragma omp for schedule(static)
         for (int64_t i = 0; i < data.cameras; i++)
-            camera_prepare(at.parameters + BAL_CAMERA_SIZE * i, &data.frames[i]);
+            bundle_prepare_camera(&data, at.parameters, i);
 #pragma omp for schedule(static) nowait
         for (int64_t i = 0; i < count; i++) {
             if (at.jacobian)
@@ -36,6 +39,62 @@ static vesta_status evaluate(void *user, const vesta_evaluation *evaluation)
         }
     }
     return VESTA_OK;
+}
+
+/* Gives each camera its present centre, -R't, as its origin. */
+static vesta_status localize(model *base)
+{
+    bundle *self = (bundle *)base;
+    const int64_t count = self->data.cameras;
+    RETURN_ON_FAILURE(ALLOCATE_ZEROS(self->origins, 3 * count));
+    RETURN_ON_FAILURE(ALLOCATE_ARRAY(self->given, BAL_CAMERA_SIZE * count));
+    for (int64_t i = 0; i < count; i++) {
+        camera_frame frame;
+        camera_prepare(base->parameters + BAL_CAMERA_SIZE * i, NULL, &frame);
+        for (int k = 0; k < 9; k++)
+            self->origins[3 * i + k % 3] -= frame.rotation[k] * frame.translation[k / 3];
+    }
+    const void *origins = NULL;
+    RETURN_ON_FAILURE(
+        model_share(base, self->origins, 3 * count * (int64_t)sizeof(double), &origins));
+    self->data.origins = origins;
+    for (int64_t k = 0; k < BAL_CAMERA_SIZE * count; k++) {
+        self->given[k] = base->parameters[k];
+        if (k % BAL_CAMERA_SIZE / 3 == 1)
+            base->parameters[k] = 0;
+    }
+    return VESTA_OK;
+}
+
+/*
+ * A camera that has not moved gets its own bits back. The rounding here is no more than that of any
+ * evaluation from the world's origin, so the cost stands.
+ */
+static bool globalize(model *base)
+{
+    bundle *self = (bundle *)base;
+    self->data.origins = NULL;
+    for (int64_t i = 0; i < self->data.cameras; i++) {
+        double *camera = base->parameters + BAL_CAMERA_SIZE * i;
+        const double *given = self->given + BAL_CAMERA_SIZE * i;
+        camera_frame frame;
+        camera_prepare(camera, self->origins + 3 * i, &frame);
+        bool moved = false;
+        for (int k = 0; k < 3; k++)
+            moved |= camera[k] != given[k] || frame.translation[k] != 0;
+        for (int64_t k = 0; k < 3; k++)
+            camera[3 + k] = moved
+                                ? frame.translation[k] - dot3(frame.rotation + 3 * k, frame.origin)
+                                : given[3 + k];
+    }
+    return false;
+}
+
+static void release(model *base)
+{
+    bundle *self = (bundle *)base;
+    free(self->origins);
+    free(self->given);
 }
 
 static vesta_status create_jacobian(model *self, const bal_problem *problem)
@@ -80,6 +139,9 @@ static vesta_status bundle_init(bundle *self, vesta_context *context, bal_proble
 {
     model *base = &self->base;
     const int64_t count = problem->observations;
+    base->release = release;
+    base->localize = localize;
+    base->globalize = globalize;
     RETURN_ON_FAILURE(model_init(base, context, problem->parameters, bal_parameter_count(problem)));
     base->problem.evaluate = evaluate;
     base->problem.cost_terms = loss.kind == LOSS_NONE ? 0 : count;
@@ -95,7 +157,8 @@ static vesta_status bundle_init(bundle *self, vesta_context *context, bal_proble
         model_share(base, problem->pixels, 2 * count * (int64_t)sizeof(double), &pixels));
     RETURN_ON_FAILURE(
         model_allocate(base, problem->cameras * (int64_t)sizeof(camera_frame), &frames));
-    self->data = (bundle_data){problem->cameras, count, camera_of, point_of, pixels, frames, loss};
+    self->data =
+        (bundle_data){problem->cameras, count, camera_of, point_of, pixels, NULL, frames, loss};
     return create_jacobian(base, problem);
 }
 
@@ -120,7 +183,7 @@ void bundle_explain_not_finite(const bal_problem *problem)
         const int64_t camera = problem->camera_of[i];
         const int64_t point = problem->point_of[i];
         camera_frame frame;
-        camera_prepare(problem->parameters + BAL_CAMERA_SIZE * camera, &frame);
+        camera_prepare(problem->parameters + BAL_CAMERA_SIZE * camera, NULL, &frame);
         const projection seen = camera_project(&frame, points + BAL_POINT_SIZE * point);
         if (!isfinite(seen.square * seen.distortion * frame.focal)) {
             failure_describe("%s: in observation %" PRId64 ", point %" PRId64 " %s camera %" PRId64,

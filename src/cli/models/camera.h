@@ -3,6 +3,10 @@
  * t, focal length f and radial terms k1 and k2, a point X is seen at
  *
  *     P = R(w) X + t,    p = -(P_x, P_y) / P_z,    pixel = f (1 + k1 |p|^2 + k2 |p|^4) p.
+ *
+ * Far from the origin, the least turn of a camera sweeps every point out of its image unless t
+ * makes up for it, and the minimum lies in a narrow valley that curves. So a camera may have an
+ * origin c of its own, and then  P = R(w) (X - c) + t.
  */
 #ifndef VESTA_CLI_MODELS_CAMERA_H
 #define VESTA_CLI_MODELS_CAMERA_H
@@ -20,7 +24,7 @@ enum {
 /* What all the observations of a camera share. Aligned so that a device loads it in pairs. */
 typedef struct __attribute__((aligned(16))) camera_frame {
     double rotation[9]; /* By rows. */
-    double translation[3];
+    double origin[3], translation[3];
     double focal, k1, k2;
     double left_jacobian[9]; /* L, by rows: R(w + d) = R(L d) R(w) to first order. */
 } camera_frame;
@@ -32,7 +36,8 @@ typedef struct bundle_data {
     const int32_t *camera_of;
     const int32_t *point_of;
     const double *pixels;
-    camera_frame *frames; /* [cameras] */
+    const double *origins; /* [3 cameras], or NULL for zeros */
+    camera_frame *frames;  /* [cameras] */
     robust_loss loss;
 } bundle_data;
 
@@ -47,7 +52,8 @@ HOST_DEVICE void rodrigues_series(const double *w, double a, double b, double *m
     }
 }
 
-HOST_DEVICE void camera_prepare(const double *camera, camera_frame *frame)
+/* A NULL origin is that of the world. */
+HOST_DEVICE void camera_prepare(const double *camera, const double *origin, camera_frame *frame)
 {
     /* Below this the terms that the series leave out are smaller than rounding. */
     const double smallest_square = 1e-8;
@@ -64,15 +70,23 @@ HOST_DEVICE void camera_prepare(const double *camera, camera_frame *frame)
     }
     rodrigues_series(camera, a, b, frame->rotation);
     rodrigues_series(camera, b, c, frame->left_jacobian);
-    for (int i = 0; i < 3; i++)
+    for (int i = 0; i < 3; i++) {
+        frame->origin[i] = origin ? origin[i] : 0;
         frame->translation[i] = camera[3 + i];
+    }
     frame->focal = camera[6];
     frame->k1 = camera[7];
     frame->k2 = camera[8];
 }
 
+HOST_DEVICE void bundle_prepare_camera(const bundle_data *data, const double *parameters, int64_t i)
+{
+    camera_prepare(parameters + BAL_CAMERA_SIZE * i, data->origins ? data->origins + 3 * i : NULL,
+                   &data->frames[i]);
+}
+
 typedef struct projection {
-    double rotated[3]; /* R X */
+    double rotated[3]; /* R (X - c) */
     double minus_inverse_depth;
     double p[2];
     double square; /* |p|^2 */
@@ -81,9 +95,11 @@ typedef struct projection {
 
 HOST_DEVICE projection camera_project(const camera_frame *frame, const double *point)
 {
+    const double offset[3] = {point[0] - frame->origin[0], point[1] - frame->origin[1],
+                              point[2] - frame->origin[2]};
     projection seen;
     for (int64_t i = 0; i < 3; i++)
-        seen.rotated[i] = dot3(frame->rotation + 3 * i, point);
+        seen.rotated[i] = dot3(frame->rotation + 3 * i, offset);
     seen.minus_inverse_depth = -1 / (seen.rotated[2] + frame->translation[2]);
     for (int i = 0; i < 2; i++)
         seen.p[i] = (seen.rotated[i] + frame->translation[i]) * seen.minus_inverse_depth;

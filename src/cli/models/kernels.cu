@@ -39,10 +39,10 @@ struct cell_tile {
     }
 };
 
-__global__ void prepare_cameras(int64_t count, const double *cameras, camera_frame *frames)
+__global__ void prepare_cameras(bundle_data data, const double *parameters)
 {
-    for (int64_t i = block_start() + threadIdx.x; i < count; i += grid_threads())
-        camera_prepare(cameras + BAL_CAMERA_SIZE * i, &frames[i]);
+    for (int64_t i = block_start() + threadIdx.x; i < data.cameras; i += grid_threads())
+        bundle_prepare_camera(&data, parameters, i);
 }
 
 __global__ void __launch_bounds__(BLOCK_THREADS)
@@ -117,8 +117,8 @@ vesta_status kernels_load(launch_site site)
 vesta_status kernels_evaluate_bundle(launch_site site, const bundle_data *data,
                                      const vesta_evaluation *at)
 {
-    RETURN_ON_FAILURE(launch(site, data->cameras, BLOCK_THREADS, prepare_cameras, data->cameras,
-                             at->parameters, data->frames));
+    RETURN_ON_FAILURE(
+        launch(site, data->cameras, BLOCK_THREADS, prepare_cameras, *data, at->parameters));
     return launch(site, data->observations, BLOCK_THREADS, evaluate_observations, *data, *at);
 }
 

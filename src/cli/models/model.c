@@ -98,6 +98,20 @@ double *model_parameters(const model *self)
     return self->parameters;
 }
 
+vesta_status model_minimize(model *self, const vesta_minimize_options *options,
+                            vesta_minimize_summary *summary)
+{
+    RETURN_ON_FAILURE(self->localize(self));
+    const vesta_status status = from_library(
+        vesta_minimize(&self->problem, options, self->parameters, VESTA_MEMORY_HOST, summary));
+    const bool has_result =
+        status == VESTA_OK || status == VESTA_CANCELLED || status == VESTA_NOT_CONVERGED;
+    const double *residuals = NULL;
+    if (self->globalize(self) && has_result && summary->accepted_steps > 0)
+        RETURN_ON_FAILURE(model_evaluate(self, &residuals, &summary->final_cost));
+    return status;
+}
+
 static vesta_status sum_cost(model *self, const vesta_evaluation *at, double *cost)
 {
     if (at->costs) /* No term is negative, so their sum is a norm. */

@@ -1,8 +1,6 @@
 /*
  * A model turns arrays in host memory into a vesta_problem that is evaluated where the context
- * computes. It borrows the arrays and the context. To solve in place:
- *
- *     vesta_minimize(model_problem(m), options, model_parameters(m), VESTA_MEMORY_HOST, summary);
+ * computes. It borrows the arrays and the context.
  *
  * When a function of a model fails, failure_message() says why.
  */
@@ -27,6 +25,13 @@ const vesta_problem *model_problem(const model *self);
 
 /* The borrowed host array of parameters: a bal_problem's `parameters`, or a g2o_graph's `poses`. */
 double *model_parameters(const model *self);
+
+/*
+ * Runs vesta_minimize() on model_parameters(), in place, and relative to nearby origins. Returns
+ * its status. The final cost is that of the parameters as they are left. Call it once for a model.
+ */
+VESTA_NODISCARD vesta_status model_minimize(model *self, const vesta_minimize_options *options,
+                                            vesta_minimize_summary *summary);
 
 /*
  * Evaluates at model_parameters() into the problem's Jacobian, and waits.

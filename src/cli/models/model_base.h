@@ -9,7 +9,7 @@
 #include "vesta/buffer.h"
 
 enum {
-    MODEL_MOST_BUFFERS = 4,
+    MODEL_MOST_BUFFERS = 5,
     MODEL_PARALLEL_ITEMS = 2048 /* With fewer, waking the threads costs more than it saves. */
 };
 
@@ -23,7 +23,10 @@ struct model {
     vesta_device_buffer *evaluation; /* For model_evaluate(): parameters, residuals and costs. */
     vesta_device_buffer *buffers[MODEL_MOST_BUFFERS];
     int32_t buffer_count;
-    void (*release)(model *self); /* Frees what the embedding model holds; may be NULL. */
+    /* Count the parameters from nearby origins, and from the world's again. */
+    vesta_status (*localize)(model *self);
+    bool (*globalize)(model *self); /* Returns whether its rounding calls for a new cost. */
+    void (*release)(model *self);   /* Frees what the embedding model holds; may be NULL. */
 };
 
 /* `self` starts as zeros. The callbacks get it as their `user`. */

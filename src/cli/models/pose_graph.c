@@ -12,6 +12,9 @@ typedef struct pose_graph {
     graph_data data;
     double *roots;     /* In host memory. */
     uint8_t *constant; /* [vertices] */
+    int32_t *firsts;   /* [vertices] The first vertex of the same connected component. */
+    int32_t dimension;
+    double *origins; /* [dimension vertices] Of each component, at its first vertex. */
     int64_t clamped_edges;
 } pose_graph;
 
@@ -52,6 +55,8 @@ static void release(model *base)
     pose_graph *self = (pose_graph *)base;
     free(self->roots);
     free(self->constant);
+    free(self->firsts);
+    free(self->origins);
 }
 
 static vesta_status take_roots(pose_graph *self, const g2o_graph *graph)
@@ -77,21 +82,66 @@ static vesta_status take_roots(pose_graph *self, const g2o_graph *graph)
 /* A component with no constant vertex could move as a whole at no cost. */
 static vesta_status fix_gauges(pose_graph *self, const g2o_graph *graph)
 {
-    int32_t *components = NULL;
     RETURN_ON_FAILURE(ALLOCATE_ARRAY(self->constant, graph->vertices));
-    RETURN_ON_FAILURE(ALLOCATE_ARRAY(components, graph->vertices));
+    RETURN_ON_FAILURE(ALLOCATE_ARRAY(self->firsts, graph->vertices));
+    int32_t *components = self->firsts;
     for (int32_t v = 0; v < graph->vertices; v++)
         components[v] = v;
     for (int64_t e = 0; e < graph->edges; e++)
         (void)sets_join(components, graph->ends[2 * e], graph->ends[2 * e + 1]);
     for (int32_t v = 0; v < graph->vertices; v++) {
-        const int32_t first = set_first(components, v);
+        const int32_t first = components[v] = set_first(components, v);
         self->constant[v] = graph->fixed[v] || v == first;
         if (graph->fixed[v] && !graph->fixed[first])
             self->constant[first] = 0;
     }
-    free(components);
     return VESTA_OK;
+}
+
+/* Adds each component's origin, times `sign`, to its positions. */
+static void shift_positions(const pose_graph *self, double sign)
+{
+    const int64_t size = pose_size(self->data.step_size);
+    for (int64_t v = 0; v < self->data.vertices; v++)
+        for (int64_t k = 0; k < self->dimension; k++) {
+            const double origin = self->origins[(int64_t)self->dimension * self->firsts[v] + k];
+            if (origin != 0)
+                self->base.parameters[size * v + k] += sign * origin;
+        }
+}
+
+/*
+ * An edge's error takes only differences, so a distant origin harms nothing but the resolution of
+ * the positions, which a stiff edge needs. A component's coordinate is counted from its first
+ * vertex if all lie within a factor of 2 of that. Then the subtraction is exact (Sterbenz's lemma),
+ * and so is the way back for every vertex that has not moved.
+ */
+static vesta_status localize(model *base)
+{
+    pose_graph *self = (pose_graph *)base;
+    const int64_t size = pose_size(self->data.step_size);
+    RETURN_ON_FAILURE(ALLOCATE_ZEROS(self->origins, self->dimension * self->data.vertices));
+    for (int64_t v = 0; v < self->data.vertices; v++)
+        for (int64_t k = 0; k < self->dimension; k++) {
+            double *origin = &self->origins[(int64_t)self->dimension * self->firsts[v] + k];
+            const double position = base->parameters[size * v + k];
+            if (v == self->firsts[v])
+                *origin = position;
+            else if (*origin != 0 && !(position / *origin > 0.5 && position / *origin < 2))
+                *origin = 0;
+        }
+    shift_positions(self, -1);
+    return VESTA_OK;
+}
+
+static bool globalize(model *base)
+{
+    const pose_graph *self = (pose_graph *)base;
+    shift_positions(self, 1);
+    bool shifted = false;
+    for (int64_t k = 0; k < self->dimension * self->data.vertices; k++)
+        shifted |= self->origins[k] != 0;
+    return shifted;
 }
 
 static vesta_status create_jacobian(model *self, const g2o_graph *graph)
@@ -116,7 +166,10 @@ static vesta_status pose_graph_init(pose_graph *self, vesta_context *context, g2
 {
     model *base = &self->base;
     const int64_t edges = graph->edges;
+    self->dimension = graph->dimension;
     base->release = release;
+    base->localize = localize;
+    base->globalize = globalize;
     RETURN_ON_FAILURE(
         model_init(base, context, graph->poses, graph->vertices * g2o_pose_size(graph)));
     RETURN_ON_FAILURE(take_roots(self, graph));
