@@ -32,8 +32,8 @@ demo | test | package) action=$1 && shift ;;
 *) usage >&2 && exit 2 ;;
 esac
 
-packages=(g++ cmake ninja-build libopenblas-openmp-dev libsuitesparse-dev zlib1g-dev libbz2-dev
-    libfast-float-dev)
+packages=(g++ cmake ninja-build libopenblas-openmp-dev libsuitesparse-dev libarchive-dev
+    zlib1g-dev libfast-float-dev)
 if [[ $action == test ]]; then
     packages+=(libcriterion-dev libjansson-dev libceres-dev libeigen3-dev git pkg-config)
 fi

@@ -1,6 +1,6 @@
 # The vesta tool, a client of the public headers only.
+find_package(LibArchive 3.4 REQUIRED)
 find_package(ZLIB REQUIRED)
-find_package(BZip2 REQUIRED)
 find_path(FAST_FLOAT_INCLUDE_DIR fast_float/fast_float.h REQUIRED)
 option(VESTA_TOOL_WITH_REFERENCE "Link the tool with libvesta_ref, and so with GPL code" ON)
 
@@ -11,7 +11,7 @@ list(FILTER problem_sources EXCLUDE REGEX "/no_kernels\\.c$")
 add_library(vesta_problem_objects OBJECT ${problem_sources})
 target_include_directories(vesta_problem_objects PUBLIC . ${PROJECT_SOURCE_DIR}/include)
 target_include_directories(vesta_problem_objects SYSTEM PRIVATE ${FAST_FLOAT_INCLUDE_DIR})
-target_link_libraries(vesta_problem_objects PUBLIC vesta_warnings ZLIB::ZLIB BZip2::BZip2
+target_link_libraries(vesta_problem_objects PUBLIC vesta_warnings LibArchive::LibArchive ZLIB::ZLIB
                       OpenMP::OpenMP_C vesta_lapack m)
 
 vesta_glob(command_sources *.c)

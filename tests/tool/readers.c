@@ -1,9 +1,9 @@
 /* Files as people save them read like clean ones, and bad ones get a line and a cause. */
-#include <bzlib.h>
+#include <archive.h>
+#include <archive_entry.h>
 #include <ctype.h>
 #include <locale.h>
 #include <stdlib.h>
-#include <zlib.h>
 
 #include "fixture.h"
 #include "formats/bal.h"
@@ -153,42 +153,117 @@ Test(readers, whole_numbers_of_any_length_are_rounded_correctly)
     }
 }
 
-/* Two streams, as parallel compressors write them, with enough text to outgrow a first buffer. */
-static size_t compress_in_two(const char *contents, bool gzip, char *packed, unsigned room)
+static const char *const FILTERS[] = {"gzip", "bzip2", "xz", "zstd"};
+
+/* `files` holds names and contents in turn, and then NULL. Returns the size. */
+static size_t pack(const char *filter, const char *form, const char *const *files, char *packed,
+                   size_t room)
 {
-    char *halves[] = {formatted("%300000s%.9s", "", contents), formatted("%s", contents + 9)};
     size_t size = 0;
-    for (int i = 0; i < 2; i++) {
-        if (gzip) {
-            gzFile file = gzopen("packed", i == 0 ? "wb" : "ab");
-            cr_assert(gzputs(file, halves[i]) > 0 && gzclose(file) == Z_OK);
-            const char *bytes = read_file("packed", &size);
-            memcpy(packed, bytes, size);
-        } else {
-            unsigned length = room - (unsigned)size;
-            cr_assert(BZ2_bzBuffToBuffCompress(packed + size, &length, halves[i],
-                                               (unsigned)strlen(halves[i]), 9, 0, 0) == BZ_OK);
-            size += length;
-        }
+    struct archive *writer = archive_write_new();
+    cr_assert(!filter || archive_write_add_filter_by_name(writer, filter) == ARCHIVE_OK);
+    cr_assert(archive_write_set_format_by_name(writer, form) == ARCHIVE_OK);
+    cr_assert(archive_write_open_memory(writer, packed, room, &size) == ARCHIVE_OK);
+    for (; *files; files += 2) {
+        struct archive_entry *entry = archive_entry_new();
+        archive_entry_set_pathname(entry, files[0]);
+        archive_entry_set_filetype(entry, files[1] ? AE_IFREG : AE_IFDIR);
+        archive_entry_set_size(entry, files[1] ? (la_int64_t)strlen(files[1]) : 0);
+        cr_assert(archive_write_header(writer, entry) >= ARCHIVE_WARN);
+        if (files[1] && files[1][0] != '\0')
+            cr_assert(archive_write_data(writer, files[1], strlen(files[1])) > 0);
+        archive_entry_free(entry);
     }
+    cr_assert(archive_write_free(writer) == ARCHIVE_OK);
     return size;
 }
 
+/* Several streams, as parallel compressors write them, with text to outgrow a first buffer. */
 Test(readers, compressed_files_are_known_by_content)
 {
     for (format kind = BAL; kind <= MARKET; kind++) {
-        for (int gzip = 0; gzip < 2; gzip++) {
+        const char *parts[] = {formatted("%300000s%.9s", "", CLEAN[kind]), "", CLEAN[kind] + 9};
+        for (size_t i = 0; i < COUNT(FILTERS); i++) {
             char packed[4096] = {0};
-            const size_t size = compress_in_two(CLEAN[kind], gzip, packed, sizeof packed);
+            size_t size = 0, last = 0;
+            for (size_t part = 0; part < COUNT(parts); part++) {
+                last = size;
+                size += pack(FILTERS[i], "raw", (const char *[]){"f", parts[part], NULL},
+                             packed + size, sizeof packed - size);
+            }
             expect_like_clean(kind, write_bytes("f", packed, size));
-            expect_like_clean(kind, write_bytes("f", packed, sizeof packed));
+            if (strcmp(FILTERS[i], "zstd") != 0) /* Its format has no padding. */
+                expect_like_clean(kind, write_bytes("f", packed, sizeof packed));
             packed[sizeof packed - 1] = 1;
             expect_refusal(kind, write_bytes("f", packed, sizeof packed), "damaged or cut short");
-            expect_refusal(kind, write_bytes("f", packed, size - 5), "damaged or cut short");
-            packed[size - 20] ^= 0x10;
+            for (size_t cut = last + 1; cut < size; cut += kind == G2O ? 1 : 50)
+                expect_refusal(kind, write_bytes("f", packed, cut), "damaged or cut short");
+            packed[last] ^= 0x10;
             expect_refusal(kind, write_bytes("f", packed, size), "damaged or cut short");
         }
     }
+}
+
+Test(readers, an_empty_file_is_called_empty_in_any_form)
+{
+    for (size_t i = 0; i <= COUNT(FILTERS); i++) {
+        char packed[256];
+        const size_t size = pack(i < COUNT(FILTERS) ? FILTERS[i] : NULL, "raw",
+                                 (const char *[]){"f", "", NULL}, packed, sizeof packed);
+        expect_refusal(BAL, write_bytes("f", packed, size), "cameras, but the file ends");
+    }
+}
+
+/* zstd is left out, because its checksum is optional. */
+Test(readers, a_flipped_bit_never_changes_the_numbers)
+{
+    for (size_t i = 0; i < 2 * (COUNT(FILTERS) - 1); i++) {
+        char packed[4096];
+        const size_t size = pack(FILTERS[i / 2], i % 2 ? "ustar" : "raw",
+                                 (const char *[]){"f", CLEAN[MARKET], NULL}, packed, sizeof packed);
+        for (size_t at = 0; at < size; at++) {
+            packed[at] ^= 1;
+            market_matrix matrix = {0};
+            if (matrix_market_read(write_bytes("f", packed, size), &matrix) == VESTA_OK)
+                expect_like_clean(MARKET, "f");
+            matrix_market_release(&matrix);
+            packed[at] ^= 1;
+        }
+    }
+    char packed[4096];
+    const size_t size =
+        pack("gzip", "raw", (const char *[]){"f", CLEAN[G2O], NULL}, packed, sizeof packed);
+    packed[size - 8] ^= 1; /* The CRC. */
+    expect_refusal(G2O, write_bytes("f", packed, size), "gzip data is damaged");
+}
+
+Test(readers, an_archive_gives_the_file_that_it_is_named_after)
+{
+    const char *good = CLEAN[MARKET], *other = replaced(good, "0.5", "9");
+    const struct {
+        const char *path, *files[9], *refusal;
+    } cases[] = {
+        {"a.tar.gz", {"a/", NULL, "a/a_b.mtx", other, "a/a.mtx", good, "a/a_x.mtx", other}, NULL},
+        {"a (1).tar.gz", {"./a/a_b.mtx", other, "./a/a.mtx", good, "a/b.mtx", other}, NULL},
+        {"./a.1.tgz", {"a/a.mtx", other, "a/a.1.mtx", good}, NULL},
+        {"f", {"._caf\xc3\xa9", other, "caf\xc3\xa9", good}, NULL},
+        {"a.tar", {"ba/a_b.mtx", good, "ba/b\n", good}, "it holds ba/a_b.mtx, ba/b\\x0a"},
+        {"a.tar", {"x/a.mtx", good, "y/a.mtx", other}, "it holds x/a.mtx, y/a.mtx"},
+        {"a.tar", {"a/", NULL}, "it holds none"}};
+    static char packed[16384];
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        for (size_t k = 0; k <= COUNT(FILTERS); k++) {
+            const char *filter = k < COUNT(FILTERS) ? FILTERS[k] : NULL;
+            write_bytes(cases[i].path, packed,
+                        pack(filter, "pax", cases[i].files, packed, sizeof packed));
+            if (cases[i].refusal)
+                expect_refusal(MARKET, cases[i].path, cases[i].refusal);
+            else
+                expect_like_clean(MARKET, cases[i].path);
+        }
+    }
+    pack(NULL, "ustar", (const char *[]){"f", good, NULL}, packed, sizeof packed);
+    expect_refusal(MARKET, write_bytes("f", packed, 512 + strlen(good) - 1), "cut short");
 }
 
 Test(readers, faults_are_named_with_their_line)

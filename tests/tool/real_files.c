@@ -32,7 +32,7 @@ static pid_t start_at_pipe(const char *words, int *writing_end)
 
 Test(real_files, a_pipe_may_carry_any_form)
 {
-    static const char *const names[] = {"f", "f.gz", "f.bz2"};
+    static const char *const names[] = {"f", "f.gz", "f.bz2", "f.xz", "f.zst"};
     for (size_t i = 0; i < COUNT(names); i++) {
         write_bundle(names[i]);
         size_t size = 0;

@@ -26,7 +26,11 @@ static const double *awkward_numbers(void)
 
 Test(writers, numbers_read_back_exactly_plain_or_compressed)
 {
-    static const char *const names[][2] = {{"x.mtx", "%%"}, {"x.gz", "\x1f\x8b"}, {"x.bz2", "BZ"}};
+    static const char *const names[][2] = {{"x.mtx", "%%"},
+                                           {"x.gz", "\x1f\x8b"},
+                                           {"x.bz2", "BZ"},
+                                           {"x.xz", "\3757"},
+                                           {"x.zst", "\x28\xb5"}};
     const double *values = awkward_numbers();
     for (size_t i = 0; i < COUNT(names); i++) {
         ASSERT_OK(matrix_market_write(names[i][0], MANY / 2, 2, values));
@@ -43,7 +47,7 @@ Test(writers, numbers_read_back_exactly_plain_or_compressed)
 /* A limit on the size of files fails a write part-way, as a full disk does. */
 Test(writers, a_failed_write_leaves_the_old_file_whole)
 {
-    static const char *const names[] = {"x.mtx", "x.gz", "x.bz2"};
+    static const char *const names[] = {"x.mtx", "x.gz", "x.bz2", "x.xz", "x.zst"};
     struct rlimit usual;
     cr_assert(getrlimit(RLIMIT_FSIZE, &usual) == 0 && signal(SIGXFSZ, SIG_IGN) != SIG_ERR);
     const struct rlimit tight = {1000, usual.rlim_max};

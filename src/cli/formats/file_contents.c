@@ -1,21 +1,25 @@
 #include "formats/file_contents.h"
 
-#include <bzlib.h>
+#include <archive.h>
+#include <archive_entry.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <iconv.h>
 #include <stdbool.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
 
+#include "formats/text.h"
 #include "support/arrays.h"
 
 enum {
     FIRST_CAPACITY = 1 << 16,
-    LARGEST_TRANSFER = 1 << 30,  /* read(), zlib and libbz2 all count in 32 bits. */
+    LISTING_BYTES = 512,
+    LARGEST_TRANSFER = 1 << 30,  /* read() and zlib count in 32 bits. */
     GZIP_WINDOW = MAX_WBITS + 16 /* zlib's way to ask for a gzip header. */
 };
 
@@ -65,86 +69,19 @@ static vesta_status read_to_end(int file, file_contents *self)
     }
 }
 
-static vesta_status damaged(const char *format)
+static vesta_status damaged(const char *format, bool out_of_memory)
 {
+    if (out_of_memory)
+        return FAILURE(VESTA_OUT_OF_HOST_MEMORY, "not enough host memory to unpack the file");
     return FAILURE(VESTA_INVALID_ARGUMENT, "the %s data is damaged or cut short", format);
 }
 
-static vesta_status no_memory_to_unpack(void)
+static bool starts_with(const file_contents *self, const char magic[2])
 {
-    return FAILURE(VESTA_OUT_OF_HOST_MEMORY, "not enough host memory to decompress the file");
+    return self->size >= 2 && memcmp(self->bytes, magic, 2) == 0;
 }
 
-/* Appends the stream that starts `*used` bytes into `packed`, and moves `*used` past it. */
-typedef vesta_status (*unpacker)(const file_contents *packed, int64_t *used, file_contents *plain);
-
-static vesta_status unpack_gzip(const file_contents *packed, int64_t *used, file_contents *plain)
-{
-    z_stream stream = {0};
-    int result = inflateInit2(&stream, GZIP_WINDOW);
-    while (result == Z_OK) {
-        if (make_room(plain) != VESTA_OK) {
-            result = Z_MEM_ERROR;
-            break;
-        }
-        stream.next_in = (Bytef *)packed->bytes + *used;
-        stream.avail_in = one_transfer(packed->size - *used);
-        stream.next_out = (Bytef *)plain->bytes + plain->size;
-        stream.avail_out = free_room(plain);
-        result = inflate(&stream, Z_NO_FLUSH);
-        *used = (char *)stream.next_in - packed->bytes;
-        plain->size = (char *)stream.next_out - plain->bytes;
-    }
-    (void)inflateEnd(&stream);
-    if (result == Z_STREAM_END)
-        return VESTA_OK;
-    return result == Z_MEM_ERROR ? no_memory_to_unpack() : damaged("gzip");
-}
-
-static vesta_status unpack_bzip2(const file_contents *packed, int64_t *used, file_contents *plain)
-{
-    bz_stream stream = {0};
-    int result = BZ2_bzDecompressInit(&stream, 0, 0);
-    while (result == BZ_OK) {
-        if (make_room(plain) != VESTA_OK) {
-            result = BZ_MEM_ERROR;
-            break;
-        }
-        stream.next_in = packed->bytes + *used;
-        stream.avail_in = one_transfer(packed->size - *used);
-        stream.next_out = plain->bytes + plain->size;
-        stream.avail_out = free_room(plain);
-        result = BZ2_bzDecompress(&stream);
-        *used = stream.next_in - packed->bytes;
-        plain->size = stream.next_out - plain->bytes;
-        if (result == BZ_OK && *used == packed->size && stream.avail_out > 0)
-            result = BZ_UNEXPECTED_EOF;
-    }
-    (void)BZ2_bzDecompressEnd(&stream);
-    if (result == BZ_STREAM_END)
-        return VESTA_OK;
-    return result == BZ_MEM_ERROR ? no_memory_to_unpack() : damaged("bzip2");
-}
-
-/* Windows PowerShell redirects output as UTF-16. */
-static vesta_status unpack_utf16(const file_contents *packed, int64_t *used, file_contents *plain)
-{
-    /* Two bytes give at most three. */
-    RETURN_ON_FAILURE(reserve(plain, packed->size / 2 * 3 + 1));
-    iconv_t converter = iconv_open("UTF-8", "UTF-16");
-    if ((intptr_t)converter == -1)
-        return FAILURE(VESTA_UNSUPPORTED, "cannot convert UTF-16: %s", strerror(errno));
-    char *from = packed->bytes;
-    char *to = plain->bytes;
-    size_t left = (size_t)packed->size;
-    size_t room = (size_t)plain->capacity - 1;
-    (void)iconv(converter, &from, &left, &to, &room);
-    (void)iconv_close(converter);
-    *used = packed->size;
-    plain->size = to - plain->bytes;
-    return left == 0 ? VESTA_OK : damaged("UTF-16");
-}
-
+/* Zeros may fill the last block of a compressed file. */
 static bool is_padding(const file_contents *packed, int64_t from)
 {
     while (from < packed->size && packed->bytes[from] == '\0')
@@ -152,22 +89,165 @@ static bool is_padding(const file_contents *packed, int64_t from)
     return from == packed->size;
 }
 
-/* Parallel compressors write many streams, one after the other. Zeros may fill the last block. */
-static vesta_status unpack(unpacker unpack_stream, file_contents *self)
+/* Not left to libarchive, which never checks gzip's CRC and would pass changed digits as good. */
+static vesta_status gunzip(const file_contents *packed, file_contents *plain)
 {
-    const file_contents packed = *self;
-    *self = (file_contents){0};
-    vesta_status status = VESTA_OK;
-    for (int64_t used = 0; status == VESTA_OK && !is_padding(&packed, used);)
-        status = unpack_stream(&packed, &used, self);
-    free(packed.bytes);
-    return status;
+    if (!starts_with(packed, "\x1f\x8b"))
+        return VESTA_OK;
+    z_stream stream = {.next_in = (Bytef *)packed->bytes};
+    int result = inflateInit2(&stream, GZIP_WINDOW);
+    while (result == Z_OK && make_room(plain) == VESTA_OK) {
+        stream.avail_in = one_transfer(packed->bytes + packed->size - (char *)stream.next_in);
+        stream.next_out = (Bytef *)plain->bytes + plain->size;
+        stream.avail_out = free_room(plain);
+        result = inflate(&stream, Z_NO_FLUSH);
+        plain->size = (char *)stream.next_out - plain->bytes;
+        /* Parallel compressors write many streams, one after the other. */
+        if (result == Z_STREAM_END && !is_padding(packed, (char *)stream.next_in - packed->bytes))
+            result = inflateReset(&stream);
+    }
+    (void)inflateEnd(&stream);
+    return result == Z_STREAM_END ? VESTA_OK
+                                  : damaged("gzip", result == Z_OK || result == Z_MEM_ERROR);
 }
 
-static bool starts_with(const file_contents *self, const char *magic)
+static vesta_status read_entry(struct archive *reader, file_contents *plain)
 {
-    const size_t length = strlen(magic);
-    return self->size >= (int64_t)length && memcmp(self->bytes, magic, length) == 0;
+    plain->size = 0;
+    for (la_ssize_t count = 1; count > 0; plain->size += count) {
+        RETURN_ON_FAILURE(make_room(plain));
+        count = archive_read_data(reader, plain->bytes + plain->size, free_room(plain));
+        if (count < 0)
+            return damaged("packed", archive_errno(reader) == ENOMEM);
+    }
+    return VESTA_OK;
+}
+
+/* To the very end, where the checksums are. A tar reader would stop before them. */
+static vesta_status decompress(struct archive *reader, const file_contents *packed,
+                               file_contents *plain)
+{
+    /* For a format that it was built without, libarchive would run another program. */
+    if (archive_bzlib_version())
+        archive_read_support_filter_bzip2(reader);
+    if (archive_liblzma_version())
+        archive_read_support_filter_xz(reader);
+    if (archive_libzstd_version())
+        archive_read_support_filter_zstd(reader);
+    archive_read_support_format_raw(reader);
+    archive_read_support_format_empty(reader);
+    if (archive_read_open_memory(reader, packed->bytes, (size_t)packed->size) != ARCHIVE_OK)
+        return damaged("packed", archive_errno(reader) == ENOMEM);
+    if (archive_filter_code(reader, 0) == ARCHIVE_FILTER_NONE)
+        return VESTA_OK;
+    struct archive_entry *entry = NULL;
+    const bool empty = archive_read_next_header(reader, &entry) == ARCHIVE_EOF;
+    RETURN_ON_FAILURE(empty ? make_room(plain) : read_entry(reader, plain));
+    return is_padding(packed, archive_filter_bytes(reader, -1)) ? VESTA_OK
+                                                                : damaged("packed", false);
+}
+
+static const char *base_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+/*
+ * 2 for NAME.mtx in NAME.tar.gz or NAME.tgz. 1 for NAME/NAME.mtx, which is how the SuiteSparse
+ * collection's matrix is known in a renamed download or a pipe. Otherwise 0.
+ */
+static int claim_of(const char *member, const char *path)
+{
+    const char *name = base_name(member);
+    const char *dot = strrchr(name, '.');
+    const size_t stem = dot ? (size_t)(dot - name) : strlen(name);
+    if (strncmp(base_name(path), name, stem) == 0 && strncmp(base_name(path) + stem, ".t", 2) == 0)
+        return 2;
+    const char *folder = name > member ? name - 1 : name;
+    while (folder > member && folder[-1] != '/')
+        folder--;
+    return folder + stem + 1 == name && strncmp(folder, name, stem) == 0;
+}
+
+/* Takes the one file of a tar archive that has the best claim. */
+static vesta_status extract(struct archive *reader, const char *path, const file_contents *packed,
+                            file_contents *plain)
+{
+    archive_read_support_format_tar(reader);
+    if (archive_read_open_memory(reader, packed->bytes, (size_t)packed->size) != ARCHIVE_OK)
+        return VESTA_OK;
+    char listing[LISTING_BYTES] = "";
+    int best = -1, ties = 0, result = 0;
+    struct archive_entry *entry = NULL;
+    /* A warning is about a name that the locale cannot spell. */
+    while ((result = archive_read_next_header(reader, &entry)) == ARCHIVE_OK ||
+           result == ARCHIVE_WARN) {
+        const char *member = archive_entry_pathname(entry);
+        /* macOS adds a hidden file beside each real one. */
+        if (!member || archive_entry_filetype(entry) != AE_IFREG || base_name(member)[0] == '.')
+            continue;
+        const size_t used = strlen(listing);
+        (void)snprintf(listing + used, sizeof listing - used, "%s%s", used ? ", " : "",
+                       text_quote((text_field){member, (int64_t)strlen(member)}).characters);
+        const int claim = claim_of(member, path);
+        ties = claim > best ? 1 : ties + (claim == best);
+        if (claim > best) {
+            best = claim;
+            RETURN_ON_FAILURE(read_entry(reader, plain));
+        }
+    }
+    if (result != ARCHIVE_EOF)
+        return damaged("tar", archive_errno(reader) == ENOMEM);
+    if (ties != 1)
+        return FAILURE(VESTA_INVALID_ARGUMENT,
+                       "no one file of the archive is named after it, so unpack the one to read; "
+                       "it holds %s",
+                       ties ? listing : "none");
+    return VESTA_OK;
+}
+
+/* Windows PowerShell redirects output as UTF-16. */
+static vesta_status from_utf16(const file_contents *wide, file_contents *plain)
+{
+    if (!starts_with(wide, "\xff\xfe") && !starts_with(wide, "\xfe\xff"))
+        return VESTA_OK;
+    RETURN_ON_FAILURE(reserve(plain, wide->size / 2 * 3 + 1)); /* Two bytes give at most three. */
+    iconv_t converter = iconv_open("UTF-8", "UTF-16");
+    if ((intptr_t)converter == -1)
+        return FAILURE(VESTA_UNSUPPORTED, "cannot convert UTF-16: %s", strerror(errno));
+    char *from = wide->bytes, *to = plain->bytes;
+    size_t left = (size_t)wide->size, room = (size_t)plain->capacity - 1;
+    (void)iconv(converter, &from, &left, &to, &room);
+    (void)iconv_close(converter);
+    plain->size = to - plain->bytes;
+    return left == 0 ? VESTA_OK : damaged("UTF-16", false);
+}
+
+/* From the outside in. A layer that the file does not have leaves `inner` without bytes. */
+typedef enum layer {
+    LAYER_GZIP,
+    LAYER_OTHER_COMPRESSION,
+    LAYER_TAR,
+    LAYER_UTF16,
+    LAYER_COUNT
+} layer;
+
+static vesta_status remove_layer(layer which, const char *path, file_contents *self)
+{
+    struct archive *reader = archive_read_new();
+    file_contents inner = {0};
+    const vesta_status status = !reader                ? damaged("packed", true)
+                                : which == LAYER_GZIP  ? gunzip(self, &inner)
+                                : which == LAYER_TAR   ? extract(reader, path, self, &inner)
+                                : which == LAYER_UTF16 ? from_utf16(self, &inner)
+                                                       : decompress(reader, self, &inner);
+    archive_read_free(reader);
+    if (inner.bytes) {
+        free(self->bytes);
+        *self = inner;
+    }
+    return status;
 }
 
 vesta_status file_contents_load(const char *path, file_contents *contents)
@@ -177,16 +257,10 @@ vesta_status file_contents_load(const char *path, file_contents *contents)
     const int file = standard_input ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC);
     if (file < 0)
         return FAILURE(VESTA_INVALID_ARGUMENT, "%s", strerror(errno));
-    const vesta_status status = read_to_end(file, contents);
+    vesta_status status = read_to_end(file, contents);
     if (!standard_input)
         (void)close(file);
-    RETURN_ON_FAILURE(status);
-
-    if (starts_with(contents, "\x1f\x8b"))
-        RETURN_ON_FAILURE(unpack(unpack_gzip, contents));
-    else if (starts_with(contents, "BZh"))
-        RETURN_ON_FAILURE(unpack(unpack_bzip2, contents));
-    if (starts_with(contents, "\xff\xfe") || starts_with(contents, "\xfe\xff"))
-        return unpack(unpack_utf16, contents);
-    return VESTA_OK;
+    for (layer which = 0; which < LAYER_COUNT && status == VESTA_OK; which++)
+        status = remove_layer(which, path, contents);
+    return status;
 }

@@ -10,8 +10,8 @@ typedef struct file_contents {
 } file_contents;
 
 /*
- * Reads a whole file, or standard input for "-", and undoes gzip, bzip2 and UTF-16, which are known
- * by content. The caller frees `bytes`, after a failure too.
+ * Reads a whole file, or standard input for "-", and undoes gzip, bzip2, xz, zstd, tar and UTF-16,
+ * which are known by content. The caller frees `bytes`, after a failure too.
  */
 VESTA_NODISCARD vesta_status file_contents_load(const char *path, file_contents *contents);
 

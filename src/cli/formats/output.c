@@ -1,6 +1,7 @@
 #include "formats/output.h"
 
-#include <bzlib.h>
+#include <archive.h>
+#include <archive_entry.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <limits.h>
@@ -10,7 +11,6 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#include <zlib.h>
 
 #include "support/arrays.h"
 #include "support/numbers.h"
@@ -18,8 +18,7 @@
 enum {
     BUFFER_BYTES = 1 << 18,
     NAME_ATTEMPTS = 100, /* A killed run with the same process id may have left a name taken. */
-    MOST_LINKS = 40,     /* As many as Linux follows. */
-    BZIP2_BLOCK = 9      /* What the bzip2 program uses. */
+    MOST_LINKS = 40      /* As many as Linux follows. */
 };
 
 struct output {
@@ -27,9 +26,8 @@ struct output {
     char target[PATH_MAX];    /* `path` with its links followed, so that they survive. */
     char temporary[PATH_MAX]; /* Empty when writing directly. */
     FILE *file;
-    gzFile gzip;
-    BZFILE *bzip2;
-    int error; /* The errno of the first failure. */
+    struct archive *writer; /* Compresses or not, straight to the descriptor of `file`. */
+    int error;              /* The errno of the first failure. */
     bool line_started;
     size_t used;
     char buffer[BUFFER_BYTES];
@@ -56,10 +54,15 @@ static bool is_stream(const char *path)
            (stat(path, &facts) == 0 && !S_ISREG(facts.st_mode) && !S_ISDIR(facts.st_mode));
 }
 
-static bool ends_with(const char *path, const char *suffix)
+static int filter_for(const char *path)
 {
-    const char *dot = strrchr(path, '.');
-    return dot && strcmp(dot, suffix) == 0;
+    const char *suffix = strrchr(path, '.');
+    return !suffix                       ? ARCHIVE_FILTER_NONE
+           : strcmp(suffix, ".gz") == 0  ? ARCHIVE_FILTER_GZIP
+           : strcmp(suffix, ".bz2") == 0 ? ARCHIVE_FILTER_BZIP2
+           : strcmp(suffix, ".xz") == 0  ? ARCHIVE_FILTER_XZ
+           : strcmp(suffix, ".zst") == 0 ? ARCHIVE_FILTER_ZSTD
+                                         : ARCHIVE_FILTER_NONE;
 }
 
 /* With the last slash. */
@@ -121,47 +124,38 @@ static void open_replacement(output *self)
     }
 }
 
-static void start_compression(output *self)
+static void start_writer(output *self)
 {
-    int result = BZ_OK;
-    if (ends_with(self->path, ".gz"))
-        check(self, (self->gzip = gzdopen(dup(fileno(self->file)), "wb")));
-    else if (ends_with(self->path, ".bz2"))
-        check(self, (self->bzip2 = BZ2_bzWriteOpen(&result, self->file, BZIP2_BLOCK, 0, 0)));
+    struct archive *writer = self->writer = archive_write_new();
+    struct archive_entry *entry = archive_entry_new();
+    /* A mere warning means that libarchive lacks the format, and would run another program. */
+    if (check(self, writer && entry) &&
+        archive_write_add_filter(writer, filter_for(self->path)) != ARCHIVE_OK)
+        self->error = ENOTSUP;
+    if (self->error == 0) {
+        archive_entry_set_filetype(entry, AE_IFREG);
+        /* No time and no padding, so that the same numbers give the same bytes. */
+        (void)archive_write_set_filter_option(writer, "gzip", "timestamp", NULL);
+        check(self, archive_write_set_bytes_per_block(writer, 0) == ARCHIVE_OK &&
+                        archive_write_set_format_raw(writer) == ARCHIVE_OK &&
+                        archive_write_open_fd(writer, fileno(self->file)) == ARCHIVE_OK &&
+                        archive_write_header(writer, entry) == ARCHIVE_OK);
+    }
+    archive_entry_free(entry);
 }
 
 static void flush(output *self)
 {
-    const size_t bytes = self->used;
+    if (self->error == 0 && self->used > 0)
+        check(self, archive_write_data(self->writer, self->buffer, self->used) > 0);
     self->used = 0;
-    if (self->error != 0 || bytes == 0)
-        return;
-    if (self->gzip) {
-        check(self, gzwrite(self->gzip, self->buffer, (unsigned)bytes) > 0);
-    } else if (self->bzip2) {
-        int result = BZ_OK;
-        BZ2_bzWrite(&result, self->bzip2, self->buffer, (int)bytes);
-        check(self, result == BZ_OK);
-    } else {
-        check(self, fwrite(self->buffer, 1, bytes, self->file) == bytes);
-    }
 }
 
 static void close_file(output *self)
 {
-    if (self->gzip)
-        check(self, gzclose(self->gzip) == Z_OK);
-    if (self->bzip2) {
-        int result = BZ_OK;
-        BZ2_bzWriteClose(&result, self->bzip2, self->error != 0, NULL, NULL);
-        check(self, result == BZ_OK);
-        /* A close that fails frees nothing, and even abandoning fails on a file in error. */
-        if (result != BZ_OK) {
-            clearerr(self->file);
-            BZ2_bzWriteClose(&result, self->bzip2, 1, NULL, NULL);
-        }
-    }
-    check(self, fflush(self->file) == 0);
+    if (self->writer)
+        check(self, archive_write_close(self->writer) == ARCHIVE_OK);
+    archive_write_free(self->writer);
     if (self->temporary[0] != '\0')
         check(self, fsync(fileno(self->file)) == 0);
     if (self->file != stdout)
@@ -191,7 +185,7 @@ vesta_status output_open(const char *path, output **result)
     else
         open_replacement(self);
     if (self->error == 0)
-        start_compression(self);
+        start_writer(self);
     if (self->error != 0)
         return destroy(self);
     *result = self;

@@ -1,7 +1,7 @@
 /*
  * Writes a text file that appears whole or not at all: under a temporary name, which replaces the
- * real one once everything is on the disk. A name that ends in .gz or .bz2 is compressed. Devices,
- * pipes and "-", which is standard output, are written directly.
+ * real one once everything is on the disk. A name that ends in .gz, .bz2, .xz or .zst is
+ * compressed. Devices, pipes and "-", which is standard output, are written directly.
  */
 #ifndef VESTA_CLI_FORMATS_OUTPUT_H
 #define VESTA_CLI_FORMATS_OUTPUT_H

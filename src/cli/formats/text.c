@@ -44,8 +44,8 @@ static vesta_status tidy(char *bytes, int64_t size)
         return VESTA_OK;
     if (memchr(bytes, '\0', (size_t)size))
         return FAILURE(VESTA_INVALID_ARGUMENT,
-                       "holds NUL bytes, so it is not text, nor text in gzip or bzip2 form; "
-                       "unpack a tar, zip, xz or zstd file first");
+                       "holds NUL bytes, so it is not text, nor text in gzip, bzip2, xz, zstd or "
+                       "tar form; unpack any other form first");
     blank_out(bytes, "\xef\xbb\xbf"); /* Byte-order marks: files that were joined have several. */
     blank_out(bytes, "\xc2\xa0");     /* No-break spaces, in text copied from a web page. */
     for (char *at = bytes; (at = strchr(at, '\r')); at++) {

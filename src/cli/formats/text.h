@@ -33,7 +33,7 @@ typedef struct text_field {
     int64_t length;
 } text_field;
 
-/* Loads a plain, gzip or bzip2 file, or standard input for "-". `path` must outlive the text. */
+/* Loads a plain or packed file, or standard input for "-". `path` must outlive the text. */
 VESTA_NODISCARD vesta_status text_load(const char *path, text *self);
 void text_release(text *self);
 
