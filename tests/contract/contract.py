@@ -43,13 +43,13 @@ class Example(NamedTuple):
     output: str | None  # From a `text` block right after the code.
 
 
-def examples(language: str, pattern: str = "*.md") -> list[Example]:
+def examples(language: str, pattern: str = "*.md", root: Path = ROOT) -> list[Example]:
     """The code blocks of the README and the manual."""
     body = r"((?:(?!```).*\n)*)```\n"
     block = re.compile(rf"^```{language}\n{body}(?:\n```text\n{body})?", re.MULTILINE)
     return [
         Example(f"{page.stem}-{number}", found[1], found[2])
-        for page in sorted([*ROOT.glob(pattern), *ROOT.glob(f"docs/{pattern}")])
+        for page in sorted([*root.glob(pattern), *root.glob(f"docs/{pattern}")])
         for number, found in enumerate(block.finditer(page.read_text()), 1)
     ]
 

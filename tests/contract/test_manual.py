@@ -22,6 +22,11 @@ CERES = os.environ.get("VESTA_CERES_DIR")
 
 
 class Manual(InFolder):
+    def examples(self, language: str) -> list[Example]:
+        found = examples(language)
+        self.assertTrue(found)
+        return found
+
     def check_output(self, example: Example, *command: str | Path) -> None:
         with self.subTest(example.name):
             output = run(*command)
@@ -30,8 +35,7 @@ class Manual(InFolder):
 
     def check_compiled(self, suffix: str, language: str, packages: str, libraries: str) -> None:
         """Builds them as a user would: outside the checkout, against an installed Vesta."""
-        found = examples(suffix)
-        self.assertTrue(found)
+        found = self.examples(suffix)
         lines = [
             "cmake_minimum_required(VERSION 3.22)",
             f"project(Manual {language})",
@@ -58,11 +62,11 @@ class Manual(InFolder):
         self.check_compiled("cpp", "CXX", "Vesta Ceres", "Vesta::vesta Ceres::ceres")
 
     def test_the_python_examples(self) -> None:
-        found = examples("python")
-        self.assertTrue(found)
-        for example in found:
+        for example in self.examples("python"):
             self.check_output(example, sys.executable, "-B", "-c", example.code)
 
+
+class Reference(unittest.TestCase):
     def test_the_reference_lists_exactly_the_functions(self) -> None:
         named = set(re.findall(r"`(vesta_\w+)`", (ROOT / "docs/reference.md").read_text()))
         functions = {name for name in functions_in(HEADERS) if not name.endswith("_init")}
