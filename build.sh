@@ -33,9 +33,9 @@ demo | test | package) action=$1 && shift ;;
 esac
 
 packages=(g++ cmake ninja-build libopenblas-openmp-dev libsuitesparse-dev libarchive-dev
-    zlib1g-dev libfast-float-dev)
+    zlib1g-dev libjansson-dev libfast-float-dev)
 if [[ $action == test ]]; then
-    packages+=(libcriterion-dev libjansson-dev libceres-dev libeigen3-dev git pkg-config)
+    packages+=(libcriterion-dev libceres-dev libeigen3-dev git pkg-config)
 fi
 if [[ $action == demo || $action == test ]] && ! scientific_python >/dev/null; then
     packages+=(python3-numpy python3-scipy)

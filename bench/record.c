@@ -1,27 +1,17 @@
 #include "record.h"
 
-#include <inttypes.h>
-#include <math.h>
-#include <stdio.h>
+#include "support/report.h"
 
 /* Null with another BLAS. */
 __attribute__((weak)) const char *openblas_get_config(void);
 
-static void print_string(const char *text)
-{
-    putchar('"');
-    for (; *text; text++)
-        if (*text == '"' || *text == '\\' || (unsigned char)*text < ' ')
-            printf("\\u%04x", *text);
-        else
-            putchar(*text);
-    putchar('"');
-}
+static json_t *record;
 
 void record_begin(const settings *chosen, const char *benchmark, const char *input,
                   const char *solver)
 {
-    printf("{\"benchmark\": \"%s\"", benchmark);
+    record = json_object();
+    record_text("benchmark", benchmark);
     record_text("input", input);
     record_text("solver", solver);
     record_text("asked_precision", vesta_precision_name(chosen->solver.precision));
@@ -32,27 +22,24 @@ void record_begin(const settings *chosen, const char *benchmark, const char *inp
 
 void record_text(const char *key, const char *text)
 {
-    printf(", \"%s\": ", key);
-    print_string(text);
+    report_set(record, key, report_text(text));
 }
 
 void record_number(const char *key, double number)
 {
-    if (isfinite(number))
-        printf(", \"%s\": %.8g", key, number);
-    else
-        printf(", \"%s\": null", key);
+    report_set(record, key, json_real(number));
 }
 
 void record_count(const char *key, int64_t count)
 {
-    printf(", \"%s\": %" PRId64, key, count);
+    report_set(record, key, json_integer(count));
 }
 
 void record_series(const char *key, const series *times)
 {
-    printf(", \"%s_ms\": %.5g, \"%s_first_ms\": %.5g, \"%s_runs\": %d", key, series_median(times),
-           key, series_first(times), key, times->count);
+    json_object_update_new(
+        record, json_pack("{s+o? s+o? s+i}", key, "_ms", json_real(series_median(times)), key,
+                          "_first_ms", json_real(series_first(times)), key, "_runs", times->count));
 }
 
 void record_device(const vesta_context *context)
@@ -82,8 +69,7 @@ void record_report(const vesta_solver_report *report, const memory_meter *memory
 
 void record_end(void)
 {
-    if (puts("}") == EOF || fflush(stdout) == EOF)
-        fail("cannot write the results");
+    require_tool(report_print(record));
 }
 
 const char *solver_label(const vesta_context *context)

@@ -1,6 +1,8 @@
 # The vesta tool, a client of the public headers only.
 find_package(LibArchive 3.4 REQUIRED)
 find_package(ZLIB REQUIRED)
+find_path(JANSSON_INCLUDE_DIR jansson.h REQUIRED)
+find_library(JANSSON_LIBRARY jansson REQUIRED)
 find_path(FAST_FLOAT_INCLUDE_DIR fast_float/fast_float.h REQUIRED)
 option(VESTA_TOOL_WITH_REFERENCE "Link the tool with libvesta_ref, and so with GPL code" ON)
 
@@ -10,9 +12,10 @@ vesta_glob(problem_sources support/*.c support/*.cpp formats/*.c models/*.c)
 list(FILTER problem_sources EXCLUDE REGEX "/no_kernels\\.c$")
 add_library(vesta_problem_objects OBJECT ${problem_sources})
 target_include_directories(vesta_problem_objects PUBLIC . ${PROJECT_SOURCE_DIR}/include)
-target_include_directories(vesta_problem_objects SYSTEM PRIVATE ${FAST_FLOAT_INCLUDE_DIR})
+target_include_directories(vesta_problem_objects SYSTEM PUBLIC ${JANSSON_INCLUDE_DIR}
+                                                 PRIVATE ${FAST_FLOAT_INCLUDE_DIR})
 target_link_libraries(vesta_problem_objects PUBLIC vesta_warnings LibArchive::LibArchive ZLIB::ZLIB
-                      OpenMP::OpenMP_C vesta_lapack m)
+                      ${JANSSON_LIBRARY} OpenMP::OpenMP_C vesta_lapack m)
 
 vesta_glob(command_sources *.c)
 add_library(vesta_command_objects OBJECT ${command_sources})

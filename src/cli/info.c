@@ -118,46 +118,39 @@ static void print_inventory(const inventory *self, const backend_entry *chosen)
         print_device(&self->devices[i]);
 }
 
-static void write_device(json_writer *json, const vesta_device_properties *device)
+static json_t *describe_device(const vesta_device_properties *device)
 {
-    json_open(json, NULL, '{');
-    json_string(json, "backend", vesta_backend_name(device->backend));
-    json_integer(json, "device", device->device);
-    json_string(json, "name", device->name);
-    json_integer(json, "compute_major", device->compute_major);
-    json_integer(json, "compute_minor", device->compute_minor);
-    json_integer(json, "multiprocessors", device->multiprocessors);
-    json_integer(json, "threads_per_multiprocessor", device->threads_per_multiprocessor);
-    json_integer(json, "max_grid_blocks", device->max_grid_blocks);
-    json_integer(json, "threads", device->threads);
-    json_integer(json, "memory_bytes", device->memory_bytes);
-    json_integer(json, "cache_bytes", device->cache_bytes);
-    json_integer(json, "single_to_double_ratio", device->single_to_double_ratio);
-    json_integer(json, "shared_bytes_per_block", device->shared_bytes_per_block);
-    json_integer(json, "shared_bytes_per_multiprocessor", device->shared_bytes_per_multiprocessor);
-    json_close(json, '}');
+    json_t *json = json_object();
+    report_set(json, "backend", json_string(vesta_backend_name(device->backend)));
+    report_set(json, "device", json_integer(device->device));
+    report_set(json, "name", report_text(device->name));
+    report_set(json, "compute_major", json_integer(device->compute_major));
+    report_set(json, "compute_minor", json_integer(device->compute_minor));
+    report_set(json, "multiprocessors", json_integer(device->multiprocessors));
+    report_set(json, "threads_per_multiprocessor",
+               json_integer(device->threads_per_multiprocessor));
+    report_set(json, "max_grid_blocks", json_integer(device->max_grid_blocks));
+    report_set(json, "threads", json_integer(device->threads));
+    report_set(json, "memory_bytes", json_integer(device->memory_bytes));
+    report_set(json, "cache_bytes", json_integer(device->cache_bytes));
+    report_set(json, "single_to_double_ratio", json_integer(device->single_to_double_ratio));
+    report_set(json, "shared_bytes_per_block", json_integer(device->shared_bytes_per_block));
+    report_set(json, "shared_bytes_per_multiprocessor",
+               json_integer(device->shared_bytes_per_multiprocessor));
+    return json;
 }
 
-static void write_inventory(const inventory *self, const job *work, vesta_status status)
+static json_t *describe_inventory(const inventory *self)
 {
-    json_writer json = {0};
-    job_open_json(work, status, &json);
-    json_string(&json, "version", vesta_version());
-    json_open(&json, "backends", '[');
-    for (const backend_entry *entry = self->backends; entry < self->backends + ENTRY_COUNT;
-         entry++) {
-        json_open(&json, NULL, '{');
-        json_string(&json, "name", entry->name);
-        json_boolean(&json, "available", entry->available);
-        json_string(&json, "reason", entry->available ? NULL : entry->reason);
-        json_close(&json, '}');
-    }
-    json_close(&json, ']');
-    json_open(&json, "devices", '[');
+    json_t *backends = json_array(), *devices = json_array();
+    for (const backend_entry *entry = self->backends; entry < self->backends + ENTRY_COUNT; entry++)
+        json_array_append_new(
+            backends, json_pack("{ss sb so?}", "name", entry->name, "available", entry->available,
+                                "reason", entry->available ? NULL : report_text(entry->reason)));
     for (int32_t i = 0; i < self->device_count; i++)
-        write_device(&json, &self->devices[i]);
-    json_close(&json, ']');
-    json_close(&json, '}');
+        json_array_append_new(devices, describe_device(&self->devices[i]));
+    return json_pack("{ss so so}", "version", vesta_version(), "backends", backends, "devices",
+                     devices);
 }
 
 vesta_status command_info(const arguments *asked)
@@ -171,7 +164,7 @@ vesta_status command_info(const arguments *asked)
         status = FAILURE(VESTA_NO_DEVICE, "%s", chosen->reason);
     work.backend = status == VESTA_OK ? chosen->name : NULL;
     if (asked->json)
-        write_inventory(&self, &work, status);
+        status = job_print_json(&work, status, describe_inventory(&self));
     else
         print_inventory(&self, chosen);
     free(self.devices);

@@ -125,32 +125,35 @@ static const char *status_name(vesta_status status)
     return status == FAILURE_CANNOT_WRITE ? "write failed" : vesta_status_name(status);
 }
 
-void job_open_json(const job *self, vesta_status status, json_writer *json)
+vesta_status job_print_json(const job *self, vesta_status status, json_t *more)
 {
-    json_open(json, NULL, '{');
-    json_string(json, "status", status_name(status));
+    const char *method = vesta_method_name(self->method);
+    const char *precision = vesta_precision_name(self->precision);
+    const char *fallback = vesta_fallback_name(self->fallback);
+    json_t *report = json_object(), *seconds = json_object();
+    report_set(report, "status", json_string(status_name(status)));
     if (status != VESTA_OK)
-        json_string(json, "message", failure_message());
-    json_string(json, "backend", self->backend);
-    json_string(json, "method",
-                self->method == VESTA_METHOD_AUTO ? NULL : vesta_method_name(self->method));
-    json_string(json, "method_reason", self->reason[0] == '\0' ? NULL : self->reason);
-    json_string(json, "precision",
-                self->precision == VESTA_PRECISION_AUTO ? NULL
-                                                        : vesta_precision_name(self->precision));
-    json_string(json, "fallback",
-                self->fallback == VESTA_FALLBACK_NONE ? NULL : vesta_fallback_name(self->fallback));
-    json_integer(json, "refinement_steps", self->refinement_steps);
-    json_open(json, "seconds", '{');
-    json_number(json, "read", self->seconds.read);
-    json_number(json, "startup", self->seconds.startup);
-    json_number(json, "analyze", self->seconds.analyze);
-    json_number(json, "factor", self->seconds.factor);
-    json_number(json, "solve", self->seconds.solve);
-    json_number(json, "total", job_clock() - self->began);
-    json_close(json, '}');
-    json_integer(json, "peak_device_bytes", peak_device_bytes(self));
-    json_integer(json, "linear_iterations", self->linear_iterations);
+        report_set(report, "message", report_text(failure_message()));
+    report_set(report, "backend", json_string(self->backend));
+    report_set(report, "method", json_string(self->method == VESTA_METHOD_AUTO ? NULL : method));
+    report_set(report, "method_reason", json_string(self->reason[0] == '\0' ? NULL : self->reason));
+    report_set(report, "precision",
+               json_string(self->precision == VESTA_PRECISION_AUTO ? NULL : precision));
+    report_set(report, "fallback",
+               json_string(self->fallback == VESTA_FALLBACK_NONE ? NULL : fallback));
+    report_set(report, "refinement_steps", json_integer(self->refinement_steps));
+    report_set(seconds, "read", json_real(self->seconds.read));
+    report_set(seconds, "startup", json_real(self->seconds.startup));
+    report_set(seconds, "analyze", json_real(self->seconds.analyze));
+    report_set(seconds, "factor", json_real(self->seconds.factor));
+    report_set(seconds, "solve", json_real(self->seconds.solve));
+    report_set(seconds, "total", json_real(job_clock() - self->began));
+    report_set(report, "seconds", seconds);
+    report_set(report, "peak_device_bytes", json_integer(peak_device_bytes(self)));
+    report_set(report, "linear_iterations", json_integer(self->linear_iterations));
+    json_object_update_new(report, more);
+    const vesta_status printed = report_print(report);
+    return status != VESTA_OK ? status : printed;
 }
 
 void job_end(job *self)

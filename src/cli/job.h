@@ -3,8 +3,7 @@
 #define VESTA_CLI_JOB_H
 
 #include "arguments.h"
-#include "json.h"
-#include "support/failure.h"
+#include "support/report.h"
 
 typedef struct job {
     const arguments *asked;
@@ -50,8 +49,11 @@ __attribute__((format(printf, 2, 3))) void job_progress(const job *self, const c
 /* Prints the result for people, unless quiet or JSON was asked for. */
 __attribute__((format(printf, 2, 3))) void job_summary(const job *self, const char *format, ...);
 
-/* Opens the JSON object, and writes the fields that every report has. */
-void job_open_json(const job *self, vesta_status status, json_writer *json);
+/*
+ * Prints the fields that every report has and then `more`, which it releases. Returns `status`, or
+ * in place of success a failure to print.
+ */
+VESTA_NODISCARD vesta_status job_print_json(const job *self, vesta_status status, json_t *more);
 
 void job_end(job *self);
 

@@ -8,13 +8,8 @@
 
 static vesta_status refuse_arguments(const arguments *asked, vesta_status status)
 {
-    if (asked->json) {
-        const job nothing_done = job_begin(asked);
-        json_writer json = {0};
-        job_open_json(&nothing_done, status, &json);
-        json_close(&json, '}');
-    }
-    return status;
+    const job nothing_done = job_begin(asked);
+    return asked->json ? job_print_json(&nothing_done, status, json_object()) : status;
 }
 
 static vesta_status dispatch(const arguments *asked)

@@ -197,23 +197,19 @@ static vesta_status run(optimization *self)
     return has_stalled ? status : VESTA_OK;
 }
 
-static void write_report(const optimization *self, vesta_status status)
+static json_t *describe_result(const optimization *self)
 {
-    json_writer json = {0};
-    job_open_json(&self->work, status, &json);
-    json_number(&json, "initial_cost", self->summary.initial_cost);
-    json_number(&json, "final_cost", self->summary.final_cost);
-    json_integer(&json, "iterations", self->summary.iterations);
-    json_string(&json, "stop_reason", vesta_stop_reason_name(self->summary.stop_reason));
-    json_open(&json, "trace", '[');
-    for (int64_t step = 0; step < self->steps; step++) {
-        json_open(&json, NULL, '{');
-        json_number(&json, "cost", self->trace[step].cost);
-        json_number(&json, "seconds", self->trace[step].seconds);
-        json_close(&json, '}');
-    }
-    json_close(&json, ']');
-    json_close(&json, '}');
+    json_t *json = json_object(), *trace = json_array();
+    for (int64_t step = 0; step < self->steps; step++)
+        json_array_append_new(trace,
+                              json_pack("{so? sf}", "cost", json_real(self->trace[step].cost),
+                                        "seconds", self->trace[step].seconds));
+    report_set(json, "initial_cost", json_real(self->summary.initial_cost));
+    report_set(json, "final_cost", json_real(self->summary.final_cost));
+    report_set(json, "iterations", json_integer(self->summary.iterations));
+    report_set(json, "stop_reason", json_string(vesta_stop_reason_name(self->summary.stop_reason)));
+    report_set(json, "trace", trace);
+    return json;
 }
 
 vesta_status command_optimize(const arguments *asked)
@@ -221,9 +217,9 @@ vesta_status command_optimize(const arguments *asked)
     optimization self = {.work = job_begin(asked)};
     vesta_minimize_summary_init(&self.summary, sizeof self.summary);
     self.summary.initial_cost = self.summary.final_cost = NAN;
-    const vesta_status status = run(&self);
+    vesta_status status = run(&self);
     if (asked->json)
-        write_report(&self, status);
+        status = job_print_json(&self.work, status, describe_result(&self));
     free(self.trace);
     model_destroy(self.model);
     bal_release(&self.bundle);

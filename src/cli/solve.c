@@ -328,22 +328,25 @@ static vesta_status run(linear_system *self)
                                  : VESTA_OK;
 }
 
+static json_t *describe_result(const linear_system *self)
+{
+    json_t *json = json_object();
+    report_set(json, "backward_error", json_real(self->accuracy.backward_error));
+    report_set(json, "residual_norm", json_real(self->accuracy.residual_norm));
+    if (self->rank >= 0)
+        report_set(json, "rank", json_integer(self->rank));
+    if (self->work.asked->condition)
+        report_set(json, "condition", json_real(self->condition));
+    return json;
+}
+
 vesta_status command_solve(const arguments *asked)
 {
     linear_system self = {
         .work = job_begin(asked), .rank = -1, .accuracy = {NAN, NAN, NAN}, .condition = NAN};
-    const vesta_status status = run(&self);
-    if (asked->json) {
-        json_writer json = {0};
-        job_open_json(&self.work, status, &json);
-        json_number(&json, "backward_error", self.accuracy.backward_error);
-        json_number(&json, "residual_norm", self.accuracy.residual_norm);
-        if (self.rank >= 0)
-            json_integer(&json, "rank", self.rank);
-        if (asked->condition)
-            json_number(&json, "condition", self.condition);
-        json_close(&json, '}');
-    }
+    vesta_status status = run(&self);
+    if (asked->json)
+        status = job_print_json(&self.work, status, describe_result(&self));
     vesta_solver_destroy(self.solver);
     vesta_matrix_destroy(self.matrix);
     free(self.x);

@@ -1,7 +1,7 @@
 # The accuracy suite. It is a program for users, so it is built with the tool and needs no Criterion.
 set(cli ${PROJECT_SOURCE_DIR}/src/cli)
 vesta_glob(accuracy_sources *.c)
-add_executable(vesta_accuracy ${accuracy_sources} ${cli}/accuracy.c ${cli}/json.c)
+add_executable(vesta_accuracy ${accuracy_sources} ${cli}/accuracy.c)
 target_link_libraries(vesta_accuracy PRIVATE vesta_problems)
 set_target_properties(vesta_accuracy PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 if(TARGET vesta_ref AND VESTA_TOOL_WITH_REFERENCE)

@@ -1,8 +1,7 @@
 #include "trial.h"
 
-#include "json.h"
 #include "suitesparse.h"
-#include "support/failure.h"
+#include "support/report.h"
 
 #include <getopt.h>
 #include <math.h>
@@ -37,9 +36,9 @@ typedef struct tally {
 
 typedef struct suite {
     const char *backend, *data;
-    bool quick;
+    bool quick, json;
     FILE *text;
-    json_writer *json; /* NULL unless asked for. */
+    json_t *results; /* Of the part that is running. NULL unless JSON was asked for. */
     contestant contestants[CONTESTANTS];
     int count, broken;
     tally tallies[CONTESTANTS][METHODS][PRECISIONS];
@@ -60,26 +59,26 @@ static void enter_contestant(suite *self, const char *name, vesta_backend backen
         self->contestants[self->count++] = entry;
 }
 
-static void write_trial(json_writer *json, const trial *run, const char *broken)
+static json_t *describe_trial(const trial *run, const char *broken)
 {
-    json_open(json, NULL, '{');
-    json_string(json, "problem", run->problem->name);
-    json_string(json, "kind", run->problem->kind);
-    json_number(json, "condition", run->problem->condition);
-    json_string(json, "backend", run->contestant->name);
-    json_string(json, "method", vesta_method_name(run->method));
-    json_string(json, "precision", vesta_precision_name(run->precision));
-    json_string(json, "status", vesta_status_name(run->status));
-    json_boolean(json, "rank_deficient", run->deficient);
-    json_string(json, "fallback", vesta_fallback_name(run->report.fallback));
-    json_integer(json, "refinement_steps", run->report.refinement_steps);
-    json_number(json, "backward_error", run->backward_error);
-    json_number(json, "forward_error", run->forward_error);
-    json_number(json, "forward_bound", run->forward_bound);
-    json_number(json, "digits", run->digits);
-    json_number(json, "most_digits", run->most_digits);
-    json_string(json, "broken", broken);
-    json_close(json, '}');
+    json_t *json = json_object();
+    report_set(json, "problem", json_string(run->problem->name));
+    report_set(json, "kind", json_string(run->problem->kind));
+    report_set(json, "condition", json_real(run->problem->condition));
+    report_set(json, "backend", json_string(run->contestant->name));
+    report_set(json, "method", json_string(vesta_method_name(run->method)));
+    report_set(json, "precision", json_string(vesta_precision_name(run->precision)));
+    report_set(json, "status", json_string(vesta_status_name(run->status)));
+    report_set(json, "rank_deficient", json_boolean(run->deficient));
+    report_set(json, "fallback", json_string(vesta_fallback_name(run->report.fallback)));
+    report_set(json, "refinement_steps", json_integer(run->report.refinement_steps));
+    report_set(json, "backward_error", json_real(run->backward_error));
+    report_set(json, "forward_error", json_real(run->forward_error));
+    report_set(json, "forward_bound", json_real(run->forward_bound));
+    report_set(json, "digits", json_real(run->digits));
+    report_set(json, "most_digits", json_real(run->most_digits));
+    report_set(json, "broken", json_string(broken));
+    return json;
 }
 
 static void record(suite *self, trial *run, const trial *plain, tally *line)
@@ -104,7 +103,7 @@ static void record(suite *self, trial *run, const trial *plain, tally *line)
                       run->problem->condition, run->backward_error, plain->backward_error,
                       run->forward_error);
     if (self->json)
-        write_trial(self->json, run, broken);
+        json_array_append_new(self->results, describe_trial(run, broken));
 }
 
 static void try_everything(suite *self, problem *task)
@@ -156,15 +155,12 @@ static void try_nonlinear(suite *self, const contestant *solver, vesta_method me
             missed += digits[start] < CERTIFIED_DIGITS;
             if (digits[start] < CERTIFIED_DIGITS)
                 (void)fprintf(self->text, " missed %s from start %d;", name, start + 1);
-            if (!self->json)
-                continue;
-            json_open(self->json, NULL, '{');
-            json_string(self->json, "problem", name);
-            json_integer(self->json, "start", start + 1);
-            json_string(self->json, "backend", solver->name);
-            json_string(self->json, "method", vesta_method_name(method));
-            json_number(self->json, "digits", digits[start]);
-            json_close(self->json, '}');
+            if (self->json)
+                json_array_append_new(self->results,
+                                      json_pack("{ss si ss ss so?}", "problem", name, "start",
+                                                start + 1, "backend", solver->name, "method",
+                                                vesta_method_name(method), "digits",
+                                                json_real(digits[start])));
         }
     self->broken += missed > MOST_MISSED_STARTS;
     (void)fprintf(self->text, " %d of %d starts reach %d digits%s\n", starts - missed, starts,
@@ -216,16 +212,14 @@ static void run_nonlinear(suite *self)
         }
 }
 
-static void run_part(suite *self, const char *key, void (*part)(suite *))
+static json_t *run_part(suite *self, void (*part)(suite *))
 {
-    if (self->json)
-        json_open(self->json, key, '[');
+    self->results = self->json ? json_array() : NULL;
     part(self);
-    if (self->json)
-        json_close(self->json, ']');
+    return self->results;
 }
 
-static void parse_arguments(suite *self, json_writer *json, int count, char **words)
+static void parse_arguments(suite *self, int count, char **words)
 {
     static const struct option options[] = {
         {"backend", required_argument, NULL, 'b'}, {"data", required_argument, NULL, 'd'},
@@ -236,7 +230,7 @@ static void parse_arguments(suite *self, json_writer *json, int count, char **wo
            option != 'h') {
         self->backend = option == 'b' ? optarg : self->backend;
         self->data = option == 'd' ? optarg : self->data;
-        self->json = option == 'j' ? json : self->json;
+        self->json |= option == 'j';
         self->quick |= option == 'q';
     }
     if (option != -1 || optind < count) {
@@ -248,9 +242,8 @@ static void parse_arguments(suite *self, json_writer *json, int count, char **wo
 
 int main(int count, char **words)
 {
-    json_writer json = {0};
     suite self = {.data = getenv("VESTA_TEST_DATA")};
-    parse_arguments(&self, &json, count, words);
+    parse_arguments(&self, count, words);
     enter_contestant(&self, "cuda", VESTA_BACKEND_CUDA, NULL);
     enter_contestant(&self, "cpu", VESTA_BACKEND_CPU, NULL);
     if (suitesparse_reference())
@@ -262,14 +255,11 @@ int main(int count, char **words)
     if (!self.data)
         (void)fprintf(self.text, "skipped the public problems: no folder was named\n");
 
+    json_t *linear = run_part(&self, run_linear);
+    json_t *nonlinear = run_part(&self, run_nonlinear);
     if (self.json)
-        json_open(&json, NULL, '{');
-    run_part(&self, "linear", run_linear);
-    run_part(&self, "nonlinear", run_nonlinear);
-    if (self.json) {
-        json_integer(&json, "broken", self.broken);
-        json_close(&json, '}');
-    }
+        require(report_print(json_pack("{so so si}", "linear", linear, "nonlinear", nonlinear,
+                                       "broken", self.broken)));
     (void)fprintf(self.text, "%d bounds are broken\n", self.broken);
     for (int who = 0; who < self.count; who++)
         vesta_context_destroy(self.contestants[who].context);

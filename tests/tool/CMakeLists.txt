@@ -1,12 +1,8 @@
-find_path(JANSSON_INCLUDE_DIR jansson.h REQUIRED)
-find_library(JANSSON_LIBRARY jansson REQUIRED)
 set(cli ${PROJECT_SOURCE_DIR}/src/cli)
 
 add_library(vesta_tool_test_objects OBJECT fixture.c process.c samples.c optimize.c solve.c
                                            convergence.c ${cli}/accuracy.c)
-target_include_directories(vesta_tool_test_objects SYSTEM PUBLIC ${JANSSON_INCLUDE_DIR})
-target_link_libraries(vesta_tool_test_objects PUBLIC vesta_problem_objects vesta_criterion
-                                                     ${JANSSON_LIBRARY})
+target_link_libraries(vesta_tool_test_objects PUBLIC vesta_problem_objects vesta_criterion)
 
 add_executable(vesta_tool_tests models.c readers.c matrix_forms.c writers.c usage.c real_files.c
                                 public_data.c)
