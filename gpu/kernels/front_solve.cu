@@ -12,10 +12,7 @@
 
 constexpr int PARTS = BLOCK_THREADS / TILE; /* A thread has one row of one part of the columns. */
 constexpr int PART = TILE / PARTS;
-#ifndef SWEEP_BLOCKS
-#define SWEEP_BLOCKS 3
-#endif
-constexpr int BLOCKS_PER_SM = SWEEP_BLOCKS;
+constexpr int BLOCKS_PER_SM = 3;
 constexpr int AT_ONCE = 4; /* Unknowns that every lane solves for itself, to share one shuffle. */
 
 /* A NaN, with every bit set. */

@@ -4,7 +4,8 @@
  *
  * Analyze once; then set the matrix's values, factor and solve as often as needed. After the first
  * factor and solve nothing allocates, except to solve more right-hand sides than before, to fall
- * back from mixed precision, and to estimate the condition number.
+ * back from mixed precision or to QR, to estimate the condition number, and once for a matrix that
+ * is nearly singular or less damped than `damped` announced.
  */
 #ifndef VESTA_SOLVER_H
 #define VESTA_SOLVER_H
@@ -23,6 +24,7 @@ typedef struct vesta_reference vesta_reference;
 /** Each takes the matrices and precisions in docs/limits.md; others are VESTA_UNSUPPORTED. */
 typedef int32_t vesta_method;
 enum {
+    /** Without damping, least squares is refined to six digits or more, and may go on to QR. */
     VESTA_METHOD_AUTO = 0,
     VESTA_METHOD_DENSE_CHOLESKY = 1,
     VESTA_METHOD_SPARSE_CHOLESKY = 2,
@@ -73,8 +75,9 @@ typedef struct vesta_solver_options {
     vesta_precision precision;
     vesta_ordering ordering;
     /**
-     * Non-zero if there may be damping. Only QR of a wide matrix needs to know: without damping and
-     * constant blocks it factors the transpose, for the solution of minimum norm.
+     * Non-zero if there will be damping. QR of a wide matrix needs to know: without damping and
+     * constant blocks it factors the transpose, for the solution of minimum norm. AUTO then sets no
+     * memory aside for refining a least-squares solution.
      */
     int32_t damped;
     /**
@@ -205,8 +208,9 @@ VESTA_API void vesta_solver_destroy(vesta_solver *solver);
  * only its preconditioner.
  *
  * @param damping  NULL means D = 0.
- * @retval VESTA_NOT_POSITIVE_DEFINITE  The report names the column and block. The solver stays
- *                                      usable: raise the damping and call again.
+ * @retval VESTA_NOT_POSITIVE_DEFINITE  Or singular to working precision. The report names a column
+ *                                      and its block. The solver stays usable: raise the damping
+ *                                      and call again.
  * @retval VESTA_RANK_DEFICIENT         From QR. The factor is usable: solving gives a least-squares
  *                                      solution, whose entries for dependent columns are zero or,
  *                                      with `minimum_norm` or from a factor of the transpose,
@@ -221,9 +225,9 @@ VESTA_API VESTA_NODISCARD vesta_status vesta_solver_factor(vesta_solver *solver,
  *
  * @retval VESTA_INVALID_STATE  There is no factor, or a Vesta call has changed the values since.
  * @retval VESTA_NOT_FINITE     An entry of b that x depends on is not finite, or x overflows.
- * @retval VESTA_NOT_CONVERGED  x is an iterative method's last iterate, or DOUBLE's answer if EXTRA
- *                              was out of reach. From QR at deficient rank, the solution of
- *                              minimum norm was out of reach, and there is no x.
+ * @retval VESTA_NOT_CONVERGED  x is an iterative method's last iterate, or the unrefined answer if
+ *                              EXTRA, or AUTO's six digits, was out of reach. From QR at deficient
+ *                              rank, the solution of minimum norm was, and there is no x.
  * @retval VESTA_NOT_POSITIVE_DEFINITE  An iterative method found that out only now.
  *
  * A fallback factors again, and can end as vesta_solver_factor() can. After VESTA_RANK_DEFICIENT x

@@ -52,7 +52,7 @@ static vesta_status expect_checks(vesta_solver *self, const vesta_solver_options
     const bool cholesky = self->family->inverse_form != NULL;
     if (cholesky)
         VESTA_TRY(singularity_analyze(self));
-    /* Probes can seldom clear an FP32 factor, and what follows them needs residuals. */
+    /* An FP32 factor is checked by refinement. */
     const bool single = cholesky && self->report.precision == VESTA_PRECISION_SINGLE;
     return single || self->use.keeps_digits ? refinement_analyze(self) : VESTA_OK;
 }

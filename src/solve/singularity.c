@@ -108,7 +108,8 @@ static vesta_status draw_probe(vesta_solver *solver, int seed)
 vesta_status singularity_send_probe_along(vesta_solver *solver)
 {
     solver->probe_goes_along = solver->family->inverse_form && isinf(solver->condition_bound) &&
-                               solver->report.precision != VESTA_PRECISION_MIXED;
+                               solver->report.precision != VESTA_PRECISION_MIXED &&
+                               solver->report.precision != VESTA_PRECISION_SINGLE;
     return solver->probe_goes_along ? draw_probe(solver, 1) : VESTA_OK;
 }
 
@@ -198,19 +199,25 @@ static vesta_status find_heaviest(const vesta_solver *solver, const double *null
 
 vesta_status singularity_find(vesta_solver *solver, int64_t *column)
 {
+    /* In FP32 the rounding is too near the true eigenvalues for q to tell them apart. */
+    const bool single = solver->report.precision == VESTA_PRECISION_SINGLE;
     bool passes = false;
     bool singular = false;
     *column = -1;
-    VESTA_TRY(passes_probes(solver, &passes));
+    if (!single)
+        VESTA_TRY(passes_probes(solver, &passes));
+    if (!passes)
+        VESTA_TRY(refinement_prepare(solver));
+    if (single)
+        VESTA_TRY(refinement_solves_probe(solver, &passes));
     if (passes)
         return VESTA_OK;
 
-    VESTA_TRY(refinement_prepare(solver));
     const refinement *own = solver->refinement;
     const power_iteration weakest = {solver, &own->residuals, true, own->vectors.direction,
                                      own->vectors.x};
     const power_iteration strongest = {solver, &own->residuals, true, own->vectors.image,
                                        own->vectors.x};
     VESTA_TRY(iterate(&weakest, &strongest, &singular));
-    return singular ? find_heaviest(solver, weakest.vector, column) : VESTA_OK;
+    return singular || single ? find_heaviest(solver, weakest.vector, column) : VESTA_OK;
 }

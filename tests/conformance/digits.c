@@ -199,3 +199,54 @@ Test(digits, are_found_for_a_residual_that_is_already_least)
     }
     finish_context(context);
 }
+
+Test(digits, of_a_covariance_are_kept_while_qr_stands_in)
+{
+    vesta_context *context = test_context();
+    const table line = powers_table(20, 1, 1.7e9);
+    fixture opened = open_auto(context, line, FORM_CSR, VESTA_PRECISION_AUTO);
+    vesta_covariance *covariance = NULL;
+    CHECK_OK(vesta_covariance_analyze(opened.solver, NULL, &covariance));
+    CHECK_OK(vesta_solver_factor(opened.solver, NULL));
+    CHECK(is_qr(fixture_report(&opened).method));
+    double variances[2];
+    CHECK_OK(vesta_covariance_compute(covariance, variances, VESTA_MEMORY_HOST));
+    check_digits(1, variances + 1, (const double[]){12.0 / (20 * (20 * 20 - 1))});
+    check_digits(2, fixture_solve(&opened, wave(20)), svd_solve_at_full_rank(line, wave(20)).x);
+    vesta_covariance_destroy(covariance);
+    fixture_close(&opened);
+    finish_context(context);
+}
+
+/* A long row makes J'J dense, so that under a budget AUTO must iterate. */
+Test(digits, are_kept_or_refused_where_no_factor_fits)
+{
+    const int64_t columns = 400;
+    for (int k = 0; k < 3; k++) {
+        const double gap = pow(1e-3, k);
+        const table jacobian = table_zeros("long row", columns + 1, columns);
+        for (int64_t j = 0; j < columns; j++) {
+            *table_at(jacobian, j, j) = j < 2 ? gap : 1;
+            *table_at(jacobian, columns, j) = 1;
+        }
+        double *expected = SCRATCH(double, columns);
+        double *b = SCRATCH(double, columns + 1);
+        for (int64_t j = 0; j < columns; j++) {
+            b[columns] += expected[j] = (double)random_integer(1, 9);
+            b[j] = *table_at(jacobian, j, j) * expected[j];
+        }
+        vesta_context_options limited = test_context_options();
+        limited.memory_budget = 400000;
+        vesta_context *context = NULL;
+        CHECK_OK(vesta_context_create(&limited, &context));
+        fixture opened = open_auto(context, jacobian, FORM_CSR, VESTA_PRECISION_AUTO);
+        CHECK(is_iterative(fixture_report(&opened).method));
+        CHECK_OK(vesta_solver_factor(opened.solver, NULL));
+        const vesta_status status = vesta_solver_solve(opened.solver, b, b, NULL);
+        CHECK(status == VESTA_OK || (k == 2 && status == VESTA_NOT_CONVERGED));
+        if (status == VESTA_OK)
+            check_digits(columns, b, expected);
+        fixture_close(&opened);
+        finish_context(context);
+    }
+}

@@ -70,7 +70,9 @@ static table scale_columns(table jacobian, double decades)
 static int64_t check_refused(vesta_context *context, const sample *matrix,
                              vesta_solver_options options, const vesta_damping *damping)
 {
-    fixture opened = fixture_open(context, matrix, FORM_CSR, options);
+    fixture opened = {matrix, options, sample_matrix(context, matrix, FORM_CSR), NULL};
+    describe_fixture(matrix, FORM_CSR, options);
+    CHECK_OK(vesta_solver_analyze(opened.matrix, &options, &opened.solver));
     const vesta_status status = vesta_solver_factor(opened.solver, damping);
     const int64_t column = fixture_report(&opened).failed_column;
     CHECK_FAILS(status, VESTA_NOT_POSITIVE_DEFINITE, "column", number_text(column));
