@@ -34,8 +34,12 @@ static const double least_safe_residual = 1e-120;
  */
 static const double guarded_tolerance = 1e-8;
 static const double guarded_aim = 1e-11;
-/* The chance that a probe has too little of a null vector for its residual to show it. */
-static const double probe_chance = 1e-3;
+/*
+ * The chance that a probe has too little of a null vector for its residual to show it. A lower one
+ * takes more steps, which only a small matrix can afford.
+ */
+static const double largest_probe_chance = 1e-3;
+static const double probe_chance_per_column = 1e-7;
 
 typedef enum error_measure {
     ERROR_BACKWARD, /* The residual, relative to x. */
@@ -393,7 +397,8 @@ vesta_status refinement_solves_probe(vesta_solver *solver, bool *reached)
     const refinement *own = solver->refinement;
     const damped_diagonal terms = {own->residuals.diagonal, solver->given_shift,
                                    solver->free_columns};
-    const double tolerance = probe_chance / sqrt((double)columns);
+    const double chance = fmin(largest_probe_chance, probe_chance_per_column * (double)columns);
+    const double tolerance = chance / sqrt((double)columns);
     progress self = {.solver = solver,
                      .vectors = own->vectors,
                      .side = {.g = solver->given},
