@@ -155,6 +155,7 @@ VESTA_API const char *vesta_stop_reason_name(vesta_stop_reason reason);
  * @param summary  May be NULL.
  * @retval VESTA_CANCELLED      The progress callback asked to stop.
  * @retval VESTA_NOT_FINITE     The starting cost, or the Jacobian at an accepted point, is not.
+ *                              Or the starting cost underflows.
  * @retval VESTA_NOT_CONVERGED  No step lowers the cost, but the point is not confirmed as a
  *                              minimum: as with a wrong Jacobian, or a cost that is not smooth.
  */

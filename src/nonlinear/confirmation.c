@@ -20,7 +20,9 @@ enum {
      * A failed check looks the same on a plateau that a whole model is crossing, as in NIST's MGH10
      * and Eckerle4. Up to this many columns, steps are cheap enough to go on until none helps.
      */
-    FEW_COLUMNS = 50
+    FEW_COLUMNS = 50,
+    /* So many failures in a row, each with less radius, are not due to the length of the steps. */
+    ROUNDED_STEPS = 8
 };
 
 /* A check aims at the first number of visible falls, and its failure counts up to the second. */
@@ -76,8 +78,8 @@ static double visible_fall(const confirmation *self)
 
 /*
  * What the sizes of the parameters mean for the cost. A distant origin or one large parameter can
- * make the estimate of rounding far too high for the rest, so until the steps have shrunk to
- * nothing it is trusted only where it is also small beside the way from the start.
+ * make the estimate of rounding far too high for the rest. So until many steps in a row have
+ * failed, it is trusted only as far as it is small beside the way from the start.
  */
 typedef struct resolution {
     double floor;       /* What rounding the parameters adds to the cost at a minimum, */
@@ -92,7 +94,8 @@ static vesta_status find_resolution(const confirmation *self, resolution *result
     VESTA_TRY(linearization_weigh(self->linear, self->rules->point, &sizes));
     const double way = sqrt(sizes.travel);
     const double whole_error = DBL_EPSILON * sqrt(sizes.parameters);
-    const double error = fmin(whole_error, rounded_share * way);
+    const double error =
+        self->blames_rounding ? whole_error : fmin(whole_error, rounded_share * way);
     const double mean_residual = sqrt(2 * cost_of(self) / (double)self->linear->jacobian->rows);
     *result = (resolution){.floor = error * error,
                            .noise = error * (error + mean_residual),
@@ -137,11 +140,15 @@ vesta_status confirmation_judge_step(confirmation *self, const step_result *step
         self->unseen_fall = fmax(self->unseen_fall, step->predicted);
     const bool may_vanish = cost <= DBL_EPSILON * DBL_EPSILON * fabs(self->initial_cost);
     const bool surely_gains = step->achieved > negligible && step_quality(step) >= poor_quality;
+    if (surely_gains)
+        self->rounded_steps = 0;
     if (!step->usable || (surely_gains && !may_vanish))
         return VESTA_OK;
 
     resolution limits;
     VESTA_TRY(find_resolution(self, &limits));
+    self->rounded_steps += !surely_gains && step->predicted <= limits.whole_noise;
+    self->blames_rounding |= self->rounded_steps >= ROUNDED_STEPS;
     stop_if(self->rules, may_vanish && cost <= limits.vanished, VESTA_STOP_FUNCTION_TOLERANCE);
     /* A rejected step that promised more than twice the negligible fall was merely too long. */
     if (gains(self, step, &limits) || step->predicted > fmax(2 * negligible, limits.floor))

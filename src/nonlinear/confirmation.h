@@ -8,6 +8,8 @@ typedef struct confirmation {
     stopping *rules; /* Receives the verdict. */
     linearization *linear;
     double initial_cost;
+    int32_t rounded_steps; /* In a row, that failed by no more than rounding may explain. */
+    bool blames_rounding;  /* There have been enough of those. */
 
     /* The checks in progress. */
     double check_radius;        /* Of the next step, if that is to be a check; else 0. */

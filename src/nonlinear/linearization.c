@@ -123,6 +123,17 @@ static vesta_status check_point(const linearization *self, const point_numbers *
     return VESTA_FAIL(VESTA_NOT_FINITE, "a residual is not finite, or the Jacobian overflows");
 }
 
+/* Every fall in cost would look like none, and the start like a minimum. */
+static vesta_status check_underflow(const linearization *self)
+{
+    double largest = 0;
+    VESTA_TRY(context_reduce(self->jacobian->context, REDUCE_ABSOLUTE_MAX, self->jacobian->rows,
+                             self->evaluator.residuals, NULL, 1, &largest));
+    if (largest == 0 || largest * largest >= DBL_MIN)
+        return VESTA_OK;
+    return VESTA_FAIL(VESTA_NOT_FINITE, "the squares of the residuals underflow: scale them up");
+}
+
 static vesta_status start_history(linearization *self)
 {
     const int64_t bytes = bytes_of_doubles(self->jacobian->columns);
@@ -145,13 +156,16 @@ vesta_status linearization_update(linearization *self, point_numbers *numbers)
         VESTA_TRY(device->vectors->combine(device, self->jacobian->rows, -1, NULL,
                                            self->evaluator.residuals, 0, self->target));
     VESTA_TRY(matrix_diagonal(self->jacobian, self->norms));
-    if (!self->started)
+    const bool is_start = !self->started;
+    if (is_start)
         VESTA_TRY(start_history(self));
 
     VESTA_TRY(reduce_free(self, REDUCE_ABSOLUTE_MAX, self->descent, &point->gradient_norm));
     VESTA_TRY(reduce(self, REDUCE_ABSOLUTE_MAX, columns, self->norms, &point->largest_column));
     VESTA_TRY(measure_parameters(self, &point->parameter_squares));
     VESTA_TRY(device->runtime->fetch(device, numbers, point, sizeof *numbers));
+    if (is_start && self->peak_norms && fabs(numbers->cost) < DBL_MIN)
+        VESTA_TRY(check_underflow(self));
     return check_point(self, numbers);
 }
 

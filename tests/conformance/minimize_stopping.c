@@ -126,6 +126,8 @@ Test(minimize, takes_the_same_steps_in_any_units)
         describe_case("a size of %g", size);
         check_near(converge(context, make_decay(size, 0, size / 2, 1)).x[1], 0.7, 1e-9);
     }
+    fit beyond = make_decay(1e-170, 0, 2e-170, 1);
+    CHECK_FAILS(run(context, &beyond), VESTA_NOT_FINITE, "underflow");
     finish_context(context);
 }
 
