@@ -1,6 +1,6 @@
 #include "measure.h"
 
-#include "support/failure.h"
+#include "support/status.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -28,7 +28,7 @@ void require(vesta_status status)
 void require_tool(vesta_status status)
 {
     if (status != VESTA_OK)
-        fail("%s", failure_message());
+        fail("%s", error_message());
 }
 
 void *allocate(int64_t count, size_t size)

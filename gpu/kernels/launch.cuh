@@ -2,30 +2,11 @@
 #ifndef VESTA_GPU_KERNELS_LAUNCH_CUH
 #define VESTA_GPU_KERNELS_LAUNCH_CUH
 
-#include "base/sizes.h"
+#include "grid.cuh"
 #include "room.h"
-
-#include <cuda_runtime.h>
 
 constexpr int WARP = 32;
 constexpr unsigned ALL_LANES = 0xffffffffU;
-constexpr int BLOCK_THREADS = 256; /* Fills a multiprocessor evenly on every supported card. */
-
-__device__ inline int64_t global_thread()
-{
-    return static_cast<int64_t>(blockIdx.x) * blockDim.x + threadIdx.x;
-}
-
-__device__ inline int64_t grid_threads()
-{
-    return static_cast<int64_t>(gridDim.x) * blockDim.x;
-}
-
-struct launch_shape {
-    int64_t blocks; /* Cut to the device's limit, so every kernel loops over its work. */
-    int threads = BLOCK_THREADS;
-    size_t shared_bytes = 0;
-};
 
 template <typename... Parameters, typename... Arguments>
 vesta_status launch(backend *device, launch_shape shape, void (*kernel)(Parameters...),
@@ -34,13 +15,9 @@ vesta_status launch(backend *device, launch_shape shape, void (*kernel)(Paramete
     if (shape.blocks == 0)
         return VESTA_OK;
     VESTA_TRY(require_room_for_kernel(device, reinterpret_cast<const void *>(kernel)));
-    cudaLaunchConfig_t config = {};
-    config.gridDim =
-        dim3(static_cast<unsigned>(smaller(shape.blocks, device->properties.max_grid_blocks)));
-    config.blockDim = dim3(static_cast<unsigned>(shape.threads));
-    config.dynamicSmemBytes = shape.shared_bytes;
-    config.stream = cuda_of(device)->main;
-    return CUDA_CALL(cudaLaunchKernelEx, &config, kernel, arguments...);
+    return cuda_check(launch_grid(cuda_of(device)->main, device->properties.max_grid_blocks, shape,
+                                  kernel, arguments...),
+                      "cudaLaunchKernelEx");
 }
 
 /* Lets a kernel be launched with more shared memory than the default limit. */

@@ -1,4 +1,4 @@
-/* Failing with a message, and passing a failure up. */
+/* Failing with a message, and passing a failure up. The tool uses this too. */
 #ifndef VESTA_BASE_ERROR_H
 #define VESTA_BASE_ERROR_H
 
@@ -9,8 +9,10 @@ extern "C" {
 #endif
 
 enum {
-    ERROR_MESSAGE_BYTES = 512
+    ERROR_MESSAGE_BYTES = 2048 /* Room for a long path, and the cause after it. */
 };
+
+const char *error_message(void);
 
 /* Sets this thread's message. The arguments may include the previous message. */
 __attribute__((format(printf, 1, 2))) void error_describe(const char *format, ...);

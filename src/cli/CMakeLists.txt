@@ -1,4 +1,4 @@
-# The vesta tool, a client of the public headers only.
+# The vesta tool, a client of the public headers. It shares a few of the library's helpers as source.
 find_package(LibArchive 3.4 REQUIRED)
 find_package(ZLIB REQUIRED)
 find_path(JANSSON_INCLUDE_DIR jansson.h REQUIRED)
@@ -10,11 +10,11 @@ option(VESTA_TOOL_WITH_REFERENCE "Link the tool with libvesta_ref, and so with G
 # with the kernels and the library compiled for the emulator.
 vesta_glob(problem_sources support/*.c support/*.cpp formats/*.c models/*.c)
 list(FILTER problem_sources EXCLUDE REGEX "/no_kernels\\.c$")
-add_library(vesta_problem_objects OBJECT ${problem_sources})
-target_include_directories(vesta_problem_objects PUBLIC . ${PROJECT_SOURCE_DIR}/include)
+add_library(vesta_problem_objects OBJECT ${problem_sources} ../base/error.c)
+target_include_directories(vesta_problem_objects PUBLIC . ${PROJECT_SOURCE_DIR}/gpu)
 target_include_directories(vesta_problem_objects SYSTEM PUBLIC ${JANSSON_INCLUDE_DIR}
                                                  PRIVATE ${FAST_FLOAT_INCLUDE_DIR})
-target_link_libraries(vesta_problem_objects PUBLIC vesta_warnings LibArchive::LibArchive ZLIB::ZLIB
+target_link_libraries(vesta_problem_objects PUBLIC vesta_internal LibArchive::LibArchive ZLIB::ZLIB
                       ${JANSSON_LIBRARY} OpenMP::OpenMP_C vesta_lapack m)
 
 vesta_glob(command_sources *.c)

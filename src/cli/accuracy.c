@@ -147,7 +147,7 @@ vesta_status accuracy_measure(const market_matrix *a, const market_matrix *b, co
                               double rounding, accuracy *result)
 {
     wide *diagonal = NULL;
-    RETURN_ON_FAILURE(ALLOCATE_ARRAY(diagonal, 2 * a->rows + a->columns));
+    VESTA_TRY(ALLOCATE_ARRAY(diagonal, 2 * a->rows + a->columns));
     for (int64_t i = 0; i < a->rows; i++)
         diagonal[i] = 0;
     if (a->symmetric)

@@ -5,8 +5,8 @@
 #include <string.h>
 #include <strings.h>
 
-#include "support/failure.h"
 #include "support/numbers.h"
+#include "support/status.h"
 
 const char ARGUMENTS_HELP[] =
     "Usage: vesta info                            show the back ends and devices\n"
@@ -99,7 +99,7 @@ typedef struct parser {
     bool version;
 } parser;
 
-#define MISUSE(...) FAILURE(VESTA_INVALID_ARGUMENT, __VA_ARGS__)
+#define MISUSE(...) VESTA_FAIL(VESTA_INVALID_ARGUMENT, __VA_ARGS__)
 
 static const char *command_name(int32_t command)
 {
@@ -197,7 +197,7 @@ static vesta_status take_positional(parser *self, const char *word)
     arguments *result = self->result;
     if (self->positionals++ == 0) {
         int32_t command = 0;
-        RETURN_ON_FAILURE(parse_name("the command", command_name, word, &command));
+        VESTA_TRY(parse_name("the command", command_name, word, &command));
         result->command = (command_kind)command;
     } else if (self->positionals - 1 <= most_inputs[result->command]) {
         result->inputs[self->positionals - 2] = word;
@@ -219,7 +219,7 @@ static vesta_status take_value(parser *self, int option, const char *word)
     case OPTION_ITERATIONS:
         return parse_count("--iterations", word, 0, INT32_MAX, &result->iterations);
     case OPTION_LOSS:
-        RETURN_ON_FAILURE(parse_name("--loss", loss_name, word, &choice));
+        VESTA_TRY(parse_name("--loss", loss_name, word, &choice));
         result->loss.kind = (loss_kind)choice;
         return VESTA_OK;
     case OPTION_LOSS_SCALE:
@@ -231,7 +231,7 @@ static vesta_status take_value(parser *self, int option, const char *word)
     case OPTION_INNER_LIMIT:
         return parse_count("--inner-limit", word, 1, INT32_MAX, &result->linear_iterations);
     case OPTION_BACKEND:
-        RETURN_ON_FAILURE(parse_name("--backend", backend_name, word, &choice));
+        VESTA_TRY(parse_name("--backend", backend_name, word, &choice));
         result->suitesparse = choice == BACKEND_SUITESPARSE;
         result->backend = result->suitesparse ? VESTA_BACKEND_CPU : choice;
         return VESTA_OK;
@@ -268,10 +268,10 @@ static vesta_status take_words(parser *self, int count, char **words)
         self->help |= option == OPTION_HELP;
         self->version |= option == OPTION_VERSION;
         if (optarg)
-            RETURN_ON_FAILURE(take_value(self, option, optarg));
+            VESTA_TRY(take_value(self, option, optarg));
     }
     for (int i = optind; i < count; i++)
-        RETURN_ON_FAILURE(take_positional(self, words[i]));
+        VESTA_TRY(take_positional(self, words[i]));
     return VESTA_OK;
 }
 

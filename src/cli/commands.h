@@ -1,4 +1,4 @@
-/* Each prints its report. After a failure, failure_message() says why. */
+/* Each prints its report. After a failure, error_message() says why. */
 #ifndef VESTA_CLI_COMMANDS_H
 #define VESTA_CLI_COMMANDS_H
 

@@ -63,7 +63,7 @@ static vesta_status take_inventory(inventory *self, const arguments *asked)
     int32_t cards = 0;
     if (vesta_device_count(&cards) != VESTA_OK)
         give_reason(&self->backends[ENTRY_CUDA], vesta_error_message());
-    RETURN_ON_FAILURE(ALLOCATE_ARRAY(self->devices, cards + 1));
+    VESTA_TRY(ALLOCATE_ARRAY(self->devices, cards + 1));
     for (int32_t ordinal = 0; ordinal < cards; ordinal++)
         probe(self, asked, ordinal);
     probe(self, asked, -1);
@@ -161,7 +161,7 @@ vesta_status command_info(const arguments *asked)
     work.seconds.startup = job_clock() - work.began;
     const backend_entry *chosen = chosen_backend(&self, asked);
     if (status == VESTA_OK && !chosen->available)
-        status = FAILURE(VESTA_NO_DEVICE, "%s", chosen->reason);
+        status = VESTA_FAIL(VESTA_NO_DEVICE, "%s", chosen->reason);
     work.backend = status == VESTA_OK ? chosen->name : NULL;
     if (asked->json)
         status = job_print_json(&work, status, describe_inventory(&self));

@@ -34,7 +34,7 @@ vesta_status job_check_output(const job *self)
 static vesta_status warm_device(const job *self)
 {
     void *handle = NULL;
-    RETURN_ON_FAILURE(
+    VESTA_TRY(
         from_library(vesta_context_vendor_handle(self->context, VESTA_VENDOR_CUBLAS, &handle)));
     return self->asked->command == COMMAND_OPTIMIZE ? model_load_kernels(self->context) : VESTA_OK;
 }
@@ -46,7 +46,7 @@ vesta_status job_start_backend(job *self, bool small)
     if (asked->suitesparse) {
         self->solver_options.reference = suitesparse_reference();
         if (!self->solver_options.reference)
-            return FAILURE(VESTA_NO_DEVICE, "this program was built without SuiteSparse");
+            return VESTA_FAIL(VESTA_NO_DEVICE, "this program was built without SuiteSparse");
     }
     vesta_context_options options;
     vesta_context_options_init(&options, sizeof options);
@@ -54,14 +54,14 @@ vesta_status job_start_backend(job *self, bool small)
     options.backend = spares_gpu ? VESTA_BACKEND_CPU : asked->backend;
     options.threads = (int32_t)asked->threads;
     options.memory_budget = asked->memory_limit;
-    RETURN_ON_FAILURE(from_library(vesta_context_create(&options, &self->context)));
+    VESTA_TRY(from_library(vesta_context_create(&options, &self->context)));
 
     vesta_device_properties device;
     vesta_device_properties_init(&device, sizeof device);
-    RETURN_ON_FAILURE(from_library(vesta_context_get_properties(self->context, &device)));
+    VESTA_TRY(from_library(vesta_context_get_properties(self->context, &device)));
     self->backend = asked->suitesparse ? "suitesparse" : vesta_backend_name(device.backend);
     if (device.backend == VESTA_BACKEND_CUDA)
-        RETURN_ON_FAILURE(warm_device(self));
+        VESTA_TRY(warm_device(self));
     self->seconds.startup = job_clock() - began;
     job_progress(self, "back end %s: %s, %d host thread%s%s\n", self->backend, device.name,
                  device.threads, device.threads == 1 ? "" : "s",
@@ -133,7 +133,7 @@ vesta_status job_print_json(const job *self, vesta_status status, json_t *more)
     json_t *report = json_object(), *seconds = json_object();
     report_set(report, "status", json_string(status_name(status)));
     if (status != VESTA_OK)
-        report_set(report, "message", report_text(failure_message()));
+        report_set(report, "message", report_text(error_message()));
     report_set(report, "backend", json_string(self->backend));
     report_set(report, "method", json_string(self->method == VESTA_METHOD_AUTO ? NULL : method));
     report_set(report, "method_reason", json_string(self->reason[0] == '\0' ? NULL : self->reason));

@@ -45,8 +45,9 @@ int main(int count, char **words)
     vesta_status status = arguments_parse(count, words, &asked);
     status = status == VESTA_OK ? dispatch(&asked) : refuse_arguments(&asked, status);
     if ((fflush(stdout) != 0 || ferror(stdout)) && status == VESTA_OK)
-        status = FAILURE(FAILURE_CANNOT_WRITE, "cannot write standard output: %s", strerror(errno));
+        status =
+            VESTA_FAIL(FAILURE_CANNOT_WRITE, "cannot write standard output: %s", strerror(errno));
     if (status != VESTA_OK)
-        (void)fprintf(stderr, "vesta: %s\n", failure_message());
+        (void)fprintf(stderr, "vesta: %s\n", error_message());
     return exit_status(status);
 }

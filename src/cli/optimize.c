@@ -48,11 +48,11 @@ static vesta_status read_problem(optimization *self)
     job *work = &self->work;
     const double began = job_clock();
     text input;
-    RETURN_ON_FAILURE(text_load(work->asked->inputs[0], &input));
+    VESTA_TRY(text_load(work->asked->inputs[0], &input));
     const vesta_status status = parse_either(self, &input);
     text_release(&input);
     work->seconds.read = job_clock() - began;
-    RETURN_ON_FAILURE(status);
+    VESTA_TRY(status);
     if (self->is_bundle)
         job_progress(work,
                      "bundle adjustment: %" PRId64 " cameras, %" PRId64 " points, %" PRId64
@@ -78,8 +78,7 @@ static vesta_status create_model(optimization *self)
     const job *work = &self->work;
     if (self->is_bundle)
         return bundle_create(work->context, &self->bundle, work->asked->loss, &self->model);
-    RETURN_ON_FAILURE(
-        pose_graph_create(work->context, &self->graph, work->asked->loss, &self->model));
+    VESTA_TRY(pose_graph_create(work->context, &self->graph, work->asked->loss, &self->model));
     const int64_t clamped = pose_graph_clamped_edges(self->model);
     if (clamped > 0)
         (void)fprintf(stderr,
@@ -131,7 +130,7 @@ static vesta_status minimize(optimization *self)
 {
     job *work = &self->work;
     self->solve_began = job_clock();
-    RETURN_ON_FAILURE(create_model(self));
+    VESTA_TRY(create_model(self));
     const double set_up_seconds = job_clock() - self->solve_began;
 
     vesta_minimize_options options;
@@ -157,7 +156,7 @@ static vesta_status minimize(optimization *self)
     work->seconds.factor = self->summary.factor_seconds;
     work->seconds.solve = self->summary.solve_seconds;
     if (self->trace_lost)
-        return FAILURE(VESTA_OUT_OF_HOST_MEMORY, "not enough host memory for the trace");
+        return VESTA_FAIL(VESTA_OUT_OF_HOST_MEMORY, "not enough host memory for the trace");
     if (status == VESTA_NOT_FINITE && self->is_bundle)
         bundle_explain_not_finite(&self->bundle);
     return status;
@@ -166,9 +165,9 @@ static vesta_status minimize(optimization *self)
 static vesta_status run(optimization *self)
 {
     job *work = &self->work;
-    RETURN_ON_FAILURE(job_check_output(work));
-    RETURN_ON_FAILURE(read_problem(self));
-    RETURN_ON_FAILURE(job_start_backend(work, is_small(self)));
+    VESTA_TRY(job_check_output(work));
+    VESTA_TRY(read_problem(self));
+    VESTA_TRY(job_start_backend(work, is_small(self)));
     const vesta_status status = minimize(self);
     const vesta_minimize_summary *summary = &self->summary;
     const bool has_stalled = status == VESTA_NOT_CONVERGED && summary->accepted_steps > 0;
@@ -188,12 +187,11 @@ static vesta_status run(optimization *self)
     const char *path = work->asked->output;
     if (path) {
         interrupt_guard_write(path);
-        RETURN_ON_FAILURE(self->is_bundle ? bal_write(path, &self->bundle)
-                                          : g2o_write(path, &self->graph));
+        VESTA_TRY(self->is_bundle ? bal_write(path, &self->bundle) : g2o_write(path, &self->graph));
     }
     if (interrupt_requested())
-        return FAILURE(VESTA_CANCELLED, "interrupted%s",
-                       path ? "; the best result so far was written" : "");
+        return VESTA_FAIL(VESTA_CANCELLED, "interrupted%s",
+                          path ? "; the best result so far was written" : "");
     return has_stalled ? status : VESTA_OK;
 }
 

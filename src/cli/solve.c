@@ -40,7 +40,7 @@ typedef struct linear_system {
 static vesta_status make_ones(int64_t rows, market_matrix *b)
 {
     *b = (market_matrix){.rows = rows, .columns = 1, .entries = rows};
-    RETURN_ON_FAILURE(ALLOCATE_ARRAY(b->values, rows));
+    VESTA_TRY(ALLOCATE_ARRAY(b->values, rows));
     for (int64_t i = 0; i < rows; i++)
         b->values[i] = 1;
     return VESTA_OK;
@@ -52,9 +52,9 @@ static vesta_status read_system(linear_system *self)
     const char *const *paths = work->asked->inputs;
     const market_matrix *a = &self->a;
     const double began = job_clock();
-    RETURN_ON_FAILURE(matrix_market_read(paths[0], &self->a));
-    RETURN_ON_FAILURE(paths[1] ? matrix_market_read_dense(paths[1], a->rows, &self->b)
-                               : make_ones(a->rows, &self->b));
+    VESTA_TRY(matrix_market_read(paths[0], &self->a));
+    VESTA_TRY(paths[1] ? matrix_market_read_dense(paths[1], a->rows, &self->b)
+                       : make_ones(a->rows, &self->b));
     work->seconds.read = job_clock() - began;
     job_progress(work, "%s: %" PRId64 " x %" PRId64 ", %" PRId64 " stored entries\n",
                  a->symmetric ? "symmetric system" : "least squares", a->rows, a->columns,
@@ -103,13 +103,13 @@ static vesta_status analyze(linear_system *self)
     job *work = &self->work;
     const vesta_method method = work->solver_options.method;
     if (method == VESTA_METHOD_DENSE_QR || method == VESTA_METHOD_SPARSE_QR)
-        RETURN_ON_FAILURE(market_matrix_make_general(&self->a));
-    RETURN_ON_FAILURE(create_matrix(work->context, &self->a, &self->matrix));
-    RETURN_ON_FAILURE(
+        VESTA_TRY(market_matrix_make_general(&self->a));
+    VESTA_TRY(create_matrix(work->context, &self->a, &self->matrix));
+    VESTA_TRY(
         from_library(vesta_solver_analyze(self->matrix, &work->solver_options, &self->solver)));
     vesta_solver_report report;
     vesta_solver_report_init(&report, sizeof report);
-    RETURN_ON_FAILURE(from_library(vesta_solver_get_report(self->solver, &report)));
+    VESTA_TRY(from_library(vesta_solver_get_report(self->solver, &report)));
     job_note_method(work, report.method, report.precision,
                     self->reason ? self->reason : report.method_reason);
     if (report.factor_nonzeros > 0)
@@ -124,8 +124,7 @@ static vesta_status warn_of_rank(const linear_system *self)
     int64_t first[8];
     const int64_t most = sizeof first / sizeof *first;
     int64_t count = 0;
-    RETURN_ON_FAILURE(
-        from_library(vesta_solver_dependent_columns(self->solver, most, first, &count)));
+    VESTA_TRY(from_library(vesta_solver_dependent_columns(self->solver, most, first, &count)));
     if (count == 0)
         return VESTA_OK;
     const bool wide = self->a.rows < self->a.columns && !self->work.solver_options.damped;
@@ -143,30 +142,31 @@ static vesta_status explain(linear_system *self, vesta_status status)
 {
     vesta_solver_report report;
     vesta_solver_report_init(&report, sizeof report);
-    RETURN_ON_FAILURE(from_library(vesta_solver_get_report(self->solver, &report)));
+    VESTA_TRY(from_library(vesta_solver_get_report(self->solver, &report)));
     self->rank = report.rank;
     if (status == VESTA_RANK_DEFICIENT)
         return VESTA_OK;
     if (from_library(status) != VESTA_NOT_POSITIVE_DEFINITE || report.failed_column < 0)
         return status;
     if (report.precision == VESTA_PRECISION_SINGLE)
-        return FAILURE(status,
-                       "the matrix does not factor in single precision: Cholesky fails at column "
-                       "%" PRId64 "; try --precision mixed or double",
-                       report.failed_column + 1);
+        return VESTA_FAIL(
+            status,
+            "the matrix does not factor in single precision: Cholesky fails at column "
+            "%" PRId64 "; try --precision mixed or double",
+            report.failed_column + 1);
     if (self->a.symmetric)
-        return FAILURE(status,
-                       "the matrix is not positive definite: Cholesky fails at column %" PRId64,
-                       report.failed_column + 1);
-    return FAILURE(status,
-                   "the normal equations are not positive definite: column %" PRId64
-                   " depends on the others, or nearly so",
-                   report.failed_column + 1);
+        return VESTA_FAIL(status,
+                          "the matrix is not positive definite: Cholesky fails at column %" PRId64,
+                          report.failed_column + 1);
+    return VESTA_FAIL(status,
+                      "the normal equations are not positive definite: column %" PRId64
+                      " depends on the others, or nearly so",
+                      report.failed_column + 1);
 }
 
 static vesta_status factor(linear_system *self)
 {
-    RETURN_ON_FAILURE(
+    VESTA_TRY(
         from_library(vesta_matrix_set_values(self->matrix, self->a.values, VESTA_MEMORY_HOST)));
     return explain(self, vesta_solver_factor(self->solver, NULL));
 }
@@ -185,7 +185,7 @@ static vesta_status solve(linear_system *self)
         explain(self, vesta_solver_solve(self->solver, self->b.values, self->x, &options));
     vesta_solver_report report;
     vesta_solver_report_init(&report, sizeof report);
-    RETURN_ON_FAILURE(from_library(vesta_solver_get_report(self->solver, &report)));
+    VESTA_TRY(from_library(vesta_solver_get_report(self->solver, &report)));
     self->work.linear_iterations = report.iterations;
     job_note_precision(&self->work, report.precision, report.fallback, report.refinement_steps);
     return status;
@@ -193,7 +193,7 @@ static vesta_status solve(linear_system *self)
 
 static vesta_status estimate_condition(linear_system *self)
 {
-    RETURN_ON_FAILURE(explain(self, vesta_solver_condition(self->solver, &self->condition)));
+    VESTA_TRY(explain(self, vesta_solver_condition(self->solver, &self->condition)));
     job_summary(&self->work, "condition number about %.2g\n", self->condition);
     return VESTA_OK;
 }
@@ -215,8 +215,8 @@ static vesta_status solve_by(linear_system *self, vesta_method method, const cha
     self->matrix = NULL;
     self->work.solver_options.method = method;
     self->reason = reason;
-    RETURN_ON_FAILURE(timed(analyze, self, &self->work.seconds.analyze));
-    RETURN_ON_FAILURE(timed(factor, self, &self->work.seconds.factor));
+    VESTA_TRY(timed(analyze, self, &self->work.seconds.analyze));
+    VESTA_TRY(timed(factor, self, &self->work.seconds.factor));
     const vesta_status status = timed(solve, self, &self->work.seconds.solve);
     return status == VESTA_OK && self->rank >= 0 ? warn_of_rank(self) : status;
 }
@@ -230,7 +230,7 @@ static vesta_status solve_by_some_method(linear_system *self)
         if (status != VESTA_OUT_OF_DEVICE_MEMORY || self->a.rows < self->a.columns)
             return status;
         (void)fprintf(stderr, "vesta: warning: %s; solving the normal equations instead\n",
-                      failure_message());
+                      error_message());
         return solve_by(self, asked, NULL);
     }
     /* Single precision cannot tell an ill-conditioned matrix from an indefinite or singular one. */
@@ -239,7 +239,7 @@ static vesta_status solve_by_some_method(linear_system *self)
     const vesta_status status = solve_by(self, asked, NULL);
     if (status != VESTA_NOT_POSITIVE_DEFINITE || !may_use_qr)
         return status;
-    (void)fprintf(stderr, "vesta: warning: %s; solving by QR instead\n", failure_message());
+    (void)fprintf(stderr, "vesta: warning: %s; solving by QR instead\n", error_message());
     return solve_by(self, qr_for(&self->a), "the matrix is not positive definite");
 }
 
@@ -252,10 +252,11 @@ static vesta_status solve_or_settle(linear_system *self)
         return status;
     self->work.solver_options.damped = 1;
     const int64_t row_rank = self->rank;
-    RETURN_ON_FAILURE(solve_by(self, self->work.method, self->reason));
+    VESTA_TRY(solve_by(self, self->work.method, self->reason));
     if (self->rank < row_rank)
-        return FAILURE(VESTA_NOT_CONVERGED,
-                       "the rows differ too much in size for a least-squares solution; scale them");
+        return VESTA_FAIL(
+            VESTA_NOT_CONVERGED,
+            "the rows differ too much in size for a least-squares solution; scale them");
     return VESTA_OK;
 }
 
@@ -283,49 +284,50 @@ static vesta_status verify(linear_system *self)
     const accuracy *found = &self->accuracy;
     /* Cholesky has judged its own rounding, which moves r far more than it moves x. */
     const double rounding = self->a.symmetric ? DBL_EPSILON : rounding_of(work);
-    RETURN_ON_FAILURE(accuracy_measure(&self->a, &self->b, self->x, rounding, &self->accuracy));
+    VESTA_TRY(accuracy_measure(&self->a, &self->b, self->x, rounding, &self->accuracy));
     const double allowed = backward_error_margin * sqrt(asked_error(self));
     if (!(found->backward_error <= allowed))
-        return FAILURE(VESTA_NOT_CONVERGED,
-                       "%s in %s precision leaves a backward error of %.2g, and more than %.2g is "
-                       "not a solution",
-                       vesta_method_name(work->method), vesta_precision_name(work->precision),
-                       found->backward_error, allowed);
+        return VESTA_FAIL(
+            VESTA_NOT_CONVERGED,
+            "%s in %s precision leaves a backward error of %.2g, and more than %.2g is "
+            "not a solution",
+            vesta_method_name(work->method), vesta_precision_name(work->precision),
+            found->backward_error, allowed);
     if (found->excess <= largest_excess)
         return VESTA_OK;
     const vesta_status status =
-        FAILURE(VESTA_NOT_CONVERGED,
-                "the terms of A x are so large that the residual, %.3g, need not be the "
-                "least: the matrix is nearly singular, or its rows differ too much in size",
-                found->residual_norm);
+        VESTA_FAIL(VESTA_NOT_CONVERGED,
+                   "the terms of A x are so large that the residual, %.3g, need not be the "
+                   "least: the matrix is nearly singular, or its rows differ too much in size",
+                   found->residual_norm);
     /* What extra precision has reached is exact, however large. */
     if (work->precision != VESTA_PRECISION_EXTRA)
         return status;
-    (void)fprintf(stderr, "vesta: warning: %s\n", failure_message());
+    (void)fprintf(stderr, "vesta: warning: %s\n", error_message());
     return VESTA_OK;
 }
 
 static vesta_status run(linear_system *self)
 {
     job *work = &self->work;
-    RETURN_ON_FAILURE(job_check_output(work));
-    RETURN_ON_FAILURE(read_system(self));
-    RETURN_ON_FAILURE(job_start_backend(work, is_small(&self->a)));
-    RETURN_ON_FAILURE(solve_or_settle(self));
-    RETURN_ON_FAILURE(verify(self));
+    VESTA_TRY(job_check_output(work));
+    VESTA_TRY(read_system(self));
+    VESTA_TRY(job_start_backend(work, is_small(&self->a)));
+    VESTA_TRY(solve_or_settle(self));
+    VESTA_TRY(verify(self));
     job_summary(work, "backward error %.2e, residual norm %.10g, in %.3f s (%s, %s, %s)\n",
                 self->accuracy.backward_error, self->accuracy.residual_norm,
                 work->seconds.analyze + work->seconds.factor + work->seconds.solve, work->backend,
                 vesta_method_name(work->method), vesta_precision_name(work->precision));
     if (work->asked->condition)
-        RETURN_ON_FAILURE(estimate_condition(self));
+        VESTA_TRY(estimate_condition(self));
     if (!work->asked->output)
         return VESTA_OK;
     interrupt_guard_write(work->asked->output);
-    RETURN_ON_FAILURE(
-        matrix_market_write(work->asked->output, self->a.columns, self->b.columns, self->x));
-    return interrupt_requested() ? FAILURE(VESTA_CANCELLED, "interrupted; the result was written")
-                                 : VESTA_OK;
+    VESTA_TRY(matrix_market_write(work->asked->output, self->a.columns, self->b.columns, self->x));
+    return interrupt_requested()
+               ? VESTA_FAIL(VESTA_CANCELLED, "interrupted; the result was written")
+               : VESTA_OK;
 }
 
 static json_t *describe_result(const linear_system *self)

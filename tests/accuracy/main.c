@@ -251,7 +251,7 @@ int main(int count, char **words)
     else
         (void)fprintf(self.text, "skipped suitesparse: this program was built without it\n");
     enter_contestant(&self, "lapack", VESTA_BACKEND_AUTO, NULL);
-    require(self.count > 0 ? VESTA_OK : FAILURE(VESTA_NO_DEVICE, "there is no such back end"));
+    require(self.count > 0 ? VESTA_OK : VESTA_FAIL(VESTA_NO_DEVICE, "there is no such back end"));
     if (!self.data)
         (void)fprintf(self.text, "skipped the public problems: no folder was named\n");
 

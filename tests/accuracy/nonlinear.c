@@ -1,7 +1,7 @@
 /* NIST's nonlinear regressions. Derivatives come from a complex step, so they are exact. */
 #include "trial.h"
 
-#include "support/failure.h"
+#include "support/status.h"
 
 #include <complex.h>
 #include <math.h>
@@ -188,7 +188,7 @@ static vesta_status read_regression(const char *path, regression *self)
 {
     FILE *file = fopen(path, "r");
     if (!file)
-        return FAILURE(VESTA_INVALID_ARGUMENT, "cannot open %s", path);
+        return VESTA_FAIL(VESTA_INVALID_ARGUMENT, "cannot open %s", path);
     char line[256];
     for (int number = 1; fgets(line, sizeof line, file); number++) {
         const char *sign = strchr(line, '=');
@@ -207,7 +207,7 @@ static vesta_status read_regression(const char *path, regression *self)
     (void)fclose(file);
     return self->parameters > 0 && self->observations > 0
                ? VESTA_OK
-               : FAILURE(VESTA_INVALID_ARGUMENT, "%s is not one of NIST's files", path);
+               : VESTA_FAIL(VESTA_INVALID_ARGUMENT, "%s is not one of NIST's files", path);
 }
 
 static vesta_minimize_summary fit(regression *self, const contestant *solver, vesta_method method,

@@ -1,6 +1,6 @@
 #include "problem.h"
 
-#include "support/failure.h"
+#include "support/status.h"
 
 #include <float.h>
 #include <math.h>
@@ -24,7 +24,7 @@ static const double singular_from = 4e15;           /* An SVD cannot tell more t
 void *allocate(int64_t count, size_t size)
 {
     void *block = calloc((size_t)count + 1, size);
-    require(block ? VESTA_OK : FAILURE(VESTA_OUT_OF_HOST_MEMORY, "not enough host memory"));
+    require(block ? VESTA_OK : VESTA_FAIL(VESTA_OUT_OF_HOST_MEMORY, "not enough host memory"));
     return block;
 }
 
@@ -32,7 +32,7 @@ void require(vesta_status status)
 {
     if (status == VESTA_OK)
         return;
-    (void)fprintf(stderr, "vesta_accuracy: %s\n", failure_message());
+    (void)fprintf(stderr, "vesta_accuracy: %s\n", error_message());
     exit(2);
 }
 
@@ -93,7 +93,7 @@ static void decompose(problem *self)
     int info = 0;
     dgesvd_("N", self->a.symmetric ? "N" : "A", &rows, &columns, scaled, &rows, values, NULL, &rows,
             self->right_vectors, &columns, work, &work_count, &info, 1, 1);
-    require(info == 0 ? VESTA_OK : FAILURE(VESTA_NOT_CONVERGED, "%s has no SVD", self->name));
+    require(info == 0 ? VESTA_OK : VESTA_FAIL(VESTA_NOT_CONVERGED, "%s has no SVD", self->name));
     self->condition = values[0] / values[columns - 1];
     free(work);
     free(scaled);

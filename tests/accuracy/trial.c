@@ -2,7 +2,7 @@
 
 #include "../support/served.h"
 #include "accuracy.h"
-#include "support/failure.h"
+#include "support/status.h"
 
 #include <float.h>
 #include <math.h>
@@ -80,7 +80,7 @@ static vesta_status create_matrix(const trial *self, vesta_matrix **matrix)
         layout.columns = task->a.columns;
         layout.leading = task->a.rows;
         layout.symmetry = symmetry;
-        RETURN_ON_FAILURE(vesta_matrix_create_dense(context, &layout, matrix));
+        VESTA_TRY(vesta_matrix_create_dense(context, &layout, matrix));
         return vesta_matrix_set_values(*matrix, task->dense, VESTA_MEMORY_HOST);
     }
     vesta_compressed_layout layout;
@@ -91,7 +91,7 @@ static vesta_status create_matrix(const trial *self, vesta_matrix **matrix)
     layout.start_bits = 64;
     layout.indices = task->a.column_indices;
     layout.symmetry = symmetry;
-    RETURN_ON_FAILURE(vesta_matrix_create_compressed(context, &layout, matrix));
+    VESTA_TRY(vesta_matrix_create_compressed(context, &layout, matrix));
     return vesta_matrix_set_values(*matrix, task->a.values, VESTA_MEMORY_HOST);
 }
 

@@ -17,14 +17,15 @@ LAYERS = {
     "src/symbolic": SEAMS | {"src/runtime"},
     "src/solve": SEAMS | {"src/runtime", "src/matrix", "src/symbolic"},
     "src/nonlinear": SEAMS | {"src/runtime", "src/matrix", "src/symbolic", "src/solve"},
-    "src/cli": {"include"},
-    "gpu": SEAMS,
+    "src/cli": {"include", "src/base", "gpu/grid.cuh"},
+    "gpu/grid.cuh": {"src/base"},
+    "gpu": SEAMS | {"gpu/grid.cuh"},
     "cpu_ref/host": SEAMS,
     "cpu_ref/suitesparse": SEAMS | {"cpu_ref/host"},
 }
 # The only layers that may include these outside headers. CHOLMOD and SPQR are under the GPL.
 VENDORS = {
-    r"cuda|cublas|cusolver|cusparse|cub/|nvtx": {"gpu", "src/cli"},
+    r"cuda|cublas|cusolver|cusparse|cub/|nvtx": {"gpu", "gpu/grid.cuh", "src/cli"},
     r"(suitesparse/)?(cholmod|SuiteSparseQR)": {"cpu_ref/suitesparse"},
     r"cudss": set(),
 }
@@ -67,7 +68,8 @@ class Layers(unittest.TestCase):
     def test_wrong_includes_are_noticed(self) -> None:
         for source, name in [
             ("src/base/a.c", "backend/backend.h"),
-            ("src/cli/a.c", "../base/error.h"),
+            ("src/cli/a.c", "../backend/backend.h"),
+            ("src/cli/a.c", "device.h"),
             ("gpu/a.c", "runtime/backends.h"),
             ("include/vesta/a.h", "cuda_runtime_api.h"),
             ("src/solve/a.c", "cholmod.h"),

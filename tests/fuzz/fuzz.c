@@ -8,12 +8,12 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "support/failure.h"
+#include "support/status.h"
 
 void fuzz_abort(const char *condition, const char *file, int line)
 {
     fprintf(stderr, "%s:%d: %s is false; the last message was: %s\n", file, line, condition,
-            failure_message());
+            error_message());
     abort();
 }
 
@@ -33,7 +33,7 @@ bool fuzz_accepted(vesta_status status, const char *path)
 {
     if (status == VESTA_OK)
         return true;
-    const char *message = failure_message();
+    const char *message = error_message();
     REQUIRE(status == VESTA_INVALID_ARGUMENT && strncmp(message, path, strlen(path)) == 0);
     for (; *message; message++)
         REQUIRE(*message >= ' ' && *message <= '~');

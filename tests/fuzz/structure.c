@@ -9,7 +9,7 @@
 #include <string.h>
 
 #include "fuzz.h"
-#include "support/failure.h"
+#include "support/status.h"
 #include "vesta/solver.h"
 
 enum {
@@ -323,7 +323,7 @@ static void factor_and_solve(vesta_matrix *matrix, vesta_solver *solver)
 
 static bool is_misuse(vesta_status status)
 {
-    return status / 100 == VESTA_INVALID_ARGUMENT / 100 && failure_message()[0] != '\0';
+    return status / 100 == VESTA_INVALID_ARGUMENT / 100 && error_message()[0] != '\0';
 }
 
 static bool is_quick_to_analyze(const vesta_matrix *matrix)

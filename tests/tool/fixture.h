@@ -6,7 +6,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "support/failure.h"
+#include "support/status.h"
 #include "vesta/context.h"
 
 #define COUNT(array) (sizeof(array) / sizeof *(array))
@@ -14,7 +14,7 @@
 /* Declares a suite whose tests start in an empty directory. */
 #define SCRATCH_SUITE(name) TestSuite(name, .init = scratch_enter, .fini = scratch_leave)
 
-#define ASSERT_OK(call) cr_assert((call) == VESTA_OK, "%s: %s", #call, failure_message())
+#define ASSERT_OK(call) cr_assert((call) == VESTA_OK, "%s: %s", #call, error_message())
 #define ASSERT_LIBRARY_OK(call) ASSERT_OK(from_library(call))
 
 #define EXPECT_CONTAINS(string, part)                                                              \

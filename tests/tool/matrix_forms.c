@@ -117,7 +117,7 @@ Test(matrix_forms, a_tiny_file_cannot_ask_for_huge_right_sides)
     market_matrix b;
     write_file("f", formatted("%s\n100 1000000 1\n1 1 1\n", banner));
     cr_expect(matrix_market_read_dense("f", 100, &b) == VESTA_INVALID_ARGUMENT);
-    EXPECT_CONTAINS(failure_message(), "f:2: 1000000 right-hand sides with 1 entries");
+    EXPECT_CONTAINS(error_message(), "f:2: 1000000 right-hand sides with 1 entries");
 
     /* One of any length may be all zeros. */
     write_file("f", formatted("%s\n5000000 1 0\n", banner));
@@ -149,7 +149,7 @@ Test(matrix_forms, public_files_are_read_unless_complex)
         const vesta_status status = matrix_market_read(path, &matrix);
         if (strstr(read_file(path, NULL), " complex ")) {
             cr_expect(status == VESTA_INVALID_ARGUMENT, "%s", path);
-            EXPECT_CONTAINS(failure_message(), ":1: the data is complex");
+            EXPECT_CONTAINS(error_message(), ":1: the data is complex");
             continue;
         }
         ASSERT_OK(status);

@@ -54,7 +54,7 @@ static void expect_like_clean(format kind, const char *path)
 static void expect_refusal(format kind, const char *path, const char *message)
 {
     cr_expect(copy(kind, path) == VESTA_INVALID_ARGUMENT, "no refusal with '%s'", message);
-    EXPECT_CONTAINS(failure_message(), message);
+    EXPECT_CONTAINS(error_message(), message);
 }
 
 Test(readers, spelling_and_spacing_change_nothing)

@@ -57,7 +57,7 @@ Test(writers, a_failed_write_leaves_the_old_file_whole)
         const vesta_status status = matrix_market_write(names[i], MANY, 1, awkward_numbers());
         setrlimit(RLIMIT_FSIZE, &usual);
         cr_expect(status == FAILURE_CANNOT_WRITE);
-        EXPECT_CONTAINS(failure_message(), "File too large");
+        EXPECT_CONTAINS(error_message(), "File too large");
         cr_expect_str_eq(read_file(names[i], NULL), "old");
     }
     cr_expect(scratch_file_count() == COUNT(names));
@@ -83,7 +83,7 @@ Test(writers, checking_a_path_finds_a_disk_that_is_already_full)
     const vesta_status status = output_check("old");
     setrlimit(RLIMIT_FSIZE, &usual);
     cr_expect(status == FAILURE_CANNOT_WRITE);
-    EXPECT_CONTAINS(failure_message(), "cannot write old: File too large");
+    EXPECT_CONTAINS(error_message(), "cannot write old: File too large");
     cr_expect(scratch_file_count() == 1);
     cr_expect_str_eq(read_file("old", NULL), "old");
 }

@@ -9,13 +9,11 @@
 static vesta_status parse_header(text *input, bal_problem *problem)
 {
     (void)text_seek_field(input);
-    RETURN_ON_FAILURE(
-        text_integer(input, "the number of cameras", 1, TEXT_MAX_COUNT, &problem->cameras));
-    RETURN_ON_FAILURE(
-        text_integer(input, "the number of points", 1, TEXT_MAX_COUNT, &problem->points));
-    RETURN_ON_FAILURE(text_integer(input, "the number of observations", 1, TEXT_MAX_COUNT / 2,
-                                   &problem->observations));
-    RETURN_ON_FAILURE(text_end_line(input, "the numbers of cameras, points and observations"));
+    VESTA_TRY(text_integer(input, "the number of cameras", 1, TEXT_MAX_COUNT, &problem->cameras));
+    VESTA_TRY(text_integer(input, "the number of points", 1, TEXT_MAX_COUNT, &problem->points));
+    VESTA_TRY(text_integer(input, "the number of observations", 1, TEXT_MAX_COUNT / 2,
+                           &problem->observations));
+    VESTA_TRY(text_end_line(input, "the numbers of cameras, points and observations"));
     if (!text_has_room(input, 4 * problem->observations + bal_parameter_count(problem)))
         return TEXT_FAILURE(input,
                             "the file is too short for %" PRId64 " cameras, %" PRId64
@@ -31,11 +29,11 @@ static vesta_status parse_observation(text *input, bal_problem *problem, int64_t
 {
     int64_t camera = 0;
     int64_t point = 0;
-    RETURN_ON_FAILURE(text_integer(input, "a camera index", 0, problem->cameras - 1, &camera));
-    RETURN_ON_FAILURE(text_integer(input, "a point index", 0, problem->points - 1, &point));
+    VESTA_TRY(text_integer(input, "a camera index", 0, problem->cameras - 1, &camera));
+    VESTA_TRY(text_integer(input, "a point index", 0, problem->points - 1, &point));
     problem->camera_of[i] = (int32_t)camera;
     problem->point_of[i] = (int32_t)point;
-    RETURN_ON_FAILURE(text_numbers(input, "a pixel coordinate", 2, problem->pixels + 2 * i));
+    VESTA_TRY(text_numbers(input, "a pixel coordinate", 2, problem->pixels + 2 * i));
     return text_end_line(input, "two pixel coordinates");
 }
 
@@ -45,8 +43,8 @@ static vesta_status parse_observations(text *input, bal_problem *problem)
         (void)text_seek_field(input);
         const vesta_status status = parse_observation(input, problem, i);
         if (status != VESTA_OK)
-            return FAILURE(status, "%s (observation %" PRId64 " of %" PRId64 ")", failure_message(),
-                           i + 1, problem->observations);
+            return VESTA_FAIL(status, "%s (observation %" PRId64 " of %" PRId64 ")",
+                              error_message(), i + 1, problem->observations);
     }
     return VESTA_OK;
 }
@@ -62,8 +60,8 @@ static vesta_status parse_parameters(text *input, bal_problem *problem)
                                 " parameters that its header announces",
                                 i, count);
         const bool camera = i < BAL_CAMERA_SIZE * problem->cameras;
-        RETURN_ON_FAILURE(text_number(input, camera ? "a camera parameter" : "a point coordinate",
-                                      &problem->parameters[i]));
+        VESTA_TRY(text_number(input, camera ? "a camera parameter" : "a point coordinate",
+                              &problem->parameters[i]));
     }
     if (text_seek_field(input))
         return TEXT_FAILURE(input,
@@ -75,12 +73,12 @@ static vesta_status parse_parameters(text *input, bal_problem *problem)
 
 static vesta_status parse(text *input, bal_problem *problem)
 {
-    RETURN_ON_FAILURE(parse_header(input, problem));
-    RETURN_ON_FAILURE(ALLOCATE_ARRAY(problem->camera_of, problem->observations));
-    RETURN_ON_FAILURE(ALLOCATE_ARRAY(problem->point_of, problem->observations));
-    RETURN_ON_FAILURE(ALLOCATE_ARRAY(problem->pixels, 2 * problem->observations));
-    RETURN_ON_FAILURE(ALLOCATE_ARRAY(problem->parameters, bal_parameter_count(problem)));
-    RETURN_ON_FAILURE(parse_observations(input, problem));
+    VESTA_TRY(parse_header(input, problem));
+    VESTA_TRY(ALLOCATE_ARRAY(problem->camera_of, problem->observations));
+    VESTA_TRY(ALLOCATE_ARRAY(problem->point_of, problem->observations));
+    VESTA_TRY(ALLOCATE_ARRAY(problem->pixels, 2 * problem->observations));
+    VESTA_TRY(ALLOCATE_ARRAY(problem->parameters, bal_parameter_count(problem)));
+    VESTA_TRY(parse_observations(input, problem));
     return parse_parameters(input, problem);
 }
 
@@ -97,7 +95,7 @@ vesta_status bal_read(const char *path, bal_problem *problem)
 {
     *problem = (bal_problem){0};
     text input;
-    RETURN_ON_FAILURE(text_load(path, &input));
+    VESTA_TRY(text_load(path, &input));
     const vesta_status status = bal_parse(&input, problem);
     text_release(&input);
     return status;
@@ -106,7 +104,7 @@ vesta_status bal_read(const char *path, bal_problem *problem)
 vesta_status bal_write(const char *path, const bal_problem *problem)
 {
     output *file = NULL;
-    RETURN_ON_FAILURE(output_open(path, &file));
+    VESTA_TRY(output_open(path, &file));
     output_integer(file, problem->cameras);
     output_integer(file, problem->points);
     output_integer(file, problem->observations);

@@ -28,7 +28,7 @@ static inline int64_t bal_parameter_count(const bal_problem *problem)
     return BAL_CAMERA_SIZE * problem->cameras + BAL_POINT_SIZE * problem->points;
 }
 
-/* On failure these leave `problem` empty, and failure_message() has the file, line and cause. */
+/* On failure these leave `problem` empty, and error_message() has the file, line and cause. */
 VESTA_NODISCARD vesta_status bal_read(const char *path, bal_problem *problem);
 VESTA_NODISCARD vesta_status bal_parse(text *input, bal_problem *problem);
 

@@ -38,7 +38,7 @@ static vesta_status reserve(file_contents *self, int64_t capacity)
     char *bytes =
         self->bytes ? realloc(self->bytes, (size_t)capacity) : allocate_array(capacity, 1);
     if (!bytes)
-        return FAILURE(VESTA_OUT_OF_HOST_MEMORY, "not enough host memory to read the file");
+        return VESTA_FAIL(VESTA_OUT_OF_HOST_MEMORY, "not enough host memory to read the file");
     self->bytes = bytes;
     self->capacity = capacity;
     return VESTA_OK;
@@ -56,24 +56,24 @@ static vesta_status read_to_end(int file, file_contents *self)
     /* One byte more for the NUL, and one for the read that finds the end. */
     struct stat facts;
     if (fstat(file, &facts) == 0 && S_ISREG(facts.st_mode))
-        RETURN_ON_FAILURE(reserve(self, facts.st_size + 2));
+        VESTA_TRY(reserve(self, facts.st_size + 2));
     for (;;) {
-        RETURN_ON_FAILURE(make_room(self));
+        VESTA_TRY(make_room(self));
         const ssize_t count = read(file, self->bytes + self->size, free_room(self));
         if (count == 0)
             return VESTA_OK;
         if (count > 0)
             self->size += count;
         else if (errno != EINTR)
-            return FAILURE(VESTA_INVALID_ARGUMENT, "%s", strerror(errno));
+            return VESTA_FAIL(VESTA_INVALID_ARGUMENT, "%s", strerror(errno));
     }
 }
 
 static vesta_status damaged(const char *format, bool out_of_memory)
 {
     if (out_of_memory)
-        return FAILURE(VESTA_OUT_OF_HOST_MEMORY, "not enough host memory to unpack the file");
-    return FAILURE(VESTA_INVALID_ARGUMENT, "the %s data is damaged or cut short", format);
+        return VESTA_FAIL(VESTA_OUT_OF_HOST_MEMORY, "not enough host memory to unpack the file");
+    return VESTA_FAIL(VESTA_INVALID_ARGUMENT, "the %s data is damaged or cut short", format);
 }
 
 static bool starts_with(const file_contents *self, const char magic[2])
@@ -115,7 +115,7 @@ static vesta_status read_entry(struct archive *reader, file_contents *plain)
 {
     plain->size = 0;
     for (la_ssize_t count = 1; count > 0; plain->size += count) {
-        RETURN_ON_FAILURE(make_room(plain));
+        VESTA_TRY(make_room(plain));
         count = archive_read_data(reader, plain->bytes + plain->size, free_room(plain));
         if (count < 0)
             return damaged("packed", archive_errno(reader) == ENOMEM);
@@ -142,7 +142,7 @@ static vesta_status decompress(struct archive *reader, const file_contents *pack
         return VESTA_OK;
     struct archive_entry *entry = NULL;
     const bool empty = archive_read_next_header(reader, &entry) == ARCHIVE_EOF;
-    RETURN_ON_FAILURE(empty ? make_room(plain) : read_entry(reader, plain));
+    VESTA_TRY(empty ? make_room(plain) : read_entry(reader, plain));
     return is_padding(packed, archive_filter_bytes(reader, -1)) ? VESTA_OK
                                                                 : damaged("packed", false);
 }
@@ -194,16 +194,17 @@ static vesta_status extract(struct archive *reader, const char *path, const file
         ties = claim > best ? 1 : ties + (claim == best);
         if (claim > best) {
             best = claim;
-            RETURN_ON_FAILURE(read_entry(reader, plain));
+            VESTA_TRY(read_entry(reader, plain));
         }
     }
     if (result != ARCHIVE_EOF)
         return damaged("tar", archive_errno(reader) == ENOMEM);
     if (ties != 1)
-        return FAILURE(VESTA_INVALID_ARGUMENT,
-                       "no one file of the archive is named after it, so unpack the one to read; "
-                       "it holds %s",
-                       ties ? listing : "none");
+        return VESTA_FAIL(
+            VESTA_INVALID_ARGUMENT,
+            "no one file of the archive is named after it, so unpack the one to read; "
+            "it holds %s",
+            ties ? listing : "none");
     return VESTA_OK;
 }
 
@@ -212,10 +213,10 @@ static vesta_status from_utf16(const file_contents *wide, file_contents *plain)
 {
     if (!starts_with(wide, "\xff\xfe") && !starts_with(wide, "\xfe\xff"))
         return VESTA_OK;
-    RETURN_ON_FAILURE(reserve(plain, wide->size / 2 * 3 + 1)); /* Two bytes give at most three. */
+    VESTA_TRY(reserve(plain, wide->size / 2 * 3 + 1)); /* Two bytes give at most three. */
     iconv_t converter = iconv_open("UTF-8", "UTF-16");
     if ((intptr_t)converter == -1)
-        return FAILURE(VESTA_UNSUPPORTED, "cannot convert UTF-16: %s", strerror(errno));
+        return VESTA_FAIL(VESTA_UNSUPPORTED, "cannot convert UTF-16: %s", strerror(errno));
     char *from = wide->bytes, *to = plain->bytes;
     size_t left = (size_t)wide->size, room = (size_t)plain->capacity - 1;
     (void)iconv(converter, &from, &left, &to, &room);
@@ -256,7 +257,7 @@ vesta_status file_contents_load(const char *path, file_contents *contents)
     const bool standard_input = strcmp(path, "-") == 0;
     const int file = standard_input ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC);
     if (file < 0)
-        return FAILURE(VESTA_INVALID_ARGUMENT, "%s", strerror(errno));
+        return VESTA_FAIL(VESTA_INVALID_ARGUMENT, "%s", strerror(errno));
     vesta_status status = read_to_end(file, contents);
     if (!standard_input)
         (void)close(file);

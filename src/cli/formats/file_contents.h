@@ -1,7 +1,7 @@
 #ifndef VESTA_CLI_FORMATS_FILE_CONTENTS_H
 #define VESTA_CLI_FORMATS_FILE_CONTENTS_H
 
-#include "support/failure.h"
+#include "support/status.h"
 
 typedef struct file_contents {
     char *bytes;

@@ -74,10 +74,10 @@ static vesta_status visit_records(graph_reader *self, const char *end, record_vi
             input->cursor += length;
         } else {
             last_tag = input->cursor;
-            RETURN_ON_FAILURE(parse_tag(input, &type));
+            VESTA_TRY(parse_tag(input, &type));
             length = input->cursor - last_tag;
         }
-        RETURN_ON_FAILURE(visit(self, type));
+        VESTA_TRY(visit(self, type));
         text_skip_line(input);
     }
     return VESTA_OK;
@@ -111,7 +111,7 @@ static vesta_status collect_ids(graph_reader *self, const record_type *type)
     if (self->vertex_records == 0 && type->kind == RECORD_EDGE)
         count = 2;
     for (int i = 0; i < count; i++)
-        RETURN_ON_FAILURE(parse_id(self, &self->graph->ids[self->graph->vertices++]));
+        VESTA_TRY(parse_id(self, &self->graph->ids[self->graph->vertices++]));
     return VESTA_OK;
 }
 
@@ -119,7 +119,7 @@ static vesta_status collect_ids(graph_reader *self, const record_type *type)
 static vesta_status parse_vertex_place(graph_reader *self, const record_type *type, int32_t *place)
 {
     int64_t id = 0;
-    RETURN_ON_FAILURE(parse_id(self, &id));
+    VESTA_TRY(parse_id(self, &id));
     *place = vertex_ids_find(&self->ids, id);
     if (*place < 0)
         return TEXT_FAILURE(self->input, "%s names vertex %" PRId64 ", which is missing", type->tag,
@@ -129,8 +129,7 @@ static vesta_status parse_vertex_place(graph_reader *self, const record_type *ty
 
 static vesta_status parse_pose(graph_reader *self, double *pose)
 {
-    RETURN_ON_FAILURE(
-        text_numbers(self->input, "a number of the pose", g2o_pose_size(self->graph), pose));
+    VESTA_TRY(text_numbers(self->input, "a number of the pose", g2o_pose_size(self->graph), pose));
     if (self->graph->dimension == 2)
         return VESTA_OK;
     double *quaternion = pose + 3;
@@ -144,11 +143,11 @@ static vesta_status parse_vertex(graph_reader *self, const record_type *type)
 {
     g2o_graph *graph = self->graph;
     int32_t place = 0;
-    RETURN_ON_FAILURE(parse_vertex_place(self, type, &place));
+    VESTA_TRY(parse_vertex_place(self, type, &place));
     if (self->has_pose[place])
         return TEXT_FAILURE(self->input, "vertex %" PRId64 " is defined twice", graph->ids[place]);
     self->has_pose[place] = 1;
-    RETURN_ON_FAILURE(parse_pose(self, graph->poses + (int64_t)place * g2o_pose_size(graph)));
+    VESTA_TRY(parse_pose(self, graph->poses + (int64_t)place * g2o_pose_size(graph)));
     return text_end_line(self->input, "the pose");
 }
 
@@ -157,15 +156,15 @@ static vesta_status parse_edge(graph_reader *self, const record_type *type)
     g2o_graph *graph = self->graph;
     const int64_t edge = graph->edges++;
     int32_t *ends = graph->ends + 2 * edge;
-    RETURN_ON_FAILURE(parse_vertex_place(self, type, &ends[0]));
-    RETURN_ON_FAILURE(parse_vertex_place(self, type, &ends[1]));
+    VESTA_TRY(parse_vertex_place(self, type, &ends[0]));
+    VESTA_TRY(parse_vertex_place(self, type, &ends[1]));
     if (ends[0] == ends[1])
         return TEXT_FAILURE(self->input, "the edge joins vertex %" PRId64 " to itself",
                             graph->ids[ends[0]]);
-    RETURN_ON_FAILURE(parse_pose(self, graph->measurements + edge * g2o_pose_size(graph)));
+    VESTA_TRY(parse_pose(self, graph->measurements + edge * g2o_pose_size(graph)));
     const int32_t size = g2o_information_size(graph);
-    RETURN_ON_FAILURE(text_numbers(self->input, "an entry of the information matrix", size,
-                                   graph->information + edge * size));
+    VESTA_TRY(text_numbers(self->input, "an entry of the information matrix", size,
+                           graph->information + edge * size));
     return text_end_line(self->input, "the upper triangle of the information matrix");
 }
 
@@ -177,7 +176,7 @@ static vesta_status parse_record(graph_reader *self, const record_type *type)
         return parse_edge(self, type);
     do {
         int32_t place = 0;
-        RETURN_ON_FAILURE(parse_vertex_place(self, type, &place));
+        VESTA_TRY(parse_vertex_place(self, type, &place));
         self->graph->fixed[place] = 1;
     } while (text_seek_field_in_line(self->input));
     return VESTA_OK;
@@ -186,12 +185,12 @@ static vesta_status parse_record(graph_reader *self, const record_type *type)
 static vesta_status chain_poses(graph_reader *self)
 {
     g2o_graph *graph = self->graph;
-    RETURN_ON_FAILURE(pose_chain_place_vertices(graph));
+    VESTA_TRY(pose_chain_place_vertices(graph));
     for (int64_t i = 0; i < graph->vertices * g2o_pose_size(graph); i++) {
         if (!isfinite(graph->poses[i]))
-            return FAILURE(VESTA_INVALID_ARGUMENT,
-                           "%s: the pose that the edges give vertex %" PRId64 " overflows",
-                           self->input->name, graph->ids[i / g2o_pose_size(graph)]);
+            return VESTA_FAIL(VESTA_INVALID_ARGUMENT,
+                              "%s: the pose that the edges give vertex %" PRId64 " overflows",
+                              self->input->name, graph->ids[i / g2o_pose_size(graph)]);
     }
     return VESTA_OK;
 }
@@ -200,24 +199,24 @@ static vesta_status parse(graph_reader *self)
 {
     g2o_graph *graph = self->graph;
     const char *end = self->input->end;
-    RETURN_ON_FAILURE(visit_records(self, end, count_record));
+    VESTA_TRY(visit_records(self, end, count_record));
     const int64_t edges = self->edge_records;
     if (edges == 0)
         return TEXT_FAILURE(self->input, "the graph has no edges");
 
     const bool chained = self->vertex_records == 0;
-    RETURN_ON_FAILURE(ALLOCATE_ARRAY(graph->ids, chained ? 2 * edges : self->vertex_records));
-    RETURN_ON_FAILURE(visit_records(self, chained ? end : self->vertices_end, collect_ids));
-    RETURN_ON_FAILURE(vertex_ids_create(graph->ids, graph->vertices, &self->ids));
+    VESTA_TRY(ALLOCATE_ARRAY(graph->ids, chained ? 2 * edges : self->vertex_records));
+    VESTA_TRY(visit_records(self, chained ? end : self->vertices_end, collect_ids));
+    VESTA_TRY(vertex_ids_create(graph->ids, graph->vertices, &self->ids));
     graph->vertices = self->ids.count;
 
-    RETURN_ON_FAILURE(ALLOCATE_ZEROS(self->has_pose, graph->vertices));
-    RETURN_ON_FAILURE(ALLOCATE_ZEROS(graph->fixed, graph->vertices));
-    RETURN_ON_FAILURE(ALLOCATE_ARRAY(graph->poses, graph->vertices * g2o_pose_size(graph)));
-    RETURN_ON_FAILURE(ALLOCATE_ARRAY(graph->ends, 2 * edges));
-    RETURN_ON_FAILURE(ALLOCATE_ARRAY(graph->measurements, edges * g2o_pose_size(graph)));
-    RETURN_ON_FAILURE(ALLOCATE_ARRAY(graph->information, edges * g2o_information_size(graph)));
-    RETURN_ON_FAILURE(visit_records(self, end, parse_record));
+    VESTA_TRY(ALLOCATE_ZEROS(self->has_pose, graph->vertices));
+    VESTA_TRY(ALLOCATE_ZEROS(graph->fixed, graph->vertices));
+    VESTA_TRY(ALLOCATE_ARRAY(graph->poses, graph->vertices * g2o_pose_size(graph)));
+    VESTA_TRY(ALLOCATE_ARRAY(graph->ends, 2 * edges));
+    VESTA_TRY(ALLOCATE_ARRAY(graph->measurements, edges * g2o_pose_size(graph)));
+    VESTA_TRY(ALLOCATE_ARRAY(graph->information, edges * g2o_information_size(graph)));
+    VESTA_TRY(visit_records(self, end, parse_record));
     return chained ? chain_poses(self) : VESTA_OK;
 }
 
@@ -237,7 +236,7 @@ vesta_status g2o_read(const char *path, g2o_graph *graph)
 {
     *graph = (g2o_graph){0};
     text input;
-    RETURN_ON_FAILURE(text_load(path, &input));
+    VESTA_TRY(text_load(path, &input));
     const vesta_status status = g2o_parse(&input, graph);
     text_release(&input);
     return status;
@@ -256,7 +255,7 @@ vesta_status g2o_write(const char *path, const g2o_graph *graph)
     const int32_t pose_size = g2o_pose_size(graph);
     const int32_t information_size = g2o_information_size(graph);
     output *file = NULL;
-    RETURN_ON_FAILURE(output_open(path, &file));
+    VESTA_TRY(output_open(path, &file));
     for (int64_t vertex = 0; vertex < graph->vertices; vertex++) {
         write_tag(file, RECORD_VERTEX, graph->dimension);
         output_integer(file, graph->ids[vertex]);

@@ -39,7 +39,7 @@ static inline int32_t g2o_information_size(const g2o_graph *graph)
 
 /*
  * A file without vertices gets its poses by chaining the edges. On failure these leave `graph`
- * empty, and failure_message() has the file, line and cause.
+ * empty, and error_message() has the file, line and cause.
  */
 VESTA_NODISCARD vesta_status g2o_read(const char *path, g2o_graph *graph);
 VESTA_NODISCARD vesta_status g2o_parse(text *input, g2o_graph *graph);

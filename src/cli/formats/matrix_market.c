@@ -75,10 +75,10 @@ static vesta_status parse_banner(market_reader *self)
     if (!matrix_market_find_banner(input))
         return TEXT_FAILURE(input, "expected a banner such as "
                                    "'%%%%MatrixMarket matrix coordinate real general'");
-    RETURN_ON_FAILURE(parse_keyword(input, "matrix or vector", objects, &vector));
-    RETURN_ON_FAILURE(parse_keyword(input, "coordinate or array", formats, &coordinate));
-    RETURN_ON_FAILURE(parse_keyword(input, "real, integer or pattern", fields, &pattern));
-    RETURN_ON_FAILURE(
+    VESTA_TRY(parse_keyword(input, "matrix or vector", objects, &vector));
+    VESTA_TRY(parse_keyword(input, "coordinate or array", formats, &coordinate));
+    VESTA_TRY(parse_keyword(input, "real, integer or pattern", fields, &pattern));
+    VESTA_TRY(
         parse_keyword(input, "general, symmetric or skew-symmetric", symmetries, &self->mirror));
     if (pattern && !coordinate)
         return TEXT_FAILURE(input, "an array has no pattern form");
@@ -122,19 +122,18 @@ static vesta_status parse_size(market_reader *self, market_matrix *matrix)
 {
     text *input = &self->input;
     (void)text_seek_field(input);
-    RETURN_ON_FAILURE(text_integer(input, "the number of rows", 0, TEXT_MAX_COUNT, &matrix->rows));
+    VESTA_TRY(text_integer(input, "the number of rows", 0, TEXT_MAX_COUNT, &matrix->rows));
     matrix->columns = 1;
     if (!self->vector)
-        RETURN_ON_FAILURE(
+        VESTA_TRY(
             text_integer(input, "the number of columns", 0, TEXT_MAX_COUNT, &matrix->columns));
     if (self->coordinate)
-        RETURN_ON_FAILURE(
-            text_integer(input, "the number of entries", 0, TEXT_MAX_COUNT, &self->listed));
+        VESTA_TRY(text_integer(input, "the number of entries", 0, TEXT_MAX_COUNT, &self->listed));
     else if (self->mirror != 0)
         self->listed = matrix->rows * (matrix->rows + self->mirror) / 2;
     else
         self->listed = matrix->rows * matrix->columns;
-    RETURN_ON_FAILURE(text_end_line(input, "the size"));
+    VESTA_TRY(text_end_line(input, "the size"));
     return check_size(self, matrix->rows, matrix->columns);
 }
 
@@ -153,14 +152,14 @@ static vesta_status parse_array(market_reader *self, market_matrix *matrix)
 {
     const int64_t rows = matrix->rows;
     matrix->entries = rows * matrix->columns;
-    RETURN_ON_FAILURE(ALLOCATE_ZEROS(matrix->values, matrix->entries));
+    VESTA_TRY(ALLOCATE_ZEROS(matrix->values, matrix->entries));
     int64_t done = 0;
     for (int64_t column = 0; column < matrix->columns; column++) {
         for (int64_t row = self->mirror == 0 ? 0 : column + (self->mirror < 0); row < rows; row++) {
             double *value = &matrix->values[row + column * rows];
-            RETURN_ON_FAILURE(seek_entry(self, done++));
-            RETURN_ON_FAILURE(text_number(&self->input, "a value", value));
-            RETURN_ON_FAILURE(text_end_line(&self->input, "one value"));
+            VESTA_TRY(seek_entry(self, done++));
+            VESTA_TRY(text_number(&self->input, "a value", value));
+            VESTA_TRY(text_end_line(&self->input, "one value"));
             if (self->mirror != 0)
                 matrix->values[column + row * rows] = self->mirror * *value;
         }
@@ -187,14 +186,14 @@ static vesta_status parse_entry(market_reader *self, const market_matrix *matrix
     int64_t row = 1;
     int64_t column = 1;
     double value = 1;
-    RETURN_ON_FAILURE(text_integer(input, "a row index", 1, matrix->rows, &row));
+    VESTA_TRY(text_integer(input, "a row index", 1, matrix->rows, &row));
     if (!self->vector)
-        RETURN_ON_FAILURE(text_integer(input, "a column index", 1, matrix->columns, &column));
+        VESTA_TRY(text_integer(input, "a column index", 1, matrix->columns, &column));
     if (!self->pattern)
-        RETURN_ON_FAILURE(text_number(input, "a value", &value));
-    RETURN_ON_FAILURE(text_end_line(input, self->pattern ? "the indices" : "the value"));
+        VESTA_TRY(text_number(input, "a value", &value));
+    VESTA_TRY(text_end_line(input, self->pattern ? "the indices" : "the value"));
     if (self->mirror != 0)
-        RETURN_ON_FAILURE(check_triangle(self, row, column, value));
+        VESTA_TRY(check_triangle(self, row, column, value));
     /* A symmetric matrix is kept as its lower triangle, and a skew-symmetric one whole. */
     const bool folded = self->mirror > 0 && row < column;
     triplets_add(&self->entries, (folded ? column : row) - 1, (folded ? row : column) - 1, value);
@@ -205,20 +204,19 @@ static vesta_status parse_entry(market_reader *self, const market_matrix *matrix
 
 static vesta_status parse_coordinates(market_reader *self, const market_matrix *matrix)
 {
-    RETURN_ON_FAILURE(triplets_create(self->listed * (self->mirror < 0 ? 2 : 1), &self->entries));
+    VESTA_TRY(triplets_create(self->listed * (self->mirror < 0 ? 2 : 1), &self->entries));
     for (int64_t done = 0; done < self->listed; done++) {
-        RETURN_ON_FAILURE(seek_entry(self, done));
-        RETURN_ON_FAILURE(parse_entry(self, matrix));
+        VESTA_TRY(seek_entry(self, done));
+        VESTA_TRY(parse_entry(self, matrix));
     }
     return VESTA_OK;
 }
 
 static vesta_status parse(market_reader *self, market_matrix *matrix)
 {
-    RETURN_ON_FAILURE(parse_banner(self));
-    RETURN_ON_FAILURE(parse_size(self, matrix));
-    RETURN_ON_FAILURE(self->coordinate ? parse_coordinates(self, matrix)
-                                       : parse_array(self, matrix));
+    VESTA_TRY(parse_banner(self));
+    VESTA_TRY(parse_size(self, matrix));
+    VESTA_TRY(self->coordinate ? parse_coordinates(self, matrix) : parse_array(self, matrix));
     if (text_seek_field(&self->input))
         return TEXT_FAILURE(&self->input,
                             "the file goes on after the %" PRId64
@@ -231,7 +229,7 @@ static vesta_status assemble(market_reader *self, market_matrix *matrix)
 {
     matrix->symmetric = self->mirror > 0;
     if (self->coordinate)
-        RETURN_ON_FAILURE(triplets_compress(&self->entries, matrix));
+        VESTA_TRY(triplets_compress(&self->entries, matrix));
     market_matrix_recognize_symmetry(matrix);
     return self->coordinate && self->wanted_rows >= 0 ? market_matrix_make_dense(matrix) : VESTA_OK;
 }
@@ -240,12 +238,12 @@ static vesta_status read_file(const char *path, int64_t wanted_rows, market_matr
 {
     *matrix = (market_matrix){0};
     market_reader reader = {.wanted_rows = wanted_rows};
-    RETURN_ON_FAILURE(text_load(path, &reader.input));
+    VESTA_TRY(text_load(path, &reader.input));
     const char *name = reader.input.name;
     vesta_status status = parse(&reader, matrix);
     text_release(&reader.input);
     if (status == VESTA_OK && (status = assemble(&reader, matrix)) != VESTA_OK)
-        failure_describe("%s: %s", name, failure_message());
+        error_describe("%s: %s", name, error_message());
     triplets_release(&reader.entries);
     if (status != VESTA_OK)
         matrix_market_release(matrix);
@@ -266,7 +264,7 @@ vesta_status matrix_market_write(const char *path, int64_t rows, int64_t columns
                                  const double *values)
 {
     output *file = NULL;
-    RETURN_ON_FAILURE(output_open(path, &file));
+    VESTA_TRY(output_open(path, &file));
     output_word(file, "%%MatrixMarket matrix array real general");
     output_end_line(file);
     output_integer(file, rows);

@@ -29,7 +29,7 @@ struct text;
 /* Moves past the banner's first word, or else to the first data. Comments may come before it. */
 bool matrix_market_find_banner(struct text *input);
 
-/* On failure these leave `matrix` empty, and failure_message() has the file, line and cause. */
+/* On failure these leave `matrix` empty, and error_message() has the file, line and cause. */
 VESTA_NODISCARD vesta_status matrix_market_read(const char *path, market_matrix *matrix);
 
 /* Reads right-hand sides: a file of either kind that has `rows` rows, as a dense matrix. */

@@ -43,8 +43,8 @@ static bool check(output *self, bool succeeded)
 
 static vesta_status cannot_write(const char *path, int error)
 {
-    return FAILURE(FAILURE_CANNOT_WRITE, "cannot write %s: %s",
-                   strcmp(path, "-") == 0 ? "standard output" : path, strerror(error));
+    return VESTA_FAIL(FAILURE_CANNOT_WRITE, "cannot write %s: %s",
+                      strcmp(path, "-") == 0 ? "standard output" : path, strerror(error));
 }
 
 static bool is_stream(const char *path)
@@ -178,7 +178,7 @@ static vesta_status destroy(output *self)
 vesta_status output_open(const char *path, output **result)
 {
     output *self = *result = NULL;
-    RETURN_ON_FAILURE(ALLOCATE_ZEROS(self, 1));
+    VESTA_TRY(ALLOCATE_ZEROS(self, 1));
     self->path = path;
     if (is_stream(path))
         check(self, (self->file = strcmp(path, "-") == 0 ? stdout : fopen(path, "w")));

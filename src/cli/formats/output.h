@@ -6,7 +6,7 @@
 #ifndef VESTA_CLI_FORMATS_OUTPUT_H
 #define VESTA_CLI_FORMATS_OUTPUT_H
 
-#include "support/failure.h"
+#include "support/status.h"
 
 typedef struct output output;
 

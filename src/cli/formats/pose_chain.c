@@ -76,7 +76,7 @@ static void offer_edge(spanning_forest *self, ranked_edge edge)
 static vesta_status offer_odometry(spanning_forest *self, const g2o_graph *graph)
 {
     int32_t *best = NULL; /* The edge between each vertex and the next; -1 for none. */
-    RETURN_ON_FAILURE(ALLOCATE_ARRAY(best, graph->vertices));
+    VESTA_TRY(ALLOCATE_ARRAY(best, graph->vertices));
     memset(best, -1, (size_t)graph->vertices * sizeof *best);
     for (int32_t k = 0; k < graph->edges; k++) {
         const ranked_edge edge = rank_edge(graph, k);
@@ -99,7 +99,7 @@ static vesta_status offer_odometry(spanning_forest *self, const g2o_graph *graph
 static vesta_status offer_other_edges(spanning_forest *self, const g2o_graph *graph)
 {
     ranked_edge *joining = NULL;
-    RETURN_ON_FAILURE(ALLOCATE_ARRAY(joining, graph->edges));
+    VESTA_TRY(ALLOCATE_ARRAY(joining, graph->edges));
     size_t count = 0;
     for (int64_t k = 0; k < graph->edges; k++) {
         const ranked_edge edge = rank_edge(graph, k);
@@ -116,16 +116,16 @@ static vesta_status offer_other_edges(spanning_forest *self, const g2o_graph *gr
 /* Kruskal's algorithm. */
 static vesta_status grow_forest(spanning_forest *self, const g2o_graph *graph)
 {
-    RETURN_ON_FAILURE(ALLOCATE_ARRAY(self->edges, graph->vertices));
-    RETURN_ON_FAILURE(ALLOCATE_ARRAY(self->parents, graph->vertices));
-    RETURN_ON_FAILURE(ALLOCATE_ARRAY(self->first_arc, graph->vertices));
-    RETURN_ON_FAILURE(ALLOCATE_ARRAY(self->next_arc, 2 * graph->vertices));
-    RETURN_ON_FAILURE(ALLOCATE_ARRAY(self->pending, graph->vertices));
+    VESTA_TRY(ALLOCATE_ARRAY(self->edges, graph->vertices));
+    VESTA_TRY(ALLOCATE_ARRAY(self->parents, graph->vertices));
+    VESTA_TRY(ALLOCATE_ARRAY(self->first_arc, graph->vertices));
+    VESTA_TRY(ALLOCATE_ARRAY(self->next_arc, 2 * graph->vertices));
+    VESTA_TRY(ALLOCATE_ARRAY(self->pending, graph->vertices));
     for (int32_t vertex = 0; vertex < graph->vertices; vertex++) {
         self->parents[vertex] = vertex;
         self->first_arc[vertex] = -1;
     }
-    RETURN_ON_FAILURE(offer_odometry(self, graph));
+    VESTA_TRY(offer_odometry(self, graph));
     return offer_other_edges(self, graph);
 }
 

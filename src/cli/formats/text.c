@@ -43,9 +43,10 @@ static vesta_status tidy(char *bytes, int64_t size)
     if (is_plain_ascii(bytes, size))
         return VESTA_OK;
     if (memchr(bytes, '\0', (size_t)size))
-        return FAILURE(VESTA_INVALID_ARGUMENT,
-                       "holds NUL bytes, so it is not text, nor text in gzip, bzip2, xz, zstd or "
-                       "tar form; unpack any other form first");
+        return VESTA_FAIL(
+            VESTA_INVALID_ARGUMENT,
+            "holds NUL bytes, so it is not text, nor text in gzip, bzip2, xz, zstd or "
+            "tar form; unpack any other form first");
     blank_out(bytes, "\xef\xbb\xbf"); /* Byte-order marks: files that were joined have several. */
     blank_out(bytes, "\xc2\xa0");     /* No-break spaces, in text copied from a web page. */
     for (char *at = bytes; (at = strchr(at, '\r')); at++) {
@@ -64,7 +65,7 @@ vesta_status text_load(const char *path, text *self)
         status = tidy(contents.bytes, contents.size);
     if (status != VESTA_OK) {
         free(contents.bytes);
-        return FAILURE(status, "%s: %s", self->name, failure_message());
+        return VESTA_FAIL(status, "%s: %s", self->name, error_message());
     }
     self->cursor = self->begin = contents.bytes;
     self->end = contents.bytes + contents.size;
@@ -158,7 +159,7 @@ static vesta_status require_field(text *self, const char *what)
 
 vesta_status text_unusual_number(text *self, const char *what, double *value)
 {
-    RETURN_ON_FAILURE(require_field(self, what));
+    VESTA_TRY(require_field(self, what));
     const text_field field = text_take_field(self);
     if (!parse_any_spelling(field, value))
         return refuse_field(self, what, field);
@@ -183,7 +184,7 @@ static const char *parse_digits(const char *start, int64_t *value)
 vesta_status text_unusual_integer(text *self, const char *what, int64_t least, int64_t most,
                                   int64_t *value)
 {
-    RETURN_ON_FAILURE(require_field(self, what));
+    VESTA_TRY(require_field(self, what));
     const char *end = parse_digits(self->cursor, value);
     text_field field = {self->cursor, end - self->cursor};
     bool fits = true;
@@ -235,7 +236,7 @@ void text_describe(const text *self, const char *format, ...)
     va_start(arguments, format);
     (void)vsnprintf(cause, sizeof cause, format, arguments);
     va_end(arguments);
-    failure_describe("%s:%" PRId64 ": %s", self->name, text_line(self), cause);
+    error_describe("%s:%" PRId64 ": %s", self->name, text_line(self), cause);
 }
 
 text_excerpt text_quote(text_field field)

@@ -11,8 +11,8 @@
 #include <math.h>
 #include <stdbool.h>
 
-#include "support/failure.h"
 #include "support/numbers.h"
+#include "support/status.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -147,7 +147,7 @@ VESTA_NODISCARD static inline vesta_status text_numbers(text *self, const char *
                                                         double *values)
 {
     for (int64_t i = 0; i < count; i++)
-        RETURN_ON_FAILURE(text_number(self, what, &values[i]));
+        VESTA_TRY(text_number(self, what, &values[i]));
     return VESTA_OK;
 }
 

@@ -94,7 +94,7 @@ static copies sort_in_bands(copies pair, int row_bits, int column_bits)
 static vesta_status sort_by_rows(copies *pair, int row_bits)
 {
     int64_t *ends = NULL;
-    RETURN_ON_FAILURE(ALLOCATE_ARRAY(ends, (int64_t)1 << row_bits));
+    VESTA_TRY(ALLOCATE_ARRAY(ends, (int64_t)1 << row_bits));
     *pair = sort_by(*pair, 0, pair->from->count, (digit){true, 0, row_bits}, ends);
     free(ends);
     return VESTA_OK;

@@ -10,8 +10,8 @@
 vesta_status triplets_create(int64_t capacity, triplets *self)
 {
     *self = (triplets){0};
-    RETURN_ON_FAILURE(ALLOCATE_ARRAY(self->rows, capacity));
-    RETURN_ON_FAILURE(ALLOCATE_ARRAY(self->columns, capacity));
+    VESTA_TRY(ALLOCATE_ARRAY(self->rows, capacity));
+    VESTA_TRY(ALLOCATE_ARRAY(self->columns, capacity));
     return ALLOCATE_ARRAY(self->values, capacity);
 }
 
@@ -25,8 +25,8 @@ void triplets_release(triplets *self)
 
 vesta_status triplets_compress(triplets *self, market_matrix *matrix)
 {
-    RETURN_ON_FAILURE(triplets_sort(self, matrix->rows, matrix->columns));
-    RETURN_ON_FAILURE(ALLOCATE_ARRAY(matrix->row_starts, matrix->rows + 1));
+    VESTA_TRY(triplets_sort(self, matrix->rows, matrix->columns));
+    VESTA_TRY(ALLOCATE_ARRAY(matrix->row_starts, matrix->rows + 1));
     int32_t *columns = matrix->column_indices = self->columns;
     double *values = matrix->values = self->values;
     self->columns = NULL;
@@ -43,9 +43,9 @@ vesta_status triplets_compress(triplets *self, market_matrix *matrix)
             }
             values[kept - 1] += values[k];
             if (!isfinite(values[kept - 1]))
-                return FAILURE(VESTA_INVALID_ARGUMENT,
-                               "the sum of the entries at row %" PRId64 ", column %d overflows",
-                               row + 1, last_column + 1);
+                return VESTA_FAIL(VESTA_INVALID_ARGUMENT,
+                                  "the sum of the entries at row %" PRId64 ", column %d overflows",
+                                  row + 1, last_column + 1);
         }
     }
     matrix->entries = matrix->row_starts[matrix->rows] = kept;
@@ -59,7 +59,7 @@ vesta_status market_matrix_make_dense(market_matrix *matrix)
                            .columns = matrix->columns,
                            .entries = rows * matrix->columns,
                            .symmetric = matrix->symmetric};
-    RETURN_ON_FAILURE(ALLOCATE_ZEROS(dense.values, dense.entries));
+    VESTA_TRY(ALLOCATE_ZEROS(dense.values, dense.entries));
     for (int64_t row = 0; row < rows; row++) {
         for (int64_t k = matrix->row_starts[row]; k < matrix->row_starts[row + 1]; k++) {
             const int64_t column = matrix->column_indices[k];

@@ -20,7 +20,7 @@ static int compare_ids(const void *left, const void *right)
 static vesta_status sort_by_table(vertex_ids *self, int64_t *ids, int64_t count, int64_t lowest)
 {
     const int64_t slots = (int64_t)self->span + 1;
-    RETURN_ON_FAILURE(ALLOCATE_ARRAY(self->table, slots));
+    VESTA_TRY(ALLOCATE_ARRAY(self->table, slots));
     memset(self->table, -1, (size_t)slots * sizeof *self->table);
     for (int64_t i = 0; i < count; i++)
         self->table[ids[i] - lowest] = 0;

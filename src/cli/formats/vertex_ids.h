@@ -2,7 +2,7 @@
 #ifndef VESTA_CLI_FORMATS_VERTEX_IDS_H
 #define VESTA_CLI_FORMATS_VERTEX_IDS_H
 
-#include "support/failure.h"
+#include "support/status.h"
 
 typedef struct vertex_ids {
     const int64_t *sorted; /* [count] Borrowed. */

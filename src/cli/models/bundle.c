@@ -46,8 +46,8 @@ static vesta_status localize(model *base)
 {
     bundle *self = (bundle *)base;
     const int64_t count = self->data.cameras;
-    RETURN_ON_FAILURE(ALLOCATE_ZEROS(self->origins, 3 * count));
-    RETURN_ON_FAILURE(ALLOCATE_ARRAY(self->given, BAL_CAMERA_SIZE * count));
+    VESTA_TRY(ALLOCATE_ZEROS(self->origins, 3 * count));
+    VESTA_TRY(ALLOCATE_ARRAY(self->given, BAL_CAMERA_SIZE * count));
     for (int64_t i = 0; i < count; i++) {
         camera_frame frame;
         camera_prepare(base->parameters + BAL_CAMERA_SIZE * i, NULL, &frame);
@@ -55,8 +55,7 @@ static vesta_status localize(model *base)
             self->origins[3 * i + k % 3] -= frame.rotation[k] * frame.translation[k / 3];
     }
     const void *origins = NULL;
-    RETURN_ON_FAILURE(
-        model_share(base, self->origins, 3 * count * (int64_t)sizeof(double), &origins));
+    VESTA_TRY(model_share(base, self->origins, 3 * count * (int64_t)sizeof(double), &origins));
     self->data.origins = origins;
     for (int64_t k = 0; k < BAL_CAMERA_SIZE * count; k++) {
         self->given[k] = base->parameters[k];
@@ -142,7 +141,7 @@ static vesta_status bundle_init(bundle *self, vesta_context *context, bal_proble
     base->release = release;
     base->localize = localize;
     base->globalize = globalize;
-    RETURN_ON_FAILURE(model_init(base, context, problem->parameters, bal_parameter_count(problem)));
+    VESTA_TRY(model_init(base, context, problem->parameters, bal_parameter_count(problem)));
     base->problem.evaluate = evaluate;
     base->problem.cost_terms = loss.kind == LOSS_NONE ? 0 : count;
 
@@ -151,12 +150,10 @@ static vesta_status bundle_init(bundle *self, vesta_context *context, bal_proble
     const void *pixels = NULL;
     void *frames = NULL;
     const int64_t index_bytes = count * (int64_t)sizeof(int32_t);
-    RETURN_ON_FAILURE(model_share(base, problem->camera_of, index_bytes, &camera_of));
-    RETURN_ON_FAILURE(model_share(base, problem->point_of, index_bytes, &point_of));
-    RETURN_ON_FAILURE(
-        model_share(base, problem->pixels, 2 * count * (int64_t)sizeof(double), &pixels));
-    RETURN_ON_FAILURE(
-        model_allocate(base, problem->cameras * (int64_t)sizeof(camera_frame), &frames));
+    VESTA_TRY(model_share(base, problem->camera_of, index_bytes, &camera_of));
+    VESTA_TRY(model_share(base, problem->point_of, index_bytes, &point_of));
+    VESTA_TRY(model_share(base, problem->pixels, 2 * count * (int64_t)sizeof(double), &pixels));
+    VESTA_TRY(model_allocate(base, problem->cameras * (int64_t)sizeof(camera_frame), &frames));
     self->data =
         (bundle_data){problem->cameras, count, camera_of, point_of, pixels, NULL, frames, loss};
     return create_jacobian(base, problem);
@@ -167,7 +164,7 @@ vesta_status bundle_create(vesta_context *context, bal_problem *problem, robust_
 {
     *result = NULL;
     bundle *self = NULL;
-    RETURN_ON_FAILURE(ALLOCATE_ZEROS(self, 1));
+    VESTA_TRY(ALLOCATE_ZEROS(self, 1));
     const vesta_status status = bundle_init(self, context, problem, loss);
     if (status == VESTA_OK)
         *result = &self->base;
@@ -186,11 +183,11 @@ void bundle_explain_not_finite(const bal_problem *problem)
         camera_prepare(problem->parameters + BAL_CAMERA_SIZE * camera, NULL, &frame);
         const projection seen = camera_project(&frame, points + BAL_POINT_SIZE * point);
         if (!isfinite(seen.square * seen.distortion * frame.focal)) {
-            failure_describe("%s: in observation %" PRId64 ", point %" PRId64 " %s camera %" PRId64,
-                             failure_message(), i + 1, point,
-                             isfinite(seen.minus_inverse_depth) ? "has no finite pixel in"
-                                                                : "lies at depth zero in",
-                             camera);
+            error_describe("%s: in observation %" PRId64 ", point %" PRId64 " %s camera %" PRId64,
+                           error_message(), i + 1, point,
+                           isfinite(seen.minus_inverse_depth) ? "has no finite pixel in"
+                                                              : "lies at depth zero in",
+                           camera);
             return;
         }
     }

@@ -16,7 +16,7 @@ extern "C" {
 VESTA_NODISCARD vesta_status bundle_create(vesta_context *context, bal_problem *problem,
                                            robust_loss loss, model **result);
 
-/* Adds to failure_message() the first observation whose point has no finite pixel, if any. */
+/* Adds to error_message() the first observation whose point has no finite pixel, if any. */
 void bundle_explain_not_finite(const bal_problem *problem);
 
 #ifdef __cplusplus

@@ -42,7 +42,7 @@ typedef struct bundle_data {
 } bundle_data;
 
 /* I + a [w] + b [w]^2,  where [w] is the matrix of the cross product with w. */
-HOST_DEVICE void rodrigues_series(const double *w, double a, double b, double *matrix)
+INLINED_FORMULA void rodrigues_series(const double *w, double a, double b, double *matrix)
 {
     const double cross[9] = {0, -w[2], w[1], w[2], 0, -w[0], -w[1], w[0], 0};
     for (int i = 0; i < 3; i++) {
@@ -53,7 +53,7 @@ HOST_DEVICE void rodrigues_series(const double *w, double a, double b, double *m
 }
 
 /* A NULL origin is that of the world. */
-HOST_DEVICE void camera_prepare(const double *camera, const double *origin, camera_frame *frame)
+INLINED_FORMULA void camera_prepare(const double *camera, const double *origin, camera_frame *frame)
 {
     /* Below this the terms that the series leave out are smaller than rounding. */
     const double smallest_square = 1e-8;
@@ -79,7 +79,8 @@ HOST_DEVICE void camera_prepare(const double *camera, const double *origin, came
     frame->k2 = camera[8];
 }
 
-HOST_DEVICE void bundle_prepare_camera(const bundle_data *data, const double *parameters, int64_t i)
+INLINED_FORMULA void bundle_prepare_camera(const bundle_data *data, const double *parameters,
+                                           int64_t i)
 {
     camera_prepare(parameters + BAL_CAMERA_SIZE * i, data->origins ? data->origins + 3 * i : NULL,
                    &data->frames[i]);
@@ -93,7 +94,7 @@ typedef struct projection {
     double distortion;
 } projection;
 
-HOST_DEVICE projection camera_project(const camera_frame *frame, const double *point)
+INLINED_FORMULA projection camera_project(const camera_frame *frame, const double *point)
 {
     const double offset[3] = {point[0] - frame->origin[0], point[1] - frame->origin[1],
                               point[2] - frame->origin[2]};
@@ -109,9 +110,9 @@ HOST_DEVICE projection camera_project(const camera_frame *frame, const double *p
 }
 
 /* One row of each cell: the derivatives of pixel coordinate `axis`, times `weight`. */
-HOST_DEVICE void camera_differentiate(const camera_frame *frame, const projection *seen, int axis,
-                                      double weight, double *__restrict by_point,
-                                      double *__restrict by_camera)
+INLINED_FORMULA void camera_differentiate(const camera_frame *frame, const projection *seen,
+                                          int axis, double weight, double *__restrict by_point,
+                                          double *__restrict by_camera)
 {
     const double *p = seen->p;
     const double slope = 2 * (frame->k1 + 2 * frame->k2 * seen->square) * p[axis];
@@ -138,9 +139,9 @@ HOST_DEVICE void camera_differentiate(const camera_frame *frame, const projectio
 }
 
 /* Writes the residuals and cost of observation i, and fills the cells if a Jacobian is wanted. */
-HOST_DEVICE void observation_evaluate(const bundle_data *data, const vesta_evaluation *at,
-                                      int64_t i, double *__restrict point_cell,
-                                      double *__restrict camera_cell)
+INLINED_FORMULA void observation_evaluate(const bundle_data *data, const vesta_evaluation *at,
+                                          int64_t i, double *__restrict point_cell,
+                                          double *__restrict camera_cell)
 {
     const camera_frame *frame = &data->frames[data->camera_of[i]];
     const double *points = at->parameters + BAL_CAMERA_SIZE * data->cameras;

@@ -46,7 +46,7 @@ vesta_status information_clamped_root(int n, const double *information, double *
     }
     dsyev_("V", "U", &n, &vectors[0][0], &leading, values, work, &work_length, &info, 1, 1);
     if (info != 0)
-        return FAILURE(VESTA_NOT_CONVERGED, "found no eigenvalues for an information matrix");
+        return VESTA_FAIL(VESTA_NOT_CONVERGED, "found no eigenvalues for an information matrix");
     for (int i = 0; i < n; i++) {
         for (int j = 0; j < n; j++)
             factor[j][i] = sqrt(fmax(values[i], 0)) * vectors[i][j];

@@ -4,7 +4,7 @@
 
 #include <stdbool.h>
 
-#include "support/failure.h"
+#include "support/status.h"
 
 /* Finds the U for which U'U is the matrix; false if that is not positive definite. */
 bool information_root(int n, const double *information, double *root);

@@ -5,12 +5,12 @@
  */
 #include "models/kernels.h"
 
-#include <cuda_runtime.h>
+#include "grid.cuh"
 
 namespace
 {
 
-constexpr int BLOCK_THREADS = 128;
+constexpr int MODEL_THREADS = 128;
 
 /* The cells of this many spatial edges fit the shared memory that every block may have. */
 constexpr int EDGE_THREADS = 64;
@@ -18,11 +18,6 @@ constexpr int EDGE_THREADS = 64;
 __device__ int64_t block_start()
 {
     return static_cast<int64_t>(blockIdx.x) * blockDim.x;
-}
-
-__device__ int64_t grid_threads()
-{
-    return static_cast<int64_t>(gridDim.x) * blockDim.x;
 }
 
 /* `Width` numbers for each thread. The odd pitch spreads the threads over the banks. */
@@ -41,15 +36,15 @@ struct cell_tile {
 
 __global__ void prepare_cameras(bundle_data data, const double *parameters)
 {
-    for (int64_t i = block_start() + threadIdx.x; i < data.cameras; i += grid_threads())
+    for (int64_t i = global_thread(); i < data.cameras; i += grid_threads())
         bundle_prepare_camera(&data, parameters, i);
 }
 
-__global__ void __launch_bounds__(BLOCK_THREADS)
+__global__ void __launch_bounds__(MODEL_THREADS)
     evaluate_observations(bundle_data data, vesta_evaluation at)
 {
-    __shared__ cell_tile<BLOCK_THREADS, POINT_CELL> points;
-    __shared__ cell_tile<BLOCK_THREADS, CAMERA_CELL> cameras;
+    __shared__ cell_tile<MODEL_THREADS, POINT_CELL> points;
+    __shared__ cell_tile<MODEL_THREADS, CAMERA_CELL> cameras;
     const int64_t count = data.observations;
     for (int64_t first = block_start(); first < count; first += grid_threads()) {
         if (first + threadIdx.x < count)
@@ -83,25 +78,21 @@ template <int N>
 __global__ void move_vertices(int64_t count, const double *poses, const double *steps,
                               double *results)
 {
-    for (int64_t v = block_start() + threadIdx.x; v < count; v += grid_threads())
+    for (int64_t v = global_thread(); v < count; v += grid_threads())
         vertex_move(N, v, poses, steps, results);
 }
 
+/* At least one block, so that a launch with no work still loads the kernel. */
 template <typename... Parameters, typename... Arguments>
 vesta_status launch(launch_site site, int64_t count, int threads, void (*kernel)(Parameters...),
                     Arguments... arguments)
 {
-    const int64_t blocks = count > 0 ? (count + threads - 1) / threads : 1;
-    cudaLaunchConfig_t config = {};
-    config.gridDim.x =
-        static_cast<unsigned>(blocks < site.max_grid_blocks ? blocks : site.max_grid_blocks);
-    config.blockDim.x = static_cast<unsigned>(threads);
-    config.gridDim.y = config.gridDim.z = config.blockDim.y = config.blockDim.z = 1;
-    config.stream = static_cast<cudaStream_t>(site.stream);
-    const cudaError_t error = cudaLaunchKernelEx(&config, kernel, arguments...);
+    const launch_shape shape = {larger(divide_up(count, threads), 1), threads};
+    const cudaError_t error = launch_grid(static_cast<cudaStream_t>(site.stream),
+                                          site.max_grid_blocks, shape, kernel, arguments...);
     if (error != cudaSuccess)
-        return FAILURE(VESTA_DEVICE_ERROR, "cudaLaunchKernelEx failed for a model's kernel: %s",
-                       cudaGetErrorString(error));
+        return VESTA_FAIL(VESTA_DEVICE_ERROR, "cudaLaunchKernelEx failed for a model's kernel: %s",
+                          cudaGetErrorString(error));
     return VESTA_OK;
 }
 
@@ -117,9 +108,8 @@ vesta_status kernels_load(launch_site site)
 vesta_status kernels_evaluate_bundle(launch_site site, const bundle_data *data,
                                      const vesta_evaluation *at)
 {
-    RETURN_ON_FAILURE(
-        launch(site, data->cameras, BLOCK_THREADS, prepare_cameras, *data, at->parameters));
-    return launch(site, data->observations, BLOCK_THREADS, evaluate_observations, *data, *at);
+    VESTA_TRY(launch(site, data->cameras, MODEL_THREADS, prepare_cameras, *data, at->parameters));
+    return launch(site, data->observations, MODEL_THREADS, evaluate_observations, *data, *at);
 }
 
 vesta_status kernels_evaluate_graph(launch_site site, const graph_data *data,
@@ -135,6 +125,6 @@ vesta_status kernels_move_vertices(launch_site site, const graph_data *data, con
 {
     auto *kernel =
         data->step_size == PLANAR_STEP ? move_vertices<PLANAR_STEP> : move_vertices<SPATIAL_STEP>;
-    return launch(site, data->vertices, BLOCK_THREADS, kernel, data->vertices, poses, steps,
+    return launch(site, data->vertices, MODEL_THREADS, kernel, data->vertices, poses, steps,
                   results);
 }

@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-#include "support/host_device.h"
+#include "base/formula.h"
 
 typedef enum loss_kind {
     LOSS_NONE,
@@ -22,7 +22,7 @@ typedef struct robust_loss {
  * sqrt(rho'(s)) for it and its Jacobian. Both losses have rho'' <= 0, where a correction for the
  * curvature could make the model indefinite, so there is none.
  */
-HOST_DEVICE double loss_weight(robust_loss loss, double s, double *cost)
+INLINED_FORMULA double loss_weight(robust_loss loss, double s, double *cost)
 {
     const double knee = loss.scale * loss.scale;
     if (loss.kind == LOSS_HUBER && s > knee) {

@@ -10,7 +10,7 @@ vesta_status model_init(model *self, vesta_context *context, double *parameters,
 {
     vesta_device_properties properties;
     vesta_device_properties_init(&properties, sizeof properties);
-    RETURN_ON_FAILURE(from_library(vesta_context_get_properties(context, &properties)));
+    VESTA_TRY(from_library(vesta_context_get_properties(context, &properties)));
     self->context = context;
     self->on_device = properties.backend == VESTA_BACKEND_CUDA;
     self->threads = properties.threads;
@@ -26,10 +26,10 @@ vesta_status model_init(model *self, vesta_context *context, double *parameters,
 vesta_status model_load_kernels(vesta_context *context)
 {
     model empty = {0};
-    RETURN_ON_FAILURE(model_init(&empty, context, NULL, 0));
+    VESTA_TRY(model_init(&empty, context, NULL, 0));
     if (!empty.on_device)
         return VESTA_OK;
-    RETURN_ON_FAILURE(kernels_load(model_launch_site(&empty, vesta_context_stream(context))));
+    VESTA_TRY(kernels_load(model_launch_site(&empty, vesta_context_stream(context))));
     return from_library(vesta_context_synchronize(context));
 }
 
@@ -47,9 +47,9 @@ launch_site model_launch_site(const model *self, void *stream)
 vesta_status model_allocate(model *self, int64_t bytes, void **result)
 {
     if (self->buffer_count == MODEL_MOST_BUFFERS)
-        return FAILURE(VESTA_TOO_LARGE, "a model has more than %d buffers", MODEL_MOST_BUFFERS);
+        return VESTA_FAIL(VESTA_TOO_LARGE, "a model has more than %d buffers", MODEL_MOST_BUFFERS);
     vesta_device_buffer **buffer = &self->buffers[self->buffer_count++];
-    RETURN_ON_FAILURE(from_library(vesta_device_buffer_create(self->context, bytes, buffer)));
+    VESTA_TRY(from_library(vesta_device_buffer_create(self->context, bytes, buffer)));
     *result = vesta_device_buffer_data(*buffer);
     return VESTA_OK;
 }
@@ -60,7 +60,7 @@ vesta_status model_share(model *self, const void *array, int64_t bytes, const vo
     if (!self->on_device)
         return VESTA_OK;
     void *copy = NULL;
-    RETURN_ON_FAILURE(model_allocate(self, bytes, &copy));
+    VESTA_TRY(model_allocate(self, bytes, &copy));
     *result = copy;
     return from_library(vesta_device_buffer_write(self->buffers[self->buffer_count - 1], 0, bytes,
                                                   array, VESTA_MEMORY_HOST));
@@ -101,14 +101,14 @@ double *model_parameters(const model *self)
 vesta_status model_minimize(model *self, const vesta_minimize_options *options,
                             vesta_minimize_summary *summary)
 {
-    RETURN_ON_FAILURE(self->localize(self));
+    VESTA_TRY(self->localize(self));
     const vesta_status status = from_library(
         vesta_minimize(&self->problem, options, self->parameters, VESTA_MEMORY_HOST, summary));
     const bool has_result =
         status == VESTA_OK || status == VESTA_CANCELLED || status == VESTA_NOT_CONVERGED;
     const double *residuals = NULL;
     if (self->globalize(self) && has_result && summary->accepted_steps > 0)
-        RETURN_ON_FAILURE(model_evaluate(self, &residuals, &summary->final_cost));
+        VESTA_TRY(model_evaluate(self, &residuals, &summary->final_cost));
     return status;
 }
 
@@ -118,7 +118,7 @@ static vesta_status sum_cost(model *self, const vesta_evaluation *at, double *co
         return from_library(vesta_vector_norm(self->context, self->problem.cost_terms,
                                               VESTA_NORM_ONE, at->costs, cost));
     const int64_t rows = vesta_matrix_rows(self->problem.jacobian);
-    RETURN_ON_FAILURE(
+    VESTA_TRY(
         from_library(vesta_vector_dot(self->context, rows, at->residuals, at->residuals, cost)));
     *cost /= 2;
     return VESTA_OK;
@@ -131,7 +131,7 @@ vesta_status model_evaluate(model *self, const double **residuals, double *cost)
     const int64_t number = sizeof(double);
     if (!self->evaluation) {
         const int64_t count = rows + problem->cost_terms + problem->parameter_count;
-        RETURN_ON_FAILURE(from_library(
+        VESTA_TRY(from_library(
             vesta_device_buffer_create(self->context, count * number, &self->evaluation)));
     }
     double *numbers = vesta_device_buffer_data(self->evaluation);
@@ -140,11 +140,11 @@ vesta_status model_evaluate(model *self, const double **residuals, double *cost)
                            .costs = problem->cost_terms > 0 ? numbers + rows : NULL,
                            .parameters = numbers + rows + problem->cost_terms,
                            .stream = vesta_context_stream(self->context)};
-    RETURN_ON_FAILURE(from_library(vesta_device_buffer_write(
+    VESTA_TRY(from_library(vesta_device_buffer_write(
         self->evaluation, (at.parameters - numbers) * number, problem->parameter_count * number,
         self->parameters, VESTA_MEMORY_HOST)));
-    RETURN_ON_FAILURE(from_library(vesta_matrix_values(problem->jacobian, &at.jacobian)));
-    RETURN_ON_FAILURE(problem->evaluate(problem->user, &at));
+    VESTA_TRY(from_library(vesta_matrix_values(problem->jacobian, &at.jacobian)));
+    VESTA_TRY(problem->evaluate(problem->user, &at));
     *residuals = at.residuals;
     return cost ? sum_cost(self, &at, cost)
                 : from_library(vesta_context_synchronize(self->context));

@@ -2,13 +2,13 @@
  * A model turns arrays in host memory into a vesta_problem that is evaluated where the context
  * computes. It borrows the arrays and the context.
  *
- * When a function of a model fails, failure_message() says why.
+ * When a function of a model fails, error_message() says why.
  */
 #ifndef VESTA_CLI_MODELS_MODEL_H
 #define VESTA_CLI_MODELS_MODEL_H
 
 #include "models/loss.h"
-#include "support/failure.h"
+#include "support/status.h"
 #include "vesta/minimize.h"
 
 #ifdef __cplusplus

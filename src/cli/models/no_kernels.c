@@ -4,7 +4,7 @@
 vesta_status kernels_load(launch_site site)
 {
     (void)site;
-    return FAILURE(VESTA_NO_DEVICE, "this program was built without CUDA; use the CPU back end");
+    return VESTA_FAIL(VESTA_NO_DEVICE, "this program was built without CUDA; use the CPU back end");
 }
 
 vesta_status kernels_evaluate_bundle(launch_site site, const bundle_data *data,

@@ -31,12 +31,12 @@ typedef struct edge_state {
     double error[SPATIAL_POSE];    /* E, whose first n numbers are the error vector. */
 } edge_state;
 
-HOST_DEVICE int64_t pose_size(int n)
+INLINED_FORMULA int64_t pose_size(int n)
 {
     return n == PLANAR_STEP ? PLANAR_POSE : SPATIAL_POSE;
 }
 
-HOST_DEVICE void edge_find_error(int n, const double *to, edge_state *edge)
+INLINED_FORMULA void edge_find_error(int n, const double *to, edge_state *edge)
 {
     if (n == PLANAR_STEP) {
         planar_between(edge->from, to, edge->relative);
@@ -51,7 +51,7 @@ HOST_DEVICE void edge_find_error(int n, const double *to, edge_state *edge)
 }
 
 /* The derivatives of the error by entry k of each end's step. */
-HOST_DEVICE void planar_columns(const edge_state *edge, int k, double *by_from, double *by_to)
+INLINED_FORMULA void planar_columns(const edge_state *edge, int k, double *by_from, double *by_to)
 {
     const double angle = edge->measurement[2] + (k < 2 ? edge->from[2] : 0);
     const double c = cos(angle);
@@ -68,7 +68,7 @@ HOST_DEVICE void planar_columns(const edge_state *edge, int k, double *by_from, 
 }
 
 /* A step S turns E into E S at Xj, and into inverse(Z) inverse(S) Z E at Xi. */
-HOST_DEVICE void spatial_columns(const edge_state *edge, int k, double *by_from, double *by_to)
+INLINED_FORMULA void spatial_columns(const edge_state *edge, int k, double *by_from, double *by_to)
 {
     const double *z = edge->measurement;
     const double back[4] = {-z[3], -z[4], -z[5], z[6]};
@@ -100,8 +100,8 @@ HOST_DEVICE void spatial_columns(const edge_state *edge, int k, double *by_from,
 }
 
 /* result = weight U vector,  with `stride` from one entry of the result to the next. */
-HOST_DEVICE void whiten(int n, const double *root, double weight, const double *vector,
-                        int64_t stride, double *__restrict result)
+INLINED_FORMULA void whiten(int n, const double *root, double weight, const double *vector,
+                            int64_t stride, double *__restrict result)
 {
     UNROLLED
     for (int i = 0; i < n; i++) {
@@ -114,8 +114,8 @@ HOST_DEVICE void whiten(int n, const double *root, double weight, const double *
 }
 
 /* Writes the residuals and cost of edge e, and fills its two cells if a Jacobian is wanted. */
-HOST_DEVICE void edge_evaluate(int n, const graph_data *data, const vesta_evaluation *at, int64_t e,
-                               double *__restrict cells)
+INLINED_FORMULA void edge_evaluate(int n, const graph_data *data, const vesta_evaluation *at,
+                                   int64_t e, double *__restrict cells)
 {
     const double *root = data->roots + e * (n * (n + 1) / 2);
     edge_state edge;
@@ -150,8 +150,8 @@ HOST_DEVICE void edge_evaluate(int n, const graph_data *data, const vesta_evalua
 }
 
 /* Moves vertex v by its step. A constant vertex, whose step is zero, keeps its bits. */
-HOST_DEVICE void vertex_move(int n, int64_t v, const double *poses, const double *steps,
-                             double *results)
+INLINED_FORMULA void vertex_move(int n, int64_t v, const double *poses, const double *steps,
+                                 double *results)
 {
     const double *pose = poses + v * pose_size(n);
     const double *step = steps + v * n;

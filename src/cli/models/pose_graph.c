@@ -63,7 +63,7 @@ static vesta_status take_roots(pose_graph *self, const g2o_graph *graph)
 {
     const int n = g2o_step_size(graph);
     const int64_t size = g2o_information_size(graph);
-    RETURN_ON_FAILURE(ALLOCATE_ARRAY(self->roots, graph->edges * size));
+    VESTA_TRY(ALLOCATE_ARRAY(self->roots, graph->edges * size));
     int64_t clamped = 0;
 #pragma omp parallel for schedule(static) num_threads(model_threads(&self->base, graph->edges)) reduction(+ : clamped)
     for (int64_t e = 0; e < graph->edges; e++)
@@ -74,7 +74,7 @@ static vesta_status take_roots(pose_graph *self, const g2o_graph *graph)
     for (int64_t e = 0; clamped > 0 && e < graph->edges; e++) {
         const double *information = graph->information + e * size;
         if (!information_root(n, information, self->roots + e * size))
-            RETURN_ON_FAILURE(information_clamped_root(n, information, self->roots + e * size));
+            VESTA_TRY(information_clamped_root(n, information, self->roots + e * size));
     }
     return VESTA_OK;
 }
@@ -82,8 +82,8 @@ static vesta_status take_roots(pose_graph *self, const g2o_graph *graph)
 /* A component with no constant vertex could move as a whole at no cost. */
 static vesta_status fix_gauges(pose_graph *self, const g2o_graph *graph)
 {
-    RETURN_ON_FAILURE(ALLOCATE_ARRAY(self->constant, graph->vertices));
-    RETURN_ON_FAILURE(ALLOCATE_ARRAY(self->firsts, graph->vertices));
+    VESTA_TRY(ALLOCATE_ARRAY(self->constant, graph->vertices));
+    VESTA_TRY(ALLOCATE_ARRAY(self->firsts, graph->vertices));
     int32_t *components = self->firsts;
     for (int32_t v = 0; v < graph->vertices; v++)
         components[v] = v;
@@ -120,7 +120,7 @@ static vesta_status localize(model *base)
 {
     pose_graph *self = (pose_graph *)base;
     const int64_t size = pose_size(self->data.step_size);
-    RETURN_ON_FAILURE(ALLOCATE_ZEROS(self->origins, self->dimension * self->data.vertices));
+    VESTA_TRY(ALLOCATE_ZEROS(self->origins, self->dimension * self->data.vertices));
     for (int64_t v = 0; v < self->data.vertices; v++)
         for (int64_t k = 0; k < self->dimension; k++) {
             double *origin = &self->origins[(int64_t)self->dimension * self->firsts[v] + k];
@@ -147,7 +147,7 @@ static bool globalize(model *base)
 static vesta_status create_jacobian(model *self, const g2o_graph *graph)
 {
     int32_t *sizes = NULL;
-    RETURN_ON_FAILURE(ALLOCATE_ARRAY(sizes, graph->vertices));
+    VESTA_TRY(ALLOCATE_ARRAY(sizes, graph->vertices));
     for (int64_t v = 0; v < graph->vertices; v++)
         sizes[v] = g2o_step_size(graph);
     vesta_block_sparse_layout layout;
@@ -170,10 +170,9 @@ static vesta_status pose_graph_init(pose_graph *self, vesta_context *context, g2
     base->release = release;
     base->localize = localize;
     base->globalize = globalize;
-    RETURN_ON_FAILURE(
-        model_init(base, context, graph->poses, graph->vertices * g2o_pose_size(graph)));
-    RETURN_ON_FAILURE(take_roots(self, graph));
-    RETURN_ON_FAILURE(fix_gauges(self, graph));
+    VESTA_TRY(model_init(base, context, graph->poses, graph->vertices * g2o_pose_size(graph)));
+    VESTA_TRY(take_roots(self, graph));
+    VESTA_TRY(fix_gauges(self, graph));
     base->problem.evaluate = evaluate;
     base->problem.plus = plus;
     base->problem.constant_blocks = self->constant;
@@ -183,10 +182,10 @@ static vesta_status pose_graph_init(pose_graph *self, vesta_context *context, g2
     const void *measurements = NULL;
     const void *roots = NULL;
     const int64_t number_for_each = edges * (int64_t)sizeof(double);
-    RETURN_ON_FAILURE(model_share(base, graph->ends, 2 * edges * (int64_t)sizeof(int32_t), &ends));
-    RETURN_ON_FAILURE(model_share(base, graph->measurements, g2o_pose_size(graph) * number_for_each,
-                                  &measurements));
-    RETURN_ON_FAILURE(
+    VESTA_TRY(model_share(base, graph->ends, 2 * edges * (int64_t)sizeof(int32_t), &ends));
+    VESTA_TRY(model_share(base, graph->measurements, g2o_pose_size(graph) * number_for_each,
+                          &measurements));
+    VESTA_TRY(
         model_share(base, self->roots, g2o_information_size(graph) * number_for_each, &roots));
     self->data =
         (graph_data){g2o_step_size(graph), graph->vertices, edges, ends, measurements, roots, loss};
@@ -198,7 +197,7 @@ vesta_status pose_graph_create(vesta_context *context, g2o_graph *graph, robust_
 {
     *result = NULL;
     pose_graph *self = NULL;
-    RETURN_ON_FAILURE(ALLOCATE_ZEROS(self, 1));
+    VESTA_TRY(ALLOCATE_ZEROS(self, 1));
     const vesta_status status = pose_graph_init(self, context, graph, loss);
     if (status == VESTA_OK)
         *result = &self->base;

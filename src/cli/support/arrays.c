@@ -25,7 +25,7 @@ void *allocate_array(int64_t count, size_t item_bytes)
     void *array = NULL;
     if ((large && wanted > physical_bytes()) ||
         posix_memalign(&array, large ? HUGE_PAGE_BYTES : CACHE_LINE_BYTES, bytes) != 0) {
-        failure_describe("not enough host memory for an array of %.0f bytes", wanted);
+        error_describe("not enough host memory for an array of %.0f bytes", wanted);
         return NULL;
     }
 #ifdef MADV_HUGEPAGE

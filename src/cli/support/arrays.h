@@ -2,7 +2,7 @@
 #ifndef VESTA_CLI_SUPPORT_ARRAYS_H
 #define VESTA_CLI_SUPPORT_ARRAYS_H
 
-#include "support/failure.h"
+#include "support/status.h"
 
 /* These return NULL with a message on failure, and never for a count of 0. */
 void *allocate_array(int64_t count, size_t item_bytes);

@@ -7,7 +7,7 @@
 
 #include <math.h>
 
-#include "support/host_device.h"
+#include "base/formula.h"
 
 enum {
     PLANAR_POSE = 3,
@@ -16,12 +16,12 @@ enum {
     SPATIAL_STEP = 6
 };
 
-HOST_DEVICE double dot3(const double *a, const double *b)
+INLINED_FORMULA double dot3(const double *a, const double *b)
 {
     return a[0] * b[0] + a[1] * b[1] + a[2] * b[2];
 }
 
-HOST_DEVICE void cross3(const double *a, const double *b, double *result)
+INLINED_FORMULA void cross3(const double *a, const double *b, double *result)
 {
     result[0] = a[1] * b[2] - a[2] * b[1];
     result[1] = a[2] * b[0] - a[0] * b[2];
@@ -29,13 +29,13 @@ HOST_DEVICE void cross3(const double *a, const double *b, double *result)
 }
 
 /* Into [-pi, pi]. An angle that is there already keeps its bits. */
-HOST_DEVICE double wrap_angle(double angle)
+INLINED_FORMULA double wrap_angle(double angle)
 {
     const double turn = 6.283185307179586;
     return fabs(angle) <= turn / 2 ? angle : angle - turn * rint(angle / turn);
 }
 
-HOST_DEVICE void planar_compose(const double *a, const double *b, double *result)
+INLINED_FORMULA void planar_compose(const double *a, const double *b, double *result)
 {
     const double c = cos(a[2]);
     const double s = sin(a[2]);
@@ -45,7 +45,7 @@ HOST_DEVICE void planar_compose(const double *a, const double *b, double *result
 }
 
 /* inverse(a) * b */
-HOST_DEVICE void planar_between(const double *a, const double *b, double *result)
+INLINED_FORMULA void planar_between(const double *a, const double *b, double *result)
 {
     const double c = cos(a[2]);
     const double s = sin(a[2]);
@@ -54,7 +54,7 @@ HOST_DEVICE void planar_between(const double *a, const double *b, double *result
     result[2] = wrap_angle(b[2] - a[2]);
 }
 
-HOST_DEVICE void quaternion_multiply(const double *a, const double *b, double *result)
+INLINED_FORMULA void quaternion_multiply(const double *a, const double *b, double *result)
 {
     cross3(a, b, result);
     for (int i = 0; i < 3; i++)
@@ -62,7 +62,7 @@ HOST_DEVICE void quaternion_multiply(const double *a, const double *b, double *r
     result[3] = a[3] * b[3] - dot3(a, b);
 }
 
-HOST_DEVICE void quaternion_rotate(const double *q, const double *vector, double *result)
+INLINED_FORMULA void quaternion_rotate(const double *q, const double *vector, double *result)
 {
     double once[3];
     double twice[3];
@@ -73,7 +73,7 @@ HOST_DEVICE void quaternion_rotate(const double *q, const double *vector, double
 }
 
 /* One that has unit length up to rounding keeps its bits, so a written pose reads back the same. */
-HOST_DEVICE void quaternion_normalize(double *q)
+INLINED_FORMULA void quaternion_normalize(double *q)
 {
     const double rounding = 2e-15;
     const double square = dot3(q, q) + q[3] * q[3];
@@ -84,7 +84,7 @@ HOST_DEVICE void quaternion_normalize(double *q)
         q[i] /= length;
 }
 
-HOST_DEVICE void spatial_compose(const double *a, const double *b, double *result)
+INLINED_FORMULA void spatial_compose(const double *a, const double *b, double *result)
 {
     quaternion_rotate(a + 3, b, result);
     for (int i = 0; i < 3; i++)
@@ -94,7 +94,7 @@ HOST_DEVICE void spatial_compose(const double *a, const double *b, double *resul
 }
 
 /* inverse(a) * b */
-HOST_DEVICE void spatial_between(const double *a, const double *b, double *result)
+INLINED_FORMULA void spatial_between(const double *a, const double *b, double *result)
 {
     const double back[4] = {-a[3], -a[4], -a[5], a[6]};
     const double offset[3] = {b[0] - a[0], b[1] - a[1], b[2] - a[2]};

@@ -29,7 +29,7 @@ vesta_status report_print(json_t *report)
 {
     const bool written = json_dumpf(report, stdout, 0) == 0 && puts("") >= 0 && fflush(stdout) == 0;
     json_decref(report);
-    return written
-               ? VESTA_OK
-               : FAILURE(FAILURE_CANNOT_WRITE, "cannot write standard output: %s", strerror(errno));
+    return written ? VESTA_OK
+                   : VESTA_FAIL(FAILURE_CANNOT_WRITE, "cannot write standard output: %s",
+                                strerror(errno));
 }

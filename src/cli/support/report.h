@@ -4,7 +4,7 @@
 
 #include <jansson.h>
 
-#include "support/failure.h"
+#include "support/status.h"
 
 /* Takes over `value`. NULL, which Jansson makes of no string, NaN or infinity, becomes null. */
 static inline void report_set(json_t *object, const char *key, json_t *value)
