@@ -22,26 +22,27 @@ include(cmake/Dependencies.cmake)
 
 # Everything but the CUDA back end and the one file that names the back ends. Tests link these
 # objects a second time, with the back end compiled for the emulator.
-vesta_glob(core_sources src/base/*.c src/runtime/*.c src/matrix/*.c src/symbolic/*.c src/solve/*.c
-           src/nonlinear/*.c cpu_ref/host/*.c cpu_ref/host/*.cpp)
+vesta_glob(core_sources src/base/*.c src/runtime/*.c src/matrix/*.c src/symbolic/*/*.c src/solve/*.c
+           src/solve/*/*.c src/covariance/*.c src/nonlinear/*.c cpu_ref/host/*/*.c cpu_ref/host/*/*.cpp)
 set(VESTA_BACKEND_LIST ${PROJECT_SOURCE_DIR}/src/runtime/backends.c)
 list(REMOVE_ITEM core_sources ${VESTA_BACKEND_LIST})
 add_library(vesta_core OBJECT ${core_sources})
+target_include_directories(vesta_core PRIVATE cpu_ref)
 target_link_libraries(vesta_core PUBLIC vesta_internal vesta_host_libraries)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64|amd64")
   # Called only where the processor has these instructions.
-  set_property(SOURCE cpu_ref/host/front_kernels_avx2.cpp PROPERTY COMPILE_OPTIONS -mavx2 -mfma)
-  set_property(SOURCE cpu_ref/host/front_kernels_avx512.cpp PROPERTY COMPILE_OPTIONS
+  set_property(SOURCE cpu_ref/host/cholesky/front_kernels_avx2.cpp PROPERTY COMPILE_OPTIONS -mavx2 -mfma)
+  set_property(SOURCE cpu_ref/host/cholesky/front_kernels_avx512.cpp PROPERTY COMPILE_OPTIONS
                -mavx512f -mavx512vl -mfma)
 endif()
 
-vesta_glob(VESTA_GPU_SOURCES gpu/*.c gpu/kernels/*.cu)
+vesta_glob(VESTA_GPU_SOURCES gpu/*/*.c gpu/*/*.cu)
 add_library(vesta_backends OBJECT ${VESTA_BACKEND_LIST})
 target_link_libraries(vesta_backends PUBLIC vesta_internal)
 if(VESTA_HAVE_CUDA)
   target_sources(vesta_backends PRIVATE ${VESTA_GPU_SOURCES})
   target_compile_definitions(vesta_backends PRIVATE VESTA_HAVE_CUDA)
-  target_include_directories(vesta_backends PRIVATE gpu gpu/ptx)
+  target_include_directories(vesta_backends PRIVATE . gpu/ptx)
   target_link_libraries(vesta_backends PUBLIC CUDA::cudart_static CUDA::cublas CUDA::cusolver
                                               CUDA::cusparse ${CMAKE_DL_LIBS})
   # GCC would mark CUB's static variables as unique, which libvesta.a could not make private.

@@ -1,6 +1,6 @@
 #include "vesta/ceres.hpp"
+#include "common/record.h"
 #include "formats/bal.h"
-#include "record.h"
 
 #include <ceres/ceres.h>
 #include <ceres/rotation.h>

@@ -1,6 +1,6 @@
 /* All marginal covariances of a pose graph or a bundle adjustment, against one factorization. */
-#include "dataset.h"
-#include "record.h"
+#include "common/dataset.h"
+#include "common/record.h"
 
 #include <math.h>
 #include <stdlib.h>

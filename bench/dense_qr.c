@@ -1,4 +1,4 @@
-#include "record.h"
+#include "common/record.h"
 
 #include <cusolverDn.h>
 #include <math.h>

@@ -1,6 +1,6 @@
 #include "linear_map.h"
 
-#include "record.h"
+#include "common/record.h"
 
 #include <stdlib.h>
 

@@ -2,9 +2,9 @@
 #ifndef VESTA_BENCH_LINEAR_MAP_H
 #define VESTA_BENCH_LINEAR_MAP_H
 
-#include "dataset.h"
-#include "settings.h"
-#include "spd_system.h"
+#include "common/dataset.h"
+#include "common/settings.h"
+#include "sparse/spd_system.h"
 
 /* A x or A' x. */
 typedef struct known_product {

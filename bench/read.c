@@ -1,7 +1,7 @@
 /* The speed and the memory of the tool's readers. */
-#include "dataset.h"
+#include "common/dataset.h"
+#include "common/record.h"
 #include "formats/matrix_market.h"
-#include "record.h"
 
 #include <stdio.h>
 #include <stdlib.h>

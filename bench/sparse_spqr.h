@@ -1,7 +1,7 @@
 #ifndef VESTA_BENCH_SPARSE_SPQR_H
 #define VESTA_BENCH_SPARSE_SPQR_H
 
-#include "exact_step.h"
+#include "common/exact_step.h"
 
 /* SPQR on the Jacobian stacked on its damping: with the best of its orderings, and no rank test. */
 peer_step spqr_step;

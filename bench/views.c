@@ -1,5 +1,5 @@
-#include "exact_step.h"
-#include "record.h"
+#include "common/exact_step.h"
+#include "common/record.h"
 #include "views_cusparse.h"
 
 #include <cuda_runtime_api.h>

@@ -3,7 +3,7 @@
 find_package(OpenMP REQUIRED COMPONENTS C CXX)
 # Debian can hold several builds of OpenBLAS, and defaults to one whose own threads fight OpenMP's.
 list(APPEND CMAKE_LIBRARY_PATH /usr/lib/${CMAKE_LIBRARY_ARCHITECTURE}/openblas-openmp)
-set(BLA_SIZEOF_INTEGER 4) # As cpu_ref/host/blas.h declares them. The default may find either size.
+set(BLA_SIZEOF_INTEGER 4) # As cpu_ref/host/runtime/blas.h declares them. The default may find either size.
 find_package(LAPACK REQUIRED)
 include(${CMAKE_CURRENT_LIST_DIR}/Mkl.cmake)
 vesta_mkl_for_our_openmp(mkl ${LAPACK_LIBRARIES})

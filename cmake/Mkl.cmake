@@ -44,7 +44,7 @@ function(vesta_mkl_for_our_openmp variable)
     list(APPEND layers ${library})
   endforeach()
 
-  # libmkl_rt loads the layer that cpu_ref/host/blas.c asks it for. It stays, because the layers of
+  # libmkl_rt loads the layer that cpu_ref/host/runtime/blas.c asks it for. It stays, because the layers of
   # older releases cannot find one another in a library that is loaded privately, as Python does.
   if("rt" IN_LIST found)
     return()

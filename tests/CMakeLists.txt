@@ -23,7 +23,7 @@ add_subdirectory(emulator)
 add_executable(vesta_device_probe device_probe.c)
 target_link_libraries(vesta_device_probe PRIVATE vesta_core vesta_backends)
 
-vesta_glob(conformance_sources support/*.c conformance/*.c)
+vesta_glob(conformance_sources support/*.c support/*/*.c conformance/*.c conformance/*/*.c)
 function(vesta_test_program target sources)
   add_executable(${target} ${sources})
   target_include_directories(${target} PRIVATE . support)
@@ -46,7 +46,7 @@ vesta_add_suite(conformance.cuda vesta_tests VESTA_TEST_BACKEND=cuda
 vesta_test_program(vesta_tests_emulated "${conformance_sources}" vesta_emulated)
 vesta_add_suite(conformance.emulated vesta_tests_emulated VESTA_TEST_BACKEND=cuda)
 
-vesta_glob(fault_sources support/*.c faults/*.c)
+vesta_glob(fault_sources support/*.c support/*/*.c faults/*.c)
 vesta_test_program(vesta_fault_tests "${fault_sources}" vesta_emulated)
 target_link_options(vesta_fault_tests PRIVATE
                     LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc

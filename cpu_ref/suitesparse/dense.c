@@ -1,5 +1,5 @@
 /* The reference's dense Cholesky: LAPACK's. */
-#include "host/blas.h"
+#include "host/runtime/blas.h"
 #include "reference.h"
 
 #include <limits.h>

@@ -1,5 +1,5 @@
 /* The reference's dense QR: LAPACK's, with column pivoting. */
-#include "host/blas.h"
+#include "host/runtime/blas.h"
 #include "qr.h"
 
 #include <limits.h>

@@ -1,6 +1,6 @@
 #include "qr.h"
 
-#include "host/blas.h"
+#include "host/runtime/blas.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -4,7 +4,7 @@
 
 #include "backend/factorization.h"
 #include "base/sizes.h"
-#include "host/services.h"
+#include "host/runtime/services.h"
 
 #include <math.h>
 

@@ -1,5 +1,5 @@
 /* The reference's sparse Cholesky: CHOLMOD's supernodal LL', with 64-bit indices. */
-#include "host/blas.h"
+#include "host/runtime/blas.h"
 #include "reference.h"
 
 #include <cholmod.h>

@@ -3,8 +3,8 @@
 #ifndef VESTA_BACKEND_COVARIANCE_H
 #define VESTA_BACKEND_COVARIANCE_H
 
-#include "backend/block_basis.h"
-#include "backend/point_pairs.h"
+#include "formulas/block_basis.h"
+#include "formulas/point_pairs.h"
 
 typedef struct block_copy {
     cell_target from;

@@ -66,7 +66,7 @@ typedef struct factorization_operations {
 } factorization_operations;
 
 /*
- * The precision is DOUBLE or SINGLE. An FP32 factor is of the input scaled as backend/scaling.h
+ * The precision is DOUBLE or SINGLE. An FP32 factor is of the input scaled as formulas/scaling.h
  * says, which its operations hide. A large dense one on the GPU has only TF32's accuracy.
  * On failure the result is NULL or partly built.
  */

@@ -7,7 +7,7 @@
 
 #include "backend/dense_algebra.h"
 #include "backend/front_plan.h"
-#include "backend/qr_input.h"
+#include "formulas/qr_input.h"
 
 #ifdef __cplusplus
 extern "C" {

@@ -3,8 +3,8 @@
 #define VESTA_BACKEND_VECTORS_H
 
 #include "backend/backend.h"
-#include "backend/recurrence.h"
-#include "backend/unit_diagonal.h"
+#include "formulas/recurrence.h"
+#include "formulas/unit_diagonal.h"
 
 #include <float.h>
 

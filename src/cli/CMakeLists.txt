@@ -11,7 +11,7 @@ option(VESTA_TOOL_WITH_REFERENCE "Link the tool with libvesta_ref, and so with G
 vesta_glob(problem_sources support/*.c support/*.cpp formats/*.c models/*.c)
 list(FILTER problem_sources EXCLUDE REGEX "/no_kernels\\.c$")
 add_library(vesta_problem_objects OBJECT ${problem_sources} ../base/error.c)
-target_include_directories(vesta_problem_objects PUBLIC . ${PROJECT_SOURCE_DIR}/gpu)
+target_include_directories(vesta_problem_objects PUBLIC . ${PROJECT_SOURCE_DIR})
 target_include_directories(vesta_problem_objects SYSTEM PUBLIC ${JANSSON_INCLUDE_DIR}
                                                  PRIVATE ${FAST_FLOAT_INCLUDE_DIR})
 target_link_libraries(vesta_problem_objects PUBLIC vesta_internal LibArchive::LibArchive ZLIB::ZLIB

@@ -3,7 +3,7 @@
 #define VESTA_NONLINEAR_LINEARIZATION_H
 
 #include "nonlinear/evaluator.h"
-#include "solve/conjugate.h"
+#include "solve/iterative/conjugate_gradients.h"
 
 typedef struct point_numbers {
     double cost;

@@ -1,7 +1,7 @@
 /* Checking the options, and handing them to the family of the method. */
 #include "solve/qr_fallback.h"
-#include "solve/refinement.h"
-#include "solve/singularity.h"
+#include "solve/refine/refinement.h"
+#include "solve/refine/singularity.h"
 
 #include <string.h>
 

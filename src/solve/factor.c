@@ -3,8 +3,8 @@
 #include "base/sizes.h"
 #include "base/versioned.h"
 #include "solve/qr_fallback.h"
-#include "solve/refinement.h"
-#include "solve/singularity.h"
+#include "solve/refine/refinement.h"
+#include "solve/refine/singularity.h"
 
 #include <math.h>
 

@@ -3,7 +3,7 @@
 #include "base/sizes.h"
 #include "base/versioned.h"
 #include "solve/qr_fallback.h"
-#include "solve/refinement.h"
+#include "solve/refine/refinement.h"
 
 /* Exact arithmetic needs an iteration for each column at most, but rounding delays convergence. */
 enum {

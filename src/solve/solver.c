@@ -5,7 +5,7 @@
 #include "base/sizes.h"
 #include "base/versioned.h"
 #include "solve/qr_fallback.h"
-#include "solve/refinement.h"
+#include "solve/refine/refinement.h"
 
 #include <stdlib.h>
 

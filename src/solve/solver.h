@@ -9,7 +9,7 @@
 #include "backend/factorization.h"
 #include "backend/schur.h"
 #include "matrix/matrix.h"
-#include "symbolic/partition.h"
+#include "symbolic/schur/partition.h"
 
 /* Pointers are to device memory, and the calls are made in the matrix's context. */
 typedef struct solver_family {

@@ -1,7 +1,7 @@
 /* Threads, long runs, budgets and a full device, for every workload. */
 #include "harness.h"
-#include "shapes.h"
-#include "workloads.h"
+#include "problems/shapes.h"
+#include "workloads/workloads.h"
 
 #include <malloc.h>
 #include <pthread.h>

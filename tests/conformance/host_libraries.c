@@ -1,7 +1,7 @@
 /* OpenBLAS and METIS keep state for the whole process, which contexts must not disturb. */
 #include "harness.h"
-#include "shapes.h"
-#include "workloads.h"
+#include "problems/shapes.h"
+#include "workloads/workloads.h"
 
 #ifdef VESTA_HAVE_REFERENCE
 #include "vesta/reference.h"

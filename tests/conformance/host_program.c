@@ -1,7 +1,7 @@
 /* What the program around the library does with CUDA: its threads, errors, streams and graphs. */
 #include "harness.h"
 #include "methods.h"
-#include "shapes.h"
+#include "problems/shapes.h"
 
 #ifdef VESTA_HAVE_CUDA
 #include <cuda_runtime_api.h>

@@ -1,7 +1,7 @@
 /* Tests that need size. Each is as large as its target can run in a few seconds. */
 #include "harness.h"
 #include "methods.h"
-#include "shapes.h"
+#include "problems/shapes.h"
 
 static int32_t size_for_target(int32_t emulator, int32_t cpu, int32_t card)
 {

@@ -1,6 +1,6 @@
 #include "harness.h"
 #include "methods.h"
-#include "shapes.h"
+#include "problems/shapes.h"
 
 #include <math.h>
 

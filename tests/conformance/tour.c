@@ -1,7 +1,7 @@
 /* Each direct method once on each kind of input: short enough for compute-sanitizer's racecheck. */
 #include "harness.h"
 #include "methods.h"
-#include "shapes.h"
+#include "problems/shapes.h"
 
 static void visit(vesta_context *context, const sample *matrix, matrix_form form)
 {

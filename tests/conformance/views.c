@@ -2,7 +2,7 @@
 #include "forms.h"
 #include "harness.h"
 #include "parts.h"
-#include "shapes.h"
+#include "problems/shapes.h"
 
 #include <math.h>
 #include <string.h>

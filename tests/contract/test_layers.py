@@ -6,30 +6,32 @@ from pathlib import Path
 
 from contract import ROOT
 
-SEAMS = {"include", "src/base", "src/backend"}
+SEAMS = {"include", "src/base", "src/backend", "src/formulas"}
 # What each layer may include besides itself.
 LAYERS = {
     "include": set(),
     "src/base": {"include"},
-    "src/backend": {"include", "src/base"},
+    "src/backend": SEAMS,
+    "src/formulas": SEAMS,
     "src/runtime": SEAMS,
     "src/matrix": SEAMS | {"src/runtime"},
     "src/symbolic": SEAMS | {"src/runtime"},
     "src/solve": SEAMS | {"src/runtime", "src/matrix", "src/symbolic"},
+    "src/covariance": SEAMS | {"src/runtime", "src/matrix", "src/symbolic", "src/solve"},
     "src/nonlinear": SEAMS | {"src/runtime", "src/matrix", "src/symbolic", "src/solve"},
-    "src/cli": {"include", "src/base", "gpu/grid.cuh"},
-    "gpu/grid.cuh": {"src/base"},
-    "gpu": SEAMS | {"gpu/grid.cuh"},
+    "src/cli": {"include", "src/base", "gpu/common/grid.cuh"},
+    "gpu/common/grid.cuh": {"src/base"},
+    "gpu": SEAMS | {"gpu/common/grid.cuh"},
     "cpu_ref/host": SEAMS,
     "cpu_ref/suitesparse": SEAMS | {"cpu_ref/host"},
 }
 # The only layers that may include these outside headers. CHOLMOD and SPQR are under the GPL.
 VENDORS = {
-    r"cuda|cublas|cusolver|cusparse|cub/|nvtx": {"gpu", "gpu/grid.cuh", "src/cli"},
+    r"cuda|cublas|cusolver|cusparse|cub/|nvtx": {"gpu", "gpu/common/grid.cuh", "src/cli"},
     r"(suitesparse/)?(cholmod|SuiteSparseQR)": {"cpu_ref/suitesparse"},
     r"cudss": set(),
 }
-SEARCH_PATH = ["include", "src", "src/cli", "gpu", "gpu/ptx", "cpu_ref"]
+SEARCH_PATH = ["include", "src", "src/cli", ".", "gpu/ptx", "cpu_ref"]
 INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
 
 

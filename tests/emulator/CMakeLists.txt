@@ -24,7 +24,7 @@ add_library(vesta_emulated STATIC ${VESTA_BACKEND_LIST} ${gpu_host_sources}
                                   $<TARGET_OBJECTS:vesta_core>)
 vesta_emulate_cuda(vesta_emulated ${gpu_kernel_sources})
 target_include_directories(vesta_emulated PUBLIC ${PROJECT_SOURCE_DIR}/include
-                                          PRIVATE ${PROJECT_SOURCE_DIR}/gpu ptx)
+                                          PRIVATE ${PROJECT_SOURCE_DIR} ptx)
 target_link_libraries(vesta_emulated PUBLIC vesta_emulator PRIVATE vesta_core)
 
 vesta_glob(check_sources checks/*.cu)

@@ -1,9 +1,9 @@
 /* Every allocation and every CUDA call may fail, on the CPU back end and on the emulator. */
 #include "harness.h"
 #include "pairs.h"
-#include "shapes.h"
+#include "problems/shapes.h"
 #include "sweep.h"
-#include "workload_steps.h"
+#include "workloads/steps.h"
 
 #include <math.h>
 

@@ -1,7 +1,7 @@
 /* The SuiteSparse reference, with the allocations of CHOLMOD and SPQR themselves. */
 #include "harness.h"
 #include "heap.h"
-#include "shapes.h"
+#include "problems/shapes.h"
 #include "sweep.h"
 
 #ifdef VESTA_HAVE_REFERENCE

@@ -2,7 +2,7 @@
 #ifndef VESTA_TESTS_FAULTS_SWEEP_H
 #define VESTA_TESTS_FAULTS_SWEEP_H
 
-#include "workloads.h"
+#include "workloads/workloads.h"
 
 typedef enum fault {
     FAULT_HOST, /* On the CPU back end, device and pinned memory come from the heap too. */

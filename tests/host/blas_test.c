@@ -1,4 +1,4 @@
-#include "host/blas.h"
+#include "host/runtime/blas.h"
 
 #include <criterion/criterion.h>
 #include <omp.h>

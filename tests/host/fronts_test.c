@@ -2,7 +2,7 @@
  * The CPU's sparse Cholesky with every kernel table that this processor can run. Through the public
  * API only the fastest one is ever reached.
  */
-#include "host/sparse_cholesky.h"
+#include "host/cholesky/sparse_cholesky.h"
 #include "symbolic/patterns.h"
 
 #include <criterion/criterion.h>

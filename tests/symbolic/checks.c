@@ -1,7 +1,7 @@
 #include "checks.h"
 
 #include "base/sizes.h"
-#include "symbolic/merge.h"
+#include "symbolic/trees/amalgamation.h"
 
 #include <criterion/criterion.h>
 #include <stdlib.h>

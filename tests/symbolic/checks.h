@@ -2,7 +2,7 @@
 #ifndef VESTA_TESTS_SYMBOLIC_CHECKS_H
 #define VESTA_TESTS_SYMBOLIC_CHECKS_H
 
-#include "symbolic/plan.h"
+#include "symbolic/plans/plan.h"
 
 /* Every promise of front_plan.h that can be checked in linear time. */
 void check_structure(const block_pattern *pattern, const front_plan *plan);

@@ -2,7 +2,7 @@
 #ifndef VESTA_TESTS_SYMBOLIC_PATTERNS_H
 #define VESTA_TESTS_SYMBOLIC_PATTERNS_H
 
-#include "symbolic/plan.h"
+#include "symbolic/plans/plan.h"
 
 extern const front_costs gpu_costs;
 extern const front_costs cpu_costs;

@@ -5,7 +5,7 @@
  */
 #include "models/kernels.h"
 
-#include "grid.cuh"
+#include "gpu/common/grid.cuh"
 
 namespace
 {

@@ -1,0 +1,21 @@
+/* The table of front kernels for a vector unit and a precision. */
+#ifndef VESTA_HOST_CHOLESKY_FRONT_KERNELS_HPP
+#define VESTA_HOST_CHOLESKY_FRONT_KERNELS_HPP
+
+#include "front_assembly.hpp"
+#include "front_factor.hpp"
+#include "front_product.hpp"
+#include "front_sweeps.hpp"
+
+namespace host
+{
+
+template <typename Unit, typename T>
+constexpr front_kernels front_table = {
+    sizeof(T),           subtract_product<Unit, T>, factor_columns<Unit, T>, add_update<Unit, T>,
+    add_cells<Unit, T>,  add_shift<Unit, T>,        sweep<Unit, T, false>,   sweep<Unit, T, true>,
+    log_pivots<Unit, T>,
+};
+
+} // namespace host
+#endif

@@ -1,0 +1,144 @@
+/*
+ * Compiling one kernel for several block sizes and for the processor's vector unit.
+ *
+ * A kernel is a generic lambda. Each size that it takes is either a fixed<N>, which converts to an
+ * int and lets the compiler unroll, or a plain int.
+ */
+#ifndef VESTA_HOST_COMMON_SPECIALIZE_HPP
+#define VESTA_HOST_COMMON_SPECIALIZE_HPP
+
+#include <cstdint>
+#include <type_traits>
+
+#define HOST_INLINE __attribute__((always_inline)) inline
+
+/* With a check on every access, unrolled and flattened kernels would take minutes to compile. */
+#ifdef __SANITIZE_ADDRESS__
+#define HOST_UNROLL
+#define HOST_FLATTEN
+#else
+#define HOST_UNROLL _Pragma("GCC unroll 9")
+#define HOST_FLATTEN __attribute__((flatten, noinline))
+#endif
+
+#ifdef __x86_64__
+#define HOST_VECTORIZED __attribute__((target("avx2,fma"))) HOST_FLATTEN
+#else
+#define HOST_VECTORIZED HOST_FLATTEN
+#endif
+
+namespace host
+{
+
+inline bool can_run_vectorized()
+{
+#ifdef __x86_64__
+    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+#else
+    return true;
+#endif
+}
+
+template <int N>
+using fixed = std::integral_constant<int, N>;
+
+template <typename Size>
+constexpr bool is_fixed = !std::is_integral_v<Size>;
+
+/* The sizes to compile a kernel for. */
+template <int... Sizes>
+struct shape {
+};
+
+/* In a shape: a size that is left to run time. */
+constexpr int any = 0;
+
+template <int N>
+HOST_INLINE auto size_as(int size)
+{
+    if constexpr (N == any)
+        return size;
+    else
+        return fixed<N>{};
+}
+
+template <typename Kernel, typename... Sizes>
+HOST_VECTORIZED void run_vectorized(const Kernel &kernel, Sizes... sizes)
+{
+    kernel(sizes...);
+}
+
+template <int... Fixed, typename Kernel, typename... Sizes>
+bool run_if_matching(shape<Fixed...> /*unused*/, const Kernel &kernel, Sizes... sizes)
+{
+    if (!((Fixed == any || Fixed == sizes) && ...))
+        return false;
+    run_vectorized(kernel, size_as<Fixed>(sizes)...);
+    return true;
+}
+
+/* Runs the kernel as compiled for the first shape that matches, or else for any sizes. */
+template <typename... Shapes>
+struct shapes {
+    template <typename Kernel, typename... Sizes>
+    static void run(const Kernel &kernel, Sizes... sizes)
+    {
+        if (!can_run_vectorized())
+            kernel(sizes...);
+        else if (!(run_if_matching(Shapes{}, kernel, sizes...) || ...))
+            run_vectorized(kernel, sizes...);
+    }
+};
+
+/* Blocks of a fixed size need no look-up. */
+template <typename Size>
+HOST_INLINE int64_t block_start(Size shared, const int32_t *starts, int32_t block)
+{
+    if constexpr (is_fixed<Size>)
+        return int64_t{block} * shared;
+    else
+        return starts[block];
+}
+
+template <typename Size>
+HOST_INLINE Size block_size(Size shared, const int32_t *starts, int32_t block)
+{
+    if constexpr (is_fixed<Size>)
+        return shared;
+    else
+        return starts[block + 1] - starts[block];
+}
+
+/* Cuts a width into pieces of fixed sizes, and calls visit(first, size) for each. */
+template <typename Size, typename Visit>
+HOST_INLINE void for_each_piece(Size width, const Visit &visit)
+{
+    if constexpr (is_fixed<Size>) {
+        visit(0, width);
+    } else {
+        int first = 0;
+        for (; width - first >= 6; first += 6)
+            visit(first, fixed<6>{});
+        if (width - first >= 3) {
+            visit(first, fixed<3>{});
+            first += 3;
+        }
+        for (; first < width; first++)
+            visit(first, fixed<1>{});
+    }
+}
+
+/* Starts loading numbers that a walk through scattered cells will soon reach. */
+HOST_INLINE void prefetch(const double *values, int64_t count)
+{
+    constexpr int64_t cache_line = 8;
+    for (int64_t i = 0; i < count; i += cache_line)
+        __builtin_prefetch(values + i);
+    __builtin_prefetch(values + count - 1);
+}
+
+/* How many cells ahead: enough to cover a miss to memory. */
+constexpr int32_t prefetch_distance = 8;
+
+} // namespace host
+#endif

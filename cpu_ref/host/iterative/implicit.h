@@ -1,0 +1,38 @@
+/* backend/implicit.h on the CPU. One thread owns each block of each result. */
+#ifndef VESTA_HOST_ITERATIVE_IMPLICIT_H
+#define VESTA_HOST_ITERATIVE_IMPLICIT_H
+
+#include "backend/implicit.h"
+#include "formulas/triangles.h"
+#include "host/matrix/block_matrix.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+struct implicit_schur {
+    backend *owner;
+    const block_matrix *matrix;
+    const block_partition *partition;
+    arena device;
+    int threads;
+    int64_t *inverse_offsets; /* [positions + 1] */
+    double *inverses;         /* as in formulas/triangles.h */
+    double *scratch;          /* [threads][scratch_stride] */
+    int64_t scratch_stride;   /* Room for a square of a kept block, and for a cell of H_ef. */
+};
+
+/* The operations of the same names, for some positions of a part, or for some row blocks. */
+int64_t host_invert_blocks(const implicit_schur *self, part which, index_range positions,
+                           const double *shift, double *scratch); /* INT64_MAX for no failure */
+void host_solve_blocks(const implicit_schur *self, part which, index_range positions,
+                       const double *x, double *y);
+void host_spread(const implicit_schur *self, part which, index_range rows, double a,
+                 const double *x, double b, double *inner);
+void host_collect(const implicit_schur *self, part which, index_range positions, double a,
+                  const double *inner, double b, double *y);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,158 @@
+/* The blocks of H_ee and the diagonal blocks of S: summing, inverting and applying them. */
+#include "host/common/cells.hpp"
+#include "host/matrix/symmetric_row.hpp"
+#include "implicit.h"
+
+#include <algorithm>
+
+using namespace host;
+
+namespace
+{
+
+/* The sizes of a row block, of an eliminated block, and of the block being summed. */
+using sum_shapes = shapes<shape<2, 3, 3>, shape<2, 3, 9>, shape<2, 3, 6>>;
+
+template <typename Height, typename Depth, typename Size>
+struct block_sum {
+    const implicit_schur &self;
+    Height shared_height;
+    Depth shared_depth;
+    Size size;
+    int32_t position;
+    double *square;    /* size x size */
+    double *link;      /* the cell of H_ef that joins this block to `open` */
+    int32_t open = -1; /* an eliminated block, or -1 */
+
+    Depth depth() const
+    {
+        return block_size(shared_depth, self.partition->starts, open);
+    }
+
+    bool is_linked(int32_t other) const
+    {
+        const int32_t eliminated = self.partition->eliminated_blocks;
+        return position >= eliminated && other >= 0 && other < eliminated;
+    }
+
+    /* square -= link' inverse(H_open) link */
+    void close_link() const
+    {
+        const double *m = self.inverses + self.inverse_offsets[open];
+        for (int64_t i = depth() - 1; i >= 0; i--)
+            for_each_piece(size, [&](int first, auto piece) {
+                packed<decltype(piece)::value> row;
+                for (int64_t k = 0; k <= i; k++)
+                    row.add(m[triangle_row(i) + k], link + k * size + first);
+                row.store(link + i * size + first);
+            });
+        add_product(depth(), size, size, fixed<-1>{}, link, link, square, size);
+    }
+
+    void open_link(int32_t other)
+    {
+        if (other == open)
+            return;
+        if (open >= 0)
+            close_link();
+        open = other;
+        if (open >= 0)
+            std::fill_n(link, int64_t{depth()} * size, 0.0);
+    }
+
+    void add_jacobian_row(column_cell own)
+    {
+        const block_pattern &pattern = self.matrix->pattern;
+        const auto height = block_size(shared_height, pattern.row_starts, own.row_block);
+        const double *values = self.matrix->values + own.offset;
+        add_product(height, size, size, fixed<1>{}, values, values, square, size);
+        const int32_t end = pattern.row_cells[own.row_block + 1];
+        for (int32_t cell = pattern.row_cells[own.row_block]; cell < end; cell++) {
+            const int32_t other = self.partition->positions[pattern.cell_columns[cell]];
+            if (!is_linked(other))
+                continue;
+            open_link(other);
+            add_product(height, depth(), size, fixed<1>{},
+                        self.matrix->values + pattern.cell_offsets[cell], values, link, size);
+        }
+    }
+
+    void add_symmetric_cell(int32_t other, const symmetric_cell &cell)
+    {
+        if (other != position && !is_linked(other))
+            return;
+        if (other != position)
+            open_link(other);
+        for (int64_t i = 0; i < size; i++)
+            for (int64_t j = 0; j < cell.width; j++)
+                (other == position ? square : link)[j * size + i] += cell(i, j);
+    }
+
+    /* Returns the block's first bad pivot, or -1. */
+    int invert(const double *shift)
+    {
+        const int32_t block = self.partition->blocks[position];
+        const column_index &index = *self.matrix->index;
+        std::fill_n(square, int64_t{size} * size, 0.0);
+        if (self.matrix->pattern.symmetry == VESTA_GENERAL) {
+            for (int32_t k = index.starts[block]; k < index.starts[block + 1]; k++)
+                add_jacobian_row(index.cells[k]);
+        } else if constexpr (!is_fixed<Height>) {
+            visit_symmetric_row(*self.matrix, block,
+                                [&](int32_t other, const symmetric_cell &cell) {
+                                    add_symmetric_cell(self.partition->positions[other], cell);
+                                });
+        }
+        open_link(-1);
+        double *triangle = self.inverses + self.inverse_offsets[position];
+        for (int64_t i = 0; i < size; i++) {
+            std::copy_n(square + i * size, i + 1, triangle + triangle_row(i));
+            triangle[triangle_row(i) + i] += shift[self.partition->starts[position] + i];
+        }
+        return triangle_invert(size, triangle);
+    }
+};
+
+} // namespace
+
+int64_t host_invert_blocks(const implicit_schur *self, part which, index_range positions,
+                           const double *shift, double *scratch)
+{
+    const block_partition &partition = *self->partition;
+    const block_pattern &pattern = self->matrix->pattern;
+    int64_t failed = INT64_MAX;
+    const auto kernel = [&](auto height, auto depth, auto size) {
+        for (int32_t position = positions.first; position < positions.end; position++) {
+            block_sum<decltype(height), decltype(depth), decltype(size)> sum = {
+                *self,
+                height,
+                depth,
+                block_size(size, partition.starts, position),
+                position,
+                scratch,
+                scratch + self->scratch_stride / 2};
+            const int bad = sum.invert(shift);
+            if (bad >= 0)
+                failed = smaller(failed, int64_t{partition.starts[position]} + bad);
+        }
+    };
+    /* Only the general kernel reads symmetric matrices. */
+    sum_shapes::run(kernel, pattern.symmetry == VESTA_GENERAL ? pattern.row_size : any,
+                    partition.eliminated_size, extent_of(&partition, which).size);
+    return failed;
+}
+
+void host_solve_blocks(const implicit_schur *self, part which, index_range positions,
+                       const double *x, double *y)
+{
+    const int32_t *starts = self->partition->starts;
+    const part_extent extent = extent_of(self->partition, which);
+    const auto kernel = [&](auto size) {
+        for (int32_t position = positions.first; position < positions.end; position++) {
+            const int32_t start = starts[position] - extent.first_column;
+            triangle_solve(block_size(size, starts, position),
+                           self->inverses + self->inverse_offsets[position], x + start, y + start);
+        }
+    };
+    shapes<shape<1>, shape<3>>::run(kernel, extent.size);
+}

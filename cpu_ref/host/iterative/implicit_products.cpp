@@ -1,0 +1,133 @@
+/* Products with the columns of one part. */
+#include "host/common/cells.hpp"
+#include "host/matrix/symmetric_row.hpp"
+#include "implicit.h"
+
+using namespace host;
+
+namespace
+{
+
+/* The height of a row block, and the size of the part's blocks. */
+using part_shapes = shapes<shape<2, 3>, shape<2, 9>, shape<2, 6>, shape<3, 3>, shape<6, 6>>;
+
+/* The matrix, seen through one part. */
+struct part_view {
+    block_matrix matrix;
+    block_partition partition;
+    part_extent extent;
+
+    part_view(const implicit_schur *self, part which)
+        : matrix(*self->matrix), partition(*self->partition), extent(extent_of(&partition, which))
+    {
+    }
+
+    template <typename Width>
+    int64_t start_of(Width shared, int32_t position) const
+    {
+        if constexpr (is_fixed<Width>)
+            return int64_t{position - extent.first_position} * shared;
+        else
+            return partition.starts[position] - extent.first_column;
+    }
+
+    /* Row i of a row block, times x. */
+    template <typename Width>
+    double row_product(Width shared_width, int32_t row, int64_t i, const double *x) const
+    {
+        const block_pattern &pattern = matrix.pattern;
+        double sum = 0;
+        for (int32_t cell = pattern.row_cells[row]; cell < pattern.row_cells[row + 1]; cell++) {
+            const int32_t position = partition.positions[pattern.cell_columns[cell]];
+            if (position < extent.first_position ||
+                position >= extent.first_position + extent.blocks)
+                continue;
+            const auto width = block_size(shared_width, partition.starts, position);
+            const double *values = matrix.values + pattern.cell_offsets[cell] + i * width;
+            for_each_piece(width, [&](int first, auto piece) {
+                packed<decltype(piece)::value> products;
+                products.add_products(values + first, x + start_of(shared_width, position) + first);
+                sum += products.sum();
+            });
+        }
+        return sum;
+    }
+
+    /* y += a J_block' inner */
+    template <typename Height, typename Width>
+    void add_column(Height shared_height, Width width, int32_t block, double a, const double *inner,
+                    double *y) const
+    {
+        const int32_t *row_starts = matrix.pattern.row_starts;
+        const column_cell *cells = matrix.index->cells;
+        const int32_t end = matrix.index->starts[block + 1];
+        for_each_piece(width, [&](int first, auto piece) {
+            packed<decltype(piece)::value> sums;
+            for (int32_t k = matrix.index->starts[block]; k < end; k++) {
+                const auto height = block_size(shared_height, row_starts, cells[k].row_block);
+                const double *factors =
+                    inner + block_start(shared_height, row_starts, cells[k].row_block);
+                if (is_fixed<Height> && piece > 3 && end - k > prefetch_distance)
+                    prefetch(matrix.values + cells[k + prefetch_distance].offset, height * piece);
+                for (int64_t i = 0; i < height; i++)
+                    sums.add(factors[i], matrix.values + cells[k].offset + i * width + first);
+            }
+            sums.scale(a);
+            sums.add(1, y + first);
+            sums.store(y + first);
+        });
+    }
+
+    /* y += a A_block inner */
+    void add_symmetric_row(int32_t block, int size, double a, const double *inner, double *y) const
+    {
+        visit_symmetric_row(matrix, block, [&](int32_t other, const symmetric_cell &cell) {
+            const int32_t position = partition.positions[other];
+            for (int64_t i = 0; position >= 0 && i < size; i++) {
+                double sum = 0;
+                for (int64_t j = 0; j < cell.width; j++)
+                    sum += cell(i, j) * inner[partition.starts[position] + j];
+                y[i] += a * sum;
+            }
+        });
+    }
+};
+
+} // namespace
+
+void host_spread(const implicit_schur *self, part which, index_range rows, double a,
+                 const double *x, double b, double *inner)
+{
+    const part_view view(self, which);
+    const int32_t *row_starts = view.matrix.pattern.row_starts;
+    const auto kernel = [&](auto height, auto width) {
+        for (int32_t row = rows.first; row < rows.end; row++) {
+            double *result = inner + block_start(height, row_starts, row);
+            for (int64_t i = 0; i < block_size(height, row_starts, row); i++)
+                result[i] = a * view.row_product(width, row, i, x) + (b == 0 ? 0 : b * result[i]);
+        }
+    };
+    part_shapes::run(kernel, view.matrix.pattern.row_size, view.extent.size);
+}
+
+void host_collect(const implicit_schur *self, part which, index_range positions, double a,
+                  const double *inner, double b, double *y)
+{
+    const part_view view(self, which);
+    const bool general = view.matrix.pattern.symmetry == VESTA_GENERAL;
+    const auto kernel = [&](auto height, auto shared_width) {
+        for (int32_t position = positions.first; position < positions.end; position++) {
+            const int32_t block = view.partition.blocks[position];
+            const auto width = block_size(shared_width, view.partition.starts, position);
+            double *result = y + view.start_of(shared_width, position);
+            for (int j = 0; j < width; j++)
+                result[j] = b == 0 ? 0 : b * result[j];
+            if (general)
+                view.add_column(height, width, block, a, inner, result);
+            else if constexpr (!is_fixed<decltype(height)>)
+                view.add_symmetric_row(block, width, a, inner, result);
+        }
+    };
+    /* Only the general kernel reads symmetric matrices. */
+    part_shapes::run(kernel, general ? view.matrix.pattern.row_size : any, view.extent.size);
+}

@@ -1,0 +1,40 @@
+/* Block-sparse matrices on the CPU. */
+#ifndef VESTA_HOST_MATRIX_BLOCK_MATRIX_H
+#define VESTA_HOST_MATRIX_BLOCK_MATRIX_H
+
+#include "host/runtime/host.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* The offset is repeated here because a walk down a column would miss the cache to look it up. */
+typedef struct column_cell {
+    int64_t offset;
+    int32_t row_block;
+    int32_t cell;
+} column_cell;
+
+typedef struct column_index {
+    int32_t *starts;    /* [column_blocks + 1] */
+    column_cell *cells; /* [cells] by ascending row in each column block */
+} column_index;
+
+vesta_status host_index_columns(backend *self, block_matrix *matrix, arena *host, arena *device);
+
+vesta_status host_block_multiply(backend *self, const block_matrix *matrix, bool transposed,
+                                 double a, const double *x, double b, double *y);
+
+/* The diagonal of J'J. */
+void host_column_norms(backend *self, const block_matrix *matrix, double *squares);
+
+vesta_status host_plan_gram(backend *self, const block_matrix *matrix, arena *host, arena *device,
+                            gram_plan **plan);
+vesta_status host_block_gram(backend *self, const block_matrix *matrix, const gram_plan *plan,
+                             double *squares);
+vesta_status host_block_scale(backend *self, const block_matrix *matrix, const double *scales);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,141 @@
+/* Products with a block-sparse matrix. One thread sums each block of the result, in cell order. */
+#include "block_matrix.h"
+#include "host/common/cells.hpp"
+
+using namespace host;
+
+namespace
+{
+
+/* Rows by columns of a cell: Jacobians, and what eliminating points or cameras leaves of them. */
+using cell_shapes = shapes<shape<1, 1>, shape<2, any>, shape<3, 3>, shape<3, 6>, shape<3, 9>,
+                           shape<6, 6>, shape<7, 7>>;
+
+/* Like for_each_piece(), but keeps a camera's nine columns together. */
+template <typename Size, typename Visit>
+HOST_INLINE void for_each_wide_piece(Size width, const Visit &visit)
+{
+    if constexpr (!is_fixed<Size>)
+        if (width == 9)
+            return visit(0, fixed<9>{});
+    for_each_piece(width, visit);
+}
+
+/* Calls kernel(height, width, block) for the lists that `starts` delimits. */
+template <typename Kernel>
+void for_each_block(backend *self, const block_pattern &pattern, const int32_t *starts,
+                    int32_t count, const Kernel &kernel)
+{
+    const int threads = host_threads(self, pattern.value_count);
+    const int shares = host_shares(threads);
+#pragma omp parallel for schedule(dynamic) num_threads(threads)
+    for (int share = 0; share < shares; share++) {
+        const index_range range = host_share(starts, count, share, shares);
+        cell_shapes::run(
+            [&](auto height, auto width) {
+                for (int32_t block = range.first; block < range.end; block++)
+                    kernel(height, width, block);
+            },
+            pattern.row_size, pattern.column_size);
+    }
+}
+
+/* sums += the rows from `first` of a row block, times x. */
+template <int Rows, typename Width>
+HOST_INLINE void sum_rows(const block_matrix &matrix, Width shared_width, int32_t block,
+                          int64_t first, const double *x, double (&sums)[Rows])
+{
+    const block_pattern &pattern = matrix.pattern;
+    for (int32_t cell = pattern.row_cells[block]; cell < pattern.row_cells[block + 1]; cell++) {
+        const int32_t column = pattern.cell_columns[cell];
+        const auto width = block_size(shared_width, pattern.column_starts, column);
+        const double *factors = x + block_start(shared_width, pattern.column_starts, column);
+        const double *values = matrix.values + pattern.cell_offsets[cell] + first * width;
+        for_each_wide_piece(width, [&](int j, auto piece) {
+            for (int64_t i = 0; i < Rows; i++) {
+                packed<decltype(piece)::value> products;
+                products.add_products(values + i * width + j, factors + j);
+                sums[i] += products.sum();
+            }
+        });
+    }
+}
+
+/*
+ * y = a sums + b y on one column block, where add(sums, values, row) takes in the values that one
+ * row of the matrix has there.
+ */
+template <typename Height, typename Width, typename Add>
+HOST_INLINE void sum_columns(const block_matrix &matrix, Height shared_height, Width shared_width,
+                             int32_t block, double a, double b, double *y, const Add &add)
+{
+    const block_pattern &pattern = matrix.pattern;
+    const column_cell *cells = matrix.index->cells;
+    const int32_t end = matrix.index->starts[block + 1];
+    const auto width = block_size(shared_width, pattern.column_starts, block);
+    double *result = y + block_start(shared_width, pattern.column_starts, block);
+    for_each_wide_piece(width, [&](int first, auto piece) {
+        packed<decltype(piece)::value> sums;
+        for (int32_t k = matrix.index->starts[block]; k < end; k++) {
+            const auto height = block_size(shared_height, pattern.row_starts, cells[k].row_block);
+            const int64_t row = block_start(shared_height, pattern.row_starts, cells[k].row_block);
+            if (is_fixed<Height> && piece > 3 && end - k > prefetch_distance)
+                prefetch(matrix.values + cells[k + prefetch_distance].offset, height * piece);
+            for (int64_t i = 0; i < height; i++)
+                add(sums, matrix.values + cells[k].offset + i * width + first, row + i);
+        }
+        sums.scale(a);
+        if (b != 0)
+            sums.add(b, result + first);
+        sums.store(result + first);
+    });
+}
+
+void multiply(backend *self, const block_matrix &matrix, double a, const double *x, double b,
+              double *y)
+{
+    const block_pattern &pattern = matrix.pattern;
+    const auto multiply_row_block = [&](auto height, auto width, int32_t block) {
+        double *result = y + block_start(height, pattern.row_starts, block);
+        for_each_piece(block_size(height, pattern.row_starts, block), [&](int first, auto piece) {
+            double sums[decltype(piece)::value] = {};
+            sum_rows(matrix, width, block, first, x, sums);
+            for (int i = 0; i < piece; i++)
+                result[first + i] = b == 0 ? a * sums[i] : a * sums[i] + b * result[first + i];
+        });
+    };
+    for_each_block(self, pattern, pattern.row_cells, pattern.row_blocks, multiply_row_block);
+}
+
+template <typename Add>
+void sum_all_columns(backend *self, const block_matrix &matrix, double a, double b, double *y,
+                     const Add &add)
+{
+    for_each_block(self, matrix.pattern, matrix.index->starts, matrix.pattern.column_blocks,
+                   [&](auto height, auto width, int32_t block) {
+                       sum_columns(matrix, height, width, block, a, b, y, add);
+                   });
+}
+
+} // namespace
+
+vesta_status host_block_multiply(backend *self, const block_matrix *matrix, bool transposed,
+                                 double a, const double *x, double b, double *y)
+{
+    const auto add_scaled = [x](auto &sums, const double *values, int64_t row) {
+        sums.add(x[row], values);
+    };
+    if (transposed)
+        sum_all_columns(self, *matrix, a, b, y, add_scaled);
+    else
+        multiply(self, *matrix, a, x, b, y);
+    return VESTA_OK;
+}
+
+void host_column_norms(backend *self, const block_matrix *matrix, double *squares)
+{
+    const auto add_squares = [](auto &sums, const double *values, int64_t /*row*/) {
+        sums.add_products(values, values);
+    };
+    sum_all_columns(self, *matrix, 1, 0, squares, add_squares);
+}

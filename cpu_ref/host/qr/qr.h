@@ -1,0 +1,34 @@
+/* QR on the CPU: what its files share. */
+#ifndef VESTA_HOST_QR_QR_H
+#define VESTA_HOST_QR_QR_H
+
+#include "backend/qr.h"
+#include "host/runtime/host.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+enum {
+    HOST_CHUNK_ROWS = 128 /* A strip of a chunk, and the reflectors that act on it, fill L1. */
+};
+
+vesta_status host_create_algebra(backend *owner, int64_t rows, int64_t columns,
+                                 dense_algebra **created);
+
+/* Runs one of the plan's tasks, on the calling thread. */
+void host_qr_run_task(const qr_plan *plan, const qr_input *input, qr_task task);
+
+typedef struct qr_vectors {
+    double *slots;    /* [slot_count] */
+    double *unknowns; /* [columns] by step */
+} qr_vectors;
+
+/* As in qr_factor_operations. */
+void host_qr_solve(const qr_plan *plan, const qr_input *input, qr_vectors work, qr_problem problem,
+                   const double *from, double *to);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,34 @@
+/* A front plan on the device, and the part of a factorization that every input shares. */
+#ifndef VESTA_GPU_CHOLESKY_FRONT_CHOLESKY_H
+#define VESTA_GPU_CHOLESKY_FRONT_CHOLESKY_H
+
+#include "backend/factorization.h"
+#include "fronts.h"
+
+/* The dense and the sparse factorization are structs that start with this one. */
+typedef struct front_cholesky {
+    factorization base;
+    backend *device;
+    const front_plan *plan;
+    arena host, structure;
+    front_forest forest;
+    sweep_workspace one_vector, many_vectors;
+    arena many_vectors_memory;
+} front_cholesky;
+
+/* Schedules and uploads a plan, which outlives `self`. May stop part-way. */
+vesta_status front_cholesky_init(front_cholesky *self, const factorization_operations *operations,
+                                 backend *owner, const front_plan *plan, vesta_precision precision);
+
+/* These are the factorization_operations of the same names. */
+void front_cholesky_destroy(factorization *base);
+vesta_status front_cholesky_reserve(factorization *base, arena *device);
+vesta_status front_cholesky_outcome(factorization *base, int64_t *failed_column);
+vesta_status front_cholesky_solve(factorization *base, vector_panel vectors);
+vesta_status front_cholesky_solve_forward(factorization *base, double *vector,
+                                          const double **result);
+vesta_status front_cholesky_log_pivots(factorization *base, double *logarithms);
+vesta_status front_cholesky_set_precision(factorization *base, vesta_precision precision);
+int64_t front_cholesky_solve_growth(const factorization *base, int64_t count);
+
+#endif

@@ -1,0 +1,113 @@
+/*
+ * The multifrontal Cholesky factorization on the device.
+ *
+ * The diagonal of L is stored inverted, since every later use divides by it.
+ */
+#ifndef VESTA_GPU_CHOLESKY_FRONTS_H
+#define VESTA_GPU_CHOLESKY_FRONTS_H
+
+#include "backend/matrices.h"
+#include "backend/vectors.h"
+#include "tile_schedule.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Counters, all zero at the start of a factorization. The arrays follow the header. */
+typedef struct front_signals {
+    unsigned tickets;
+    unsigned unfactored; /* How many columns from the first bad pivot to the end. */
+} front_signals;
+
+/* A plan and its schedule, with every array in device memory. */
+typedef struct front_forest {
+    int32_t columns;
+    int64_t boundary_count, factor_entries;
+    tile_schedule schedule;
+    int32_t *order, *boundary_rows, *maps;
+    bool single;       /* Whether `factor` and `updates` are floats, not doubles. */
+    bool wave_by_wave; /* One launch for each wave: slower, and a check on the waiting. */
+    void *factor, *updates;
+    double *scales; /* [columns] of pivot_scale(), in the input's order; NULL in FP64 */
+    front_signals *signals;
+} front_forest;
+
+static inline size_t entry_bytes(const front_forest *forest)
+{
+    return forest->single ? sizeof(float) : sizeof(double);
+}
+
+static inline int64_t factor_signal_bytes(const front_forest *forest)
+{
+    const int64_t counters = (int64_t)forest->schedule.front_count + forest->schedule.tile_rows;
+    return (int64_t)sizeof(front_signals) + counters * (int64_t)sizeof(int);
+}
+
+/* Room to solve `capacity` vectors at once. */
+typedef struct sweep_workspace {
+    int64_t capacity;
+    double *values; /* [sweep_workspace_values()] */
+} sweep_workspace;
+
+/* The results of the forward sweep, those of the backward one, and the updates for the parents. */
+SHARED_FORMULA int64_t sweep_values(const front_forest *forest)
+{
+    return 2 * (int64_t)forest->columns + forest->boundary_count;
+}
+
+/* The last holds the count of tickets, so that one call sets it and all the rest. */
+static inline int64_t sweep_workspace_values(const front_forest *forest, int64_t vectors)
+{
+    return vectors * sweep_values(forest) + 1;
+}
+
+/* Where the input's cells lie, and where they go. */
+typedef struct front_input {
+    block_pattern pattern;
+    int32_t *cell_rows; /* NULL for 1 x 1 blocks in FP64 */
+    cell_target *targets;
+    int64_t *places; /* For 1 x 1 blocks, in place of `targets`: their offsets alone. */
+} front_input;
+
+/* Fills `maps` from the plan's `parent_rows`. */
+vesta_status fronts_invert_maps(backend *self, const front_forest *forest,
+                                const int32_t *parent_rows);
+
+/* Turns the input's diagonal, in `scales`, into the scales. Each `shift` is in the input's order.
+ */
+vesta_status fronts_choose_scales(backend *self, const front_forest *forest, const double *shift);
+
+/* Clears the factor, and puts the input's values in it. */
+vesta_status fronts_load(backend *self, const front_forest *forest, const front_input *input,
+                         const double *values);
+
+/* The same for one FP32 front, from a column-major lower triangle plus diag(shift), if any. */
+vesta_status fronts_load_dense(backend *self, const front_forest *forest, const double *matrix,
+                               int64_t leading, const double *shift);
+
+/* `shift` may be NULL. The outcome is left in `signals`. */
+vesta_status fronts_factor(backend *self, const front_forest *forest, const double *shift);
+
+/*
+ * Factors the tile columns from `first` up to `end` of a forest of one front. The caller has
+ * subtracted the earlier columns from them.
+ */
+vesta_status fronts_factor_columns(backend *self, const front_forest *forest, int first, int end);
+
+typedef enum sweep_extent {
+    SWEEP_FORWARD, /* Leaves the vectors unchanged, and its results in the workspace. */
+    SWEEP_BOTH_WAYS
+} sweep_extent;
+
+/* At most the workspace's capacity of vectors, in the input's order. */
+vesta_status fronts_solve(backend *self, const front_forest *forest,
+                          const sweep_workspace *workspace, sweep_extent extent,
+                          vector_panel vectors);
+
+vesta_status fronts_log_pivots(backend *self, const front_forest *forest, double *logarithms);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,95 @@
+/* Runs the formulas of backend/covariance.h. Each block of a result has one owner. */
+#include "backend/covariance.h"
+
+#include "front_inverse.h"
+#include "gpu/common/reduce.cuh"
+
+constexpr int COPY_LANES = 8; /* For one block: few idle on a point, and few rounds on a camera. */
+
+static vesta_status copy_blocks(backend *self, int64_t count, const block_copy *copies,
+                                const double *from, double *to)
+{
+    return for_each(self, count * COPY_LANES, [=] __device__(int64_t thread) {
+        const block_copy copy = copies[thread / COPY_LANES];
+        copy_entries(&copy, static_cast<int>(thread % COPY_LANES), COPY_LANES, from, to);
+    });
+}
+
+/* A warp owns each pair, and a lane each column of G_p, so that neighbours read Z together. */
+__global__ static void sum_patches_kernel(const __grid_constant__ point_job job)
+{
+    const block_pattern &links = job.points.links;
+    const int lane = static_cast<int>(threadIdx.x % WARP);
+    for (int64_t k = global_thread() / WARP; k < job.count; k += grid_threads() / WARP) {
+        const point_pair pair = job.pairs[k];
+        const point_block block = block_of_pair(&job, pair);
+        const int32_t first = links.row_cells[pair.point];
+        const int64_t slots = int64_t{block_size(links.row_cells, pair.point)} * job.widest_link;
+        for (int top = 0; top < block.rows; top += POINT_PATCH)
+            for (int left = 0; left < block.columns; left += POINT_PATCH) {
+                point_patch patch = {top, left, {}};
+                for (int64_t slot = lane; slot < slots; slot += WARP) {
+                    const auto [place, column] = split_thread(slot, job.widest_link);
+                    const int32_t link = first + static_cast<int32_t>(place);
+                    if (column < link_width(&links, links.cell_columns[link]))
+                        add_link_terms(&job, pair, block, link, column, column + 1, &patch);
+                }
+                for (auto &row : patch.sums)
+                    for (double &sum : row)
+                        sum = warp_reduce(sum);
+                if (lane == 0)
+                    store_patch(&patch, block);
+            }
+    }
+}
+
+static vesta_status point_pairs(backend *self, const point_job *job)
+{
+    const point_job all = *job;
+    VESTA_TRY(launch(self, for_threads(all.count * WARP), sum_patches_kernel, all));
+    return for_each(self, all.count,
+                    [=] __device__(int64_t k) { complete_point_pair(&all, all.pairs[k]); });
+}
+
+static vesta_status survey_blocks(backend *self, const block_survey *survey)
+{
+    const block_survey all = *survey;
+    return for_each(self, all.blocks, [=] __device__(int64_t block) { survey_block(&all, block); });
+}
+
+static vesta_status finish_pairs(backend *self, const block_survey *survey, int64_t count,
+                                 const block_pair *pairs, double *values, double *overflows)
+{
+    const block_survey all = *survey;
+    return for_each(self, count, [=] __device__(int64_t k) {
+        overflows[k] = finish_pair(&all, pairs[k], values);
+    });
+}
+
+static vesta_status rebase_rows(backend *self, const basis_change *change)
+{
+    const basis_change all = *change;
+    return for_each(self, all.matrix.pattern.rows,
+                    [=] __device__(int64_t row) { rebase_row(&all, row); });
+}
+
+static vesta_status restore_pairs(backend *self, const block_survey *survey, int64_t count,
+                                  const block_pair *pairs, double *values)
+{
+    const block_survey all = *survey;
+    return for_each(self, count,
+                    [=] __device__(int64_t k) { restore_pair(&all, pairs[k], values); });
+}
+
+static vesta_status shrinkages(backend *self, const block_survey *before, const block_survey *after,
+                               int64_t columns, double *results)
+{
+    const block_survey first = *before;
+    const block_survey second = *after;
+    return for_each(self, columns,
+                    [=] __device__(int64_t j) { results[j] = shrinkage(&first, &second, j); });
+}
+
+const covariance_operations cuda_covariance = {&cuda_inverse, copy_blocks,  point_pairs,
+                                               survey_blocks, finish_pairs, rebase_rows,
+                                               restore_pairs, shrinkages};

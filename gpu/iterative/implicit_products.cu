@@ -1,0 +1,114 @@
+/* Products with the columns of one part. `Height` is the row blocks' common size, or 0. */
+#include "implicit.cuh"
+
+/* One thread owns each row. */
+template <int Height, int Size>
+__global__ static void spread_kernel(const __grid_constant__ part_view view, double a,
+                                     const double *__restrict__ x, double b, double *inner)
+{
+    const block_pattern &pattern = view.pattern;
+    for (int64_t row = global_thread(); row < pattern.rows; row += grid_threads()) {
+        const int64_t block = Height > 0 ? row / max(Height, 1) : row_block_of(pattern, row);
+        const int64_t i = row - (Height > 0 ? block * Height : pattern.row_starts[block]);
+        const int32_t end = __ldg(&pattern.row_cells[block + 1]);
+        double sum = 0;
+        for (int32_t cell = __ldg(&pattern.row_cells[block]); cell < end; cell++) {
+            const int64_t offset = __ldg(&pattern.cell_offsets[cell]);
+            const int32_t position = __ldg(&view.positions[__ldg(&pattern.cell_columns[cell])]);
+            const int32_t index = position - view.extent.first_position;
+            if (index < 0 || index >= view.extent.blocks)
+                continue;
+            const int size = view.size_at<Size>(position);
+            const double *entries = view.values + offset + i * size;
+            const double *factors = x + view.start_at<Size>(position);
+            for (int j = 0; j < size; j++)
+                sum += __ldg(&entries[j]) * factors[j];
+        }
+        accumulate(a, sum, b, &inner[row]);
+    }
+}
+
+vesta_status implicit_spread(implicit_schur *self, part which, double a, const double *x, double b,
+                             double *inner)
+{
+    const part_view view(self, which);
+    const int size = view.pattern.row_size == 2 ? view.extent.size : 0;
+    const auto kernel = size == 9   ? spread_kernel<2, 9>
+                        : size == 6 ? spread_kernel<2, 6>
+                        : size == 3 ? spread_kernel<2, 3>
+                                    : spread_kernel<0, 0>;
+    return launch(self->device, for_threads(view.pattern.rows), kernel, view, a, x, b, inner);
+}
+
+/* y = a sum + b y */
+struct column_result {
+    double a, b;
+    double *y;
+
+    __host__ __device__ static int64_t entries(int size)
+    {
+        return size;
+    }
+    template <int Size = 0>
+    __device__ void store(const part_view &view, int32_t position, int64_t j, double sum) const
+    {
+        accumulate(a, sum, b, &y[view.start_at<Size>(position) + j]);
+    }
+};
+
+constexpr int SYMMETRIC = -1; /* In place of a `Height`. */
+
+template <int Height>
+__device__ static double sum_column(const part_view &view, segment own, int size, int j,
+                                    const double *__restrict__ inner)
+{
+    const int32_t start = Height == SYMMETRIC ? view.starts[own.position] : 0;
+    double sum = 0;
+#pragma unroll 4
+    for (int k = 0; k < own.count; k++) {
+        const column_cell cell = view.cells[own.first + k];
+        for (int i = 0; i < (Height > 0 ? Height : abs(cell.rows)); i++)
+            sum += inner[cell.first_row + i] *
+                   (Height == SYMMETRIC
+                        ? view.symmetric_entry(cell, start, size, i, j)
+                        : __ldg(&view.values[cell.offset + static_cast<int64_t>(i) * size + j]));
+    }
+    return sum;
+}
+
+/* One thread owns each column of each segment. */
+template <int Height, int Size>
+__global__ static void collect_kernel(const __grid_constant__ part_view view,
+                                      const double *__restrict__ inner, column_result result)
+{
+    const int lanes = Size > 0 ? Size : view.lanes;
+    for (int64_t thread = global_thread(); thread < view.segment_count * lanes;
+         thread += grid_threads()) {
+        const auto [index, lane] = split_thread(thread, lanes);
+        const segment own = view.segments[index];
+        const int size = view.size_at<Size>(own.position);
+        for (int j = lane; j < size; j += lanes) {
+            const double sum = sum_column<Height>(view, own, size, j, inner);
+            if (own.place < 0)
+                result.store<Size>(view, own.position, j, sum);
+            else
+                view.partials_at(own.position, own.place, size)[j] = sum;
+        }
+    }
+}
+
+vesta_status implicit_collect(implicit_schur *self, part which, double a, const double *inner,
+                              double b, double *y)
+{
+    const part_view view(self, which);
+    const column_result result = {a, b, y};
+    const int size = view.extent.size;
+    const auto kernel = view.pattern.symmetry != VESTA_GENERAL ? collect_kernel<SYMMETRIC, 0>
+                        : view.pattern.row_size != 2           ? collect_kernel<0, 0>
+                        : size == 9                            ? collect_kernel<2, 9>
+                        : size == 3                            ? collect_kernel<2, 3>
+                                                               : collect_kernel<2, 0>;
+    VESTA_TRY(launch(self->device, for_threads(view.segment_count * view.lanes), kernel, view,
+                     inner, result));
+    return join_segments(self->device, view, result);
+}

@@ -1,0 +1,86 @@
+#include "lists.cuh"
+
+#include <cub/device/device_radix_sort.cuh>
+#include <cub/device/device_scan.cuh>
+
+/*
+ * CUB's calls are made twice: with no workspace, to ask for its size, and then with it. One that
+ * has `fixed_kernels` uses the same ones for every size.
+ */
+template <typename Call>
+static vesta_status with_workspace(backend *device, const char *name, bool fixed_kernels, Call call)
+{
+    scratch_arena scratch(device);
+    size_t bytes = 0;
+    char *workspace = nullptr;
+    VESTA_TRY(require_room_for_kernel(device, fixed_kernels ? name : nullptr));
+    (void)cudaGetLastError(); /* CUB would report an earlier error as its own. */
+    VESTA_TRY(cuda_check(call(workspace, bytes), name));
+    VESTA_TRY(ARENA_ARRAY(&scratch, workspace, static_cast<int64_t>(bytes)));
+    return cuda_check(call(workspace, bytes), name);
+}
+
+vesta_status scan_counts(backend *device, int64_t count, item_starts *result)
+{
+    /* An older CUB narrows the count to an int without a word. */
+    if (CUDART_VERSION < 12090 && count > MAX_INDEX)
+        return VESTA_FAIL(VESTA_TOO_LARGE,
+                          "a list of %" PRId64 " entries needs a build with CUDA 12.9 or later",
+                          count);
+    int64_t *starts = result->starts;
+    VESTA_TRY(with_workspace(device, "cub::DeviceScan", true, [&](void *workspace, size_t &bytes) {
+        return cub::DeviceScan::ExclusiveSum(workspace, bytes, starts, starts, count + 1,
+                                             cuda_of(device)->main);
+    }));
+    return device->runtime->fetch(device, &result->total, starts + count, sizeof result->total);
+}
+
+vesta_status keyed_pairs_create(arena *memory, int64_t count, keyed_pairs *list)
+{
+    list->count = count;
+    VESTA_TRY(ARENA_ARRAY(memory, list->keys, count));
+    return ARENA_ARRAY(memory, list->pairs, count);
+}
+
+vesta_status sort_by_key(backend *device, uint64_t key_limit, keyed_pairs list)
+{
+    if (list.count < 2 || key_limit < 2)
+        return VESTA_OK;
+    const int bits = 64 - __builtin_clzll(key_limit - 1);
+    scratch_arena scratch(device);
+    keyed_pairs spare;
+    VESTA_TRY(keyed_pairs_create(&scratch, list.count, &spare));
+    cub::DoubleBuffer<uint64_t> keys(list.keys, spare.keys);
+    cub::DoubleBuffer<index_pair> pairs(list.pairs, spare.pairs);
+    VESTA_TRY(
+        with_workspace(device, "cub::DeviceRadixSort", false, [&](void *workspace, size_t &bytes) {
+            return cub::DeviceRadixSort::SortPairs(workspace, bytes, keys, pairs, list.count, 0,
+                                                   bits, cuda_of(device)->main);
+        }));
+    if (keys.Current() == list.keys)
+        return VESTA_OK;
+    return for_each(device, list.count, [=] __device__(int64_t i) {
+        list.keys[i] = spare.keys[i];
+        list.pairs[i] = spare.pairs[i];
+    });
+}
+
+vesta_status find_runs(backend *device, arena *memory, keyed_pairs list, key_runs *runs)
+{
+    scratch_arena scratch(device);
+    item_starts heads;
+    VESTA_TRY(lay_out(device, &scratch, list.count, &heads, [=] __device__(int64_t i) {
+        return i == 0 || list.keys[i] != list.keys[i - 1];
+    }));
+    runs->count = heads.total;
+    if (runs->count > MAX_INDEX)
+        return VESTA_FAIL(VESTA_TOO_LARGE,
+                          "the matrix to factor has %" PRId64 " cells, more than the limit of %d",
+                          runs->count, MAX_INDEX);
+    VESTA_TRY(ARENA_ARRAY(memory, runs->starts, runs->count + 1));
+    int64_t *starts = runs->starts;
+    return for_each(device, list.count + 1, [=] __device__(int64_t i) {
+        if (i == list.count || heads.starts[i + 1] > heads.starts[i])
+            starts[heads.starts[i]] = i;
+    });
+}

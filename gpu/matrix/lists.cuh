@@ -1,0 +1,94 @@
+/* Building index lists on the device: count, scan and fill; sort; find runs of equal keys. */
+#ifndef VESTA_GPU_MATRIX_LISTS_CUH
+#define VESTA_GPU_MATRIX_LISTS_CUH
+
+#include "blocks.h"
+#include "gpu/common/launch.cuh"
+
+/* Device memory that ends with the scope. */
+struct scratch_arena : arena {
+    explicit scratch_arena(backend *device) : arena(device_arena(device))
+    {
+    }
+    scratch_arena(const scratch_arena &) = delete;
+    scratch_arena &operator=(const scratch_arena &) = delete;
+    ~scratch_arena()
+    {
+        arena_release(this);
+    }
+};
+
+/* Where each of some items starts in a list of `total` entries. */
+struct item_starts {
+    int64_t *starts; /* [items + 1] */
+    int64_t total;
+};
+
+/* Replaces `count` numbers, and one more that is ignored, by the sums before each. Waits. */
+vesta_status scan_counts(backend *device, int64_t count, item_starts *result);
+
+/* Lays out `count` items, of which item i takes length(i) entries. */
+template <typename Length>
+vesta_status lay_out(backend *device, arena *memory, int64_t count, item_starts *result,
+                     Length length)
+{
+    VESTA_TRY(ARENA_ARRAY(memory, result->starts, count + 1));
+    int64_t *starts = result->starts;
+    VESTA_TRY(for_each(device, count + 1,
+                       [=] __device__(int64_t i) { starts[i] = i < count ? length(i) : 0; }));
+    return scan_counts(device, count, result);
+}
+
+/* For each entry of a list, the item that it belongs to. */
+template <typename Index>
+vesta_status list_owners(backend *device, arena *memory, int64_t items, const Index *starts,
+                         int64_t entries, int32_t **owners)
+{
+    VESTA_TRY(ARENA_ARRAY(memory, *owners, entries));
+    int32_t *result = *owners;
+    return for_each(device, entries, [=] __device__(int64_t entry) {
+        result[entry] = static_cast<int32_t>(find_interval(starts, items, entry));
+    });
+}
+
+__device__ inline index_pair pair_of(int32_t x, int32_t y)
+{
+    return {x, y};
+}
+
+/* Pairs of indices, sorted by other pairs. The key of (row, column) is row * columns + column. */
+struct keyed_pairs {
+    int64_t count;
+    uint64_t *keys;
+    index_pair *pairs;
+};
+
+vesta_status keyed_pairs_create(arena *memory, int64_t count, keyed_pairs *list);
+
+/* Stable, which is what fixes the order of every sum. Keys are below `key_limit`. */
+vesta_status sort_by_key(backend *device, uint64_t key_limit, keyed_pairs list);
+
+/* The runs of equal keys in a sorted list. */
+struct key_runs {
+    int64_t count;
+    int64_t *starts; /* [count + 1] */
+};
+
+vesta_status find_runs(backend *device, arena *memory, keyed_pairs list, key_runs *runs);
+
+/* How many keys of a sorted list are below `key`. */
+template <typename KeyAt>
+__device__ inline int64_t count_below(int64_t count, uint64_t key, KeyAt key_at)
+{
+    int64_t low = 0;
+    while (low < count) {
+        const int64_t middle = low + (count - low) / 2;
+        if (key_at(middle) < key)
+            low = middle + 1;
+        else
+            count = middle;
+    }
+    return low;
+}
+
+#endif

@@ -1,0 +1,109 @@
+/*
+ * What the kernels of sparse QR share. A block is one warp, so a task needs no barrier, and many
+ * tasks share a multiprocessor and hide each other's waiting.
+ */
+#ifndef VESTA_GPU_QR_QR_TASKS_CUH
+#define VESTA_GPU_QR_QR_TASKS_CUH
+
+#include "gpu/cholesky/tickets.cuh"
+#include "qr_fronts.h"
+
+constexpr int WARPS_PER_SM = 12; /* Leaves each thread registers for its part of a strip. */
+
+__device__ inline int lane_index()
+{
+    return static_cast<int>(threadIdx.x);
+}
+
+/* Rows of a strip, in shared memory. */
+template <typename T, int Rows>
+struct alignas(16) shared_strip {
+    static constexpr int PIECE = 16 / sizeof(T);
+    T at[Rows][QR_STRIP + PIECE]; /* The padding spreads a column over the banks. */
+
+    /* Starts loading `rows` rows of `columns`, a multiple of PIECE; the rest becomes zero. */
+    __device__ void load(const T *source, int64_t leading, int rows, int columns)
+    {
+        constexpr int PIECES = QR_STRIP / PIECE;
+        const int column = lane_index() % PIECES * PIECE;
+#pragma unroll
+        for (int pass = 0; pass < Rows * PIECES / WARP; pass++) {
+            const int row = (pass * WARP + lane_index()) / PIECES;
+            const bool present = row < rows && column < columns;
+            copy_start(&at[row][column], present ? source + row * leading + column : source,
+                       present);
+        }
+    }
+};
+
+/* One strip of a chunk's reflectors. Columns of V past the last reflector meet zeros in T. */
+template <typename T>
+struct shared_reflectors {
+    shared_strip<T, DEVICE_CHUNK_ROWS> v;
+    shared_strip<T, QR_STRIP> t;
+
+    __device__ void load(const T *storage, const qr_front &owner, const qr_chunk &chunk, int strip)
+    {
+        const int64_t leading = qr_leading(&owner, chunk.first_strip);
+        const T *source = storage + chunk.values + (strip - chunk.first_strip) * QR_STRIP;
+        v.load(source, leading, chunk.rows, qr_leading(&owner, strip));
+        t.load(source + chunk.rows * leading, leading, qr_strip_columns(owner.reflectors, strip),
+               qr_leading(&owner, strip));
+    }
+};
+
+/* A counter that only rises, and is read again only when what was seen is not enough. */
+struct watched_counter {
+    const int *counter;
+    int seen = 0;
+
+    __device__ void await_at_least(int least)
+    {
+        if (seen < least)
+            seen = await(counter, least);
+    }
+};
+
+/* Raises a counter, after the writes of the whole warp. */
+__device__ inline void report(int *counter, int amount = 1)
+{
+    __syncwarp();
+    if (lane_index() == 0)
+        release_add(counter, amount);
+}
+
+struct qr_counters {
+    int *tickets, *children, *fronts, *chunks, *tasks;
+
+    __device__ explicit qr_counters(const qr_forest &forest)
+        : tickets(forest.counters), children(tickets + 1),
+          fronts(children + forest.plan.front_count), chunks(fronts + forest.plan.front_count),
+          tasks(chunks + forest.plan.chunk_count)
+    {
+    }
+};
+
+/* Every task comes after all that it waits for, as in tile_schedule.h. */
+struct qr_tickets {
+    const qr_task *tasks;
+    int count;
+    bool backward;
+
+    template <typename Run>
+    __device__ void for_each_task(const qr_counters &counters, Run run) const
+    {
+        for (;;) {
+            const int ticket = from_first_thread([&] { return atomicAdd(counters.tickets, 1); });
+            if (ticket >= count)
+                return;
+            run(tasks[backward ? count - 1 - ticket : ticket]);
+        }
+    }
+};
+
+inline launch_shape resident_warps(const backend *device, int64_t tasks)
+{
+    return {smaller(tasks, int64_t{device->properties.multiprocessors} * WARPS_PER_SM), WARP};
+}
+
+#endif

@@ -1,0 +1,200 @@
+/* Sparse QR: puts a plan on the device and runs it. */
+#include "base/sizes.h"
+#include "gpu/cholesky/tile_schedule.h"
+#include "gpu/runtime/transfers.h"
+#include "qr.h"
+#include "qr_fronts.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct sparse_qr {
+    qr_factor base;
+    backend *device;
+    const block_matrix *matrix;
+    arena structure;
+    qr_forest forest;
+} sparse_qr;
+
+static void destroy(qr_factor *base)
+{
+    sparse_qr *self = (sparse_qr *)base;
+    arena_release(&self->structure);
+    free(self);
+}
+
+static vesta_status reserve(qr_factor *base, arena *device)
+{
+    qr_forest *forest = &((sparse_qr *)base)->forest;
+    const qr_plan *plan = &forest->plan;
+    const size_t entry_bytes = forest->input.single ? sizeof(float) : sizeof(double);
+    VESTA_TRY(arena_allocate(device, plan->entries, entry_bytes, &forest->input.storage));
+    VESTA_TRY(ARENA_ARRAY(device, forest->input.weights, plan->columns));
+    VESTA_TRY(ARENA_ARRAY(device, forest->counters, qr_counter_count(plan)));
+    VESTA_TRY(ARENA_ARRAY(device, forest->slots, plan->slot_count));
+    VESTA_TRY(ARENA_ARRAY(device, forest->unknowns, plan->columns));
+    return ARENA_ARRAY(device, forest->updates, plan->column_count);
+}
+
+static vesta_status factor(qr_factor *base, const qr_request *request, qr_findings findings)
+{
+    sparse_qr *self = (sparse_qr *)base;
+    qr_forest *forest = &self->forest;
+    double *squares = forest->unknowns;
+    forest->input.matrix = *self->matrix;
+    VESTA_TRY(self->device->matrices->block_diagonal(self->device, self->matrix, squares));
+    VESTA_TRY(qr_fronts_load(self->device, forest, request, squares));
+    VESTA_TRY(qr_fronts_factor(self->device, forest));
+    return qr_fronts_judge_columns(self->device, forest, findings);
+}
+
+static vesta_status solve(qr_factor *base, qr_problem problem, const double *from, double *to)
+{
+    sparse_qr *self = (sparse_qr *)base;
+    self->forest.input.scaled = problem == QR_SCALED_NORMAL;
+    const bool from_rows = problem == QR_LEAST_SQUARES;
+    const bool to_rows = problem == QR_MINIMUM_NORM;
+    VESTA_TRY(qr_fronts_load_vector(self->device, &self->forest, from_rows, from));
+    VESTA_TRY(
+        (from_rows ? qr_fronts_reflect : qr_fronts_substitute)(self->device, &self->forest, false));
+    VESTA_TRY(
+        (to_rows ? qr_fronts_reflect : qr_fronts_substitute)(self->device, &self->forest, true));
+    return qr_fronts_store_vector(self->device, &self->forest, to_rows, to);
+}
+
+static vesta_status count_children(qr_forest *forest, arena *host)
+{
+    const qr_plan *plan = &forest->plan;
+    VESTA_TRY(ARENA_ARRAY(host, forest->children, plan->front_count));
+    VESTA_TRY(ARENA_ARRAY(host, forest->first_tasks, plan->chunk_count));
+    memset(forest->children, 0, (size_t)plan->front_count * sizeof *forest->children);
+    for (int32_t index = 0, tasks = 0; index < plan->chunk_count; index++) {
+        const qr_chunk *chunk = &plan->chunks[index];
+        const qr_front *owner = &plan->fronts[chunk->front];
+        const int32_t strips = qr_strips(owner->columns) - chunk->first_strip;
+        forest->first_tasks[index] = tasks - chunk->first_strip;
+        tasks += strips;
+        if (owner->parent < 0)
+            continue;
+        child_totals *totals = &forest->children[owner->parent];
+        totals->tasks += strips;
+        totals->chunks++;
+        totals->strips += index == owner->first_chunk ? strips : 0;
+    }
+    return VESTA_OK;
+}
+
+static vesta_status select_sweep_tasks(qr_forest *forest, arena *host)
+{
+    const qr_plan *plan = &forest->plan;
+    VESTA_TRY(ARENA_ARRAY(host, forest->chunk_tasks, plan->chunk_count));
+    VESTA_TRY(ARENA_ARRAY(host, forest->strip_tasks, plan->task_count));
+    for (int32_t k = 0, chunks = 0; k < plan->task_count; k++) {
+        const qr_task task = plan->tasks[k];
+        const qr_chunk *chunk = &plan->chunks[task.chunk];
+        if (task.strip == chunk->first_strip)
+            forest->chunk_tasks[chunks++] = task;
+        if (task.chunk == plan->fronts[chunk->front].first_chunk)
+            forest->strip_tasks[forest->strip_count++] = task;
+    }
+    return VESTA_OK;
+}
+
+/* Counts each step's uses two places ahead of it, or lists them with a cursor one place ahead. */
+static void visit_uses(const qr_forest *forest, bool lists)
+{
+    const qr_plan *plan = &forest->plan;
+    for (const qr_front *owner = plan->fronts; owner < plan->fronts + plan->front_count; owner++)
+        for (int32_t j = owner->pivots; owner->pivots > 0 && j < owner->columns; j++) {
+            int32_t *cursor = forest->use_starts + plan->steps[owner->first_column + j] + 1;
+            if (lists)
+                forest->uses[cursor[0]++] = owner->first_column + j;
+            else
+                cursor[1]++;
+        }
+}
+
+static vesta_status list_uses(qr_forest *forest, arena *host)
+{
+    const int32_t steps = forest->plan.columns;
+    VESTA_TRY(ARENA_ARRAY(host, forest->use_starts, (int64_t)steps + 2));
+    VESTA_TRY(ARENA_ARRAY(host, forest->uses, forest->plan.column_count));
+    memset(forest->use_starts, 0, ((size_t)steps + 2) * sizeof *forest->use_starts);
+    visit_uses(forest, false);
+    for (int32_t step = 0; step <= steps; step++)
+        forest->use_starts[step + 1] += forest->use_starts[step];
+    visit_uses(forest, true);
+    return VESTA_OK;
+}
+
+static vesta_status upload_plan(backend *device, arena *memory, qr_plan *plan)
+{
+    VESTA_TRY(COPY_ARRAY(device, memory, plan->fronts, plan->front_count));
+    VESTA_TRY(COPY_ARRAY(device, memory, plan->chunks, plan->chunk_count));
+    VESTA_TRY(COPY_ARRAY(device, memory, plan->steps, plan->column_count));
+    VESTA_TRY(COPY_ARRAY(device, memory, plan->places, plan->column_count));
+    VESTA_TRY(COPY_ARRAY(device, memory, plan->links, plan->slot_count));
+    VESTA_TRY(COPY_ARRAY(device, memory, plan->inputs, plan->rows));
+    VESTA_TRY(COPY_ARRAY(device, memory, plan->input_fronts, plan->rows));
+    VESTA_TRY(COPY_ARRAY(device, memory, plan->column_steps, plan->columns));
+    VESTA_TRY(COPY_ARRAY(device, memory, plan->diagonals, plan->columns));
+    return COPY_ARRAY(device, memory, plan->tasks, plan->task_count);
+}
+
+static vesta_status build_forest(sparse_qr *self, arena *scratch)
+{
+    backend *device = self->device;
+    arena *memory = &self->structure;
+    qr_forest *forest = &self->forest;
+    qr_plan *plan = &forest->plan;
+    VESTA_TRY(count_children(forest, scratch));
+    VESTA_TRY(select_sweep_tasks(forest, scratch));
+    VESTA_TRY(list_uses(forest, scratch));
+    VESTA_TRY(COPY_ARRAY(device, memory, forest->children, plan->front_count));
+    VESTA_TRY(COPY_ARRAY(device, memory, forest->first_tasks, plan->chunk_count));
+    VESTA_TRY(COPY_ARRAY(device, memory, forest->chunk_tasks, plan->chunk_count));
+    VESTA_TRY(COPY_ARRAY(device, memory, forest->strip_tasks, forest->strip_count));
+    VESTA_TRY(COPY_ARRAY(device, memory, forest->uses, forest->use_starts[plan->columns]));
+    VESTA_TRY(COPY_ARRAY(device, memory, forest->use_starts, (int64_t)plan->columns + 1));
+    return upload_plan(device, memory, plan);
+}
+
+static void set_precision(qr_factor *base, vesta_precision precision)
+{
+    ((sparse_qr *)base)->forest.input.single = precision == VESTA_PRECISION_SINGLE;
+}
+
+static vesta_status create_sparse(backend *owner, const block_matrix *matrix, const qr_plan *plan,
+                                  vesta_precision precision, qr_factor **created)
+{
+    static const qr_factor_operations operations = {destroy, reserve, factor, solve, set_precision};
+    sparse_qr *self = NULL;
+    VESTA_TRY(OBJECT_NEW(self));
+    *created = &self->base;
+    *self =
+        (sparse_qr){.base = {&operations, plan->nonzeros, plan->flops, .drops_only_suspects = true},
+                    .device = owner,
+                    .matrix = matrix,
+                    .structure = device_arena(owner),
+                    .forest = {.plan = *plan,
+                               .input.single = precision == VESTA_PRECISION_SINGLE,
+                               .wave_by_wave = schedule_is_wave_by_wave()}};
+    arena scratch = {0};
+    const vesta_status status = build_forest(self, &scratch);
+    arena_release(&scratch);
+    return status;
+}
+
+/* A front puts all its columns on the chain, so it costs as much there as many pivots do. */
+static qr_costs costs(const backend *owner)
+{
+    (void)owner;
+    return (qr_costs){{.chain_front_seconds = 5e-5,
+                       .chain_pivot_seconds = 6e-7,
+                       .front_seconds = 1e-8,
+                       .entry_seconds = 2e-11,
+                       .flop_seconds = 4e-13},
+                      DEVICE_CHUNK_ROWS};
+}
+
+const qr_operations cuda_qr = {cuda_create_algebra, create_sparse, costs};

@@ -1,0 +1,24 @@
+/* What the kernels in twice the working precision share. */
+#ifndef VESTA_GPU_REFINE_DOUBLE_DOUBLE_CUH
+#define VESTA_GPU_REFINE_DOUBLE_DOUBLE_CUH
+
+#include "backend/double_double.h"
+#include "gpu/common/launch.cuh"
+
+/* Gives each of `lanes` neighbours, a power of two, their total. */
+__device__ inline precise_number precise_join(precise_number sum, int lanes)
+{
+    for (int distance = lanes / 2; distance > 0; distance /= 2)
+        sum = precise_sum(sum, {__shfl_xor_sync(ALL_LANES, sum.high, distance),
+                                __shfl_xor_sync(ALL_LANES, sum.low, distance)});
+    return sum;
+}
+
+/* How many vectors of partial sums the product with a dense symmetric matrix has. */
+int64_t triangle_parts(const dense_matrix *matrix);
+
+/* Writes those vectors, one after another, and reads each stored entry once. */
+vesta_status triangle_multiply(backend *self, const dense_matrix *matrix, const precise_number *x,
+                               precise_number *parts);
+
+#endif

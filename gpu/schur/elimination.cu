@@ -1,0 +1,207 @@
+/* Computes L and G, and solves with L. `Size` is the eliminated blocks' common size, or 0. */
+#include "elimination.h"
+
+#include "gpu/matrix/cells.cuh"
+
+constexpr int POINT = 3;
+constexpr int MOST_LANES = 16; /* For one block. More would idle on the smaller blocks of a mix. */
+
+struct matrix_view {
+    block_pattern pattern;
+    column_index index;
+    const double *__restrict__ values;
+};
+
+/* Entry (i, j) of a diagonal block of J'J or of A. */
+template <int Height>
+__device__ static double diagonal_entry(const matrix_view &matrix, int32_t block, int size, int i,
+                                        int j)
+{
+    if (matrix.pattern.symmetry != VESTA_GENERAL) {
+        const int64_t offset = diagonal_cell(matrix.pattern, block);
+        return offset < 0
+                   ? 0
+                   : matrix
+                         .values[offset + in_stored_triangle(matrix.pattern.symmetry, size, i, j)];
+    }
+    double sum = 0;
+    const int32_t end = matrix.index.column_cells[block + 1];
+#pragma unroll 4
+    for (int32_t k = matrix.index.column_cells[block]; k < end; k++) {
+        const column_cell cell = matrix.index.cells[k];
+        const double *row = matrix.values + cell.offset;
+#pragma unroll
+        for (int r = 0; r < (Height > 0 ? Height : cell.rows); r++, row += size)
+            sum += row[i] * row[j];
+    }
+    return sum;
+}
+
+/* One thread owns each entry of the lower triangle of each block of H_ee. */
+template <int Height>
+__global__ static void sum_blocks_kernel(matrix_view matrix, elimination_plan plan, int lanes,
+                                         diagonal_shift shift)
+{
+    const int64_t threads = static_cast<int64_t>(plan.partition.eliminated_blocks) * lanes;
+    for (int64_t thread = global_thread(); thread < threads; thread += grid_threads()) {
+        const auto [position, lane] = split_thread(thread, lanes);
+        const int32_t block = plan.partition.blocks[position];
+        const int size = block_size(plan.partition.starts, position);
+        double *factor = plan.factors + plan.factor_offsets[position];
+        for (int i = 0, j = lane;; j += lanes) {
+            while (j > i)
+                j -= ++i;
+            if (i >= size)
+                break;
+            double entry = diagonal_entry<Height>(matrix, block, size, i, j);
+            if (i == j && shift.values)
+                entry = add_shift(&shift, matrix.pattern.column_starts[block] + i, entry);
+            factor[static_cast<int64_t>(i) * size + j] = entry;
+        }
+    }
+}
+
+/* Solves in place with the leading `count` rows of a block of L. */
+template <int Size>
+__device__ static void substitute_forward(const double *factor, int64_t size, int count, double *v,
+                                          int64_t stride)
+{
+#pragma unroll
+    for (int i = 0; i < (Size > 0 ? Size : count); i++) {
+        double sum = v[i * stride];
+        for (int k = 0; k < i; k++)
+            sum -= factor[i * size + k] * v[k * stride];
+        v[i * stride] = sum / factor[i * size + i];
+    }
+}
+
+/* One thread owns each block. */
+__global__ static void factor_blocks_kernel(elimination_plan plan)
+{
+    const block_partition &partition = plan.partition;
+    for (int64_t block = global_thread(); block < partition.eliminated_blocks;
+         block += grid_threads()) {
+        const int64_t size = block_size(partition.starts, block);
+        double *factor = plan.factors + plan.factor_offsets[block];
+        for (int i = 0; i < size; i++) {
+            double *row = factor + i * size;
+            substitute_forward<0>(factor, size, i, row, 1);
+            double pivot = row[i];
+            for (int k = 0; k < i; k++)
+                pivot -= row[k] * row[k];
+            if (!is_good_pivot(pivot))
+                atomicMin(plan.failed, static_cast<unsigned>(partition.starts[block] + i));
+            row[i] = sqrt(pivot);
+        }
+    }
+}
+
+/* Adds column j of one source to w, a column of a cell of H_ef that is size x width. */
+template <int Size, int Height>
+__device__ static void add_source(const matrix_view &matrix, link_source source, int size,
+                                  int64_t width, int j, double *w, int64_t stride)
+{
+    const double *kept = matrix.values + source.kept;
+    if (matrix.pattern.symmetry != VESTA_GENERAL) {
+#pragma unroll
+        for (int i = 0; i < (Size > 0 ? Size : size); i++)
+            w[i * stride] +=
+                source.rows ? kept[static_cast<int64_t>(j) * size + i] : kept[i * width + j];
+        return;
+    }
+    const double *eliminated = matrix.values + source.eliminated;
+#pragma unroll
+    for (int r = 0; r < (Height > 0 ? Height : source.rows); r++, eliminated += size) {
+        const double entry = kept[r * width + j];
+#pragma unroll
+        for (int i = 0; i < (Size > 0 ? Size : size); i++)
+            w[i * stride] += eliminated[i] * entry;
+    }
+}
+
+/* One thread owns each column of each link: in registers if its size is fixed, else in place. */
+template <int Size, int Height>
+__global__ static void links_kernel(matrix_view matrix, elimination_plan plan,
+                                    const int32_t *link_rows, int lanes)
+{
+    const block_pattern &links = plan.links.pattern;
+    const int64_t threads = static_cast<int64_t>(links.cells) * lanes;
+    for (int64_t thread = global_thread(); thread < threads; thread += grid_threads()) {
+        const auto [link, lane] = split_thread(thread, lanes);
+        const int32_t row = link_rows[link];
+        const int size = Size > 0 ? Size : block_size(links.row_starts, row);
+        const int64_t width = links.column_size > 0
+                                  ? links.column_size
+                                  : block_size(links.column_starts, links.cell_columns[link]);
+        const double *factor =
+            plan.factors + (Size > 0 ? int64_t{Size} * Size * row : plan.factor_offsets[row]);
+        for (int j = lane; j < width; j += lanes) {
+            double *column = plan.links.values + links.cell_offsets[link] + j;
+            double held[Size > 0 ? Size : 1];
+            double *w = Size > 0 ? held : column;
+            const int64_t stride = Size > 0 ? 1 : width;
+            for (int i = 0; i < size; i++)
+                w[i * stride] = 0;
+            for (int64_t k = plan.link_sources[link]; k < plan.link_sources[link + 1]; k++)
+                add_source<Size, Height>(matrix, plan.sources[k], size, width, j, w, stride);
+            substitute_forward<Size>(factor, size, size, w, stride);
+            for (int i = 0; i < Size; i++)
+                column[i * width] = held[i];
+        }
+    }
+}
+
+vesta_status eliminate(backend *self, const block_matrix *matrix, const elimination_plan *plan,
+                       diagonal_shift shift)
+{
+    const matrix_view view = {matrix->pattern, *matrix->index, matrix->values};
+    const block_partition &partition = plan->partition;
+    const bool pixels = view.pattern.row_size == 2;
+    const int64_t largest = partition.largest_eliminated;
+    const int64_t entries = smaller(largest * (largest + 1) / 2, MOST_LANES);
+    const int64_t columns = smaller(partition.largest_kept, MOST_LANES);
+    CUDA_TRY(cudaMemsetAsync, plan->failed, 0xff, sizeof *plan->failed, cuda_of(self)->main);
+    VESTA_TRY(launch(self, for_threads(partition.eliminated_blocks * entries),
+                     pixels ? sum_blocks_kernel<2> : sum_blocks_kernel<0>, view, *plan,
+                     static_cast<int>(entries), shift));
+    VESTA_TRY(launch(self, for_threads(partition.eliminated_blocks), factor_blocks_kernel, *plan));
+    const auto kernel = partition.eliminated_size != POINT ? links_kernel<0, 0>
+                        : pixels                           ? links_kernel<POINT, 2>
+                                                           : links_kernel<POINT, 0>;
+    return launch(self, for_threads(plan->links.pattern.cells * columns), kernel, view, *plan,
+                  plan->links.index->cell_rows, static_cast<int>(columns));
+}
+
+vesta_status elimination_solve(backend *self, const elimination_plan *plan, bool transposed,
+                               double *vector)
+{
+    const int32_t *starts = plan->partition.starts;
+    const int64_t *offsets = plan->factor_offsets;
+    const double *factors = plan->factors;
+    return for_each(self, plan->partition.eliminated_blocks, [=] __device__(int64_t block) {
+        const int size = block_size(starts, block);
+        const double *factor = factors + offsets[block];
+        double *v = vector + starts[block];
+        if (!transposed) {
+            substitute_forward<0>(factor, size, size, v, 1);
+            return;
+        }
+        for (int64_t i = size - 1; i >= 0; i--) {
+            double sum = v[i];
+            for (int64_t k = i + 1; k < size; k++)
+                sum -= factor[k * size + i] * v[k];
+            v[i] = sum / factor[i * size + i];
+        }
+    });
+}
+
+vesta_status elimination_log_pivots(backend *self, const elimination_plan *plan, double *logarithms)
+{
+    const elimination_plan blocks = *plan;
+    return for_each(self, plan->partition.eliminated_blocks, [=] __device__(int64_t block) {
+        const int64_t size = block_size(blocks.partition.starts, block);
+        for (int64_t i = 0; i < size; i++)
+            logarithms[blocks.partition.starts[block] + i] =
+                log(blocks.factors[blocks.factor_offsets[block] + i * (size + 1)]);
+    });
+}

@@ -1,0 +1,191 @@
+/* Lists and sorts the terms of S, which also gives its pattern. */
+#include "assembly.h"
+#include "gpu/matrix/cells.cuh"
+#include "gpu/matrix/lists.cuh"
+
+/* Segments are cut so that about this many threads have work: several times what a card holds. */
+constexpr int64_t BUSY_THREADS = 1 << 20;
+constexpr int64_t SHORTEST_SEGMENT = 16; /* Shorter ones cost more to join than they save. */
+
+/* Enumerates the terms that one cell of the matrix, or of G, starts. */
+struct term_finder {
+    block_pattern pattern;
+    const int32_t *cell_rows;
+    const int32_t *positions; /* NULL for G, whose columns are the kept blocks already */
+    int32_t eliminated_blocks;
+
+    /* Negative for a block that is not kept. */
+    __device__ int kept(int32_t block) const
+    {
+        return positions ? positions[block] - eliminated_blocks : block;
+    }
+
+    /* Calls visit(row of S, column of S, term). */
+    template <typename Visit>
+    __device__ void for_terms(int32_t cell, Visit visit) const
+    {
+        const int32_t row = cell_rows[cell];
+        const int own = kept(pattern.cell_columns[cell]);
+        if (own < 0)
+            return;
+        if (pattern.symmetry != VESTA_GENERAL) {
+            const int other = kept(row);
+            if (other >= 0)
+                visit(max(own, other), min(own, other), pair_of(cell, own > other));
+            return;
+        }
+        for (int32_t partner = pattern.row_cells[row]; partner < pattern.row_cells[row + 1];
+             partner++) {
+            const int other = kept(pattern.cell_columns[partner]);
+            if (other >= 0 && other <= own)
+                visit(own, other, pair_of(positions ? cell : ~cell, partner));
+        }
+    }
+};
+
+/* The items that start terms: the diagonal cells of S, the matrix's cells, and then G's. */
+struct term_sources {
+    int64_t kept_blocks;
+    term_finder matrix, links;
+
+    template <typename Visit>
+    __device__ void for_terms(int64_t item, Visit visit) const
+    {
+        const int64_t cell = item - kept_blocks;
+        if (cell < 0)
+            visit(static_cast<int>(item), static_cast<int>(item), pair_of(0, -1));
+        else if (cell < matrix.pattern.cells)
+            matrix.for_terms(static_cast<int32_t>(cell), visit);
+        else
+            links.for_terms(static_cast<int32_t>(cell - matrix.pattern.cells), visit);
+    }
+};
+
+/* The pairs stay in `device`; the keys are needed only for the analysis. */
+static vesta_status list_terms(backend *self, term_sources sources, arena *scratch, arena *device,
+                               keyed_pairs *list)
+{
+    const int64_t items =
+        sources.kept_blocks + sources.matrix.pattern.cells + sources.links.pattern.cells;
+    scratch_arena counts(self);
+    item_starts places;
+    VESTA_TRY(lay_out(self, &counts, items, &places, [=] __device__(int64_t item) {
+        int64_t count = 0;
+        sources.for_terms(item, [&](int, int, index_pair) { count++; });
+        return count;
+    }));
+    list->count = places.total;
+    VESTA_TRY(ARENA_ARRAY(scratch, list->keys, list->count));
+    VESTA_TRY(ARENA_ARRAY(device, list->pairs, list->count));
+    const keyed_pairs terms = *list;
+    const uint64_t columns = sources.kept_blocks;
+    VESTA_TRY(for_each(self, items, [=] __device__(int64_t item) {
+        int64_t place = places.starts[item];
+        sources.for_terms(item, [&](int row, int column, index_pair term) {
+            terms.keys[place] = row * columns + column;
+            terms.pairs[place++] = term;
+        });
+    }));
+    arena_release(&counts);
+    return sort_by_key(self, columns * columns, terms);
+}
+
+__device__ static int64_t cell_area(const assembly_plan &plan, int64_t cell)
+{
+    return static_cast<int64_t>(block_size(plan.pattern.row_starts, plan.cell_rows[cell])) *
+           block_size(plan.pattern.row_starts, plan.pattern.cell_columns[cell]);
+}
+
+static vesta_status build_pattern(backend *self, keyed_pairs terms, key_runs runs, arena *device,
+                                  assembly_plan *plan)
+{
+    block_pattern *pattern = &plan->pattern;
+    pattern->cells = static_cast<int32_t>(runs.count);
+    VESTA_TRY(ARENA_ARRAY(device, pattern->row_cells, pattern->row_blocks + 1));
+    VESTA_TRY(ARENA_ARRAY(device, pattern->cell_columns, runs.count));
+    VESTA_TRY(ARENA_ARRAY(device, plan->cell_rows, runs.count));
+    const assembly_plan built = *plan;
+    const uint64_t columns = pattern->column_blocks;
+    VESTA_TRY(self->runtime->zero(self, pattern->row_cells, sizeof *pattern->row_cells));
+    VESTA_TRY(for_each(self, runs.count, [=] __device__(int64_t cell) {
+        const uint64_t key = terms.keys[runs.starts[cell]];
+        const auto row = static_cast<int32_t>(key / columns);
+        const auto column = static_cast<int32_t>(key % columns);
+        built.cell_rows[cell] = row;
+        built.pattern.cell_columns[cell] = column;
+        if (row == column) /* Every row has a diagonal cell, and ends with it. */
+            built.pattern.row_cells[row + 1] = static_cast<int32_t>(cell + 1);
+    }));
+    item_starts values;
+    VESTA_TRY(lay_out(self, device, runs.count, &values,
+                      [=] __device__(int64_t cell) { return cell_area(built, cell); }));
+    pattern->cell_offsets = values.starts;
+    pattern->value_count = values.total;
+    return VESTA_OK;
+}
+
+__device__ static int64_t segments_of(const assembly_plan &plan, int64_t cell)
+{
+    return (plan.first_terms[cell + 1] - plan.first_terms[cell] - 1) / plan.segment_terms + 1;
+}
+
+static vesta_status cut_segments(backend *self, arena *device, assembly_plan *plan)
+{
+    const assembly_plan built = *plan;
+    const int64_t cells = plan->pattern.cells;
+    item_starts segments;
+    VESTA_TRY(lay_out(self, device, cells, &segments,
+                      [=] __device__(int64_t cell) { return segments_of(built, cell); }));
+    plan->segments = segments.total;
+    plan->first_segments = segments.starts;
+    VESTA_TRY(
+        list_owners(self, device, cells, segments.starts, segments.total, &plan->segment_cells));
+
+    item_starts partials;
+    VESTA_TRY(lay_out(self, device, cells, &partials, [=] __device__(int64_t cell) {
+        const int64_t count = segments_of(built, cell);
+        return count > 1 ? count * cell_area(built, cell) : 0;
+    }));
+    plan->partial_entries = partials.total;
+    plan->first_partials = partials.starts;
+
+    scratch_arena scratch(self);
+    item_starts split;
+    VESTA_TRY(lay_out(self, &scratch, cells, &split,
+                      [=] __device__(int64_t cell) { return segments_of(built, cell) > 1; }));
+    plan->split_count = split.total;
+    return list_owners(self, device, cells, split.starts, split.total, &plan->split_cells);
+}
+
+vesta_status assembly_analyze(backend *self, const block_matrix *matrix,
+                              const elimination_plan *elimination, arena *device,
+                              assembly_plan *plan)
+{
+    const block_partition &partition = elimination->partition;
+    const block_matrix &links = elimination->links;
+    block_pattern *pattern = &plan->pattern;
+    pattern->row_blocks = pattern->column_blocks = partition.kept_blocks;
+    pattern->rows = pattern->columns = partition.kept_columns;
+    pattern->row_size = pattern->column_size = partition.kept_size;
+    pattern->symmetry = VESTA_SYMMETRIC_LOWER;
+    pattern->row_starts = pattern->column_starts = elimination->kept_starts;
+
+    const term_sources sources = {
+        partition.kept_blocks,
+        {matrix->pattern, matrix->index->cell_rows, partition.positions,
+         partition.eliminated_blocks},
+        {links.pattern, links.index ? links.index->cell_rows : nullptr, nullptr, 0}};
+    scratch_arena scratch(self);
+    keyed_pairs terms;
+    key_runs runs;
+    VESTA_TRY(list_terms(self, sources, &scratch, device, &terms));
+    VESTA_TRY(find_runs(self, device, terms, &runs));
+    plan->terms = terms.pairs;
+    plan->first_terms = runs.starts;
+    VESTA_TRY(build_pattern(self, terms, runs, device, plan));
+
+    const int64_t patches = divide_up(pattern->rows, larger(pattern->row_blocks, 1) * PATCH);
+    plan->segment_terms =
+        larger(SHORTEST_SEGMENT, size_product(terms.count, patches * patches) / BUSY_THREADS);
+    return cut_segments(self, device, plan);
+}

@@ -1,0 +1,41 @@
+/* A covariance: covariance.c has its life and memory, and covariance_run.c its values. */
+#ifndef VESTA_COVARIANCE_COVARIANCE_H
+#define VESTA_COVARIANCE_COVARIANCE_H
+
+#include "covariance/plan.h"
+#include "covariance/rebased.h"
+
+struct vesta_covariance {
+    vesta_solver *solver;
+    vesta_context *context;
+    vesta_covariance_report report;
+
+    /* From the analysis. */
+    arena host, structure;
+    covariance_plan plan;
+    covariance_plan mirror;   /* The same, with the arrays that the device reads in its memory. */
+    front_inverter *inverter; /* NULL if no front is wanted. */
+    surveyor surveyor;
+    factor_check check;
+    rebased_matrix rebased;
+    int64_t numeric_bytes,
+        right_side_bytes; /* What `numeric` and the solver's vectors will hold. */
+
+    /* From the first use. */
+    arena numeric;
+    bool reserved;
+    double *inverse, *overflows, *one;
+    double *values; /* On their way to the host; NULL where that shares the device's memory. */
+};
+
+VESTA_NODISCARD vesta_status covariance_check_solver(const vesta_solver *solver);
+
+/* These take the covariance's storage, and the solver's room for its right-hand sides, once. */
+VESTA_NODISCARD vesta_status covariance_reserve(vesta_covariance *self);
+VESTA_NODISCARD vesta_status covariance_hold_vectors(vesta_covariance *self);
+
+/* If device memory ran out, names a budget that would do: what is held, and what is to come. */
+VESTA_NODISCARD vesta_status covariance_explain_shortage(const vesta_covariance *self,
+                                                         vesta_status status);
+
+#endif

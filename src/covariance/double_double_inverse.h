@@ -1,0 +1,19 @@
+/* The covariance of a problem that no FP64 factor can serve, computed anew on the host. */
+#ifndef VESTA_COVARIANCE_DOUBLE_DOUBLE_INVERSE_H
+#define VESTA_COVARIANCE_DOUBLE_DOUBLE_INVERSE_H
+
+#include "covariance/plan.h"
+#include "covariance/undetermined.h"
+
+/*
+ * Overrules the survey, which is current, and queues the pairs of the plan, which is in host
+ * memory, into `values` in device memory. With NULL for those it only factors. It keeps no memory.
+ *
+ * VESTA_NOT_POSITIVE_DEFINITE means that rounding the matrix's entries might make it singular.
+ */
+VESTA_NODISCARD vesta_status covariance_compute_precisely(const vesta_solver *solver,
+                                                          surveyor *surveyed,
+                                                          const covariance_plan *plan,
+                                                          double *values, double *condition);
+
+#endif

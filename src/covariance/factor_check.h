@@ -1,0 +1,38 @@
+/* Whether the inverse of a solver's FP64 factor is a covariance to within the tolerance. */
+#ifndef VESTA_COVARIANCE_FACTOR_CHECK_H
+#define VESTA_COVARIANCE_FACTOR_CHECK_H
+
+#include "covariance/undetermined.h"
+#include "solve/refine/residual.h"
+
+typedef struct factor_check {
+    vesta_solver *solver;
+    /* In device memory. */
+    double *side, *vector, *shift; /* [columns] */
+    struct probe_sizes *sizes;
+    double *image; /* [rows] J x, for a general matrix. */
+    /* For a symmetric one. */
+    residual_workspace residuals;
+    precise_number *widened; /* [columns] */
+} factor_check;
+
+/* The arenas own what it allocates. */
+VESTA_NODISCARD vesta_status factor_check_init(factor_check *self, vesta_solver *solver,
+                                               arena *host, arena *structure);
+
+/* Takes from an arena, which may only be counting. */
+VESTA_NODISCARD vesta_status factor_check_reserve(factor_check *self, arena *device);
+
+/* Queues  side = g - H x,  with the survey's ties in H. g is `side` itself, or NULL for zeros. */
+VESTA_NODISCARD vesta_status factor_check_residual(const factor_check *self,
+                                                   const block_survey *survey, const double *g,
+                                                   const double *x);
+
+/*
+ * Waits. The survey is of the values and the damping that were factored. `condition` is that of
+ * vesta_covariance_report.
+ */
+VESTA_NODISCARD vesta_status factor_check_run(const factor_check *self, const surveyor *surveyed,
+                                              double *condition, bool *accurate);
+
+#endif

@@ -1,0 +1,83 @@
+/*
+ * Inverse iteration for a null vector v of H, with the factor of a barely damped M. The step
+ * v -= inverse(M) H v  leaves a null vector as it is, however M was rounded, and shrinks each
+ * direction that is stronger than the damping. For the survey's probe p and any v,
+ *
+ *     p' inverse(H) p >= (p'v)^2 / v'H v.
+ */
+#include "covariance/free_gauge.h"
+
+#include "base/sizes.h"
+
+/* As a share of the diagonal: enough to factor a singular matrix, and less than a weak one has. */
+static const double bare_damping = 1e-13;
+
+/* A step that raises the bound by less has met a direction that is weak but not free. */
+static const double least_gain = 4;
+
+/* Leaves the residual -H v in the workspace's `side`. */
+static vesta_status bound_condition(const factor_check *workspace, const block_survey *survey,
+                                    double *bound)
+{
+    const vesta_matrix *matrix = workspace->solver->matrix;
+    const double *v = workspace->vector;
+    double along_probe = 0;
+    double minus_energy = 0;
+    VESTA_TRY(factor_check_residual(workspace, survey, NULL, v));
+    VESTA_TRY(context_reduce(matrix->context, REDUCE_DOT, matrix->columns, workspace->side, v, 1,
+                             &minus_energy));
+    VESTA_TRY(context_reduce(matrix->context, REDUCE_DOT, matrix->columns, survey->probe, v, 1,
+                             &along_probe));
+    *bound = along_probe * along_probe / fabs(minus_energy);
+    return VESTA_OK;
+}
+
+static vesta_status iterate(const factor_check *workspace, const block_survey *survey,
+                            double *condition)
+{
+    vesta_solver *solver = workspace->solver;
+    backend *device = solver->device;
+    const int64_t columns = solver->matrix->columns;
+    double *v = workspace->vector;
+    VESTA_TRY(backend_copy(device, v, survey->probe, bytes_of_doubles(columns)));
+    VESTA_TRY(solver_apply_factor(solver, NULL, v));
+    for (;;) {
+        const double before = *condition;
+        VESTA_TRY(bound_condition(workspace, survey, condition));
+        if (*condition > singular_condition(solver->matrix) || !(*condition > least_gain * before))
+            return VESTA_OK;
+        VESTA_TRY(solver_apply_factor(solver, NULL, workspace->side));
+        VESTA_TRY(device->vectors->combine(device, columns, 1, NULL, workspace->side, 1, v));
+    }
+}
+
+/* Where a block is too large to survey, a null vector may be its own, and harm no other block. */
+static bool surveys_every_block(const block_partition *partition)
+{
+    return larger(partition->largest_eliminated, partition->largest_kept) <= LARGEST_EXAMINED_BLOCK;
+}
+
+vesta_status look_for_free_gauge(const factor_check *workspace, const surveyor *surveyed,
+                                 double *condition)
+{
+    vesta_solver *solver = workspace->solver;
+    backend *device = solver->device;
+    const block_survey *survey = &surveyed->survey;
+    const int64_t columns = solver->matrix->columns;
+    *condition = 0;
+    if (!surveys_every_block(&solver->partition))
+        return VESTA_OK;
+    VESTA_TRY(
+        backend_copy(device, workspace->shift, survey->tied_shift, bytes_of_doubles(columns)));
+    VESTA_TRY(device->vectors->combine(device, columns, bare_damping, NULL, survey->diagonal, 1,
+                                       workspace->shift));
+    int64_t failed = -1;
+    VESTA_TRY(solver->family->factor(solver, workspace->shift, &failed));
+    if (failed < 0)
+        VESTA_TRY(iterate(workspace, survey, condition));
+    if (!(*condition > singular_condition(solver->matrix)))
+        return VESTA_OK;
+    return VESTA_FAIL(VESTA_NOT_POSITIVE_DEFINITE,
+                      "the matrix is singular to working precision, and blocks can move together: "
+                      "do constant blocks fix the gauge?");
+}

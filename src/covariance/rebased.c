@@ -1,0 +1,133 @@
+/*
+ * As in CholeskyQR2, the bases come from the rounded diagonal blocks of J'J. They need not be
+ * accurate: J T is computed exactly for whatever T they give, and its factor is checked as any is.
+ */
+#include "covariance/rebased.h"
+
+#include "base/sizes.h"
+
+#include <string.h>
+
+static vesta_status reserve(rebased_matrix *self, arena *device)
+{
+    self->surveyor = *self->original;
+    VESTA_TRY(surveyor_reserve(&self->surveyor, device));
+    VESTA_TRY(ARENA_ARRAY(device, self->surveyor.survey.bases, self->surveyor.square_entries));
+    VESTA_TRY(ARENA_ARRAY(device, self->shrinkages, self->solver->matrix->columns));
+    return ARENA_ARRAY(device, self->values, self->solver->matrix->value_count);
+}
+
+vesta_status rebased_init(rebased_matrix *self, vesta_solver *solver, const surveyor *original)
+{
+    *self = (rebased_matrix){solver, original, .memory = device_arena(solver->device)};
+    if (solver->matrix->symmetry != VESTA_GENERAL || !original->survey.starts)
+        return VESTA_OK;
+    arena counter = {.ledger = &solver->device->memory, .counts_only = true};
+    VESTA_TRY(reserve(self, &counter));
+    self->bytes = counter.bytes;
+    return VESTA_OK;
+}
+
+typedef struct overlap_search {
+    uint8_t *used; /* [values] */
+    bool found;
+} overlap_search;
+
+static vesta_status mark_cell(void *data, const matrix_patch *cell)
+{
+    overlap_search *search = data;
+    const size_t length = (size_t)(cell->rows * cell->columns);
+    search->found |= memchr(search->used + cell->offset, 1, length) != NULL;
+    memset(search->used + cell->offset, 1, length);
+    return VESTA_OK;
+}
+
+/* A layout may let cells share values, and then has no room for each to change in its own way. */
+static vesta_status look_for_overlaps(rebased_matrix *self)
+{
+    const vesta_matrix *matrix = self->solver->matrix;
+    arena scratch = {0};
+    overlap_search search = {0};
+    VESTA_TRY(ARENA_ARRAY(&scratch, search.used, matrix->value_count));
+    memset(search.used, 0, (size_t)matrix->value_count);
+    const vesta_status status = matrix_visit_patches(matrix, mark_cell, &search);
+    arena_release(&scratch);
+    self->examined = true;
+    self->cells_overlap = search.found;
+    return status;
+}
+
+/* Leaves `memory` empty if the matrix cannot be rebased. */
+static vesta_status reserve_if_possible(rebased_matrix *self)
+{
+    const memory_ledger *ledger = self->memory.ledger;
+    const bool fits = ledger->budget == 0 || self->bytes <= ledger->budget - ledger->bytes;
+    if (self->memory.bytes == self->bytes || !fits)
+        return VESTA_OK;
+    if (!self->examined)
+        VESTA_TRY(look_for_overlaps(self));
+    const vesta_status status = self->cells_overlap ? VESTA_OK : reserve(self, &self->memory);
+    if (status != VESTA_OK)
+        arena_release(&self->memory);
+    return status;
+}
+
+/* The ties count as damping here, so undetermined blocks keep their bases and need no more. */
+static vesta_status change_bases(rebased_matrix *self, const double *shift)
+{
+    vesta_matrix *matrix = self->solver->matrix;
+    backend *device = self->solver->device;
+    block_survey *survey = &self->surveyor.survey;
+    survey->writes_bases = true;
+    VESTA_TRY(surveyor_run(&self->surveyor, shift));
+    const basis_change change = {*survey, matrix->blocks, self->values};
+    VESTA_TRY(device->covariance->rebase_rows(device, &change));
+    self->original_values = matrix->values;
+    matrix_use_values(matrix, self->values);
+    survey->writes_bases = false;
+    return surveyor_run(&self->surveyor, shift);
+}
+
+/* A bound on the condition of the worst block of J'J. */
+static vesta_status bound_block_condition(const rebased_matrix *self, double *bound)
+{
+    const vesta_matrix *matrix = self->solver->matrix;
+    backend *device = self->solver->device;
+    VESTA_TRY(device->covariance->shrinkages(device, &self->original->survey,
+                                             &self->surveyor.survey, matrix->columns,
+                                             self->shrinkages));
+    VESTA_TRY(context_reduce(matrix->context, REDUCE_ABSOLUTE_MAX, matrix->columns,
+                             self->shrinkages, NULL, 1, bound));
+    *bound = fmax(*bound, 1) * self->surveyor.block_condition;
+    return VESTA_OK;
+}
+
+vesta_status rebased_begin(rebased_matrix *self, const factor_check *check, double *condition,
+                           bool *accurate)
+{
+    *accurate = false;
+    VESTA_TRY(reserve_if_possible(self));
+    if (self->memory.bytes == 0)
+        return VESTA_OK;
+    const double *shift = surveyor_shift(self->original);
+    VESTA_TRY(change_bases(self, shift));
+    if (self->surveyor.in_doubt || self->surveyor.undetermined_count > 0)
+        return VESTA_OK;
+    int64_t failed = -1;
+    VESTA_TRY(self->solver->family->factor(self->solver, shift, &failed));
+    if (failed >= 0)
+        return VESTA_OK;
+    double block_condition = 0;
+    VESTA_TRY(bound_block_condition(self, &block_condition));
+    VESTA_TRY(factor_check_run(check, &self->surveyor, condition, accurate));
+    /* T also magnifies the rounding in J's own entries, until that can seem to fix a free gauge. */
+    *accurate &= *condition * block_condition <= singular_condition(self->solver->matrix);
+    return VESTA_OK;
+}
+
+void rebased_end(rebased_matrix *self)
+{
+    if (self->original_values)
+        matrix_use_values(self->solver->matrix, self->original_values);
+    self->original_values = NULL;
+}

@@ -1,0 +1,81 @@
+/*
+ * Changing the basis of each small block of J, so that its columns become nearly orthogonal. With T
+ * the block diagonal of the bases, the covariance of J is T Z T', where Z is that of J T.
+ */
+#ifndef VESTA_FORMULAS_BLOCK_BASIS_H
+#define VESTA_FORMULAS_BLOCK_BASIS_H
+
+#include "backend/double_double.h"
+#include "base/sizes.h"
+#include "formulas/block_rank.h"
+
+typedef struct basis_change {
+    block_survey survey; /* One that has written its `bases`. */
+    block_matrix matrix;
+    double *values; /* Become those of J T. */
+} basis_change;
+
+/*
+ * Writes one row of J T. A weak direction is what is left when the terms cancel, so they are summed
+ * in twice the precision.
+ */
+SHARED_FORMULA void rebase_row(const basis_change *change, int64_t row)
+{
+    const block_pattern *pattern = &change->matrix.pattern;
+    const int32_t row_block = interval_of(pattern->row_starts, pattern->row_blocks, row);
+    for (int32_t cell = pattern->row_cells[row_block]; cell < pattern->row_cells[row_block + 1];
+         cell++) {
+        const int32_t block = pattern->cell_columns[cell];
+        const int64_t size = block_size(pattern->column_starts, block);
+        const int64_t offset =
+            pattern->cell_offsets[cell] + (row - pattern->row_starts[row_block]) * size;
+        const double *from = change->matrix.values + offset;
+        const double *basis = basis_of(&change->survey, block);
+        for (int64_t j = 0; j < size; j++) {
+            precise_number sum = {basis ? 0 : from[j], 0};
+            for (int64_t k = 0; basis && k < size; k++) {
+                const precise_number entry = {from[k], 0};
+                sum = precise_fma(basis[k * size + j], entry, sum);
+            }
+            change->values[offset + j] = sum.high + sum.low;
+        }
+    }
+}
+
+/* v = T v, for `count` vectors of one block. */
+SHARED_FORMULA void apply_basis(const block_survey *survey, int32_t block, double *v,
+                                int64_t stride, int64_t count, int64_t leading)
+{
+    const int64_t size = surveyed_size(survey, block);
+    const double *basis = basis_of(survey, block);
+    for (int64_t vector = 0; basis && vector < count; vector++, v += leading) {
+        double before[LARGEST_EXAMINED_BLOCK];
+        for (int64_t k = 0; k < size; k++)
+            before[k] = v[k * stride];
+        for (int64_t i = 0; i < size; i++) {
+            double sum = 0;
+            for (int64_t k = 0; k < size; k++)
+                sum += basis[i * size + k] * before[k];
+            v[i * stride] = sum;
+        }
+    }
+}
+
+/* Takes a pair's block of Z to that of T Z T'. */
+SHARED_FORMULA void restore_pair(const block_survey *survey, block_pair pair, double *values)
+{
+    const int64_t rows = surveyed_size(survey, pair.row_block);
+    const int64_t columns = surveyed_size(survey, pair.column_block);
+    apply_basis(survey, pair.row_block, values + pair.offset, columns, columns, 1);
+    apply_basis(survey, pair.column_block, values + pair.offset, 1, rows, columns);
+}
+
+/* How many times smaller a column's squared norm has become. A constant one counts for nothing. */
+SHARED_FORMULA double shrinkage(const block_survey *before, const block_survey *after,
+                                int64_t column)
+{
+    const bool constant = before->free_columns && before->free_columns[column] < 0;
+    return constant ? 0 : before->diagonal[column] / after->diagonal[column];
+}
+
+#endif

@@ -1,0 +1,193 @@
+/* Examining each diagonal block of a matrix by itself, as all back ends do. */
+#ifndef VESTA_FORMULAS_BLOCK_RANK_H
+#define VESTA_FORMULAS_BLOCK_RANK_H
+
+#include "base/formula.h"
+
+#include <math.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum {
+    /* One thread examines a block, in time that grows with the cube of its size. */
+    LARGEST_EXAMINED_BLOCK = 16
+};
+
+/* A column that keeps less of its squared norm may be dependent: rounding leaves about 1e-15. */
+#define DEPENDENT_PIVOT 1e-12
+
+/*
+ * A look at each diagonal block of H, which is J'J or A plus the shift. It finds those that may be
+ * undetermined, and draws a probe p whose covariance is the block diagonal B of H. Then
+ * p' inverse(H) p estimates the trace of inverse(H) B: huge if blocks can move together, whatever
+ * each is by itself.
+ */
+typedef struct block_survey {
+    int64_t blocks;
+    const int32_t *starts;       /* [blocks + 1] NULL if every block is one column. */
+    const int32_t *free_columns; /* [columns] negative for a constant one; NULL without any */
+    const double *shift;         /* NULL for none */
+    int32_t *heights; /* [blocks] The rows of J that have each. NULL for a symmetric matrix. */
+    int64_t *square_offsets; /* [blocks] NULL where `starts` is */
+    double *squares;      /* The lower triangles of the unshifted diagonal blocks; overwritten. */
+    double *diagonal;     /* [columns] Becomes that of H. */
+    double *probe;        /* [columns] */
+    double *undetermined; /* [blocks] Becomes 1 or 0, or NaN where FP64 cannot tell. */
+    double *conditions; /* [blocks] Becomes the largest diagonal entry over its pivot, if known. */
+    double *tied_shift; /* [columns] Becomes a shift that leaves no block undetermined. */
+    /* Laid out as `squares`. Row-major, with columns that make those of a block orthogonal. */
+    double *bases;
+    bool writes_bases;
+} block_survey;
+
+SHARED_FORMULA int64_t surveyed_start(const block_survey *survey, int64_t block)
+{
+    return survey->starts ? survey->starts[block] : block;
+}
+
+SHARED_FORMULA int64_t surveyed_size(const block_survey *survey, int64_t block)
+{
+    return surveyed_start(survey, block + 1) - surveyed_start(survey, block);
+}
+
+SHARED_FORMULA bool is_constant_block(const block_survey *survey, int64_t block)
+{
+    return survey->free_columns && survey->free_columns[surveyed_start(survey, block)] < 0;
+}
+
+/* NULL for a block that is too large to have one. */
+SHARED_FORMULA double *basis_of(const block_survey *survey, int64_t block)
+{
+    return surveyed_size(survey, block) <= LARGEST_EXAMINED_BLOCK
+               ? survey->bases + survey->square_offsets[block]
+               : NULL;
+}
+
+SHARED_FORMULA double *lower_entry(double *square, int size, int i, int j)
+{
+    return &square[i > j ? i * size + j : j * size + i];
+}
+
+/* As if at random, with variance 1. Mere signs would often cancel between two equal columns. */
+SHARED_FORMULA double probe_weight(int64_t column)
+{
+    const uint64_t golden = 0x9e3779b97f4a7c15U;
+    const uint64_t mixed = ((uint64_t)column + 1) * golden;
+    return ((double)((mixed ^ mixed >> 32) * golden) * 0x1p-63 - 1) * sqrt(3.0);
+}
+
+/* Of the columns with a bit in `left`, the one that has kept most of its diagonal; or else -1. */
+SHARED_FORMULA int best_pivot(const double *square, int size, const double *diagonal, unsigned left)
+{
+    int best = -1;
+    double share = DEPENDENT_PIVOT;
+    for (int j = 0; j < size; j++)
+        if (left >> j & 1 && diagonal[j] > 0 && square[j * size + j] > share * diagonal[j]) {
+            best = j;
+            share = square[j * size + j] / diagonal[j];
+        }
+    return best;
+}
+
+/*
+ * Runs Cholesky on the block at column `first`, adds the factor's columns to the probe, raises
+ * the condition, and repeats each column operation on the basis, unless that is NULL. It pivots,
+ * since a small pivot would magnify the rounding in later ones. Returns a bit for each column that
+ * is left over. A block that is indefinite or not finite gives none, and is left to fail.
+ */
+SHARED_FORMULA unsigned dependent_columns(const block_survey *survey, int64_t first, int size,
+                                          double *square, double *basis, double *condition)
+{
+    const double *diagonal = survey->diagonal + first;
+    unsigned left = (1U << size) - 1;
+    for (int best = best_pivot(square, size, diagonal, left); best >= 0;
+         best = best_pivot(square, size, diagonal, left)) {
+        const double pivot = square[best * size + best];
+        const double weight = probe_weight(first + best) * sqrt(pivot);
+        survey->probe[first + best] += weight;
+        *condition = fmax(*condition, diagonal[best] / pivot);
+        left -= 1U << best;
+        for (int i = 0; i < size; i++) {
+            if (!(left >> i & 1))
+                continue;
+            const double multiple = *lower_entry(square, size, i, best) / pivot;
+            survey->probe[first + i] += multiple * weight;
+            for (int k = 0; basis && k < size; k++)
+                basis[k * size + i] -= multiple * basis[k * size + best];
+            for (int j = 0; j <= i; j++)
+                if (left >> j & 1)
+                    square[i * size + j] -= multiple * *lower_entry(square, size, j, best);
+        }
+    }
+    for (int j = 0; j < size; j++)
+        if (left >> j & 1 && !(fabs(square[j * size + j]) - DEPENDENT_PIVOT * diagonal[j] <= 0)) {
+            *condition = HUGE_VAL;
+            return 0;
+        }
+    return left;
+}
+
+/*
+ * Makes the block's basis the identity. Returns it, or NULL if it must stay so: in another basis
+ * the damping would not be diagonal.
+ */
+SHARED_FORMULA double *start_basis(const block_survey *survey, int64_t block)
+{
+    double *basis = survey->writes_bases ? basis_of(survey, block) : NULL;
+    const int64_t size = surveyed_size(survey, block);
+    bool damped = false;
+    for (int64_t i = 0; basis && i < size; i++) {
+        damped |= survey->tied_shift[surveyed_start(survey, block) + i] != 0;
+        for (int64_t j = 0; j < size; j++)
+            basis[i * size + j] = i == j;
+    }
+    return damped ? NULL : basis;
+}
+
+/*
+ * The damping that holds a dependent column fixed. If no row sees the direction, that only picks a
+ * place along it, and tells other blocks nothing.
+ */
+SHARED_FORMULA double tie_for(double diagonal)
+{
+    return diagonal > 0 ? diagonal : 1;
+}
+
+/*
+ * The square cannot tell a weak direction from one that no row sees. A count can, if the block has
+ * no more rows than pivots, like a point that one camera sees. Any other stays in doubt.
+ */
+SHARED_FORMULA void survey_block(const block_survey *survey, int64_t block)
+{
+    const int64_t first = surveyed_start(survey, block);
+    const int64_t size = surveyed_size(survey, block);
+    const bool examined = size <= LARGEST_EXAMINED_BLOCK && !is_constant_block(survey, block);
+    double *square = survey->squares + (survey->starts ? survey->square_offsets[block] : block);
+    for (int64_t j = 0, column = first; j < size; j++, column++) {
+        survey->tied_shift[column] = survey->shift ? survey->shift[column] : 0;
+        const double diagonal = square[j * size + j] += survey->tied_shift[column];
+        survey->diagonal[column] = diagonal;
+        survey->probe[column] = examined ? 0 : probe_weight(column) * sqrt(fabs(diagonal));
+    }
+    double *basis = start_basis(survey, block);
+    double condition = 1;
+    const unsigned dependent =
+        examined ? dependent_columns(survey, first, (int)size, square, basis, &condition) : 0;
+    int64_t spare_rows = survey->heights ? survey->heights[block] - size : 1;
+    for (int64_t j = 0, column = first; dependent && j < size; j++, column++) {
+        spare_rows += (dependent >> j & 1) + (survey->tied_shift[column] > 0);
+        if (dependent >> j & 1)
+            survey->tied_shift[column] += tie_for(survey->diagonal[column]);
+    }
+    const bool in_doubt = dependent && spare_rows > 0;
+    survey->conditions[block] = in_doubt ? HUGE_VAL : condition;
+    survey->undetermined[block] = in_doubt ? (double)NAN : dependent != 0;
+}
+
+typedef struct block_pair {
+    int64_t offset; /* of its row-major block among the values */
+    int32_t row_block, column_block;
+} block_pair;
+
+#endif

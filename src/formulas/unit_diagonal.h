@@ -1,0 +1,52 @@
+/*
+ * Formulas for looking at a damped matrix H + diag(shift) as if it had a unit diagonal, so that the
+ * units of its unknowns do not matter. The scale of a column is the root of its diagonal entry.
+ */
+#ifndef VESTA_FORMULAS_UNIT_DIAGONAL_H
+#define VESTA_FORMULAS_UNIT_DIAGONAL_H
+
+#include "base/scramble.h"
+
+#include <math.h>
+#include <stdbool.h>
+
+/* Each array has an entry for every column of the matrix. */
+typedef struct damped_diagonal {
+    const double *diagonal;      /* of H; NULL makes every scale 1 */
+    const double *shift;         /* NULL for none */
+    const int32_t *free_columns; /* Negative for a constant column; NULL without any. */
+} damped_diagonal;
+
+SHARED_FORMULA bool is_constant_column(const damped_diagonal *terms, int64_t j)
+{
+    return j < 0 || (terms->free_columns && terms->free_columns[j] < 0);
+}
+
+SHARED_FORMULA double times_column_scale(const damped_diagonal *terms, int64_t j, bool inverse,
+                                         double x)
+{
+    if (is_constant_column(terms, j))
+        return 0;
+    if (!terms->diagonal)
+        return x;
+    const double scale = sqrt(terms->diagonal[j] + (terms->shift ? terms->shift[j] : 0));
+    return inverse ? x / scale : x * scale;
+}
+
+/*
+ * A right-hand side that is random, with variance 1, in the scaled system. Mere signs would often
+ * cancel between two equal columns.
+ */
+SHARED_FORMULA double probe_entry(const damped_diagonal *terms, int seed, int64_t j)
+{
+    const double uniform = scramble_signed(((uint64_t)seed << 32) + (uint64_t)j);
+    return times_column_scale(terms, j, false, sqrt(3.0) * uniform);
+}
+
+/* If H is semidefinite, no scaled eigenvalue is much below the inverse of the largest of these. */
+SHARED_FORMULA double damping_ratio(const damped_diagonal *terms, int64_t j)
+{
+    return is_constant_column(terms, j) ? 0 : fabs(terms->diagonal[j]) / terms->shift[j];
+}
+
+#endif

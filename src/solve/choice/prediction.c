@@ -1,0 +1,75 @@
+#include "solve/choice/prediction.h"
+
+#include "backend/factorization.h"
+#include "backend/method_costs.h"
+
+#include <math.h>
+
+/* Planning a sparse factorization, which every back end does on the host. */
+static const double plan_seconds = 5e-4;
+static const double plan_block_seconds = 1.3e-6;
+static const double plan_cell_seconds = 2e-8;
+
+/* Vectors that an iterative solver holds, with its lists counted as the same number of bytes. */
+static const double row_vectors = 4;
+static const double column_vectors = 12;
+
+static const method_costs *costs_of(const reduced_problem *problem)
+{
+    return problem->matrix->context->device->costs;
+}
+
+static prediction predict_forming(const reduced_problem *problem)
+{
+    const method_costs *costs = costs_of(problem);
+    const census *counted = &problem->census;
+    return (prediction){.setup_seconds = costs->term_seconds * counted->terms,
+                        .form_seconds =
+                            costs->value_seconds * (double)problem->matrix->value_count +
+                            costs->term_flop_seconds * counted->flops,
+                        .least_bytes = sizeof(double) * counted->link_entries};
+}
+
+prediction predict_dense(const reduced_problem *problem)
+{
+    const method_costs *costs = costs_of(problem);
+    const double n = problem->partition.kept_columns;
+    prediction result = predict_forming(problem);
+    result.factor_seconds =
+        costs->dense_column_seconds * n + costs->dense_flop_seconds * n * n * n / 3;
+    result.least_bytes += sizeof(float) * n * n;
+    return result;
+}
+
+/* As if S were a band, with rows as wide as they are. From half full it fills in wholly. */
+prediction predict_sparse(const reduced_problem *problem)
+{
+    backend *device = problem->matrix->context->device;
+    const front_costs costs = device->cholesky->costs(device);
+    const double n = problem->partition.kept_columns;
+    const double blocks = problem->partition.kept_blocks;
+    const double width = problem->census.width;
+    const double cells = blocks * blocks * width / fmax(2 * n, 1);
+    prediction result = predict_forming(problem);
+    result.setup_seconds += plan_seconds + plan_block_seconds * blocks + plan_cell_seconds * cells;
+    result.factor_seconds = costs.chain_pivot_seconds * fmin(2 * width, n) +
+                            costs.entry_seconds * n * width +
+                            costs.flop_seconds * n * fmin(width * width, n * n / 3);
+    if (2 * width >= n)
+        result.factor_seconds = fmax(result.factor_seconds, predict_dense(problem).factor_seconds);
+    result.least_bytes += sizeof(float) * n * width / 2;
+    return result;
+}
+
+double predict_iterative_peak(const reduced_problem *problem)
+{
+    const vesta_matrix *matrix = problem->matrix;
+    const block_partition *partition = &problem->partition;
+    const double cells = (matrix->symmetry == VESTA_GENERAL ? 1.0 : 2.0) * matrix->pattern.cells;
+    const double inverses = ((double)partition->eliminated_columns * partition->largest_eliminated +
+                             (double)partition->kept_columns * partition->largest_kept) /
+                            2;
+    return costs_of(problem)->cell_bytes * cells +
+           sizeof(double) * (row_vectors * (double)matrix->rows +
+                             column_vectors * (double)matrix->columns + inverses);
+}

@@ -1,0 +1,28 @@
+/* What a method is expected to cost, before it has been analyzed. */
+#ifndef VESTA_SOLVE_CHOICE_PREDICTION_H
+#define VESTA_SOLVE_CHOICE_PREDICTION_H
+
+#include "matrix/matrix.h"
+#include "symbolic/schur/pattern_statistics.h"
+
+/* A matrix that is not dense, with the blocks to eliminate chosen. */
+typedef struct reduced_problem {
+    const vesta_matrix *matrix;
+    block_partition partition;
+    census census;
+} reduced_problem;
+
+typedef struct prediction {
+    double setup_seconds;  /* Its analysis. */
+    double form_seconds;   /* Of a step: all but the next. */
+    double factor_seconds; /* Factoring S. */
+    double least_bytes;    /* Its largest arrays. */
+} prediction;
+
+prediction predict_dense(const reduced_problem *problem);
+prediction predict_sparse(const reduced_problem *problem); /* At best: fill is not known yet. */
+
+/* All that an iterative method needs beside the matrix, erring on the high side. */
+double predict_iterative_peak(const reduced_problem *problem);
+
+#endif

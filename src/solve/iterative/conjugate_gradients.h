@@ -1,0 +1,39 @@
+/* Preconditioned conjugate gradients, over any operator on any back end. */
+#ifndef VESTA_SOLVE_ITERATIVE_CONJUGATE_GRADIENTS_H
+#define VESTA_SOLVE_ITERATIVE_CONJUGATE_GRADIENTS_H
+
+#include "runtime/context.h"
+
+/* Both maps are symmetric and positive definite, and queue their work on device vectors. */
+typedef struct linear_operator {
+    vesta_status (*multiply)(void *user, const double *x, double *y);
+    vesta_status (*precondition)(void *user, const double *r, double *z);
+    void *user;
+    int64_t entries; /* About how many numbers a product reads. */
+} linear_operator;
+
+typedef struct conjugate_solver {
+    vesta_context *context;
+    conjugate_vectors vectors;
+    recurrence *states; /* [2] Each iteration reads one and writes the other. */
+} conjugate_solver;
+
+typedef struct conjugate_outcome {
+    conjugate_verdict verdict;
+    int64_t iterations;
+    double relative_residual; /* in the measure of stopping_rule's `tolerance` */
+} conjugate_outcome;
+
+/* Takes the workspace from an arena, which may only be counting. */
+VESTA_NODISCARD vesta_status conjugate_reserve(conjugate_solver *self, vesta_context *context,
+                                               int64_t count, arena *device);
+
+/*
+ * Replaces b, in `vector`, by the last iterate, starting from zero. Waits. The status is VESTA_OK
+ * whatever the verdict.
+ */
+VESTA_NODISCARD vesta_status conjugate_solve(const conjugate_solver *self,
+                                             const linear_operator *system, stopping_rule rule,
+                                             double *vector, conjugate_outcome *outcome);
+
+#endif

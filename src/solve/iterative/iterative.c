@@ -1,0 +1,220 @@
+/*
+ * Iterative Schur, CGNR and CG are one method: conjugate gradients on S, preconditioned by its
+ * diagonal blocks. The last two eliminate nothing. The notation is that of backend/implicit.h.
+ */
+#include "backend/implicit.h"
+#include "base/sizes.h"
+#include "solve/iterative/conjugate_gradients.h"
+#include "solve/solver.h"
+
+#include <stdlib.h>
+
+typedef struct iterative {
+    const vesta_solver *solver;
+    const implicit_operations *operations;
+    implicit_schur *schur;
+    conjugate_solver conjugate;
+    double *shift;      /* in solving order */
+    double *inner;      /* an inner vector */
+    double *eliminated; /* a vector of that part */
+} iterative;
+
+static bool is_symmetric(const vesta_solver *solver)
+{
+    return solver->matrix->symmetry != VESTA_GENERAL;
+}
+
+static vesta_status check_supported(const vesta_solver *solver, const vesta_solver_options *options)
+{
+    const char *name = vesta_method_name(options->method);
+    if (options->method == VESTA_METHOD_CGNR && is_symmetric(solver))
+        return VESTA_FAIL(VESTA_UNSUPPORTED,
+                          "cgnr is for least squares: for a symmetric matrix use cg");
+    if (options->method == VESTA_METHOD_CG && !is_symmetric(solver))
+        return VESTA_FAIL(VESTA_UNSUPPORTED,
+                          "cg needs a symmetric matrix: for least squares use cgnr");
+    VESTA_TRY(solver_require_sparse(solver->matrix, options->method));
+    if (solver->report.precision != VESTA_PRECISION_DOUBLE)
+        return VESTA_FAIL(VESTA_UNSUPPORTED, "%s works in double precision only", name);
+    if (options->reference)
+        return VESTA_FAIL(VESTA_UNSUPPORTED, "the reference does not have the method %s", name);
+    return VESTA_OK;
+}
+
+static vesta_status analyze(vesta_solver *solver, const vesta_solver_options *options)
+{
+    const bool eliminates = options->method == VESTA_METHOD_ITERATIVE_SCHUR;
+    VESTA_TRY(check_supported(solver, options));
+    VESTA_TRY(
+        solver_order_columns(solver, options, eliminates ? ELIMINATE_ALWAYS : ELIMINATE_NOTHING));
+    VESTA_TRY(matrix_index_columns(solver->matrix));
+    iterative *self = NULL;
+    VESTA_TRY(OBJECT_NEW(self));
+    solver->state = self;
+    self->solver = solver;
+    self->operations = solver->device->implicit;
+    return self->operations->create(solver->device, &solver->matrix->blocks, &solver->partition,
+                                    &self->schur);
+}
+
+static vesta_status reserve(vesta_solver *solver, arena *device)
+{
+    iterative *self = solver->state;
+    VESTA_TRY(ARENA_ARRAY(device, self->shift, solving_columns(solver)));
+    if (solver->use.spare_rows)
+        self->inner = *solver->use.spare_rows;
+    else
+        VESTA_TRY(ARENA_ARRAY(device, self->inner, solver->matrix->rows));
+    VESTA_TRY(ARENA_ARRAY(device, self->eliminated, solver->partition.eliminated_columns));
+    VESTA_TRY(conjugate_reserve(&self->conjugate, solver->matrix->context,
+                                solver->partition.kept_columns, device));
+    return self->operations->reserve(self->schur, device);
+}
+
+/* inner = a R_part x,  or with `adds`  inner += a R_part x. */
+static vesta_status spread(const iterative *self, part which, double a, const double *x, bool adds)
+{
+    if (!is_symmetric(self->solver))
+        return self->operations->spread(self->schur, which, a, x, adds, self->inner);
+    backend *device = self->solver->device;
+    const block_partition *partition = &self->solver->partition;
+    const part_extent own = extent_of(partition, which);
+    const part_extent other =
+        extent_of(partition, which == PART_KEPT ? PART_ELIMINATED : PART_KEPT);
+    if (!adds)
+        VESTA_TRY(
+            device->vectors->fill(device, other.columns, 0, self->inner + other.first_column));
+    return device->vectors->combine(device, own.columns, a, NULL, x, adds,
+                                    self->inner + own.first_column);
+}
+
+/* inner -= R_e inverse(H_ee) C_e inner */
+static vesta_status project(const iterative *self)
+{
+    double *eliminated = self->eliminated;
+    VESTA_TRY(
+        self->operations->collect(self->schur, PART_ELIMINATED, 1, self->inner, 0, eliminated));
+    VESTA_TRY(self->operations->solve_blocks(self->schur, PART_ELIMINATED, eliminated, eliminated));
+    return spread(self, PART_ELIMINATED, -1, eliminated, true);
+}
+
+/* y = S x */
+static vesta_status multiply(void *user, const double *x, double *y)
+{
+    const iterative *self = user;
+    backend *device = self->solver->device;
+    const part_extent kept = extent_of(&self->solver->partition, PART_KEPT);
+    VESTA_TRY(spread(self, PART_KEPT, 1, x, false));
+    if (kept.first_position > 0)
+        VESTA_TRY(project(self));
+    VESTA_TRY(device->vectors->combine(device, kept.columns, 1, self->shift + kept.first_column, x,
+                                       0, y));
+    return self->operations->collect(self->schur, PART_KEPT, 1, self->inner, 1, y);
+}
+
+static vesta_status precondition(void *user, const double *r, double *z)
+{
+    const iterative *self = user;
+    return self->operations->solve_blocks(self->schur, PART_KEPT, r, z);
+}
+
+/* No pivot shows NaN between two kept blocks of a symmetric matrix, but a product with 0 does. */
+static vesta_status check_off_diagonal(const iterative *self)
+{
+    const vesta_solver *solver = self->solver;
+    double *product = self->conjugate.vectors.image;
+    bool finite = false;
+    VESTA_TRY(
+        solver->device->vectors->fill(solver->device, solving_columns(solver), 0, self->inner));
+    VESTA_TRY(self->operations->collect(self->schur, PART_KEPT, 1, self->inner, 0, product));
+    VESTA_TRY(context_all_finite(solver->matrix->context, solver->partition.kept_columns, product,
+                                 &finite));
+    return finite ? VESTA_OK : matrix_check_finite(solver->matrix);
+}
+
+static vesta_status order_shift(const iterative *self, const double *shift)
+{
+    const vesta_solver *solver = self->solver;
+    backend *device = solver->device;
+    const int64_t columns = solving_columns(solver);
+    if (!shift)
+        return device->vectors->fill(device, columns, 0, self->shift);
+    if (!solver->to_solving)
+        return backend_copy(device, self->shift, shift, bytes_of_doubles(columns));
+    return device->vectors->gather(device, columns, solver->to_solving,
+                                   (vector_panel){solver->shift, solver->matrix->columns, 1},
+                                   (vector_panel){self->shift, columns, 1});
+}
+
+static vesta_status factor(vesta_solver *solver, const double *shift, int64_t *failed)
+{
+    const iterative *self = solver->state;
+    VESTA_TRY(order_shift(self, shift));
+    VESTA_TRY(self->operations->invert_blocks(self->schur, self->shift, failed));
+    return *failed < 0 && is_symmetric(solver) ? check_off_diagonal(self) : VESTA_OK;
+}
+
+/* v_f -= H_fe inverse(H_ee) v_e */
+static vesta_status reduce(const iterative *self, const double *eliminated, double *kept)
+{
+    VESTA_TRY(
+        self->operations->solve_blocks(self->schur, PART_ELIMINATED, eliminated, self->eliminated));
+    VESTA_TRY(spread(self, PART_ELIMINATED, 1, self->eliminated, false));
+    return self->operations->collect(self->schur, PART_KEPT, -1, self->inner, 1, kept);
+}
+
+/* v_e = inverse(H_ee) (v_e - H_ef v_f) */
+static vesta_status recover(const iterative *self, double *eliminated, const double *kept)
+{
+    VESTA_TRY(spread(self, PART_KEPT, 1, kept, false));
+    VESTA_TRY(
+        self->operations->collect(self->schur, PART_ELIMINATED, -1, self->inner, 1, eliminated));
+    return self->operations->solve_blocks(self->schur, PART_ELIMINATED, eliminated, eliminated);
+}
+
+/* Running out of iterations is left to the caller, who still gets the last iterate. */
+static vesta_status record_outcome(vesta_solver *solver, conjugate_outcome outcome)
+{
+    vesta_solver_report *report = &solver->report;
+    report->iterations = larger(report->iterations, outcome.iterations);
+    report->relative_residual = fmax(report->relative_residual, outcome.relative_residual);
+    solver->unconverged |= outcome.verdict == VERDICT_OUT_OF_ITERATIONS;
+    if (outcome.verdict == VERDICT_NOT_FINITE)
+        return solver_fail_not_finite();
+    if (outcome.verdict == VERDICT_INDEFINITE)
+        return VESTA_FAIL(VESTA_NOT_POSITIVE_DEFINITE,
+                          "%s not positive definite: %s met a direction without positive "
+                          "curvature in iteration %" PRId64,
+                          is_symmetric(solver) ? "the matrix is" : "the normal equations are",
+                          vesta_method_name(report->method), outcome.iterations + 1);
+    return VESTA_OK;
+}
+
+static vesta_status solve(vesta_solver *solver, vector_panel vectors)
+{
+    iterative *self = solver->state;
+    const linear_operator system = {multiply, precondition, self, solver->matrix->value_count};
+    const int64_t eliminated = solver->partition.eliminated_columns;
+    for (int64_t k = 0; k < vectors.count; k++) {
+        double *vector = vectors.values + k * vectors.leading;
+        conjugate_outcome outcome;
+        if (eliminated > 0)
+            VESTA_TRY(reduce(self, vector, vector + eliminated));
+        VESTA_TRY(conjugate_solve(&self->conjugate, &system, solver->rule, vector + eliminated,
+                                  &outcome));
+        VESTA_TRY(record_outcome(solver, outcome));
+        if (eliminated > 0)
+            VESTA_TRY(recover(self, vector, vector + eliminated));
+    }
+    return VESTA_OK;
+}
+
+static void destroy(vesta_solver *solver)
+{
+    iterative *self = solver->state;
+    self->operations->destroy(self->schur);
+    free(self);
+}
+
+const solver_family iterative_family = {
+    .analyze = analyze, .reserve = reserve, .factor = factor, .solve = solve, .destroy = destroy};

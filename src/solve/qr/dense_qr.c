@@ -1,0 +1,327 @@
+#include "solve/qr/dense_qr.h"
+
+#include "base/scramble.h"
+
+#include <limits.h>
+#include <stdlib.h>
+
+enum {
+    /* CholeskyQR2 has three times Householder's operations, and gains only on a tall matrix. */
+    TALL_RATIO = 8,
+    TALL_ROWS = 1024,
+    COLUMN_NUMBERS = sizeof(column_numbers) / sizeof(double *)
+};
+
+/* One round of inverse iteration overestimates the least singular value by less than this. */
+static const double estimate_margin = 30;
+
+static void destroy(qr_factor *base)
+{
+    dense_qr *self = (dense_qr *)base;
+    if (self->algebra)
+        self->algebra->operations->destroy(self->algebra);
+    arena_release(&self->host);
+    free(self);
+}
+
+static vesta_status reserve_numbers(int64_t columns, arena *memory, column_numbers *numbers)
+{
+    VESTA_TRY(ARENA_ARRAY(memory, numbers->scales, COLUMN_NUMBERS * columns));
+    if (numbers->scales)
+        *numbers = (column_numbers){numbers->scales, numbers->scales + columns,
+                                    numbers->scales + 2 * columns};
+    return VESTA_OK;
+}
+
+static vesta_status reserve(qr_factor *base, arena *device)
+{
+    dense_qr *self = (dense_qr *)base;
+    const int64_t columns = self->columns;
+    self->stacked = dense_stacked(self->matrix->rows, columns);
+    self->square = self->gram = dense_columns(NULL, columns, columns);
+    self->has_probe = false;
+    VESTA_TRY(ARENA_ARRAY(device, self->stacked.values, self->stacked.leading * columns));
+    VESTA_TRY(ARENA_ARRAY(device, self->square.values, columns * columns));
+    if (self->may_use_cholesky)
+        VESTA_TRY(ARENA_ARRAY(device, self->gram.values, columns * columns));
+    VESTA_TRY(reserve_numbers(columns, device, &self->numbers));
+    VESTA_TRY(ARENA_ARRAY(device, self->taus, columns));
+    VESTA_TRY(ARENA_ARRAY(device, self->pivoted_taus, columns));
+    VESTA_TRY(ARENA_ARRAY(device, self->order, columns));
+    VESTA_TRY(ARENA_ARRAY(device, self->places, columns));
+    VESTA_TRY(ARENA_ARRAY(device, self->probe, columns));
+    VESTA_TRY(ARENA_ARRAY(device, self->long_vector, self->stacked.leading));
+    VESTA_TRY(ARENA_ARRAY(device, self->vector, columns));
+    VESTA_TRY(ARENA_ARRAY(device, self->other_vector, columns));
+    return self->steps->reserve(self->algebra, device);
+}
+
+static vesta_status fetch_numbers(const dense_qr *self, double *to, const double *from)
+{
+    return self->device->runtime->fetch(self->device, to, from, bytes_of_doubles(self->columns));
+}
+
+vesta_status dense_qr_weigh(dense_qr *self, const qr_request *request, const double *squares)
+{
+    double *shift = self->pivots;
+    VESTA_TRY(fetch_numbers(self, self->fetched, squares));
+    if (request->shift)
+        VESTA_TRY(fetch_numbers(self, shift, request->shift));
+    if (request->advice)
+        VESTA_TRY(self->device->runtime->fetch(self->device, self->advice, request->advice,
+                                               self->columns * (int64_t)sizeof *self->advice));
+    for (int64_t j = 0; j < self->columns; j++) {
+        const qr_weight weight = qr_weigh(request, self->fetched[j], request->shift ? shift[j] : 0,
+                                          self->constant && self->constant[j],
+                                          request->advice ? self->advice[j] : (qr_advice){0});
+        self->weights[j] = weight;
+        self->host_numbers.scales[j] = weight.scale;
+        self->host_numbers.damping[j] = weight.damping;
+        self->host_numbers.squared_damping[j] = weight.damping * weight.damping;
+    }
+    return backend_copy(self->device, self->numbers.scales, self->host_numbers.scales,
+                        bytes_of_doubles(COLUMN_NUMBERS * self->columns));
+}
+
+vesta_status dense_qr_take_diagonal(const dense_qr *self, dense_matrix square)
+{
+    dense_matrix diagonal = dense_columns(square.values, 1, self->columns);
+    diagonal.leading = square.leading + 1;
+    return self->steps->scale(
+        self->algebra,
+        (dense_scaling){.to = dense_columns(self->vector, 1, self->columns), .from = diagonal});
+}
+
+vesta_status dense_qr_fetch_diagonal(const dense_qr *self, dense_matrix square)
+{
+    VESTA_TRY(dense_qr_take_diagonal(self, square));
+    return fetch_numbers(self, self->fetched, self->vector);
+}
+
+vesta_status dense_qr_is_above(const dense_qr *self, dense_matrix square, double bound, bool *above)
+{
+    const dense_matrix iterate = dense_columns(self->vector, self->columns, 1);
+    double squares[2] = {0};
+    VESTA_TRY(
+        backend_copy(self->device, self->vector, self->probe, bytes_of_doubles(self->columns)));
+    for (int half = 0; half < 2; half++) {
+        VESTA_TRY(self->steps->divide(self->algebra, square, half == 0, iterate));
+        VESTA_TRY(context_reduce(self->matrix->context, REDUCE_SQUARES, self->columns, self->vector,
+                                 NULL, 1, &squares[half]));
+    }
+    *above = sqrt(squares[0] / squares[1]) > estimate_margin * bound;
+    return VESTA_OK;
+}
+
+/* The damping has rows of its own unless it is all zero and the matrix can do without them. */
+static vesta_status load_stacked(dense_qr *self)
+{
+    const vesta_matrix *matrix = self->matrix;
+    const int64_t columns = self->columns;
+    bool damped = matrix->rows < columns;
+    for (int64_t j = 0; j < columns; j++)
+        damped = damped || self->weights[j].damping != 0;
+    self->stacked.rows = matrix->rows + (damped ? columns : 0);
+    const dense_matrix top = dense_part(self->stacked, 0, 0, matrix->rows, columns);
+    if (damped)
+        VESTA_TRY(self->steps->scale(
+            self->algebra,
+            (dense_scaling){.to = dense_part(self->stacked, matrix->rows, 0, columns, columns),
+                            .diagonal = self->numbers.damping}));
+    if (matrix->rows == 0)
+        return VESTA_OK;
+    if (!matrix->is_dense) {
+        VESTA_TRY(self->steps->scale(self->algebra, (dense_scaling){.to = top}));
+        VESTA_TRY(self->steps->scatter(self->algebra, &matrix->blocks, top));
+    }
+    return self->steps->scale(self->algebra,
+                              (dense_scaling){.to = top,
+                                              .from = matrix->is_dense ? matrix->dense : top,
+                                              .right = self->numbers.scales});
+}
+
+/* From the first dependent column on, all are: each remaining one is at most as long. */
+static vesta_status reveal_rank(dense_qr *self, dense_matrix triangle)
+{
+    backend *device = self->device;
+    const int64_t bytes = self->columns * (int64_t)sizeof *self->order;
+    VESTA_TRY(self->steps->scale(
+        self->algebra, (dense_scaling){.to = self->square, .from = triangle, .upper = true}));
+    VESTA_TRY(
+        self->steps->householder(self->algebra, self->square, self->pivoted_taus, self->order));
+    VESTA_TRY(dense_qr_fetch_diagonal(self, self->square));
+    VESTA_TRY(device->runtime->fetch(device, self->host_order, self->order, bytes));
+    for (int32_t step = 0; step < self->columns; step++) {
+        const int32_t column = self->host_order[step];
+        if (step < self->rank && qr_is_dependent(self->fetched[step], self->weights[column]))
+            self->rank = step;
+        self->pivots[column] = step < self->rank ? self->fetched[step] : 0;
+        self->host_places[column] = step < self->rank ? step : -1;
+    }
+    self->route = ROUTE_PIVOTED;
+    return backend_copy(device, self->places, self->host_places, bytes);
+}
+
+/* An R that was not pivoted need not show its rank, so it is trusted only if far from singular. */
+static vesta_status factor_by_householder(dense_qr *self, const qr_request *request)
+{
+    VESTA_TRY(load_stacked(self));
+    VESTA_TRY(self->steps->householder(self->algebra, self->stacked, self->taus, NULL));
+    const dense_matrix triangle = dense_part(self->stacked, 0, 0, self->columns, self->columns);
+    bool independent = false;
+    VESTA_TRY(dense_qr_is_above(self, triangle, request->tolerance, &independent));
+    VESTA_TRY(dense_qr_fetch_diagonal(self, triangle));
+    bool finite = true;
+    for (int64_t j = 0; j < self->columns; j++) {
+        self->pivots[j] = self->fetched[j];
+        finite = finite && isfinite(self->pivots[j]);
+        independent = independent && !qr_is_dependent(self->pivots[j], self->weights[j]);
+    }
+    self->route = ROUTE_HOUSEHOLDER;
+    return independent || !finite ? VESTA_OK : reveal_rank(self, triangle);
+}
+
+static vesta_status factor(qr_factor *base, const qr_request *request, qr_findings findings)
+{
+    dense_qr *self = (dense_qr *)base;
+    const int64_t bytes = bytes_of_doubles(self->columns);
+    if (!self->has_probe)
+        VESTA_TRY(backend_copy(self->device, self->probe, self->host_probe, bytes));
+    self->has_probe = true;
+    self->rank = self->columns;
+    self->route = ROUTE_CHOLESKY;
+    bool done = false;
+    if (self->may_use_cholesky && !request->advice) {
+        VESTA_TRY(cholesky_qr_factor(self, request, &done));
+    } else {
+        VESTA_TRY(matrix_diagonal(self->matrix, self->vector));
+        VESTA_TRY(dense_qr_weigh(self, request, self->vector));
+    }
+    if (!done)
+        VESTA_TRY(factor_by_householder(self, request));
+    base->is_sound = self->route != ROUTE_PIVOTED && request->least_damping == 0;
+    const qr_findings on_host = qr_findings_in(self->findings, self->columns);
+    for (int64_t j = 0; j < self->columns; j++)
+        qr_note_column(&on_host, j, self->pivots[j], self->weights[j]);
+    return backend_copy(self->device, findings.logarithms, self->findings, QR_FINDINGS * bytes);
+}
+
+static vesta_status apply_scales(const dense_qr *self, qr_problem problem, const double *from,
+                                 double *to)
+{
+    return self->steps->scale(
+        self->algebra,
+        (dense_scaling){.to = dense_columns(to, self->columns, 1),
+                        .from = dense_columns((double *)from, self->columns, 1),
+                        .left = problem == QR_SCALED_NORMAL ? NULL : self->numbers.scales});
+}
+
+/* Copies between the matrix's order and R's, by `order` or by `places`. */
+static vesta_status reorder(const dense_qr *self, const int32_t *sources, double *from, double *to)
+{
+    if (self->route != ROUTE_PIVOTED)
+        return backend_copy(self->device, to, from, bytes_of_doubles(self->columns));
+    return self->device->vectors->gather(self->device, self->columns, sources,
+                                         (vector_panel){from, self->columns, 1},
+                                         (vector_panel){to, self->columns, 1});
+}
+
+/* Fills the long vector with zeros from `length` on. */
+static vesta_status clear_from(const dense_qr *self, int64_t length)
+{
+    return self->device->runtime->zero(self->device, self->long_vector + length,
+                                       bytes_of_doubles(self->stacked.rows - length));
+}
+
+/* These act on the long vector. */
+static vesta_status divide(const dense_qr *self, bool transposed)
+{
+    const dense_matrix holder = self->route == ROUTE_PIVOTED ? self->square : self->stacked;
+    if (self->rank == 0)
+        return VESTA_OK;
+    return self->steps->divide(self->algebra, dense_part(holder, 0, 0, self->rank, self->rank),
+                               transposed, dense_columns(self->long_vector, self->rank, 1));
+}
+
+static vesta_status reflect(const dense_qr *self, bool transposed)
+{
+    double *vector = self->long_vector;
+    if (transposed)
+        VESTA_TRY(self->steps->reflect(self->algebra, self->stacked, self->taus, true, vector));
+    if (self->route == ROUTE_PIVOTED)
+        VESTA_TRY(self->steps->reflect(self->algebra, self->square, self->pivoted_taus, transposed,
+                                       vector));
+    return transposed
+               ? VESTA_OK
+               : self->steps->reflect(self->algebra, self->stacked, self->taus, false, vector);
+}
+
+static vesta_status solve(qr_factor *base, qr_problem problem, const double *from, double *to)
+{
+    const dense_qr *self = (dense_qr *)base;
+    if (self->route == ROUTE_CHOLESKY)
+        return cholesky_qr_solve(self, problem, from, to);
+    const int64_t row_bytes = bytes_of_doubles(self->matrix->rows);
+    if (problem == QR_LEAST_SQUARES) {
+        VESTA_TRY(backend_copy(self->device, self->long_vector, from, row_bytes));
+        VESTA_TRY(clear_from(self, self->matrix->rows));
+        VESTA_TRY(reflect(self, true));
+    } else {
+        VESTA_TRY(apply_scales(self, problem, from, self->vector));
+        VESTA_TRY(reorder(self, self->order, self->vector, self->long_vector));
+        VESTA_TRY(divide(self, true));
+    }
+    if (problem == QR_MINIMUM_NORM) {
+        VESTA_TRY(clear_from(self, self->rank));
+        VESTA_TRY(reflect(self, false));
+        return backend_copy(self->device, to, self->long_vector, row_bytes);
+    }
+    VESTA_TRY(divide(self, false));
+    VESTA_TRY(reorder(self, self->places, self->long_vector, self->vector));
+    return apply_scales(self, problem, self->vector, to);
+}
+
+static vesta_status allocate_on_host(dense_qr *self)
+{
+    const int64_t columns = self->columns;
+    VESTA_TRY(ARENA_ARRAY(&self->host, self->weights, columns));
+    VESTA_TRY(ARENA_ARRAY(&self->host, self->advice, columns));
+    VESTA_TRY(ARENA_ARRAY(&self->host, self->findings, QR_FINDINGS * columns));
+    VESTA_TRY(reserve_numbers(columns, &self->host, &self->host_numbers));
+    VESTA_TRY(ARENA_ARRAY(&self->host, self->fetched, columns));
+    VESTA_TRY(ARENA_ARRAY(&self->host, self->pivots, columns));
+    VESTA_TRY(ARENA_ARRAY(&self->host, self->host_order, columns));
+    VESTA_TRY(ARENA_ARRAY(&self->host, self->host_places, columns));
+    VESTA_TRY(ARENA_ARRAY(&self->host, self->host_probe, columns));
+    for (int64_t j = 0; j < columns; j++)
+        self->host_probe[j] = scramble_signed(j);
+    return VESTA_OK;
+}
+
+vesta_status dense_qr_create(vesta_matrix *matrix, const uint8_t *constant, bool minimum_norm,
+                             qr_factor **created)
+{
+    static const qr_factor_operations operations = {destroy, reserve, factor, solve, NULL};
+    const int64_t rows = matrix->rows;
+    const int64_t columns = matrix->columns;
+    if (dense_stacked(rows, columns).leading > INT_MAX ||
+        (matrix->is_dense && matrix->dense.leading > INT_MAX))
+        return VESTA_FAIL(VESTA_TOO_LARGE,
+                          "dense QR takes fewer than 2^31 rows and columns together, and a "
+                          "leading dimension below that");
+    dense_qr *self = NULL;
+    VESTA_TRY(OBJECT_NEW(self));
+    *created = &self->base;
+    *self = (dense_qr){.base = dense_qr_size(rows, columns),
+                       .matrix = matrix,
+                       .device = matrix->context->device,
+                       .columns = columns,
+                       .constant = constant,
+                       .may_use_cholesky = matrix->is_dense && !minimum_norm &&
+                                           rows >= larger(TALL_RATIO * columns, TALL_ROWS)};
+    self->base.operations = &operations;
+    VESTA_TRY(allocate_on_host(self));
+    VESTA_TRY(self->device->qr->create_algebra(self->device, rows, columns, &self->algebra));
+    self->steps = self->algebra->operations;
+    return VESTA_OK;
+}

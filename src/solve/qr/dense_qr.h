@@ -1,0 +1,80 @@
+/* Dense QR over a back end's dense algebra: CholeskyQR2 where that is safe, else Householder. */
+#ifndef VESTA_SOLVE_QR_DENSE_QR_H
+#define VESTA_SOLVE_QR_DENSE_QR_H
+
+#include "backend/qr.h"
+#include "matrix/matrix.h"
+
+typedef enum dense_route {
+    ROUTE_HOUSEHOLDER,
+    ROUTE_PIVOTED, /* Householder, and then its R once more with column pivoting. */
+    ROUTE_CHOLESKY
+} dense_route;
+
+/* Arrays of `columns` numbers, side by side so that they travel together. */
+typedef struct column_numbers {
+    double *scales, *damping, *squared_damping;
+} column_numbers;
+
+typedef struct dense_qr {
+    qr_factor base;
+    vesta_matrix *matrix;
+    backend *device;
+    dense_algebra *algebra;
+    const dense_operations *steps;
+    int64_t columns;
+    bool may_use_cholesky;
+    dense_route route; /* of the last factorization */
+
+    /* In host memory, each [columns]. */
+    arena host;
+    const uint8_t *constant; /* or NULL */
+    qr_weight *weights;
+    qr_advice *advice;
+    double *findings; /* QR_FINDINGS for each column */
+    column_numbers host_numbers;
+    double *fetched, *pivots, *host_probe;
+    int32_t *host_order, *host_places;
+
+    /* In device memory. */
+    dense_matrix
+        stacked;         /* The matrix on its damping; then reflectors, or CholeskyQR2's first Q. */
+    dense_matrix square; /* The pivoted R, or CholeskyQR2's inverse of its first R. */
+    dense_matrix gram;   /* CholeskyQR2's second R. */
+    column_numbers numbers;
+    double *taus, *pivoted_taus;
+    int32_t *order, *places; /* The column at each step of the pivoted R, and the inverse or -1. */
+    int64_t rank;
+    double *probe; /* fixed, irregular entries */
+    bool has_probe;
+    double *long_vector, *vector, *other_vector;
+} dense_qr;
+
+/*
+ * `constant` marks columns, or is NULL; it and the matrix outlive the result. With `minimum_norm`
+ * false, QR_MINIMUM_NORM may not be asked for. On failure the result is NULL or partly built.
+ */
+VESTA_NODISCARD vesta_status dense_qr_create(vesta_matrix *matrix, const uint8_t *constant,
+                                             bool minimum_norm, qr_factor **created);
+
+/* Sets the weights and their numbers from squared column norms, left in `fetched`. Waits. */
+VESTA_NODISCARD vesta_status dense_qr_weigh(dense_qr *self, const qr_request *request,
+                                            const double *squares);
+
+/* Copies a square's diagonal to `vector`. */
+VESTA_NODISCARD vesta_status dense_qr_take_diagonal(const dense_qr *self, dense_matrix square);
+
+/* The same to `fetched`. Waits. */
+VESTA_NODISCARD vesta_status dense_qr_fetch_diagonal(const dense_qr *self, dense_matrix square);
+
+/* Whether the least singular value of a square's upper triangle is safely above a bound. Waits. */
+VESTA_NODISCARD vesta_status dense_qr_is_above(const dense_qr *self, dense_matrix square,
+                                               double bound, bool *above);
+
+/* Sets the weights and, if it is `accurate`, the factor and `pivots`. */
+VESTA_NODISCARD vesta_status cholesky_qr_factor(dense_qr *self, const qr_request *request,
+                                                bool *accurate);
+VESTA_NODISCARD vesta_status cholesky_qr_solve(const dense_qr *self, qr_problem problem,
+                                               const double *from, double *to);
+
+#endif

@@ -1,0 +1,72 @@
+/* Euclidean norms that neither overflow nor underflow, and the host's few vector operations. */
+#ifndef VESTA_SOLVE_QR_NORMS_H
+#define VESTA_SOLVE_QR_NORMS_H
+
+#include "runtime/context.h"
+
+#include <float.h>
+#include <math.h>
+
+static inline double host_dot(int64_t count, const double *x, const double *y)
+{
+    double sum = 0;
+#pragma omp simd reduction(+ : sum)
+    for (int64_t i = 0; i < count; i++)
+        sum += x[i] * y[i];
+    return sum;
+}
+
+/* y += a x */
+static inline void host_add(int64_t count, double a, const double *x, double *y)
+{
+#pragma omp simd
+    for (int64_t i = 0; i < count; i++)
+        y[i] += a * x[i];
+}
+
+/* Not finite if an entry is not. */
+static inline double host_norm(int64_t count, const double *x)
+{
+    double largest = DBL_MIN;
+    for (int64_t i = 0; i < count; i++)
+        largest = fmax(largest, fabs(x[i]));
+    double squares = 0;
+    for (int64_t i = 0; i < count; i++)
+        squares += (x[i] / largest) * (x[i] / largest);
+    return largest * sqrt(squares);
+}
+
+/*
+ * How long to make a vector, so that neither its product nor its quotient with columns of these
+ * norms comes near the ends of the range. A power of two.
+ */
+static inline double balanced_size(int64_t count, const double *norms)
+{
+    double lightest = 1;
+    double heaviest = 1;
+    for (int64_t j = 0; j < count; j++)
+        if (norms[j] > 0 && isfinite(norms[j])) {
+            lightest = fmin(lightest, norms[j]);
+            heaviest = fmax(heaviest, norms[j]);
+        }
+    return ldexp(1, ilogb(lightest * heaviest) / 4);
+}
+
+/* host_norm() in device memory. Waits, and a second time only for a norm near the ends of the
+ * range.
+ */
+VESTA_NODISCARD static inline vesta_status device_norm(vesta_context *context, int64_t count,
+                                                       const double *x, double *norm)
+{
+    const double least_squares = 1e-250; /* Squares that underflow are nothing beside this. */
+    const double far = 0x1p600;          /* Brings either end of the range to the middle. */
+    double squares = 0;
+    VESTA_TRY(context_reduce(context, REDUCE_SQUARES, count, x, NULL, 1, &squares));
+    const double scale = squares < least_squares ? far : isinf(squares) ? 1 / far : 1;
+    if (scale != 1)
+        VESTA_TRY(context_reduce(context, REDUCE_SQUARES, count, x, NULL, scale, &squares));
+    *norm = sqrt(squares) / scale;
+    return VESTA_OK;
+}
+
+#endif

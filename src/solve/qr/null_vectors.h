@@ -1,0 +1,54 @@
+/* Finding null vectors with a QR factor, and the columns that carry them. */
+#ifndef VESTA_SOLVE_QR_NULL_VECTORS_H
+#define VESTA_SOLVE_QR_NULL_VECTORS_H
+
+#include "backend/qr.h"
+#include "matrix/matrix.h"
+
+typedef struct null_search {
+    const vesta_matrix *matrix;
+    backend *device;
+    qr_factor *factor;
+    double tolerance;
+    double rounding; /* The epsilon of the factor's precision. */
+
+    /* Of the last try, in host memory. A search sets `deflated` for the carriers that it finds. */
+    qr_findings findings;
+    qr_advice *advice; /* [columns] */
+
+    /* Since null_search_begin(), in host memory. Vectors are those of the matrix with unit columns.
+     */
+    int64_t found, capacity;
+    int64_t *carriers; /* [capacity] */
+    double *basis; /* [capacity, columns] Each is 1 at its carrier, and 0 at the earlier ones. */
+    double *vector, *spare; /* [columns] */
+    double size;            /* balanced_size() of the norms */
+    uint64_t draws;
+
+    /* In device memory. */
+    double *by_column, *by_row;
+} null_search;
+
+/* Not so for a column that is constant or zero, or whose norm is yet to be measured. */
+static inline bool null_search_has_length(const null_search *self, int64_t column)
+{
+    return self->findings.norms[column] > 0 && isfinite(self->findings.norms[column]);
+}
+
+VESTA_NODISCARD vesta_status null_search_analyze(null_search *self, const vesta_matrix *matrix,
+                                                 qr_factor *factor, arena *host);
+VESTA_NODISCARD vesta_status null_search_reserve(null_search *self, arena *device);
+
+/* Forgets the vectors found so far. Due after new findings. */
+void null_search_begin(null_search *self);
+
+/* Adds null vectors of the columns that were kept, unless inverse iteration overflows. Waits. */
+VESTA_NODISCARD vesta_status null_search_find_hidden(null_search *self, bool *overflowed);
+
+/*
+ * Adds null vectors in which a column that was kept far outweighs those that were dropped. Keeping
+ * it in their place would make the basic solution as much longer, and less accurate. Waits.
+ */
+VESTA_NODISCARD vesta_status null_search_find_exchanges(null_search *self);
+
+#endif

@@ -1,0 +1,42 @@
+/* Factoring until the columns that are kept are independent, and the others are not. */
+#ifndef VESTA_SOLVE_QR_RANK_H
+#define VESTA_SOLVE_QR_RANK_H
+
+#include "solve/qr/null_vectors.h"
+
+/* The default tolerance of an FP32 factor, and the least by which MIXED judges one. */
+static const double qr_single_tolerance = 1e-5;
+
+typedef struct rank_finder {
+    null_search search; /* It also holds the matrix, the factor, and the host's side of a try. */
+    bool has_probe;
+
+    /* In host memory. */
+    double *signs; /* [rows] */
+
+    /* In device memory. */
+    qr_findings findings;
+    qr_advice *advice; /* [columns] */
+    double *probe;     /* [columns] fixed, irregular entries */
+    double *measures;  /* The few numbers that come back from a try. */
+} rank_finder;
+
+typedef enum rank_outcome {
+    RANK_FULL,
+    RANK_DEFICIENT, /* Except in MIXED precision, `search.findings` then says which columns. */
+    RANK_NOT_FINITE
+} rank_outcome;
+
+/* The matrix and the factor outlive it, and the arenas own all that it takes. */
+VESTA_NODISCARD vesta_status rank_finder_analyze(rank_finder *self, const vesta_matrix *matrix,
+                                                 qr_factor *factor, arena *host);
+VESTA_NODISCARD vesta_status rank_finder_reserve(rank_finder *self, arena *device);
+
+/*
+ * Factors, and waits. The request has no advice. In MIXED precision only FP64 may settle the rank,
+ * so any doubt is RANK_DEFICIENT, and leaves no factor.
+ */
+VESTA_NODISCARD vesta_status rank_finder_factor(rank_finder *self, qr_request request,
+                                                vesta_precision precision, rank_outcome *outcome);
+
+#endif

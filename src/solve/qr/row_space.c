@@ -1,0 +1,352 @@
+/*
+ * The factor splits F into independent columns F1 and dependent ones F2 = F1 W, so the columns of
+ * N = [-W; I] span the null space, and the projection of x is the residual of  min |x - N t|.  A
+ * product with N or N' is one with F and one solve, and LSQR (Paige and Saunders, 1982) finds t.
+ *
+ * Columns of very different norms make N ill-conditioned. Two things keep LSQR accurate all the
+ * same. Its short vectors are kept orthogonal, so it needs at most a step for each dependent
+ * column. And it is repeated, as in iterative refinement, on gradients N'x in twice the working
+ * precision. No singular value of N is below 1, so the norm of that gradient bounds the error of x.
+ */
+#include "solve/qr/row_space.h"
+
+#include "solve/qr/norms.h"
+
+#include <string.h>
+
+enum {
+    /* Even beside a small factor, the basis may hold every step for 2048 dependent columns. */
+    LEAST_BASIS_ENTRIES = 1 << 22,
+    /* Where it cannot hold them all, rounding slows LSQR down by about this much. */
+    STEPS_PER_DIMENSION = 10,
+    SPARE_STEPS = 100,
+    /* Each gains up to 16 digits, and no two norms differ by more than about 600. */
+    MOST_ROUNDS = 40
+};
+
+/* The result lies in the row space of a matrix whose columns differ by this many roundings. */
+static const double most_roundings = 100;
+
+/* How far shortening may move the fit, as a share of the terms that the basic solution sums. */
+static const double least_allowed_drift = 1e-6;
+static const double drift_per_tolerance = 100;
+
+/* By how much of |b| rounding may make the x of a wide matrix miss its independent rows. */
+static const double largest_miss = 1e-3;
+
+vesta_status row_space_analyze(row_space *self, const vesta_matrix *matrix, qr_factor *factor,
+                               arena *host, arena *structure)
+{
+    const int64_t columns = matrix->columns;
+    backend *device = matrix->context->device;
+    *self = (row_space){.matrix = matrix, .device = device, .factor = factor};
+    self->basis_entries = smaller(columns * columns, larger(factor->nonzeros, LEAST_BASIS_ENTRIES));
+    VESTA_TRY(ARENA_ARRAY(host, self->basis, self->basis_entries));
+    VESTA_TRY(ARENA_ARRAY(host, self->right, columns));
+    VESTA_TRY(ARENA_ARRAY(host, self->next, columns));
+    VESTA_TRY(ARENA_ARRAY(host, self->direction, columns));
+    VESTA_TRY(ARENA_ARRAY(host, self->weights, columns));
+    VESTA_TRY(ARENA_ARRAY(host, self->indices, columns));
+    return device->precise->plan(device, matrix->is_dense ? &matrix->dense : NULL,
+                                 matrix->is_dense ? NULL : &matrix->blocks, host, structure,
+                                 &self->products);
+}
+
+vesta_status row_space_reserve(row_space *self, arena *device)
+{
+    const int64_t columns = self->matrix->columns;
+    VESTA_TRY(ARENA_ARRAY(device, self->dependent, columns));
+    VESTA_TRY(ARENA_ARRAY(device, self->places, columns));
+    VESTA_TRY(ARENA_ARRAY(device, self->norms, columns));
+    VESTA_TRY(ARENA_ARRAY(device, self->given, columns));
+    VESTA_TRY(ARENA_ARRAY(device, self->left, columns));
+    VESTA_TRY(ARENA_ARRAY(device, self->null, columns));
+    VESTA_TRY(ARENA_ARRAY(device, self->spare, columns));
+    VESTA_TRY(ARENA_ARRAY(device, self->precise, columns));
+    VESTA_TRY(ARENA_ARRAY(device, self->by_row, self->matrix->rows));
+    return ARENA_ARRAY(device, self->precise_by_row, self->matrix->rows);
+}
+
+vesta_status row_space_prepare(row_space *self, rank_verdict verdict)
+{
+    const int64_t columns = self->matrix->columns;
+    const int64_t index_bytes = sizeof *self->indices;
+    self->tolerance = verdict.tolerance;
+    self->rounding = verdict.rounding;
+    self->count = 0;
+    self->heaviest = 0;
+    self->size = balanced_size(columns, verdict.norms);
+    for (int32_t j = 0; j < columns; j++)
+        self->indices[j] = isinf(verdict.logarithms[j]) ? (int32_t)self->count++ : -1;
+    VESTA_TRY(backend_copy(self->device, self->places, self->indices, columns * index_bytes));
+    for (int32_t j = 0; j < columns; j++)
+        if (self->indices[j] >= 0) {
+            self->indices[self->indices[j]] = j;
+            self->heaviest = fmax(self->heaviest, verdict.norms[j]);
+        }
+    VESTA_TRY(
+        backend_copy(self->device, self->dependent, self->indices, self->count * index_bytes));
+    return backend_copy(self->device, self->norms, verdict.norms, bytes_of_doubles(columns));
+}
+
+/* y = a x + b y */
+static vesta_status combine(const row_space *self, double a, const double *x, double b, double *y)
+{
+    return self->device->vectors->combine(self->device, self->matrix->columns, a, NULL, x, b, y);
+}
+
+static vesta_status gather(const row_space *self, int64_t length, const int32_t *sources,
+                           double *from, double *to)
+{
+    const int64_t columns = self->matrix->columns;
+    return self->device->vectors->gather(self->device, length, sources,
+                                         (vector_panel){from, columns, 1},
+                                         (vector_panel){to, columns, 1});
+}
+
+static vesta_status solve(const row_space *self, qr_problem problem, const double *from, double *to)
+{
+    return self->factor->operations->solve(self->factor, problem, from, to);
+}
+
+static vesta_status norm_of(const row_space *self, const double *x, double *norm)
+{
+    return device_norm(self->matrix->context, self->matrix->columns, x, norm);
+}
+
+/* Subtracts from `null` the combination of independent columns that best fits `by_row`. */
+static vesta_status subtract_fit(const row_space *self)
+{
+    VESTA_TRY(solve(self, QR_LEAST_SQUARES, self->by_row, self->spare));
+    return combine(self, -1, self->spare, 1, self->null);
+}
+
+/* null = N t,  for t in host memory. */
+static vesta_status multiply(const row_space *self, const double *t)
+{
+    VESTA_TRY(backend_copy(self->device, self->spare, t, bytes_of_doubles(self->count)));
+    VESTA_TRY(gather(self, self->matrix->columns, self->places, self->spare, self->null));
+    VESTA_TRY(matrix_multiply(self->matrix, false, 1, self->null, 0, self->by_row));
+    return subtract_fit(self);
+}
+
+/* t = N' left,  in host memory. */
+static vesta_status multiply_transposed(const row_space *self, double *t)
+{
+    VESTA_TRY(combine(self, self->size, self->left, 0, self->null));
+    VESTA_TRY(solve(self, QR_MINIMUM_NORM, self->null, self->by_row));
+    VESTA_TRY(matrix_multiply(self->matrix, true, -1 / self->size, self->by_row, 1 / self->size,
+                              self->null));
+    VESTA_TRY(gather(self, self->count, self->dependent, self->null, self->spare));
+    return self->device->runtime->fetch(self->device, t, self->spare,
+                                        bytes_of_doubles(self->count));
+}
+
+/* Takes the rounding of heavy columns, which would swamp the light ones, out of `null`. */
+static vesta_status refine_null_vector(const row_space *self)
+{
+    backend *device = self->device;
+    const precise_operations *precise = device->precise;
+    const int64_t rows = self->matrix->rows;
+    VESTA_TRY(precise->add(device, self->matrix->columns, NULL, 1, self->null, self->precise));
+    VESTA_TRY(precise->add(device, rows, NULL, 1, NULL, self->precise_by_row));
+    VESTA_TRY(precise->multiply(device, self->products,
+                                (precise_update){false, 1, self->precise, self->precise_by_row}));
+    VESTA_TRY(precise->round(device, rows, self->precise_by_row, self->by_row));
+    return subtract_fit(self);
+}
+
+/* left = x - F'z,  for the z that clears the independent entries. Stores the norm of z. */
+static vesta_status subtract_rows(const row_space *self, const double *x, double *norm)
+{
+    backend *device = self->device;
+    const precise_operations *precise = device->precise;
+    const vesta_matrix *matrix = self->matrix;
+    VESTA_TRY(combine(self, self->size, x, 0, self->left));
+    VESTA_TRY(solve(self, QR_MINIMUM_NORM, self->left, self->by_row));
+    VESTA_TRY(device_norm(matrix->context, matrix->rows, self->by_row, norm));
+    *norm /= self->size;
+    VESTA_TRY(precise->add(device, matrix->columns, NULL, 1, self->left, self->precise));
+    VESTA_TRY(precise->add(device, matrix->rows, NULL, 1, self->by_row, self->precise_by_row));
+    VESTA_TRY(precise->multiply(device, self->products,
+                                (precise_update){true, -1, self->precise_by_row, self->precise}));
+    VESTA_TRY(precise->round(device, matrix->columns, self->precise, self->left));
+    return combine(self, 1 / self->size, self->left, 0, self->left);
+}
+
+/* The norms that tell how far x is from the row space. */
+typedef struct distance {
+    double x;
+    double rows;     /* of the z for which F'z is nearly x */
+    double rest;     /* of x - F'z */
+    double gradient; /* of N'x */
+} distance;
+
+/* Leaves x - F'z in `left`. N' of that is the gradient without cancellation, and is in `right`. */
+static vesta_status measure(const row_space *self, const double *x, distance *norms)
+{
+    VESTA_TRY(norm_of(self, x, &norms->x));
+    VESTA_TRY(subtract_rows(self, x, &norms->rows));
+    VESTA_TRY(norm_of(self, self->left, &norms->rest));
+    VESTA_TRY(multiply_transposed(self, self->right));
+    norms->gradient = host_norm(self->count, self->right);
+    return VESTA_OK;
+}
+
+/* Makes `right` a unit vector orthogonal to the `steps` before it. Returns the length that it had.
+ */
+static double extend_basis(const row_space *self, int64_t steps)
+{
+    const int64_t count = self->count;
+    const int64_t room = self->basis_entries / count;
+    double *right = self->right;
+    /* Gram-Schmidt twice is enough for orthogonality to rounding. */
+    for (int pass = 0; pass < 2; pass++)
+        for (int64_t k = 0; k < smaller(steps, room); k++) {
+            const double *earlier = self->basis + k * count;
+            host_add(count, -host_dot(count, earlier, right), earlier, right);
+        }
+    const double length = host_norm(count, right);
+    for (int64_t i = 0; length > 0 && i < count; i++)
+        right[i] /= length;
+    if (steps < room)
+        memcpy(self->basis + steps * count, right, (size_t)count * sizeof *right);
+    return length;
+}
+
+/* The lengths that Golub and Kahan's bidiagonalization divides `right` and `left` by. */
+typedef struct bidiagonal {
+    double alpha, beta;
+} bidiagonal;
+
+static vesta_status bidiagonalize(const row_space *self, int64_t steps, bidiagonal *lengths)
+{
+    VESTA_TRY(multiply(self, self->right));
+    VESTA_TRY(combine(self, 1, self->null, -lengths->alpha, self->left));
+    VESTA_TRY(norm_of(self, self->left, &lengths->beta));
+    lengths->alpha = 0;
+    if (!isnormal(lengths->beta) || (steps == self->count && steps * steps <= self->basis_entries))
+        return VESTA_OK;
+    VESTA_TRY(combine(self, 1 / lengths->beta, self->left, 0, self->left));
+    VESTA_TRY(multiply_transposed(self, self->next));
+    for (int64_t i = 0; i < self->count; i++)
+        self->right[i] = self->next[i] - lengths->beta * self->right[i];
+    lengths->alpha = extend_basis(self, steps);
+    return VESTA_OK;
+}
+
+/*
+ * LSQR, in the names of its paper: stores in `weights` the t of  min |left - N t|,  until the
+ * gradient is at most `goal`. `right` starts as N' left, and `length` is the norm of `left`.
+ */
+static vesta_status fit_null_space(const row_space *self, double length, double goal)
+{
+    const int64_t count = self->count;
+    const int64_t dimensions = smaller(count, self->matrix->columns - count + 1);
+    const int64_t most_steps = STEPS_PER_DIMENSION * dimensions + SPARE_STEPS;
+    double gradient = extend_basis(self, 0);
+    bidiagonal lengths = {gradient / length, length};
+    double phi_bar = length;
+    double rho_bar = lengths.alpha;
+    VESTA_TRY(combine(self, 1 / length, self->left, 0, self->left));
+    memcpy(self->direction, self->right, (size_t)count * sizeof *self->right);
+    memset(self->weights, 0, (size_t)count * sizeof *self->weights);
+    for (int64_t steps = 1; gradient > goal && steps <= most_steps; steps++) {
+        VESTA_TRY(bidiagonalize(self, steps, &lengths));
+        const double rho = hypot(rho_bar, lengths.beta);
+        const double cosine = rho_bar / rho;
+        const double sine = lengths.beta / rho;
+        host_add(count, cosine * phi_bar / rho, self->direction, self->weights);
+        for (int64_t i = 0; i < count; i++)
+            self->direction[i] = self->right[i] - sine * lengths.alpha / rho * self->direction[i];
+        rho_bar = -cosine * lengths.alpha;
+        phi_bar *= sine;
+        gradient = fabs(phi_bar * rho_bar);
+    }
+    return VESTA_OK;
+}
+
+/* x and what measure() left of it have the same part in the null space; the shorter rounds less. */
+static vesta_status remove_null_part(const row_space *self, const distance *norms, double *x)
+{
+    if (norms->x < norms->rest)
+        VESTA_TRY(combine(self, 1, x, 0, self->left));
+    VESTA_TRY(fit_null_space(self, fmin(norms->x, norms->rest), self->rounding * norms->x));
+    VESTA_TRY(multiply(self, self->weights));
+    VESTA_TRY(refine_null_vector(self));
+    return combine(self, -1, self->null, 1, x);
+}
+
+/* Either half of the digits are right, or the matrix's own rounding leaves no more determined. */
+static bool is_near_enough(const row_space *self, const distance *norms)
+{
+    const double noise = most_roundings * self->rounding * self->heaviest * norms->rows;
+    return isfinite(noise) && norms->gradient <= fmax(sqrt(self->rounding) * norms->x, noise);
+}
+
+static vesta_status fail_out_of_reach(void)
+{
+    return VESTA_FAIL(VESTA_NOT_CONVERGED,
+                      "the solution of minimum norm is out of reach: the rank is deficient, and "
+                      "the rows or columns differ too much in size");
+}
+
+/* A vector that is zero or not finite is left for the caller to judge. */
+vesta_status row_space_project(const row_space *self, double *x)
+{
+    double size = 0;
+    VESTA_TRY(norm_of(self, x, &size));
+    if (size == 0 || !isfinite(size))
+        return VESTA_OK;
+    const double unit = ldexp(1, ilogb(fmax(size, DBL_MIN)));
+    VESTA_TRY(combine(self, 1 / unit, x, 0, x));
+    distance norms;
+    VESTA_TRY(measure(self, x, &norms));
+    double before = INFINITY;
+    for (int round = 0; round < MOST_ROUNDS; round++) {
+        if (!(norms.gradient > 2 * self->rounding * norms.x && norms.gradient < before / 2))
+            break;
+        before = norms.gradient;
+        VESTA_TRY(remove_null_part(self, &norms, x));
+        VESTA_TRY(measure(self, x, &norms));
+    }
+    if (!is_near_enough(self, &norms))
+        return fail_out_of_reach();
+    return combine(self, unit, x, 0, x);
+}
+
+/* The rounding in heavy columns can pass for a light one, and x would then lean on that rounding.
+ */
+vesta_status row_space_shorten(const row_space *self, double *x)
+{
+    const vesta_matrix *matrix = self->matrix;
+    double terms = 0;
+    double drift = 0;
+    VESTA_TRY(self->device->vectors->combine(self->device, matrix->columns, 1, self->norms, x, 0,
+                                             self->given));
+    VESTA_TRY(norm_of(self, self->given, &terms));
+    VESTA_TRY(combine(self, 1, x, 0, self->given));
+    VESTA_TRY(row_space_project(self, x));
+    VESTA_TRY(combine(self, -1, x, 1, self->given));
+    VESTA_TRY(matrix_multiply(matrix, false, 1, self->given, 0, self->by_row));
+    VESTA_TRY(device_norm(matrix->context, matrix->rows, self->by_row, &drift));
+    const double allowed = fmax(least_allowed_drift, drift_per_tolerance * self->tolerance);
+    return drift > allowed * terms ? fail_out_of_reach() : VESTA_OK;
+}
+
+/* No x in doubles meets a row so heavy that the rounding of x outweighs b. */
+vesta_status row_space_solve(const row_space *self, const double *b, double *x)
+{
+    double size = 0;
+    double miss = 0;
+    VESTA_TRY(norm_of(self, b, &size));
+    VESTA_TRY(combine(self, 1, b, 0, self->given));
+    VESTA_TRY(row_space_project(self, self->given));
+    VESTA_TRY(solve(self, QR_MINIMUM_NORM, self->given, x));
+    VESTA_TRY(matrix_multiply(self->matrix, true, -1, x, 1, self->given));
+    VESTA_TRY(gather(self, self->count, self->dependent, self->given, self->spare));
+    VESTA_TRY(gather(self, self->matrix->columns, self->places, self->spare, self->null));
+    VESTA_TRY(combine(self, -1, self->null, 1, self->given));
+    VESTA_TRY(norm_of(self, self->given, &miss));
+    return miss > largest_miss * size ? fail_out_of_reach() : VESTA_OK;
+}

@@ -1,0 +1,69 @@
+#include "solve/refine/power_iteration.h"
+
+static damped_diagonal scales_of(const power_iteration *self)
+{
+    const vesta_solver *solver = self->solver;
+    return (damped_diagonal){self->scaled ? self->residuals->diagonal : NULL, solver->given_shift,
+                             solver->free_columns};
+}
+
+static vesta_status scale(const power_iteration *self, bool inverse)
+{
+    backend *device = self->solver->device;
+    return self->scaled ? device->vectors->scale_columns(device, self->solver->matrix->columns,
+                                                         scales_of(self), inverse, self->vector)
+                        : VESTA_OK;
+}
+
+vesta_status power_multiply(const power_iteration *self)
+{
+    backend *device = self->solver->device;
+    double largest[MEASURES];
+    VESTA_TRY(scale(self, true));
+    VESTA_TRY(device->precise->add(device, self->solver->matrix->columns, NULL, 1, self->vector,
+                                   self->widened));
+    VESTA_TRY(residual_compute(self->residuals, (right_side){0}, self->widened, NULL, self->vector,
+                               largest));
+    return scale(self, true);
+}
+
+vesta_status power_divide(const power_iteration *self)
+{
+    VESTA_TRY(scale(self, false));
+    VESTA_TRY(solver_apply_factor(self->solver, NULL, self->vector));
+    return scale(self, false);
+}
+
+vesta_status power_length(const power_iteration *self, double *length)
+{
+    const vesta_matrix *matrix = self->solver->matrix;
+    double squares = 0;
+    VESTA_TRY(context_reduce(matrix->context, REDUCE_ABSOLUTE_MAX, matrix->columns, self->vector,
+                             NULL, 1, length));
+    if (!isnormal(*length))
+        return VESTA_OK;
+    VESTA_TRY(context_reduce(matrix->context, REDUCE_SQUARES, matrix->columns, self->vector, NULL,
+                             1 / *length, &squares));
+    *length *= sqrt(squares);
+    return VESTA_OK;
+}
+
+vesta_status power_iterate(const power_iteration *self,
+                           vesta_status (*apply)(const power_iteration *), int steps,
+                           double *eigenvalue)
+{
+    backend *device = self->solver->device;
+    const int64_t columns = self->solver->matrix->columns;
+    const damped_diagonal unit = {.free_columns = self->solver->free_columns};
+    VESTA_TRY(device->vectors->draw_probe(device, columns, unit, NULL, 0, self->vector));
+    /* The start does not have length 1, so the first pass estimates nothing. */
+    for (int step = 0; step <= steps; step++) {
+        VESTA_TRY(apply(self));
+        VESTA_TRY(power_length(self, eigenvalue));
+        if (!isnormal(*eigenvalue))
+            break;
+        VESTA_TRY(device->vectors->combine(device, columns, 1 / *eigenvalue, NULL, self->vector, 0,
+                                           self->vector));
+    }
+    return VESTA_OK;
+}

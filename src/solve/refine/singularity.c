@@ -1,0 +1,223 @@
+/*
+ * Rounding turns the zero pivot of a singular matrix into a small number of either sign, and can
+ * magnify it until it looks sound. So the pivots cannot tell, and the factor is probed instead, as
+ * in Dixon, "Estimating extremal eigenvalues and condition numbers of matrices" (1983).
+ *
+ * Let H be the damped matrix, scaled to a unit diagonal, and p a random vector. Half a solve gives
+ * q = p' inverse(H) p, which is at least (p'v)^2 / lambda for each eigenvalue lambda and its vector
+ * v. If H is singular, lambda is at most the size r of the rounding. Then q can be small only if p
+ * is nearly orthogonal to v, and the chance of that is below sqrt(q r). For most matrices one probe
+ * makes that chance negligible. The others get a few more probes, and at last inverse iteration.
+ */
+#include "solve/refine/singularity.h"
+
+#include "base/sizes.h"
+#include "solve/refine/power_iteration.h"
+#include "solve/refine/refinement.h"
+
+#include <float.h>
+#include <string.h>
+
+enum {
+    MOST_PROBES = 4,   /* More would cost as much as inverse iteration. */
+    INVERSE_STEPS = 3, /* A null vector outgrows the rest by digits in each. */
+    POWER_STEPS = 6
+};
+
+/* The rounding r is this many epsilons, and more for each term of the longest sum. */
+static const double base_roundings = 4;
+static const double roundings_per_term = 0.125;
+
+/*
+ * A matrix passes when the chance is below this. Since r errs on the high side, the true chance is
+ * several times smaller. A small matrix has a small q, and can afford a stricter limit.
+ */
+static const double largest_chance = 3e-4;
+static const double chance_per_root_column = 1e-6;
+
+/* A damping settles the question if it is this many times the rounding, in every column. */
+static const double safe_damping = 100;
+/* A bound on the condition that is safe whatever the pattern, which then need not be looked at. */
+static const double surely_safe_bound = 1e9;
+
+/* Singular to working precision means this condition number, or this error in a solution. */
+static const double singular_condition = 1 / (8 * DBL_EPSILON);
+static const double singular_error = 0.125;
+
+/* The most terms that are summed for one entry of J'J, or for one pivot of a symmetric matrix. */
+static int64_t count_longest_sum(const block_pattern *pattern, int64_t *terms)
+{
+    int64_t longest = 0;
+    memset(terms, 0, (size_t)pattern->column_blocks * sizeof *terms);
+    for (int32_t row = 0; row < pattern->row_blocks; row++)
+        for (int32_t cell = pattern->row_cells[row]; cell < pattern->row_cells[row + 1]; cell++) {
+            const int32_t column = pattern->cell_columns[cell];
+            terms[column] += block_size(pattern->row_starts, row);
+            if (pattern->symmetry != VESTA_GENERAL && column != row)
+                terms[row] += block_size(pattern->column_starts, column);
+        }
+    for (int32_t block = 0; block < pattern->column_blocks; block++)
+        longest = larger(longest, terms[block]);
+    return longest;
+}
+
+vesta_status singularity_analyze(vesta_solver *solver)
+{
+    const vesta_matrix *matrix = solver->matrix;
+    if (matrix->is_dense)
+        solver->longest_sum = matrix->rows;
+    if (solver->longest_sum > 0 || matrix->is_dense)
+        return VESTA_OK;
+    arena scratch = {0};
+    int64_t *terms = NULL;
+    VESTA_TRY(ARENA_ARRAY(&scratch, terms, matrix->pattern.column_blocks));
+    solver->longest_sum = larger(count_longest_sum(&matrix->pattern, terms), 1);
+    arena_release(&scratch);
+    return VESTA_OK;
+}
+
+/* The sums that form the matrix are in FP64 even for an FP32 factor. */
+static double rounding_of(const vesta_solver *solver)
+{
+    const bool single = solver->report.precision == VESTA_PRECISION_SINGLE;
+    return base_roundings * (single ? FLT_EPSILON : DBL_EPSILON) +
+           roundings_per_term * DBL_EPSILON * (double)solver->longest_sum;
+}
+
+vesta_status singularity_is_possible(vesta_solver *solver, bool *possible)
+{
+    const double bound = solver->condition_bound;
+    *possible = solver->family->inverse_form && solving_columns(solver) > 0 &&
+                (bound > surely_safe_bound || solver->report.precision == VESTA_PRECISION_SINGLE);
+    if (!*possible)
+        return VESTA_OK;
+    VESTA_TRY(singularity_analyze(solver));
+    *possible = bound * safe_damping * rounding_of(solver) > 1;
+    return VESTA_OK;
+}
+
+static vesta_status draw_probe(vesta_solver *solver, int seed)
+{
+    backend *device = solver->device;
+    const damped_diagonal terms = {solver->given, solver->given_shift, NULL};
+    VESTA_TRY(matrix_diagonal(solver->matrix, solver->given));
+    return device->vectors->draw_probe(device, solving_columns(solver), terms, solver->to_solving,
+                                       seed, solver->ordered);
+}
+
+vesta_status singularity_send_probe_along(vesta_solver *solver)
+{
+    solver->probe_goes_along = solver->family->inverse_form && isinf(solver->condition_bound) &&
+                               solver->report.precision != VESTA_PRECISION_MIXED &&
+                               solver->report.precision != VESTA_PRECISION_SINGLE;
+    return solver->probe_goes_along ? draw_probe(solver, 1) : VESTA_OK;
+}
+
+/* Stores q for the probe with this seed. */
+static vesta_status probe(vesta_solver *solver, int seed, double *form)
+{
+    *form = solver->first_form;
+    if (seed == 1 && solver->probe_goes_along)
+        return VESTA_OK;
+    VESTA_TRY(draw_probe(solver, seed));
+    return solver->family->inverse_form(solver, solver->ordered, form);
+}
+
+static vesta_status passes_probes(vesta_solver *solver, bool *passes)
+{
+    const double limit =
+        fmin(largest_chance, chance_per_root_column * sqrt((double)solving_columns(solver)));
+    double worst = 0;
+    *passes = false;
+    for (int count = 1; count <= MOST_PROBES && !*passes; count++) {
+        double form = 0;
+        VESTA_TRY(probe(solver, count, &form));
+        worst = fmax(worst, isnan(form) ? HUGE_VAL : sqrt(form * rounding_of(solver)));
+        if (pow(worst, MOST_PROBES) > limit)
+            break;
+        *passes = pow(worst, count) <= limit;
+    }
+    return VESTA_OK;
+}
+
+/* vector -= inverse(M) H vector, for the factor's M: the error of solving for that vector. */
+static vesta_status keep_error(const power_iteration *self)
+{
+    backend *device = self->solver->device;
+    const int64_t columns = self->solver->matrix->columns;
+    double *before = self->solver->refinement->vectors.step;
+    VESTA_TRY(backend_copy(device, before, self->vector, bytes_of_doubles(columns)));
+    VESTA_TRY(power_multiply(self));
+    VESTA_TRY(power_divide(self));
+    return device->vectors->combine(device, columns, 1, NULL, before, 1, self->vector);
+}
+
+/*
+ * Either the factor is wrong along some vector, as it wholly is along a null vector, or it is right
+ * about a matrix that only rounding has made regular. Leaves that vector in `weakest`.
+ */
+static vesta_status iterate(const power_iteration *weakest, const power_iteration *strongest,
+                            bool *singular)
+{
+    double error = 0;
+    double inverse_norm = 0;
+    double norm = 0;
+    VESTA_TRY(power_iterate(weakest, keep_error, INVERSE_STEPS, &error));
+    *singular = !(error < singular_error);
+    if (*singular)
+        return VESTA_OK;
+    VESTA_TRY(power_iterate(weakest, power_divide, INVERSE_STEPS, &inverse_norm));
+    /* With a unit diagonal, the norm is at most the order. */
+    if (inverse_norm * (double)solving_columns(weakest->solver) < singular_condition)
+        return VESTA_OK;
+    VESTA_TRY(power_iterate(strongest, power_multiply, POWER_STEPS, &norm));
+    *singular = !(norm * inverse_norm < singular_condition);
+    return VESTA_OK;
+}
+
+/* The column that weighs most in a null vector is the one that the others explain best. */
+static vesta_status find_heaviest(const vesta_solver *solver, const double *null_vector,
+                                  int64_t *column)
+{
+    const int64_t columns = solver->matrix->columns;
+    arena scratch = {0};
+    double *entries = NULL;
+    VESTA_TRY(ARENA_ARRAY(&scratch, entries, columns));
+    const vesta_status status = solver->device->runtime->fetch(solver->device, entries, null_vector,
+                                                               bytes_of_doubles(columns));
+    double heaviest = 0;
+    for (int64_t j = 0; status == VESTA_OK && j < columns; j++) {
+        const double weight = isnan(entries[j]) ? DBL_MAX : fabs(entries[j]);
+        if (weight >= heaviest) {
+            heaviest = weight;
+            *column = j;
+        }
+    }
+    arena_release(&scratch);
+    return status;
+}
+
+vesta_status singularity_find(vesta_solver *solver, int64_t *column)
+{
+    /* In FP32 the rounding is too near the true eigenvalues for q to tell them apart. */
+    const bool single = solver->report.precision == VESTA_PRECISION_SINGLE;
+    bool passes = false;
+    bool singular = false;
+    *column = -1;
+    if (!single)
+        VESTA_TRY(passes_probes(solver, &passes));
+    if (!passes)
+        VESTA_TRY(refinement_prepare(solver));
+    if (single)
+        VESTA_TRY(refinement_solves_probe(solver, &passes));
+    if (passes)
+        return VESTA_OK;
+
+    const refinement *own = solver->refinement;
+    const power_iteration weakest = {solver, &own->residuals, true, own->vectors.direction,
+                                     own->vectors.x};
+    const power_iteration strongest = {solver, &own->residuals, true, own->vectors.image,
+                                       own->vectors.x};
+    VESTA_TRY(iterate(&weakest, &strongest, &singular));
+    return singular || single ? find_heaviest(solver, weakest.vector, column) : VESTA_OK;
+}

@@ -1,0 +1,53 @@
+/* Vertex separators, and their improvement by local moves. */
+#ifndef VESTA_SYMBOLIC_ORDERING_SEPARATOR_IMPROVEMENT_H
+#define VESTA_SYMBOLIC_ORDERING_SEPARATOR_IMPROVEMENT_H
+
+#include "symbolic/graph/graph.h"
+
+#include <math.h>
+
+/* No edge joins the left to the right. */
+enum {
+    LEFT,
+    RIGHT,
+    SEPARATOR,
+    SIDE_COUNT
+};
+
+typedef struct bisection {
+    uint8_t *sides; /* [vertices] */
+    int64_t weights[SIDE_COUNT];
+} bisection;
+
+/* Lower is better: a light separator between even sides. Infinite if a side is empty. */
+static inline double bisection_cost(const int64_t weights[SIDE_COUNT])
+{
+    if (weights[LEFT] == 0 || weights[RIGHT] == 0)
+        return INFINITY;
+    const double left = (double)weights[LEFT];
+    const double right = (double)weights[RIGHT];
+    const double gap = (left - right) * (left - right);
+    const double sum = (left + right) * (left + right);
+    /* The ratio cut, and a penalty on uneven sides, which would lengthen the longest chain. */
+    return (double)weights[SEPARATOR] * (sum * sum + 2 * gap * gap) / (sum * sum * left * right);
+}
+
+typedef struct queued_move {
+    int32_t gain;
+    int32_t vertex;
+} queued_move;
+
+/* Room to refine graphs of up to a given size. */
+typedef struct refiner {
+    int32_t *separator;
+    int32_t *changes;
+    int32_t *heap_places;
+    queued_move *heap;
+} refiner;
+
+VESTA_NODISCARD vesta_status refiner_create(int32_t vertices, arena *memory, refiner *self);
+
+/* Never raises the cost. */
+void refine_bisection(const refiner *room, const graph *whole, bisection *cut);
+
+#endif

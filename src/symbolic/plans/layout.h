@@ -1,0 +1,19 @@
+/* Turns a tree of fronts into the arrays of a plan. */
+#ifndef VESTA_SYMBOLIC_PLANS_LAYOUT_H
+#define VESTA_SYMBOLIC_PLANS_LAYOUT_H
+
+#include "symbolic/graph/supervariables.h"
+#include "symbolic/trees/amalgamation.h"
+
+typedef struct layout_input {
+    const block_pattern *pattern;
+    const twin_graph *twins;
+    const supernode_tree *supernodes;
+    const front_tree *fronts;
+    int threads;
+} layout_input;
+
+/* Sets the plan's arrays, which `host` owns, and their sizes. */
+VESTA_NODISCARD vesta_status lay_out_plan(const layout_input *input, arena *host, front_plan *plan);
+
+#endif

@@ -1,0 +1,225 @@
+/*
+ * A link is as in partition.c. Some kept blocks are sampled, and each is given a bit. The first
+ * pass carries those bits to the eliminated blocks, and the second on to the kept ones: a block
+ * with a bit has a cell in that sample's row of S. All sums are of integers, so their order is
+ * free.
+ */
+#include "symbolic/schur/pattern_statistics.h"
+
+#include "base/sort.h"
+#include "base/threads.h"
+
+#include <string.h>
+
+enum {
+    SAMPLES = 32,
+    HUB_SHARE = 3 /* A hub is linked to one in this many kept columns, or more. */
+};
+
+/* The kept blocks that are linked to an eliminated one. */
+typedef struct track {
+    uint32_t blocks, columns, samples;
+} track;
+
+typedef struct tally {
+    const block_pattern *pattern;
+    const block_partition *partition;
+    track *tracks;     /* [eliminated blocks] */
+    uint32_t *bits;    /* [kept blocks] a sample's own bit, else 0 */
+    uint32_t *reached; /* [kept blocks] */
+} tally;
+
+/* What one thread has yet to add. Links of one eliminated block tend to follow each other. */
+typedef struct pending {
+    int32_t owner; /* that block's position, or -1 */
+    track sum;
+    int64_t terms, flops;
+} pending;
+
+static void flush(const tally *self, pending *own)
+{
+    if (own->owner >= 0) {
+        track *total = &self->tracks[own->owner];
+#pragma omp atomic
+        total->blocks += own->sum.blocks;
+#pragma omp atomic
+        total->columns += own->sum.columns;
+        if (own->sum.samples) {
+#pragma omp atomic
+            total->samples |= own->sum.samples;
+        }
+    }
+    own->sum = (track){0};
+}
+
+/* Returns the position of the link's eliminated block, or -1. */
+static inline int32_t read_link(const tally *self, const int32_t *blocks, int32_t count,
+                                track *kept)
+{
+    const block_partition *partition = self->partition;
+    int32_t owner = -1;
+    *kept = (track){0};
+    for (int32_t i = 0; i < count; i++) {
+        const int32_t position = partition->positions[blocks[i]];
+        if (position >= partition->eliminated_blocks) {
+            kept->blocks++;
+            kept->columns += (uint32_t)block_size(partition->starts, position);
+            kept->samples |= self->bits[position - partition->eliminated_blocks];
+        } else if (position >= 0) {
+            owner = position;
+        }
+    }
+    return owner;
+}
+
+/* A symmetric matrix's cells are copied, not multiplied: their `height` is 0. */
+static inline void count_link(const tally *self, const int32_t *blocks, int32_t count,
+                              int64_t height, pending *own)
+{
+    track kept;
+    const int32_t owner = read_link(self, blocks, count, &kept);
+    own->terms += height > 0 ? (int64_t)kept.blocks * (kept.blocks + 1) / 2 : 1;
+    own->flops = size_sum(own->flops, height * kept.columns * kept.columns);
+    if (owner != own->owner)
+        flush(self, own);
+    own->owner = owner;
+    own->sum = (track){own->sum.blocks + kept.blocks, own->sum.columns + kept.columns,
+                       own->sum.samples | kept.samples};
+}
+
+static inline void spread_samples(const tally *self, const int32_t *blocks, int32_t count)
+{
+    track kept;
+    const int32_t owner = read_link(self, blocks, count, &kept);
+    const uint32_t samples = owner < 0 ? kept.samples : self->tracks[owner].samples;
+    for (int32_t i = 0; samples && i < count; i++) {
+        const int32_t index =
+            self->partition->positions[blocks[i]] - self->partition->eliminated_blocks;
+        uint32_t known = samples;
+        if (index >= 0) {
+#pragma omp atomic read
+            known = self->reached[index];
+        }
+        if (samples & ~known) {
+#pragma omp atomic
+            self->reached[index] |= samples;
+        }
+    }
+}
+
+/* The first pass with `own`, and the second without. */
+static inline void visit_row(const tally *self, int32_t row, pending *own)
+{
+    const block_pattern *pattern = self->pattern;
+    const int32_t *cells = pattern->cell_columns + pattern->row_cells[row];
+    const int32_t count = block_size(pattern->row_cells, row);
+    if (pattern->symmetry == VESTA_GENERAL) {
+        if (own)
+            count_link(self, cells, count, block_size(pattern->row_starts, row), own);
+        else
+            spread_samples(self, cells, count);
+        return;
+    }
+    for (int32_t i = 0; i < count; i++) {
+        const int32_t ends[] = {row, cells[i]};
+        if (own)
+            count_link(self, ends, 2, 0, own);
+        else
+            spread_samples(self, ends, 2);
+    }
+}
+
+static void count_links(const tally *self, int threads, census *result)
+{
+    int64_t terms = 0;
+    int64_t flops = 0;
+#pragma omp parallel num_threads(threads)
+    {
+        pending own = {.owner = -1};
+#pragma omp for schedule(static) nowait
+        for (int32_t row = 0; row < self->pattern->row_blocks; row++)
+            visit_row(self, row, &own);
+        flush(self, &own);
+#pragma omp critical(vesta_census)
+        {
+            terms += own.terms;
+            flops = size_sum(flops, own.flops);
+        }
+    }
+    *result = (census){.terms = (double)terms, .flops = (double)flops};
+}
+
+static vesta_status add_tracks(const tally *self, arena *host, census *result)
+{
+    const block_partition *partition = self->partition;
+    const int64_t hub_columns = larger(partition->kept_columns / HUB_SHARE, ALWAYS_DENSE_COLUMNS);
+    census sums = *result;
+    for (int32_t position = 0; position < partition->eliminated_blocks; position++) {
+        const double depth = block_size(partition->starts, position);
+        const double blocks =
+            (double)smaller(self->tracks[position].blocks, partition->kept_blocks);
+        const int64_t columns = smaller(self->tracks[position].columns, partition->kept_columns);
+        sums.link_entries += depth * (double)columns;
+        sums.terms += blocks * (blocks + 1) / 2;
+        sums.flops += depth * (double)columns * (double)columns;
+        if (columns <= hub_columns)
+            continue;
+        if (!sums.hubs) {
+            VESTA_TRY(ARENA_ARRAY(host, sums.hubs, self->pattern->column_blocks));
+            memset(sums.hubs, 0, (size_t)self->pattern->column_blocks);
+        }
+        sums.hubs[partition->blocks[position]] = 1;
+    }
+    *result = sums;
+    return VESTA_OK;
+}
+
+/* The median, which a block that is linked to all the others does not move. */
+static int32_t sample_width(const tally *self, int samples, int threads)
+{
+    const block_partition *partition = self->partition;
+#pragma omp parallel for num_threads(threads)
+    for (int32_t row = 0; row < self->pattern->row_blocks; row++)
+        visit_row(self, row, NULL);
+    int32_t widths[SAMPLES] = {0};
+    for (int32_t index = 0; index < partition->kept_blocks; index++)
+        for (uint32_t bits = self->reached[index] | self->bits[index]; bits; bits &= bits - 1)
+            widths[__builtin_ctz(bits)] +=
+                block_size(partition->starts, partition->eliminated_blocks + index);
+    sort_indices(widths, samples);
+    return widths[samples / 2];
+}
+
+static vesta_status take(tally *self, int threads, arena *scratch, arena *host, census *result)
+{
+    const int64_t eliminated = self->partition->eliminated_blocks;
+    const int64_t kept = self->partition->kept_blocks;
+    VESTA_TRY(ARENA_ARRAY(scratch, self->tracks, eliminated));
+    VESTA_TRY(ARENA_ARRAY(scratch, self->bits, 2 * kept));
+    /* The first touch of fresh pages is slow, so the threads share it. */
+#pragma omp parallel for num_threads(threads)
+    for (int64_t position = 0; position < eliminated; position++)
+        self->tracks[position] = (track){0};
+    memset(self->bits, 0, 2 * (size_t)kept * sizeof *self->bits);
+    self->reached = self->bits + kept;
+    const int samples = (int)smaller(kept, SAMPLES);
+    for (int i = 0; i < samples; i++)
+        self->bits[(kept * i + kept / 2) / samples] = 1U << i;
+
+    count_links(self, threads, result);
+    const int32_t columns = self->partition->kept_columns;
+    result->width =
+        columns <= ALWAYS_DENSE_COLUMNS ? columns : sample_width(self, samples, threads);
+    return add_tracks(self, host, result);
+}
+
+vesta_status census_take(const block_pattern *pattern, const block_partition *partition,
+                         int threads, arena *host, census *result)
+{
+    tally self = {.pattern = pattern, .partition = partition};
+    arena scratch = {0};
+    const vesta_status status =
+        take(&self, threads_for(pattern->cells, threads), &scratch, host, result);
+    arena_release(&scratch);
+    return status;
+}

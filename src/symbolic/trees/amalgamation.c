@@ -1,0 +1,373 @@
+#include "symbolic/trees/amalgamation.h"
+
+#include "base/sizes.h"
+#include "base/sort.h"
+
+#include <math.h>
+#include <string.h>
+
+enum {
+    JOINT_CHILDREN = 4,    /* Equally slow children shorten the chain only if all of them merge. */
+    TILED_FRONT_TASKS = 3, /* What a front of one task turns into when it outgrows its tile. */
+    PRICE_ATTEMPTS = 6,
+    PRICE_GROWTH = 3,
+    FREE_ENTRIES = 1 << 24 /* So little memory is not worth any time. */
+};
+
+/* The entries that a factorization may hold for each nonzero of L. */
+static const double memory_ratio = 2.25;
+
+/* A stored entry, zero or not, is written once and read by each solve: this many front entries. */
+static const double panel_entry_share = 0.5;
+
+/* Far over budget, a higher price that leaves this share of the memory in use is the last. */
+static const double stalled_share = 0.99;
+
+/* A front in the making. Those past the supernodes only sum their children. */
+typedef struct draft {
+    double below; /* The longest chain under it, in seconds. */
+    double waste; /* The seconds that merging has added to its panel. */
+    int32_t pivots, rows;
+    int32_t first_child, last_child, next_sibling;
+    int32_t merged_into; /* or -1 */
+    int32_t anchor;      /* A supernode whose rows hold its whole boundary, or -1. */
+    int32_t place;       /* Its parent's number in preorder, then its own. */
+} draft;
+
+typedef struct merging {
+    const supernode_tree *tree;
+    front_costs costs;
+    double memory_price; /* Seconds for each entry held: zero unless memory is over budget. */
+    float *shares;       /* [supernodes + 1] how likely each is to lie on the longest chain */
+    draft *drafts;       /* The one at `tree->count` is a parent for the roots. */
+    int32_t draft_count;
+    int64_t *keys;  /* [drafts] the children at hand */
+    int32_t *stack; /* [drafts] */
+} merging;
+
+static double longer(double a, double b)
+{
+    return a > b ? a : b;
+}
+
+static double finish_time(const merging *self, const draft *node)
+{
+    return node->below + chain_seconds(&self->costs, node->pivots);
+}
+
+static double panel_seconds(const merging *self, const draft *node)
+{
+    return self->costs.flop_seconds * panel_flops(node->pivots, node->rows) +
+           (panel_entry_share * self->costs.entry_seconds + self->memory_price) * node->pivots *
+               node->rows;
+}
+
+static double overhead_seconds(const merging *self, const draft *node)
+{
+    return self->costs.front_seconds * (node->rows > FRONT_TILE ? TILED_FRONT_TASKS : 1) +
+           self->costs.entry_seconds * triangle_entries(node->rows) +
+           self->memory_price *
+               (index_entries(node->rows) + triangle_entries(node->rows - node->pivots));
+}
+
+/*
+ * Adds the pivots of `guest` to `host`, which then has `rows` rows, and returns the work saved.
+ * A front that grows by small steps would find each one cheap and never stop. So a step that adds
+ * zeros also answers for the earlier ones, which ends the growth where waste equals overhead.
+ */
+static double grow(const merging *self, draft *host, const draft *guest, int32_t rows)
+{
+    const bool adds_zeros = rows > guest->rows;
+    const double panels = panel_seconds(self, host) + panel_seconds(self, guest);
+    const double overheads = overhead_seconds(self, host) + overhead_seconds(self, guest);
+    host->pivots += guest->pivots;
+    host->rows = rows;
+    host->below = longer(host->below, guest->below);
+    const double added = panel_seconds(self, host) - panels;
+    host->waste += guest->waste + added;
+    return overheads - overhead_seconds(self, host) - added - (adds_zeros ? guest->waste : 0);
+}
+
+static void append_children(merging *self, draft *parent, int32_t first, int32_t last)
+{
+    if (first < 0)
+        return;
+    if (parent->first_child < 0)
+        parent->first_child = first;
+    else
+        self->drafts[parent->last_child].next_sibling = first;
+    parent->last_child = last;
+    self->drafts[last].next_sibling = -1;
+}
+
+static void hand_over(merging *self, int32_t guest, int32_t host)
+{
+    draft *from = &self->drafts[guest];
+    from->merged_into = host;
+    append_children(self, &self->drafts[host], from->first_child, from->last_child);
+}
+
+static draft *child_at(const merging *self, int32_t position)
+{
+    return &self->drafts[key_index(self->keys[position])];
+}
+
+/* Moves the children to `keys`, by rising or falling time. Floats above zero sort as integers. */
+static int32_t take_children(merging *self, draft *parent, bool slowest_first)
+{
+    int32_t count = 0;
+    for (int32_t child = parent->first_child; child >= 0;
+         child = self->drafts[child].next_sibling) {
+        const float time = (float)finish_time(self, &self->drafts[child]);
+        int32_t rank = 0;
+        memcpy(&rank, &time, sizeof rank);
+        self->keys[count++] = key_of(slowest_first ? ~rank : rank, child);
+    }
+    sort_keys(self->keys, count);
+    parent->first_child = -1;
+    return count;
+}
+
+/* How many of the slowest children are best absorbed together. */
+static int32_t count_joint_children(const merging *self, int32_t index, int32_t count)
+{
+    draft trial = self->drafts[index];
+    double saved = 0;
+    double best = 0;
+    int32_t best_count = 0;
+    for (int32_t taken = 0;; taken++) {
+        const double rest = taken < count ? finish_time(self, child_at(self, taken)) : 0;
+        const double chain = longer(trial.below, rest) + chain_seconds(&self->costs, trial.pivots);
+        const double cost = self->shares[index] * chain - saved;
+        if (taken == 0 || cost < best) {
+            best = cost;
+            best_count = taken;
+        }
+        if (taken == count || taken == JOINT_CHILDREN)
+            return best_count;
+        const draft *child = child_at(self, taken);
+        saved += grow(self, &trial, child, trial.rows + child->pivots);
+    }
+}
+
+static void absorb_children(merging *self, int32_t index)
+{
+    draft *node = &self->drafts[index];
+    const int32_t count = take_children(self, node, true);
+    const int32_t joint = count_joint_children(self, index, count);
+    for (int32_t position = 0; position < count; position++) {
+        const int32_t child_index = key_index(self->keys[position]);
+        const draft *child = &self->drafts[child_index];
+        draft trial = *node;
+        const double saved = grow(self, &trial, child, trial.rows + child->pivots);
+        const double delay = self->costs.chain_pivot_seconds * child->pivots;
+        if (position < joint || saved > self->shares[index] * delay) {
+            *node = trial;
+            hand_over(self, child_index, index);
+        } else {
+            node->below = longer(node->below, finish_time(self, child));
+            append_children(self, node, child_index, child_index);
+        }
+    }
+}
+
+/* Boundaries are not known yet, only their sizes and the rows that they are drawn from. */
+static int32_t joint_boundary(const merging *self, const draft *parent, const draft *a,
+                              const draft *b)
+{
+    const bool same_anchor = a->anchor >= 0 && a->anchor == b->anchor;
+    return (int32_t)smaller((int64_t)(a->rows - a->pivots) + (b->rows - b->pivots),
+                            same_anchor ? self->tree->supernodes[a->anchor].rows : parent->rows);
+}
+
+/* Merges neighbors among the `count` children in `keys`, and returns how many are left. */
+static int32_t merge_siblings(merging *self, int32_t index, int32_t count)
+{
+    const draft *parent = &self->drafts[index];
+    int32_t left = count > 0;
+    for (int32_t position = 1; position < count; position++) {
+        const draft *earlier = child_at(self, left - 1);
+        draft *later = child_at(self, position);
+        draft trial = *later;
+        const int32_t boundary = joint_boundary(self, parent, earlier, later);
+        const double saved =
+            grow(self, &trial, earlier, earlier->pivots + later->pivots + boundary);
+        const double delay = longer(finish_time(self, &trial) - parent->below, 0);
+        /* Roots run side by side, so a delay that they all share is paid only once. */
+        if (saved > self->shares[index] * delay / count) {
+            trial.anchor = earlier->anchor == later->anchor ? later->anchor : -1;
+            *later = trial;
+            hand_over(self, key_index(self->keys[--left]), key_index(self->keys[position]));
+        }
+        self->keys[left++] = self->keys[position];
+    }
+    return left;
+}
+
+/* Puts the earliest children under summing fronts, which queue up behind the others. */
+static int32_t bound_fan_in(merging *self, const draft *parent, int32_t count)
+{
+    int32_t head = 0;
+    while (count - head > MAX_CHILDREN) {
+        const int32_t end = head + (int32_t)smaller(MAX_CHILDREN, count - head - MAX_CHILDREN + 1);
+        draft *sum = &self->drafts[self->draft_count];
+        *sum =
+            (draft){.first_child = -1, .merged_into = -1, .anchor = child_at(self, head)->anchor};
+        for (; head < end; head++) {
+            const int32_t child = key_index(self->keys[head]);
+            sum->rows = joint_boundary(self, parent, sum, &self->drafts[child]);
+            sum->anchor = sum->anchor == self->drafts[child].anchor ? sum->anchor : -1;
+            append_children(self, sum, child, child);
+        }
+        self->keys[count++] = key_of(0, self->draft_count++);
+    }
+    memmove(self->keys, self->keys + head, (size_t)(count - head) * sizeof *self->keys);
+    return count - head;
+}
+
+/* Settles the children of each front from the top down, and lists the fronts in preorder. */
+static int32_t arrange(merging *self, front *fronts)
+{
+    const int32_t top = self->tree->count;
+    int32_t front_count = 0;
+    int32_t height = 0;
+    self->stack[height++] = top;
+    while (height > 0) {
+        const int32_t index = self->stack[--height];
+        draft *node = &self->drafts[index];
+        if (index != top) {
+            fronts[front_count] =
+                (front){.pivots = node->pivots, .rows = node->rows, .parent = node->place};
+            node->place = front_count++;
+        }
+        int32_t count = take_children(self, node, false);
+        if (index <= top)
+            count = merge_siblings(self, index, count);
+        if (index < top)
+            count = bound_fan_in(self, node, count);
+        for (int32_t position = 0; position < count; position++) {
+            child_at(self, position)->place = node->place;
+            self->stack[height++] = key_index(self->keys[position]);
+        }
+    }
+    return front_count;
+}
+
+static void reverse_into_postorder(front *fronts, int32_t count)
+{
+    for (int32_t index = 0; index < count / 2; index++) {
+        const front swapped = fronts[index];
+        fronts[index] = fronts[count - 1 - index];
+        fronts[count - 1 - index] = swapped;
+    }
+    for (int32_t index = 0; index < count; index++)
+        if (fronts[index].parent >= 0)
+            fronts[index].parent = count - 1 - fronts[index].parent;
+}
+
+static void start_drafts(merging *self)
+{
+    const supernode_tree *tree = self->tree;
+    const draft blank = {.first_child = -1, .merged_into = -1, .anchor = -1, .place = -1};
+    for (int32_t index = 0; index < tree->count; index++) {
+        self->drafts[index] = blank;
+        self->drafts[index].pivots = tree->supernodes[index].pivots;
+        self->drafts[index].rows = tree->supernodes[index].rows;
+        self->drafts[index].anchor = tree->supernodes[index].parent;
+    }
+    self->drafts[tree->count] = blank;
+    self->draft_count = tree->count + 1;
+}
+
+static vesta_status merge_at_price(merging *self, front_tree *result)
+{
+    const supernode_tree *tree = self->tree;
+    draft *top = &self->drafts[tree->count];
+    start_drafts(self);
+    for (int32_t index = 0; index < tree->count; index++) {
+        const int32_t parent = tree->supernodes[index].parent;
+        if (self->drafts[index].first_child >= 0)
+            absorb_children(self, index);
+        append_children(self, parent < 0 ? top : &self->drafts[parent], index, index);
+        if (parent < 0)
+            top->below = longer(top->below, finish_time(self, &self->drafts[index]));
+    }
+    result->count = arrange(self, result->fronts);
+    reverse_into_postorder(result->fronts, result->count);
+    return forecast_fronts(result->fronts, result->count, &self->costs, &result->forecast);
+}
+
+static void assign_supernodes(const merging *self, front_tree *result)
+{
+    draft *drafts = self->drafts;
+    for (int32_t index = self->tree->count - 1; index >= 0; index--) {
+        int32_t host = index;
+        while (drafts[host].merged_into >= 0)
+            host = drafts[host].merged_into;
+        for (int32_t guest = index; guest != host;) {
+            const int32_t next = drafts[guest].merged_into;
+            drafts[guest].merged_into = host;
+            guest = next;
+        }
+        result->front_of_supernode[index] = result->count - 1 - drafts[host].place;
+    }
+}
+
+/* The longest chain is not known until the end: each parent's chance is split by subtree size. */
+static void share_out_chain(const merging *self)
+{
+    const supernode_tree *tree = self->tree;
+    int32_t *columns_below = self->stack;
+    memset(columns_below, 0, ((size_t)tree->count + 1) * sizeof *columns_below);
+    for (int32_t index = 0; index < tree->count; index++) {
+        const supernode *node = &tree->supernodes[index];
+        columns_below[node->parent < 0 ? tree->count : node->parent] +=
+            columns_below[index] + node->pivots;
+    }
+    self->shares[tree->count] = 1;
+    for (int32_t index = tree->count - 1; index >= 0; index--) {
+        const supernode *node = &tree->supernodes[index];
+        const int32_t parent = node->parent < 0 ? tree->count : node->parent;
+        self->shares[index] = self->shares[parent] * (float)(columns_below[index] + node->pivots) /
+                              (float)columns_below[parent];
+    }
+}
+
+static vesta_status merge(merging *self, arena *scratch, arena *memory, front_tree *result)
+{
+    const supernode_tree *tree = self->tree;
+    /* Only a parent of more than MAX_CHILDREN gets summing fronts, and all but one are full. */
+    const int64_t most = (int64_t)tree->count + tree->count / (MAX_CHILDREN / 2) + 1;
+    if (most > MAX_INDEX)
+        return VESTA_FAIL(VESTA_TOO_LARGE, "%d supernodes are too many to plan", tree->count);
+    VESTA_TRY(ARENA_ARRAY(scratch, self->shares, most));
+    VESTA_TRY(ARENA_ARRAY(scratch, self->drafts, most));
+    VESTA_TRY(ARENA_ARRAY(scratch, self->keys, most));
+    VESTA_TRY(ARENA_ARRAY(scratch, self->stack, most));
+    VESTA_TRY(ARENA_ARRAY(memory, result->fronts, most));
+    VESTA_TRY(ARENA_ARRAY(memory, result->front_of_supernode, tree->count));
+    share_out_chain(self);
+
+    const double budget = longer(memory_ratio * (double)tree->nonzeros, FREE_ENTRIES);
+    double previous = INFINITY;
+    for (int attempt = 0; attempt < PRICE_ATTEMPTS; attempt++) {
+        VESTA_TRY(merge_at_price(self, result));
+        const double entries = result->forecast.entries;
+        if (entries <= budget || (entries > stalled_share * previous && entries > 2 * budget))
+            break;
+        previous = entries;
+        self->memory_price = PRICE_GROWTH * self->memory_price + self->costs.entry_seconds;
+    }
+    assign_supernodes(self, result);
+    return VESTA_OK;
+}
+
+vesta_status front_tree_create(const supernode_tree *tree, const front_costs *costs, arena *memory,
+                               front_tree *self)
+{
+    merging work = {.tree = tree, .costs = *costs};
+    arena scratch = {0};
+    const vesta_status status = merge(&work, &scratch, memory, self);
+    arena_release(&scratch);
+    return status;
+}

@@ -1,0 +1,22 @@
+/* Merges supernodes into fronts, wherever the added zeros cost less than the fronts they save. */
+#ifndef VESTA_SYMBOLIC_TREES_AMALGAMATION_H
+#define VESTA_SYMBOLIC_TREES_AMALGAMATION_H
+
+#include "symbolic/trees/cost_estimate.h"
+#include "symbolic/trees/tree.h"
+
+enum {
+    MAX_CHILDREN = 16 /* A front adds up its children one after another. */
+};
+
+typedef struct front_tree {
+    int32_t count;
+    forecast forecast;
+    front *fronts; /* [count] in postorder, with `pivots`, `parent`, and a bound in `rows` */
+    int32_t *front_of_supernode;
+} front_tree;
+
+VESTA_NODISCARD vesta_status front_tree_create(const supernode_tree *tree, const front_costs *costs,
+                                               arena *memory, front_tree *self);
+
+#endif

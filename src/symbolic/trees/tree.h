@@ -1,0 +1,32 @@
+/* The elimination tree of an ordered graph, with its column counts, as a tree of supernodes. */
+#ifndef VESTA_SYMBOLIC_TREES_TREE_H
+#define VESTA_SYMBOLIC_TREES_TREE_H
+
+#include "symbolic/graph/graph.h"
+
+/* A path of the elimination tree without side branches, whose part of L has no zeros. */
+typedef struct supernode {
+    int32_t pivots, rows; /* in columns */
+    int32_t parent;       /* -1 for a root */
+} supernode;
+
+typedef struct supernode_tree {
+    int32_t count;
+    int64_t nonzeros;
+    double flops;
+    supernode *supernodes;      /* [count] in postorder */
+    int32_t *order;             /* [vertices] a postorder, with the fill of the order given */
+    int32_t *supernode_of_step; /* [vertices] */
+} supernode_tree;
+
+/* The sum of the squared lengths of the first `pivots` columns of a triangle of `rows` rows. */
+static inline double panel_flops(double pivots, double rows)
+{
+    const double middle = rows - (pivots - 1) / 2;
+    return pivots * (middle * middle + (pivots * pivots - 1) * (1.0 / 12));
+}
+
+VESTA_NODISCARD vesta_status supernode_tree_create(const graph *whole, const int32_t *order,
+                                                   arena *memory, supernode_tree *self);
+
+#endif

@@ -1,0 +1,19 @@
+/* The calls of each kind of workload. */
+#ifndef VESTA_TESTS_WORKLOADS_STEPS_H
+#define VESTA_TESTS_WORKLOADS_STEPS_H
+
+#include "workloads.h"
+
+extern const workload_step SOLVER_STEPS[];
+extern const workload_step UNDAMPED_STEPS[];
+extern const workload_step DAMPED_AGAIN_STEPS[];
+extern const workload_step NOT_FINITE_STEPS[];
+extern const workload_step CONDITION_STEPS[];
+extern const workload_step COVARIANCE_STEPS[];
+extern const workload_step LATE_COVARIANCE_STEPS[];
+extern const workload_step MINIMIZE_STEPS[];
+extern const workload_step VIEW_STEPS[];
+extern const workload_step OPERATOR_STEPS[];
+extern const workload_step BUFFER_STEPS[];
+
+#endif
