@@ -50,5 +50,5 @@ const implicit_operations cuda_implicit = {.create = create,
                                            .reserve = reserve,
                                            .invert_blocks = invert_blocks,
                                            .solve_blocks = implicit_solve_blocks,
-                                           .spread = implicit_spread,
-                                           .collect = implicit_collect};
+                                           .scatter = implicit_scatter,
+                                           .gather = implicit_gather};

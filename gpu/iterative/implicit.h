@@ -72,10 +72,10 @@ vesta_status implicit_analyze(implicit_schur *self);
 vesta_status implicit_invert_part(implicit_schur *self, part which, const double *shift);
 
 vesta_status implicit_solve_blocks(implicit_schur *self, part which, const double *x, double *y);
-vesta_status implicit_spread(implicit_schur *self, part which, double a, const double *x, double b,
-                             double *inner);
-vesta_status implicit_collect(implicit_schur *self, part which, double a, const double *inner,
-                              double b, double *y);
+vesta_status implicit_scatter(implicit_schur *self, part which, double a, const double *x, double b,
+                              double *inner);
+vesta_status implicit_gather(implicit_schur *self, part which, double a, const double *inner,
+                             double b, double *y);
 
 #ifdef __cplusplus
 }

@@ -3,8 +3,8 @@
 
 /* One thread owns each row. */
 template <int Height, int Size>
-__global__ static void spread_kernel(const __grid_constant__ part_view view, double a,
-                                     const double *__restrict__ x, double b, double *inner)
+__global__ static void scatter_kernel(const __grid_constant__ part_view view, double a,
+                                      const double *__restrict__ x, double b, double *inner)
 {
     const block_pattern &pattern = view.pattern;
     for (int64_t row = global_thread(); row < pattern.rows; row += grid_threads()) {
@@ -28,15 +28,15 @@ __global__ static void spread_kernel(const __grid_constant__ part_view view, dou
     }
 }
 
-vesta_status implicit_spread(implicit_schur *self, part which, double a, const double *x, double b,
-                             double *inner)
+vesta_status implicit_scatter(implicit_schur *self, part which, double a, const double *x, double b,
+                              double *inner)
 {
     const part_view view(self, which);
     const int size = view.pattern.row_size == 2 ? view.extent.size : 0;
-    const auto kernel = size == 9   ? spread_kernel<2, 9>
-                        : size == 6 ? spread_kernel<2, 6>
-                        : size == 3 ? spread_kernel<2, 3>
-                                    : spread_kernel<0, 0>;
+    const auto kernel = size == 9   ? scatter_kernel<2, 9>
+                        : size == 6 ? scatter_kernel<2, 6>
+                        : size == 3 ? scatter_kernel<2, 3>
+                                    : scatter_kernel<0, 0>;
     return launch(self->device, for_threads(view.pattern.rows), kernel, view, a, x, b, inner);
 }
 
@@ -78,8 +78,8 @@ __device__ static double sum_column(const part_view &view, segment own, int size
 
 /* One thread owns each column of each segment. */
 template <int Height, int Size>
-__global__ static void collect_kernel(const __grid_constant__ part_view view,
-                                      const double *__restrict__ inner, column_result result)
+__global__ static void gather_kernel(const __grid_constant__ part_view view,
+                                     const double *__restrict__ inner, column_result result)
 {
     const int lanes = Size > 0 ? Size : view.lanes;
     for (int64_t thread = global_thread(); thread < view.segment_count * lanes;
@@ -97,17 +97,17 @@ __global__ static void collect_kernel(const __grid_constant__ part_view view,
     }
 }
 
-vesta_status implicit_collect(implicit_schur *self, part which, double a, const double *inner,
-                              double b, double *y)
+vesta_status implicit_gather(implicit_schur *self, part which, double a, const double *inner,
+                             double b, double *y)
 {
     const part_view view(self, which);
     const column_result result = {a, b, y};
     const int size = view.extent.size;
-    const auto kernel = view.pattern.symmetry != VESTA_GENERAL ? collect_kernel<SYMMETRIC, 0>
-                        : view.pattern.row_size != 2           ? collect_kernel<0, 0>
-                        : size == 9                            ? collect_kernel<2, 9>
-                        : size == 3                            ? collect_kernel<2, 3>
-                                                               : collect_kernel<2, 0>;
+    const auto kernel = view.pattern.symmetry != VESTA_GENERAL ? gather_kernel<SYMMETRIC, 0>
+                        : view.pattern.row_size != 2           ? gather_kernel<0, 0>
+                        : size == 9                            ? gather_kernel<2, 9>
+                        : size == 3                            ? gather_kernel<2, 3>
+                                                               : gather_kernel<2, 0>;
     VESTA_TRY(launch(self->device, for_threads(view.segment_count * view.lanes), kernel, view,
                      inner, result));
     return join_segments(self->device, view, result);

@@ -28,12 +28,12 @@ struct cells_by_column {
     index_pair *cells;
 };
 
-struct precise_plan {
+struct double_double_plan {
     const dense_matrix *dense;
     const block_matrix *blocks;
     cells_by_column columns;
-    precise_number *parts; /* For a dense symmetric matrix, whose lines are the first. */
-    line_plan lines[2];    /* By `transposed`. */
+    double_double *parts; /* For a dense symmetric matrix, whose lines are the first. */
+    line_plan lines[2];   /* By `transposed`. */
 };
 
 struct line_pieces {
@@ -44,7 +44,7 @@ struct line_pieces {
 struct block_lines {
     block_matrix matrix;
     cells_by_column columns;
-    precise_update update;
+    double_double_update update;
 
     __device__ line_pieces pieces(int64_t i) const
     {
@@ -59,31 +59,32 @@ struct block_lines {
         return {static_cast<int32_t>(block), starts[block], starts[block + 1]};
     }
 
-    __device__ precise_number add(int64_t i, int32_t block, int64_t piece, precise_number sum) const
+    __device__ double_double add(int64_t i, int32_t block, int64_t piece, double_double sum) const
     {
         const index_pair cell =
             update.transposed ? columns.cells[piece] : pair_of(static_cast<int32_t>(piece), block);
-        return precise_add_cell(&matrix, cell.y, cell.x, &update, i, sum);
+        return double_double_add_cell(&matrix, cell.y, cell.x, &update, i, sum);
     }
 };
 
 /* With `parts`, these are added up as they are. Otherwise `values` are multiplied by x. */
 struct dense_lines {
     const double *values;
-    const precise_number *parts;
+    const double_double *parts;
     int64_t length, line_stride, piece_stride;
-    precise_update update;
+    double_double_update update;
 
     __device__ line_pieces pieces(int64_t /*i*/) const
     {
         return {0, 0, length};
     }
 
-    __device__ precise_number add(int64_t i, int32_t /*block*/, int64_t piece,
-                                  precise_number sum) const
+    __device__ double_double add(int64_t i, int32_t /*block*/, int64_t piece,
+                                 double_double sum) const
     {
         const int64_t at = i * line_stride + piece * piece_stride;
-        return parts ? precise_sum(sum, parts[at]) : precise_fma(values[at], update.x[piece], sum);
+        return parts ? double_double_sum(sum, parts[at])
+                     : double_double_fma(values[at], update.x[piece], sum);
     }
 };
 
@@ -93,10 +94,10 @@ __device__ static bool is_long(line_pieces pieces, int lanes)
 }
 
 template <typename Lines>
-__device__ static precise_number sum_pieces(const Lines &lines, int64_t i, line_pieces pieces,
-                                            int lane, int lanes)
+__device__ static double_double sum_pieces(const Lines &lines, int64_t i, line_pieces pieces,
+                                           int lane, int lanes)
 {
-    precise_number sum = {};
+    double_double sum = {};
     for (int64_t piece = pieces.first + lane; piece < pieces.end; piece += lanes)
         sum = lines.add(i, pieces.block, piece, sum);
     return sum;
@@ -110,29 +111,29 @@ __global__ static void short_lines_kernel(Lines lines, line_plan plan)
         const auto [i, lane] = split_thread(thread, plan.lanes);
         const line_pieces pieces = i < plan.count ? lines.pieces(i) : line_pieces{};
         const bool owned = i < plan.count && !is_long(pieces, plan.lanes);
-        const precise_number sum = precise_join(
+        const double_double sum = double_double_join(
             sum_pieces(lines, i, owned ? pieces : line_pieces{}, lane, plan.lanes), plan.lanes);
         if (owned && lane == 0)
-            precise_update_entry(&lines.update, i, sum);
+            double_double_update_entry(&lines.update, i, sum);
     }
 }
 
 template <typename Lines>
 __global__ static void long_lines_kernel(Lines lines, line_plan plan)
 {
-    __shared__ precise_number warp_sums[BLOCK_THREADS / WARP];
+    __shared__ double_double warp_sums[BLOCK_THREADS / WARP];
     const int thread = static_cast<int>(threadIdx.x);
     for (int64_t item = blockIdx.x; item < plan.long_count; item += gridDim.x) {
         const int64_t i = plan.long_lines[item];
-        precise_number sum =
-            precise_join(sum_pieces(lines, i, lines.pieces(i), thread, BLOCK_THREADS), WARP);
+        double_double sum =
+            double_double_join(sum_pieces(lines, i, lines.pieces(i), thread, BLOCK_THREADS), WARP);
         if (thread % WARP == 0)
             warp_sums[thread / WARP] = sum;
         __syncthreads();
         if (thread == 0) {
             for (int warp = 1; warp < BLOCK_THREADS / WARP; warp++)
-                sum = precise_sum(sum, warp_sums[warp]);
-            precise_update_entry(&lines.update, i, sum);
+                sum = double_double_sum(sum, warp_sums[warp]);
+            double_double_update_entry(&lines.update, i, sum);
         }
         __syncthreads();
     }
@@ -162,7 +163,7 @@ static vesta_status plan_lines(backend *self, Lines lines, int64_t count, int64_
     return list_owners(self, device, count, list.starts, list.total, &plan->long_lines);
 }
 
-static dense_lines lines_of_dense(const precise_plan *plan, precise_update update)
+static dense_lines lines_of_dense(const double_double_plan *plan, double_double_update update)
 {
     const dense_matrix *matrix = plan->dense;
     if (matrix->symmetry != VESTA_GENERAL)
@@ -177,9 +178,9 @@ static dense_lines lines_of_dense(const precise_plan *plan, precise_update updat
 }
 
 static vesta_status plan_direction(backend *self, bool transposed, arena *device,
-                                   precise_plan *plan)
+                                   double_double_plan *plan)
 {
-    const precise_update update = {transposed, 1, nullptr, nullptr};
+    const double_double_update update = {transposed, 1, nullptr, nullptr};
     line_plan *lines = &plan->lines[transposed];
     if (plan->dense) {
         const dense_lines dense = lines_of_dense(plan, update);
@@ -195,10 +196,10 @@ static vesta_status plan_direction(backend *self, bool transposed, arena *device
 
 static vesta_status plan_products(backend *self, const dense_matrix *dense,
                                   const block_matrix *blocks, arena *host, arena *device,
-                                  precise_plan **created)
+                                  double_double_plan **created)
 {
     VESTA_TRY(ARENA_ARRAY(host, *created, 1));
-    precise_plan *plan = *created;
+    double_double_plan *plan = *created;
     *plan = {dense, blocks, {}, nullptr, {}};
     if (blocks) {
         scratch_arena scratch(self);
@@ -216,7 +217,8 @@ static vesta_status plan_products(backend *self, const dense_matrix *dense,
     return plan_direction(self, true, device, plan);
 }
 
-static vesta_status multiply(backend *self, const precise_plan *plan, precise_update update)
+static vesta_status multiply(backend *self, const double_double_plan *plan,
+                             double_double_update update)
 {
     if (plan->parts) {
         VESTA_TRY(triangle_multiply(self, plan->dense, update.x, plan->parts));
@@ -232,13 +234,14 @@ static vesta_status multiply(backend *self, const precise_plan *plan, precise_up
     return VESTA_OK;
 }
 
-static vesta_status add_step(backend *self, int64_t count, const precise_number *x, double a,
-                             const double *step, precise_number *y)
+static vesta_status add_step(backend *self, int64_t count, const double_double *x, double a,
+                             const double *step, double_double *y)
 {
-    return for_each(self, count, [=] __device__(int64_t i) { y[i] = precise_step(x, a, step, i); });
+    return for_each(self, count,
+                    [=] __device__(int64_t i) { y[i] = double_double_step(x, a, step, i); });
 }
 
-static vesta_status round_all(backend *self, int64_t count, const precise_number *x, double *y)
+static vesta_status round_all(backend *self, int64_t count, const double_double *x, double *y)
 {
     return for_each(self, count, [=] __device__(int64_t i) { y[i] = x[i].high; });
 }
@@ -269,5 +272,5 @@ static vesta_status finish_residual(backend *self, int64_t count, residual_terms
                   reinterpret_cast<unsigned long long *>(largest));
 }
 
-const precise_operations cuda_precise = {plan_products, multiply, add_step, round_all,
-                                         finish_residual};
+const double_double_operations cuda_double_double = {plan_products, multiply, add_step, round_all,
+                                                     finish_residual};

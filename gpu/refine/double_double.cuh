@@ -6,11 +6,11 @@
 #include "gpu/common/launch.cuh"
 
 /* Gives each of `lanes` neighbours, a power of two, their total. */
-__device__ inline precise_number precise_join(precise_number sum, int lanes)
+__device__ inline double_double double_double_join(double_double sum, int lanes)
 {
     for (int distance = lanes / 2; distance > 0; distance /= 2)
-        sum = precise_sum(sum, {__shfl_xor_sync(ALL_LANES, sum.high, distance),
-                                __shfl_xor_sync(ALL_LANES, sum.low, distance)});
+        sum = double_double_sum(sum, {__shfl_xor_sync(ALL_LANES, sum.high, distance),
+                                      __shfl_xor_sync(ALL_LANES, sum.low, distance)});
     return sum;
 }
 
@@ -18,7 +18,7 @@ __device__ inline precise_number precise_join(precise_number sum, int lanes)
 int64_t triangle_parts(const dense_matrix *matrix);
 
 /* Writes those vectors, one after another, and reads each stored entry once. */
-vesta_status triangle_multiply(backend *self, const dense_matrix *matrix, const precise_number *x,
-                               precise_number *parts);
+vesta_status triangle_multiply(backend *self, const dense_matrix *matrix, const double_double *x,
+                               double_double *parts);
 
 #endif

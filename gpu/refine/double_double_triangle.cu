@@ -1,5 +1,5 @@
 /*
- * The precise product with a dense symmetric matrix, seen as column-major. One warp owns each
+ * The double-double product with a dense symmetric matrix, seen as column-major. One warp owns each
  * square tile of the stored triangle, and writes its sums along rows and along columns to separate
  * parts.
  */
@@ -14,8 +14,8 @@ struct triangle_job {
     int64_t order, leading;
     int tiles; /* along each side */
     bool lower;
-    const precise_number *x;
-    precise_number *parts;
+    const double_double *x;
+    double_double *parts;
 };
 
 /* This lane's entries of column j, which are WARP rows apart; zero outside the triangle. */
@@ -36,13 +36,13 @@ __device__ static void multiply_tile(const triangle_job &job, int64_t tile_row, 
     const int lane = static_cast<int>(threadIdx.x % WARP);
     const int64_t top = tile_row * TILE + lane;
     const int64_t end = min((tile_column + 1) * TILE, job.order);
-    precise_number *row_part = job.parts + (tile_column + !job.lower) * job.order;
-    precise_number *column_part = job.parts + (tile_row + job.lower) * job.order;
-    precise_number row_factors[LANE_ROWS];
-    precise_number row_sums[LANE_ROWS] = {};
+    double_double *row_part = job.parts + (tile_column + !job.lower) * job.order;
+    double_double *column_part = job.parts + (tile_row + job.lower) * job.order;
+    double_double row_factors[LANE_ROWS];
+    double_double row_sums[LANE_ROWS] = {};
 #pragma unroll
     for (int64_t k = 0; k < LANE_ROWS; k++)
-        row_factors[k] = top + k * WARP < job.order ? job.x[top + k * WARP] : precise_number{};
+        row_factors[k] = top + k * WARP < job.order ? job.x[top + k * WARP] : double_double{};
 
     double next[LANE_ROWS];
     load_column(job, top, tile_column * TILE, next);
@@ -51,16 +51,16 @@ __device__ static void multiply_tile(const triangle_job &job, int64_t tile_row, 
 #pragma unroll
         for (int k = 0; k < LANE_ROWS; k++)
             entries[k] = next[k];
-        const precise_number factor = job.x[j];
+        const double_double factor = job.x[j];
         load_column(job, top, j + 1, next);
         const auto diagonal = static_cast<int>(j - top);
-        precise_number sum = {};
+        double_double sum = {};
 #pragma unroll
         for (int k = 0; k < LANE_ROWS; k++) {
-            row_sums[k] = precise_fma(entries[k], factor, row_sums[k]);
-            sum = precise_fma(k * WARP == diagonal ? 0 : entries[k], row_factors[k], sum);
+            row_sums[k] = double_double_fma(entries[k], factor, row_sums[k]);
+            sum = double_double_fma(k * WARP == diagonal ? 0 : entries[k], row_factors[k], sum);
         }
-        sum = precise_join(sum, WARP);
+        sum = double_double_join(sum, WARP);
         if (lane == 0)
             column_part[j] = sum;
     }
@@ -88,8 +88,8 @@ int64_t triangle_parts(const dense_matrix *matrix)
     return divide_up(matrix->rows, TILE) + 1;
 }
 
-vesta_status triangle_multiply(backend *self, const dense_matrix *matrix, const precise_number *x,
-                               precise_number *parts)
+vesta_status triangle_multiply(backend *self, const dense_matrix *matrix, const double_double *x,
+                               double_double *parts)
 {
     const int64_t tiles = divide_up(matrix->rows, TILE);
     const bool lower =

@@ -188,7 +188,7 @@ vesta_status cuda_backend_create(const vesta_context_options *options, backend *
                            .matrices = &cuda_matrices,
                            .views = &cuda_views,
                            .covariance = &cuda_covariance,
-                           .precise = &cuda_precise,
+                           .double_double = &cuda_double_double,
                            .schur = &cuda_schur,
                            .implicit = &cuda_implicit,
                            .cholesky = &cuda_cholesky,

@@ -58,7 +58,7 @@ extern const struct stream_operations cuda_streams;
 extern const struct vector_operations cuda_vectors;
 extern const struct matrix_operations cuda_matrices;
 extern const struct view_operations cuda_views;
-extern const struct precise_operations cuda_precise;
+extern const struct double_double_operations cuda_double_double;
 extern const struct schur_operations cuda_schur;
 extern const struct implicit_operations cuda_implicit;
 extern const struct cholesky_operations cuda_cholesky;

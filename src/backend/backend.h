@@ -25,7 +25,7 @@ typedef struct backend {
     const struct view_operations *views;
     const struct schur_operations *schur;
     const struct implicit_operations *implicit;
-    const struct precise_operations *precise;
+    const struct double_double_operations *double_double;
     const struct cholesky_operations *cholesky;
     const struct qr_operations *qr;
     const struct covariance_operations *covariance;

@@ -66,12 +66,12 @@ typedef struct implicit_operations {
     vesta_status (*solve_blocks)(implicit_schur *self, part which, const double *x, double *y);
 
     /* inner = a R_part x + b inner.  Only for a general matrix. */
-    vesta_status (*spread)(implicit_schur *self, part which, double a, const double *x, double b,
-                           double *inner);
+    vesta_status (*scatter)(implicit_schur *self, part which, double a, const double *x, double b,
+                            double *inner);
 
     /* y = a C_part inner + b y */
-    vesta_status (*collect)(implicit_schur *self, part which, double a, const double *inner,
-                            double b, double *y);
+    vesta_status (*gather)(implicit_schur *self, part which, double a, const double *inner,
+                           double b, double *y);
 } implicit_operations;
 
 #endif

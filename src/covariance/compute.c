@@ -110,8 +110,8 @@ static vesta_status find_values(vesta_covariance *self, double *values)
         return VESTA_OK;
 
     report->source = VESTA_COVARIANCE_FROM_DOUBLE_DOUBLE;
-    return covariance_compute_precisely(self->solver, &self->surveyor, &self->plan, values,
-                                        &report->condition);
+    return covariance_compute_in_double_double(self->solver, &self->surveyor, &self->plan, values,
+                                               &report->condition);
 }
 
 static vesta_status find_undetermined(vesta_covariance *self)

@@ -8,34 +8,37 @@
 #include "backend/front_plan.h"
 #include "formulas/double_double_products.h"
 
-typedef struct precise_cholesky {
+typedef struct double_double_cholesky {
     front_plan plan;
     int threads;
     int32_t *steps;  /* [columns] the step of each of the input's columns */
     int32_t *owners; /* [columns] the front that eliminates each step */
     /* The plan's panels: first of the matrix, then of L with D on its diagonal, then of Z. */
-    precise_number *entries;
+    double_double *entries;
     int64_t largest_front;
-    precise_number *weights, *sums; /* [largest_front] */
-} precise_cholesky;
+    double_double *weights, *sums; /* [largest_front] */
+} double_double_cholesky;
 
 /* Starts with a matrix of zeros. The arena owns what it allocates, and the plan outlives it. */
-VESTA_NODISCARD vesta_status precise_cholesky_init(precise_cholesky *self, const front_plan *plan,
-                                                   int threads, arena *host);
+VESTA_NODISCARD vesta_status double_double_cholesky_init(double_double_cholesky *self,
+                                                         const front_plan *plan, int threads,
+                                                         arena *host);
 
 /* Entry (a, b) or its mirror image. NULL outside the pattern of L. */
-precise_number *precise_cholesky_entry(const precise_cholesky *self, int32_t a, int32_t b);
+double_double *double_double_cholesky_entry(const double_double_cholesky *self, int32_t a,
+                                            int32_t b);
 
 /* Adds weight * x to a column, in the `count` ascending `rows`, of which the first is its own. */
-void precise_cholesky_add(const precise_cholesky *self, const int32_t *rows, int32_t count,
-                          precise_number weight, const precise_number *x);
+void double_double_cholesky_add(const double_double_cholesky *self, const int32_t *rows,
+                                int32_t count, double_double weight, const double_double *x);
 
 /* Returns the first step whose pivot is not positive, or -1. */
-int32_t precise_cholesky_factor(const precise_cholesky *self);
+int32_t double_double_cholesky_factor(const double_double_cholesky *self);
 
-void precise_cholesky_solve(const precise_cholesky *self, precise_number *x);
+void double_double_cholesky_solve(const double_double_cholesky *self, double_double *x);
 
 /* Replaces the factor by the entries of the inverse Z that lie in its pattern. */
-VESTA_NODISCARD vesta_status precise_cholesky_invert(const precise_cholesky *self, arena *host);
+VESTA_NODISCARD vesta_status double_double_cholesky_invert(const double_double_cholesky *self,
+                                                           arena *host);
 
 #endif

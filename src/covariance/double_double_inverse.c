@@ -15,7 +15,7 @@
 #include <string.h>
 
 /* Of one core. The fronts follow one another, so their chain costs nothing more. */
-static const front_costs precise_costs = {
+static const front_costs double_double_costs = {
     .front_seconds = 1e-7, .entry_seconds = 5e-9, .flop_seconds = 5e-10};
 
 enum {
@@ -23,24 +23,24 @@ enum {
     INVERSE_STEPS = 3
 };
 
-typedef struct precise_covariance {
+typedef struct double_double_covariance {
     const vesta_solver *solver;
     surveyor *surveyed;
     arena host;
     scaled_rows rows;
     uint8_t *dependent; /* [columns] */
-    precise_cholesky factor;
-    precise_number *vector; /* [columns] by step */
+    double_double_cholesky factor;
+    double_double *vector; /* [columns] by step */
     double condition;
-} precise_covariance;
+} double_double_covariance;
 
-static bool is_constant(const precise_covariance *self, int32_t block)
+static bool is_constant(const double_double_covariance *self, int32_t block)
 {
     return self->rows.scales[matrix_block_start(self->solver->matrix, block)] == 0;
 }
 
 /* What the solver eliminates goes first here too. */
-static vesta_status plan_sparse_fronts(precise_covariance *self, front_plan *plan)
+static vesta_status plan_sparse_fronts(double_double_covariance *self, front_plan *plan)
 {
     const vesta_matrix *matrix = self->solver->matrix;
     const block_partition *partition = &self->solver->partition;
@@ -57,12 +57,12 @@ static vesta_status plan_sparse_fronts(precise_covariance *self, front_plan *pla
     if (matrix->symmetry == VESTA_GENERAL)
         VESTA_TRY(normal_pattern_create(&matrix->pattern, constant, &self->host, &pattern));
     const plan_options options = {VESTA_ORDERING_AUTO,
-                                  partition->eliminated_blocks > 0 ? groups : NULL, precise_costs,
-                                  context_threads(matrix->context)};
+                                  partition->eliminated_blocks > 0 ? groups : NULL,
+                                  double_double_costs, context_threads(matrix->context)};
     return front_plan_create(&pattern, &options, &self->host, plan);
 }
 
-static vesta_status create_factor(precise_covariance *self)
+static vesta_status create_factor(double_double_covariance *self)
 {
     const vesta_matrix *matrix = self->solver->matrix;
     const int32_t order = (int32_t)matrix->columns;
@@ -70,8 +70,8 @@ static vesta_status create_factor(precise_covariance *self)
     VESTA_TRY(matrix->is_dense ? front_plan_dense(order, order, &self->host, &plan)
                                : plan_sparse_fronts(self, &plan));
     VESTA_TRY(ARENA_ARRAY(&self->host, self->vector, order));
-    return precise_cholesky_init(&self->factor, &plan, context_threads(matrix->context),
-                                 &self->host);
+    return double_double_cholesky_init(&self->factor, &plan, context_threads(matrix->context),
+                                       &self->host);
 }
 
 /* One row's entries in the order of their steps. */
@@ -79,10 +79,10 @@ typedef struct sorted_row {
     int32_t count;
     int64_t *keys;
     int32_t *steps;
-    precise_number *values;
+    double_double *values;
 } sorted_row;
 
-static void sort_row(const precise_covariance *self, int64_t row, sorted_row *sorted)
+static void sort_row(const double_double_covariance *self, int64_t row, sorted_row *sorted)
 {
     const scaled_rows *rows = &self->rows;
     const int64_t first = rows->starts[row];
@@ -92,12 +92,12 @@ static void sort_row(const precise_covariance *self, int64_t row, sorted_row *so
     sort_keys(sorted->keys, sorted->count);
     for (int32_t k = 0; k < sorted->count; k++) {
         sorted->steps[k] = key_rank(sorted->keys[k]);
-        sorted->values[k] = precise_of(rows->values[first + key_index(sorted->keys[k])]);
+        sorted->values[k] = double_double_of(rows->values[first + key_index(sorted->keys[k])]);
     }
 }
 
 /* A row of J adds its outer product, and one of A itself. */
-static vesta_status add_rows(precise_covariance *self)
+static vesta_status add_rows(double_double_covariance *self)
 {
     const vesta_matrix *matrix = self->solver->matrix;
     sorted_row sorted = {.values = self->vector};
@@ -108,24 +108,25 @@ static vesta_status add_rows(precise_covariance *self)
         for (int32_t k = 0; k < sorted.count; k++) {
             const bool general = matrix->symmetry == VESTA_GENERAL;
             if (general || sorted.steps[k] == self->factor.steps[row])
-                precise_cholesky_add(&self->factor, sorted.steps + k, sorted.count - k,
-                                     general ? sorted.values[k]
-                                             : precise_of(self->rows.scales[row]),
-                                     sorted.values + k);
+                double_double_cholesky_add(&self->factor, sorted.steps + k, sorted.count - k,
+                                           general ? sorted.values[k]
+                                                   : double_double_of(self->rows.scales[row]),
+                                           sorted.values + k);
         }
     }
     return VESTA_OK;
 }
 
 /* Adds the damping, and ties down the columns that are constant or dependent. */
-static void add_diagonal(const precise_covariance *self)
+static void add_diagonal(const double_double_covariance *self)
 {
     const scaled_rows *rows = &self->rows;
     for (int64_t j = 0; j < rows->matrix->columns; j++) {
         const bool tied = self->dependent[j] || rows->scales[j] == 0;
-        const precise_number added =
-            precise_of(rows->shift[j] + (tied ? tie_for(rows->diagonal[j]) : 0));
-        precise_cholesky_add(&self->factor, &self->factor.steps[j], 1, precise_of(1), &added);
+        const double_double added =
+            double_double_of(rows->shift[j] + (tied ? tie_for(rows->diagonal[j]) : 0));
+        double_double_cholesky_add(&self->factor, &self->factor.steps[j], 1, double_double_of(1),
+                                   &added);
     }
 }
 
@@ -133,17 +134,17 @@ static void add_diagonal(const precise_covariance *self)
  * Sets the condition to the largest eigenvalue of the inverse at a unit diagonal, and returns the
  * column that has most of its eigenvector.
  */
-static int64_t estimate_condition(precise_covariance *self)
+static int64_t estimate_condition(double_double_covariance *self)
 {
     const int64_t columns = self->solver->matrix->columns;
     const int32_t *steps = self->factor.steps;
     const double *diagonal = self->rows.diagonal;
-    precise_number *x = self->vector;
+    double_double *x = self->vector;
     int64_t weakest = 0;
     for (int64_t j = 0; j < columns; j++)
-        x[steps[j]] = precise_of(scramble_signed(j) * sqrt(diagonal[j]));
+        x[steps[j]] = double_double_of(scramble_signed(j) * sqrt(diagonal[j]));
     for (int step = 0; step < INVERSE_STEPS; step++) {
-        precise_cholesky_solve(&self->factor, x);
+        double_double_cholesky_solve(&self->factor, x);
         double squares = 0;
         double largest = 0;
         for (int64_t j = 0; j < columns; j++) {
@@ -154,19 +155,19 @@ static int64_t estimate_condition(precise_covariance *self)
         }
         self->condition = sqrt(squares);
         for (int64_t j = 0; squares > 0 && j < columns; j++)
-            x[steps[j]] = precise_of(diagonal[j] * x[steps[j]].high / self->condition);
+            x[steps[j]] = double_double_of(diagonal[j] * x[steps[j]].high / self->condition);
     }
     return weakest;
 }
 
 /* Equal terms all round the same way, so the error of a sum can grow with their count. */
-static double largest_condition(const precise_covariance *self)
+static double largest_condition(const double_double_covariance *self)
 {
     const double rounding = DOUBLE_DOUBLE_ROUNDING * (double)(self->surveyed->tallest_block + 1);
     return fmin(singular_condition(self->solver->matrix), COVARIANCE_TOLERANCE / rounding);
 }
 
-static vesta_status factor(precise_covariance *self)
+static vesta_status factor(double_double_covariance *self)
 {
     const vesta_matrix *matrix = self->solver->matrix;
     VESTA_TRY(scaled_rows_read(&self->rows, self->solver, NULL, &self->host));
@@ -174,7 +175,7 @@ static vesta_status factor(precise_covariance *self)
     VESTA_TRY(create_factor(self));
     VESTA_TRY(add_rows(self));
     add_diagonal(self);
-    const int32_t failed = precise_cholesky_factor(&self->factor);
+    const int32_t failed = double_double_cholesky_factor(&self->factor);
     const int32_t *order = self->factor.plan.order;
     const int64_t column = failed < 0 ? estimate_condition(self) : order ? order[failed] : failed;
     if (self->condition <= largest_condition(self))
@@ -188,40 +189,42 @@ static vesta_status factor(precise_covariance *self)
 }
 
 /* p' inverse(H) p */
-static double inverse_form(const precise_covariance *self, const double *p)
+static double inverse_form(const double_double_covariance *self, const double *p)
 {
     const int64_t columns = self->solver->matrix->columns;
     const double *scales = self->rows.scales;
     for (int64_t j = 0; j < columns; j++)
-        self->vector[self->factor.steps[j]] = precise_of(scales[j] > 0 ? scales[j] * p[j] : 0);
-    precise_cholesky_solve(&self->factor, self->vector);
+        self->vector[self->factor.steps[j]] =
+            double_double_of(scales[j] > 0 ? scales[j] * p[j] : 0);
+    double_double_cholesky_solve(&self->factor, self->vector);
     double form = 0;
     for (int64_t j = 0; j < columns; j++)
         form += scales[j] > 0 ? scales[j] * p[j] * self->vector[self->factor.steps[j]].high : 0;
     return form;
 }
 
-static const precise_number *entry_of(const precise_covariance *self, int64_t row, int64_t column)
+static const double_double *entry_of(const double_double_covariance *self, int64_t row,
+                                     int64_t column)
 {
-    return precise_cholesky_entry(&self->factor, self->factor.steps[row],
-                                  self->factor.steps[column]);
+    return double_double_cholesky_entry(&self->factor, self->factor.steps[row],
+                                        self->factor.steps[column]);
 }
 
-static double unscaled(const precise_covariance *self, int64_t row, int64_t column,
-                       precise_number entry)
+static double unscaled(const double_double_covariance *self, int64_t row, int64_t column,
+                       double_double entry)
 {
     return entry.high * self->rows.scales[row] * self->rows.scales[column];
 }
 
 /* Whether a pair lies in the factor's pattern. Then all its entries do. */
-static bool is_in_pattern(const precise_covariance *self, block_pair pair)
+static bool is_in_pattern(const double_double_covariance *self, block_pair pair)
 {
     const vesta_matrix *matrix = self->solver->matrix;
     return entry_of(self, matrix_block_start(matrix, pair.row_block),
                     matrix_block_start(matrix, pair.column_block)) != NULL;
 }
 
-static void copy_from_inverse(const precise_covariance *self, block_pair pair, double *values)
+static void copy_from_inverse(const double_double_covariance *self, block_pair pair, double *values)
 {
     const vesta_matrix *matrix = self->solver->matrix;
     double *to = values + pair.offset;
@@ -233,7 +236,7 @@ static void copy_from_inverse(const precise_covariance *self, block_pair pair, d
 }
 
 /* Writes the row or column of a pair that the solution for the `k`th column of `block` gives. */
-static void copy_from_solution(const precise_covariance *self, block_pair pair, int32_t block,
+static void copy_from_solution(const double_double_covariance *self, block_pair pair, int32_t block,
                                int64_t k, double *values)
 {
     const vesta_matrix *matrix = self->solver->matrix;
@@ -248,7 +251,7 @@ static void copy_from_solution(const precise_covariance *self, block_pair pair, 
     }
 }
 
-static vesta_status solve_for_pairs(precise_covariance *self, const covariance_plan *plan,
+static vesta_status solve_for_pairs(double_double_covariance *self, const covariance_plan *plan,
                                     double *values)
 {
     const vesta_matrix *matrix = self->solver->matrix;
@@ -267,7 +270,7 @@ static vesta_status solve_for_pairs(precise_covariance *self, const covariance_p
         for (int64_t k = 0; k < matrix_block_size(matrix, block); k++) {
             memset(self->vector, 0, (size_t)matrix->columns * sizeof *self->vector);
             self->vector[self->factor.steps[matrix_block_start(matrix, block) + k]].high = 1;
-            precise_cholesky_solve(&self->factor, self->vector);
+            double_double_cholesky_solve(&self->factor, self->vector);
             for (end = first; end < count && solved[end].block == block; end++)
                 copy_from_solution(self, plan->pairs[solved[end].pair], block, k, values);
         }
@@ -275,7 +278,8 @@ static vesta_status solve_for_pairs(precise_covariance *self, const covariance_p
     return VESTA_OK;
 }
 
-static vesta_status compute(precise_covariance *self, const covariance_plan *plan, double *values)
+static vesta_status compute(double_double_covariance *self, const covariance_plan *plan,
+                            double *values)
 {
     vesta_context *context = self->solver->matrix->context;
     const double *probe = self->surveyed->survey.probe;
@@ -285,7 +289,7 @@ static vesta_status compute(precise_covariance *self, const covariance_plan *pla
     if (!context_shares_host_memory(context))
         VESTA_TRY(ARENA_ARRAY(&self->host, on_host, plan->value_count));
     VESTA_TRY(solve_for_pairs(self, plan, on_host));
-    VESTA_TRY(precise_cholesky_invert(&self->factor, &self->host));
+    VESTA_TRY(double_double_cholesky_invert(&self->factor, &self->host));
     for (int64_t k = 0; k < plan->pair_count; k++)
         if (is_in_pattern(self, plan->pairs[k]))
             copy_from_inverse(self, plan->pairs[k], on_host);
@@ -293,11 +297,11 @@ static vesta_status compute(precise_covariance *self, const covariance_plan *pla
                          bytes_of_doubles(plan->value_count));
 }
 
-vesta_status covariance_compute_precisely(const vesta_solver *solver, surveyor *surveyed,
-                                          const covariance_plan *plan, double *values,
-                                          double *condition)
+vesta_status covariance_compute_in_double_double(const vesta_solver *solver, surveyor *surveyed,
+                                                 const covariance_plan *plan, double *values,
+                                                 double *condition)
 {
-    precise_covariance self = {solver, surveyed, .condition = HUGE_VAL};
+    double_double_covariance self = {solver, surveyed, .condition = HUGE_VAL};
     vesta_status status = factor(&self);
     if (status == VESTA_OK && values)
         status = compute(&self, plan, values);

@@ -11,9 +11,9 @@
  *
  * VESTA_NOT_POSITIVE_DEFINITE means that rounding the matrix's entries might make it singular.
  */
-VESTA_NODISCARD vesta_status covariance_compute_precisely(const vesta_solver *solver,
-                                                          surveyor *surveyed,
-                                                          const covariance_plan *plan,
-                                                          double *values, double *condition);
+VESTA_NODISCARD vesta_status covariance_compute_in_double_double(const vesta_solver *solver,
+                                                                 surveyor *surveyed,
+                                                                 const covariance_plan *plan,
+                                                                 double *values, double *condition);
 
 #endif

@@ -100,7 +100,7 @@ vesta_status factor_check_residual(const factor_check *self, const block_survey 
     }
     residual_workspace residuals = self->residuals;
     residuals.diagonal = survey->diagonal; /* It serves only measures that are not read here. */
-    VESTA_TRY(device->precise->add(device, matrix->columns, NULL, 1, x, self->widened));
+    VESTA_TRY(device->double_double->add(device, matrix->columns, NULL, 1, x, self->widened));
     return residual_queue(&residuals, (right_side){.g = g}, survey->tied_shift, self->widened, NULL,
                           self->side);
 }

@@ -13,7 +13,7 @@ typedef struct factor_check {
     double *image; /* [rows] J x, for a general matrix. */
     /* For a symmetric one. */
     residual_workspace residuals;
-    precise_number *widened; /* [columns] */
+    double_double *widened; /* [columns] */
 } factor_check;
 
 /* The arenas own what it allocates. */

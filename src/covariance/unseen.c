@@ -18,11 +18,11 @@
 static const double unseen_share = 1e-14;
 
 typedef struct block_gram {
-    precise_number *square; /* Row-major; the lower triangle is used. */
+    double_double *square; /* Row-major; the lower triangle is used. */
     int64_t first, size, rows;
 } block_gram;
 
-static precise_number *gram_entry(const block_gram *gram, int64_t i, int64_t j)
+static double_double *gram_entry(const block_gram *gram, int64_t i, int64_t j)
 {
     return &gram->square[larger(i, j) * gram->size + smaller(i, j)];
 }
@@ -35,10 +35,10 @@ static void add_row(block_gram *gram, const double *row)
         largest = fabs(row[j]) > largest ? fabs(row[j]) : largest;
     const double scale = unit_scale(largest);
     for (int64_t i = 0; i < gram->size; i++) {
-        precise_number *sums = gram_entry(gram, i, 0);
+        double_double *sums = gram_entry(gram, i, 0);
         for (int64_t j = 0; j <= i; j++)
-            sums[j] = precise_add_product(sums[j], precise_of(scale * row[i]),
-                                          precise_of(scale * row[j]));
+            sums[j] = double_double_add_product(sums[j], double_double_of(scale * row[i]),
+                                                double_double_of(scale * row[j]));
     }
     gram->rows++;
 }
@@ -63,14 +63,15 @@ static void eliminate(const block_gram *gram, const double *norms, uint8_t *left
     for (int64_t best = largest_share(gram, norms, left); best >= 0;
          best = largest_share(gram, norms, left)) {
         left[best] = 0;
-        const precise_number weight =
-            precise_negative(precise_reciprocal(*gram_entry(gram, best, best)));
+        const double_double weight =
+            double_double_negative(double_double_reciprocal(*gram_entry(gram, best, best)));
         for (int64_t i = 0; i < gram->size; i++) {
-            const precise_number multiple = precise_product(*gram_entry(gram, i, best), weight);
+            const double_double multiple =
+                double_double_product(*gram_entry(gram, i, best), weight);
             for (int64_t j = 0; left[i] && j <= i; j++)
                 if (left[j])
-                    *gram_entry(gram, i, j) = precise_add_product(*gram_entry(gram, i, j), multiple,
-                                                                  *gram_entry(gram, j, best));
+                    *gram_entry(gram, i, j) = double_double_add_product(
+                        *gram_entry(gram, i, j), multiple, *gram_entry(gram, j, best));
         }
     }
 }
@@ -82,9 +83,9 @@ static void examine_block(const scaled_rows *rows, const block_gram *gram, doubl
     const bool general = rows->matrix->symmetry == VESTA_GENERAL;
     for (int64_t j = 0; j < gram->size; j++) {
         const double shift = rows->shift[gram->first + j];
-        precise_number *diagonal = gram_entry(gram, j, j);
-        *diagonal =
-            precise_add_product(*diagonal, precise_of(shift), precise_of(general ? 1 : shift));
+        double_double *diagonal = gram_entry(gram, j, j);
+        *diagonal = double_double_add_product(*diagonal, double_double_of(shift),
+                                              double_double_of(general ? 1 : shift));
         norms[j] = diagonal->high;
         dependent[j] = rows->scales[gram->first + j] > 0;
     }
@@ -97,7 +98,7 @@ static vesta_status examine(const scaled_rows *rows, arena *scratch, uint8_t *de
     const int64_t blocks = matrix_column_blocks(matrix);
     block_gram *grams = NULL;
     int32_t *block_of = NULL;
-    precise_number *squares = NULL;
+    double_double *squares = NULL;
     double *norms = NULL;
     int64_t entries = 0;
     for (int64_t block = 0; block < blocks; block++)

@@ -32,10 +32,10 @@ SHARED_FORMULA void rebase_row(const basis_change *change, int64_t row)
         const double *from = change->matrix.values + offset;
         const double *basis = basis_of(&change->survey, block);
         for (int64_t j = 0; j < size; j++) {
-            precise_number sum = {basis ? 0 : from[j], 0};
+            double_double sum = {basis ? 0 : from[j], 0};
             for (int64_t k = 0; basis && k < size; k++) {
-                const precise_number entry = {from[k], 0};
-                sum = precise_fma(basis[k * size + j], entry, sum);
+                const double_double entry = {from[k], 0};
+                sum = double_double_fma(basis[k * size + j], entry, sum);
             }
             change->values[offset + j] = sum.high + sum.low;
         }

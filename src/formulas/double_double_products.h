@@ -10,35 +10,36 @@
 
 #define DOUBLE_DOUBLE_ROUNDING 0x1p-106
 
-static inline precise_number precise_of(double value)
+static inline double_double double_double_of(double value)
 {
-    return (precise_number){value, 0};
+    return (double_double){value, 0};
 }
 
-static inline precise_number precise_negative(precise_number a)
+static inline double_double double_double_negative(double_double a)
 {
-    return (precise_number){-a.high, -a.low};
+    return (double_double){-a.high, -a.low};
 }
 
 /* sum + a b */
-static inline precise_number precise_add_product(precise_number sum, precise_number a,
-                                                 precise_number b)
+static inline double_double double_double_add_product(double_double sum, double_double a,
+                                                      double_double b)
 {
     sum.low = fma(a.low, b.high, sum.low);
-    return precise_normalize(precise_fma(a.high, b, sum));
+    return double_double_normalize(double_double_fma(a.high, b, sum));
 }
 
-static inline precise_number precise_product(precise_number a, precise_number b)
+static inline double_double double_double_product(double_double a, double_double b)
 {
-    return precise_add_product(precise_of(0), a, b);
+    return double_double_add_product(double_double_of(0), a, b);
 }
 
 /* One step of Newton's method from the reciprocal in FP64. */
-static inline precise_number precise_reciprocal(precise_number a)
+static inline double_double double_double_reciprocal(double_double a)
 {
-    const precise_number guess = precise_of(1 / a.high);
-    const precise_number shortfall = precise_add_product(precise_of(1), precise_negative(a), guess);
-    return precise_add_product(guess, guess, shortfall);
+    const double_double guess = double_double_of(1 / a.high);
+    const double_double shortfall =
+        double_double_add_product(double_double_of(1), double_double_negative(a), guess);
+    return double_double_add_product(guess, guess, shortfall);
 }
 
 #endif

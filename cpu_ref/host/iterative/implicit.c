@@ -88,25 +88,26 @@ static vesta_status solve_blocks(implicit_schur *self, part which, const double 
     return VESTA_OK;
 }
 
-static vesta_status spread(implicit_schur *self, part which, double a, const double *x, double b,
-                           double *inner)
+static vesta_status scatter(implicit_schur *self, part which, double a, const double *x, double b,
+                            double *inner)
 {
     const block_pattern *pattern = &self->matrix->pattern;
     const int shares = host_shares(self->threads);
 #pragma omp parallel for schedule(dynamic) num_threads(self->threads)
     for (int share = 0; share < shares; share++)
-        host_spread(self, which, host_share(pattern->row_cells, pattern->row_blocks, share, shares),
-                    a, x, b, inner);
+        host_scatter(self, which,
+                     host_share(pattern->row_cells, pattern->row_blocks, share, shares), a, x, b,
+                     inner);
     return VESTA_OK;
 }
 
-static vesta_status collect(implicit_schur *self, part which, double a, const double *inner,
-                            double b, double *y)
+static vesta_status gather(implicit_schur *self, part which, double a, const double *inner,
+                           double b, double *y)
 {
     const int shares = shares_of(self);
 #pragma omp parallel for schedule(dynamic) num_threads(self->threads)
     for (int share = 0; share < shares; share++)
-        host_collect(self, which, part_share(self, which, share, shares), a, inner, b, y);
+        host_gather(self, which, part_share(self, which, share, shares), a, inner, b, y);
     return VESTA_OK;
 }
 
@@ -116,6 +117,6 @@ const implicit_operations host_implicit_operations = {
     .reserve = reserve,
     .invert_blocks = invert_blocks,
     .solve_blocks = solve_blocks,
-    .spread = spread,
-    .collect = collect,
+    .scatter = scatter,
+    .gather = gather,
 };

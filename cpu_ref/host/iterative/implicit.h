@@ -27,10 +27,10 @@ int64_t host_invert_blocks(const implicit_schur *self, part which, index_range p
                            const double *shift, double *scratch); /* INT64_MAX for no failure */
 void host_solve_blocks(const implicit_schur *self, part which, index_range positions,
                        const double *x, double *y);
-void host_spread(const implicit_schur *self, part which, index_range rows, double a,
-                 const double *x, double b, double *inner);
-void host_collect(const implicit_schur *self, part which, index_range positions, double a,
-                  const double *inner, double b, double *y);
+void host_scatter(const implicit_schur *self, part which, index_range rows, double a,
+                  const double *x, double b, double *inner);
+void host_gather(const implicit_schur *self, part which, index_range positions, double a,
+                 const double *inner, double b, double *y);
 
 #ifdef __cplusplus
 }

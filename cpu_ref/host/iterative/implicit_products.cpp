@@ -95,8 +95,8 @@ struct part_view {
 
 } // namespace
 
-void host_spread(const implicit_schur *self, part which, index_range rows, double a,
-                 const double *x, double b, double *inner)
+void host_scatter(const implicit_schur *self, part which, index_range rows, double a,
+                  const double *x, double b, double *inner)
 {
     const part_view view(self, which);
     const int32_t *row_starts = view.matrix.pattern.row_starts;
@@ -110,8 +110,8 @@ void host_spread(const implicit_schur *self, part which, index_range rows, doubl
     part_shapes::run(kernel, view.matrix.pattern.row_size, view.extent.size);
 }
 
-void host_collect(const implicit_schur *self, part which, index_range positions, double a,
-                  const double *inner, double b, double *y)
+void host_gather(const implicit_schur *self, part which, index_range positions, double a,
+                 const double *inner, double b, double *y)
 {
     const part_view view(self, which);
     const bool general = view.matrix.pattern.symmetry == VESTA_GENERAL;

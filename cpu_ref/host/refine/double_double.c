@@ -8,7 +8,7 @@ enum {
     TILE = 256 /* Sums across lines, which stay in the first-level cache. */
 };
 
-struct precise_plan {
+struct double_double_plan {
     const dense_matrix *dense;
     const block_matrix *blocks;
     const column_index *index;
@@ -16,47 +16,48 @@ struct precise_plan {
 
 static vesta_status plan_products(backend *self, const dense_matrix *dense,
                                   const block_matrix *blocks, arena *host, arena *device,
-                                  precise_plan **plan)
+                                  double_double_plan **plan)
 {
     VESTA_TRY(ARENA_ARRAY(host, *plan, 1));
     block_matrix indexed = blocks ? *blocks : (block_matrix){0};
     if (blocks && !indexed.index)
         VESTA_TRY(host_index_columns(self, &indexed, host, device));
-    **plan = (precise_plan){dense, blocks, indexed.index};
+    **plan = (double_double_plan){dense, blocks, indexed.index};
     return VESTA_OK;
 }
 
 WITH_FMA_IF_PRESENT
-static void sum_row_blocks(const precise_plan *plan, const precise_update *update,
+static void sum_row_blocks(const double_double_plan *plan, const double_double_update *update,
                            index_range blocks)
 {
     const block_pattern *pattern = &plan->blocks->pattern;
     for (int32_t block = blocks.first; block < blocks.end; block++)
         for (int32_t i = pattern->row_starts[block]; i < pattern->row_starts[block + 1]; i++) {
-            precise_number sum = {0, 0};
+            double_double sum = {0, 0};
             for (int32_t k = pattern->row_cells[block]; k < pattern->row_cells[block + 1]; k++)
-                sum = precise_add_cell(plan->blocks, block, k, update, i, sum);
-            precise_update_entry(update, i, sum);
+                sum = double_double_add_cell(plan->blocks, block, k, update, i, sum);
+            double_double_update_entry(update, i, sum);
         }
 }
 
 WITH_FMA_IF_PRESENT
-static void sum_column_blocks(const precise_plan *plan, const precise_update *update,
+static void sum_column_blocks(const double_double_plan *plan, const double_double_update *update,
                               index_range blocks)
 {
     const int32_t *starts = plan->blocks->pattern.column_starts;
     const column_cell *cells = plan->index->cells;
     for (int32_t block = blocks.first; block < blocks.end; block++)
         for (int32_t j = starts[block]; j < starts[block + 1]; j++) {
-            precise_number sum = {0, 0};
+            double_double sum = {0, 0};
             for (int32_t k = plan->index->starts[block]; k < plan->index->starts[block + 1]; k++)
-                sum = precise_add_cell(plan->blocks, cells[k].row_block, cells[k].cell, update, j,
-                                       sum);
-            precise_update_entry(update, j, sum);
+                sum = double_double_add_cell(plan->blocks, cells[k].row_block, cells[k].cell,
+                                             update, j, sum);
+            double_double_update_entry(update, j, sum);
         }
 }
 
-static void multiply_blocks(backend *self, const precise_plan *plan, precise_update update)
+static void multiply_blocks(backend *self, const double_double_plan *plan,
+                            double_double_update update)
 {
     const block_pattern *pattern = &plan->blocks->pattern;
     const int threads = host_threads(self, pattern->value_count);
@@ -75,25 +76,26 @@ static void multiply_blocks(backend *self, const precise_plan *plan, precise_upd
 
 /* Entry i of the result, whose terms lie along line i. */
 WITH_FMA_IF_PRESENT
-static void sum_along_line(const dense_matrix *matrix, const precise_update *update, int64_t i,
-                           int64_t length)
+static void sum_along_line(const dense_matrix *matrix, const double_double_update *update,
+                           int64_t i, int64_t length)
 {
     const double *line = matrix->values + i * matrix->leading;
     term_range terms =
-        precise_terms(matrix->symmetry, update->transposed, i, (term_range){0, length});
-    precise_number lanes[LANES] = {{0, 0}};
+        double_double_terms(matrix->symmetry, update->transposed, i, (term_range){0, length});
+    double_double lanes[LANES] = {{0, 0}};
     for (; terms.first + LANES <= terms.end; terms.first += LANES)
         for (int64_t lane = 0, k = terms.first; lane < LANES; lane++, k++)
-            lanes[lane] = precise_fma(line[k], update->x[k], lanes[lane]);
-    precise_number sum = {0, 0};
+            lanes[lane] = double_double_fma(line[k], update->x[k], lanes[lane]);
+    double_double sum = {0, 0};
     for (int64_t k = terms.first; k < terms.end; k++)
-        sum = precise_fma(line[k], update->x[k], sum);
+        sum = double_double_fma(line[k], update->x[k], sum);
     for (int lane = 0; lane < LANES; lane++)
-        sum = precise_sum(sum, lanes[lane]);
-    precise_update_entry(update, i, sum);
+        sum = double_double_sum(sum, lanes[lane]);
+    double_double_update_entry(update, i, sum);
 }
 
-/* The converse of precise_terms(): which of these entries of y take a term from entry k of x. */
+/* The converse of double_double_terms(): which of these entries of y take a term from entry k of x.
+ */
 static inline term_range entries_reached(vesta_symmetry symmetry, bool transposed, int64_t k,
                                          term_range entries)
 {
@@ -106,22 +108,23 @@ static inline term_range entries_reached(vesta_symmetry symmetry, bool transpose
 
 /* At most TILE entries of the result, which take one term from each line. */
 WITH_FMA_IF_PRESENT
-static void sum_across_lines(const dense_matrix *matrix, const precise_update *update,
+static void sum_across_lines(const dense_matrix *matrix, const double_double_update *update,
                              term_range entries, int64_t lines)
 {
-    precise_number sums[TILE] = {{0, 0}};
+    double_double sums[TILE] = {{0, 0}};
     for (int64_t k = 0; k < lines; k++) {
         const double *line = matrix->values + k * matrix->leading;
-        const precise_number factor = update->x[k];
+        const double_double factor = update->x[k];
         const term_range used = entries_reached(matrix->symmetry, update->transposed, k, entries);
         for (int64_t i = used.first; i < used.end; i++)
-            sums[i - entries.first] = precise_fma(line[i], factor, sums[i - entries.first]);
+            sums[i - entries.first] = double_double_fma(line[i], factor, sums[i - entries.first]);
     }
     for (int64_t i = entries.first; i < entries.end; i++)
-        precise_update_entry(update, i, sums[i - entries.first]);
+        double_double_update_entry(update, i, sums[i - entries.first]);
 }
 
-static void multiply_dense(backend *self, const precise_plan *plan, precise_update update)
+static void multiply_dense(backend *self, const double_double_plan *plan,
+                           double_double_update update)
 {
     const dense_matrix *matrix = plan->dense;
     const int64_t count = update.transposed ? matrix->columns : matrix->rows;
@@ -140,7 +143,8 @@ static void multiply_dense(backend *self, const precise_plan *plan, precise_upda
     }
 }
 
-static vesta_status multiply(backend *self, const precise_plan *plan, precise_update update)
+static vesta_status multiply(backend *self, const double_double_plan *plan,
+                             double_double_update update)
 {
     const vesta_symmetry symmetry =
         plan->dense ? plan->dense->symmetry : plan->blocks->pattern.symmetry;
@@ -151,16 +155,16 @@ static vesta_status multiply(backend *self, const precise_plan *plan, precise_up
     return VESTA_OK;
 }
 
-static vesta_status add(backend *self, int64_t count, const precise_number *x, double a,
-                        const double *step, precise_number *y)
+static vesta_status add(backend *self, int64_t count, const double_double *x, double a,
+                        const double *step, double_double *y)
 {
 #pragma omp parallel for num_threads(host_threads(self, count))
     for (int64_t i = 0; i < count; i++)
-        y[i] = precise_step(x, a, step, i);
+        y[i] = double_double_step(x, a, step, i);
     return VESTA_OK;
 }
 
-static vesta_status round_all(backend *self, int64_t count, const precise_number *x, double *y)
+static vesta_status round_all(backend *self, int64_t count, const double_double *x, double *y)
 {
 #pragma omp parallel for num_threads(host_threads(self, count))
     for (int64_t i = 0; i < count; i++)
@@ -178,8 +182,8 @@ static vesta_status finish_residual(backend *self, int64_t count, residual_terms
     return backend_copy(self, largest, found, sizeof found);
 }
 
-const precise_operations host_precise_operations = {.plan = plan_products,
-                                                    .multiply = multiply,
-                                                    .add = add,
-                                                    .round = round_all,
-                                                    .finish_residual = finish_residual};
+const double_double_operations host_double_double_operations = {.plan = plan_products,
+                                                                .multiply = multiply,
+                                                                .add = add,
+                                                                .round = round_all,
+                                                                .finish_residual = finish_residual};

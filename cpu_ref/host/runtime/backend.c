@@ -202,7 +202,7 @@ vesta_status host_backend_create(const vesta_context_options *options, backend *
     self->matrices = &host_matrix_operations;
     self->views = &host_view_operations;
     self->covariance = &host_covariance_operations;
-    self->precise = &host_precise_operations;
+    self->double_double = &host_double_double_operations;
     self->schur = &host_schur_operations;
     self->implicit = &host_implicit_operations;
     self->cholesky = &cholesky;

@@ -18,7 +18,7 @@ extern const struct inverse_operations host_inverse_operations;
 extern const schur_operations host_schur_operations;
 extern const struct qr_operations host_qr_operations;
 extern const struct implicit_operations host_implicit_operations;
-extern const struct precise_operations host_precise_operations;
+extern const struct double_double_operations host_double_double_operations;
 
 vesta_status host_create_dense(backend *owner, int64_t order, vesta_precision precision,
                                factorization **created);

@@ -50,8 +50,8 @@ static vesta_status add_reduction(chooser *self, const uint8_t *spared, reduced_
     const partition_options wanted = {ELIMINATE_IF_MOST, self->options.elimination_groups,
                                       self->options.constant_blocks, threads, spared};
     VESTA_TRY(partition_create(&matrix->pattern, &wanted, memory, &problem->partition));
-    VESTA_TRY(
-        census_take(&matrix->pattern, &problem->partition, threads, memory, &problem->census));
+    VESTA_TRY(pattern_statistics_estimate(&matrix->pattern, &problem->partition, threads, memory,
+                                          &problem->statistics));
 
     const bool schur = problem->partition.eliminated_blocks > 0;
     const vesta_method plain =
@@ -71,7 +71,7 @@ static vesta_status list_candidates(chooser *self)
         return VESTA_OK;
     }
     VESTA_TRY(add_reduction(self, NULL, &self->problems[0]));
-    const uint8_t *hubs = self->problems[0].census.hubs;
+    const uint8_t *hubs = self->problems[0].statistics.hubs;
     if (!hubs || self->options.elimination_groups)
         return VESTA_OK;
     return add_reduction(self, hubs, &self->problems[1]);

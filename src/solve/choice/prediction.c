@@ -22,7 +22,7 @@ static const method_costs *costs_of(const reduced_problem *problem)
 static prediction predict_forming(const reduced_problem *problem)
 {
     const method_costs *costs = costs_of(problem);
-    const census *counted = &problem->census;
+    const pattern_statistics *counted = &problem->statistics;
     return (prediction){.setup_seconds = costs->term_seconds * counted->terms,
                         .form_seconds =
                             costs->value_seconds * (double)problem->matrix->value_count +
@@ -48,7 +48,7 @@ prediction predict_sparse(const reduced_problem *problem)
     const front_costs costs = device->cholesky->costs(device);
     const double n = problem->partition.kept_columns;
     const double blocks = problem->partition.kept_blocks;
-    const double width = problem->census.width;
+    const double width = problem->statistics.width;
     const double cells = blocks * blocks * width / fmax(2 * n, 1);
     prediction result = predict_forming(problem);
     result.setup_seconds += plan_seconds + plan_block_seconds * blocks + plan_cell_seconds * cells;

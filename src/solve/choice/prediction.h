@@ -9,7 +9,7 @@
 typedef struct reduced_problem {
     const vesta_matrix *matrix;
     block_partition partition;
-    census census;
+    pattern_statistics statistics;
 } reduced_problem;
 
 typedef struct prediction {

@@ -72,10 +72,10 @@ static vesta_status reserve(vesta_solver *solver, arena *device)
 }
 
 /* inner = a R_part x,  or with `adds`  inner += a R_part x. */
-static vesta_status spread(const iterative *self, part which, double a, const double *x, bool adds)
+static vesta_status scatter(const iterative *self, part which, double a, const double *x, bool adds)
 {
     if (!is_symmetric(self->solver))
-        return self->operations->spread(self->schur, which, a, x, adds, self->inner);
+        return self->operations->scatter(self->schur, which, a, x, adds, self->inner);
     backend *device = self->solver->device;
     const block_partition *partition = &self->solver->partition;
     const part_extent own = extent_of(partition, which);
@@ -93,9 +93,9 @@ static vesta_status project(const iterative *self)
 {
     double *eliminated = self->eliminated;
     VESTA_TRY(
-        self->operations->collect(self->schur, PART_ELIMINATED, 1, self->inner, 0, eliminated));
+        self->operations->gather(self->schur, PART_ELIMINATED, 1, self->inner, 0, eliminated));
     VESTA_TRY(self->operations->solve_blocks(self->schur, PART_ELIMINATED, eliminated, eliminated));
-    return spread(self, PART_ELIMINATED, -1, eliminated, true);
+    return scatter(self, PART_ELIMINATED, -1, eliminated, true);
 }
 
 /* y = S x */
@@ -104,12 +104,12 @@ static vesta_status multiply(void *user, const double *x, double *y)
     const iterative *self = user;
     backend *device = self->solver->device;
     const part_extent kept = extent_of(&self->solver->partition, PART_KEPT);
-    VESTA_TRY(spread(self, PART_KEPT, 1, x, false));
+    VESTA_TRY(scatter(self, PART_KEPT, 1, x, false));
     if (kept.first_position > 0)
         VESTA_TRY(project(self));
     VESTA_TRY(device->vectors->combine(device, kept.columns, 1, self->shift + kept.first_column, x,
                                        0, y));
-    return self->operations->collect(self->schur, PART_KEPT, 1, self->inner, 1, y);
+    return self->operations->gather(self->schur, PART_KEPT, 1, self->inner, 1, y);
 }
 
 static vesta_status precondition(void *user, const double *r, double *z)
@@ -126,7 +126,7 @@ static vesta_status check_off_diagonal(const iterative *self)
     bool finite = false;
     VESTA_TRY(
         solver->device->vectors->fill(solver->device, solving_columns(solver), 0, self->inner));
-    VESTA_TRY(self->operations->collect(self->schur, PART_KEPT, 1, self->inner, 0, product));
+    VESTA_TRY(self->operations->gather(self->schur, PART_KEPT, 1, self->inner, 0, product));
     VESTA_TRY(context_all_finite(solver->matrix->context, solver->partition.kept_columns, product,
                                  &finite));
     return finite ? VESTA_OK : matrix_check_finite(solver->matrix);
@@ -159,16 +159,16 @@ static vesta_status reduce(const iterative *self, const double *eliminated, doub
 {
     VESTA_TRY(
         self->operations->solve_blocks(self->schur, PART_ELIMINATED, eliminated, self->eliminated));
-    VESTA_TRY(spread(self, PART_ELIMINATED, 1, self->eliminated, false));
-    return self->operations->collect(self->schur, PART_KEPT, -1, self->inner, 1, kept);
+    VESTA_TRY(scatter(self, PART_ELIMINATED, 1, self->eliminated, false));
+    return self->operations->gather(self->schur, PART_KEPT, -1, self->inner, 1, kept);
 }
 
 /* v_e = inverse(H_ee) (v_e - H_ef v_f) */
 static vesta_status recover(const iterative *self, double *eliminated, const double *kept)
 {
-    VESTA_TRY(spread(self, PART_KEPT, 1, kept, false));
+    VESTA_TRY(scatter(self, PART_KEPT, 1, kept, false));
     VESTA_TRY(
-        self->operations->collect(self->schur, PART_ELIMINATED, -1, self->inner, 1, eliminated));
+        self->operations->gather(self->schur, PART_ELIMINATED, -1, self->inner, 1, eliminated));
     return self->operations->solve_blocks(self->schur, PART_ELIMINATED, eliminated, eliminated);
 }
 

@@ -47,9 +47,9 @@ vesta_status row_space_analyze(row_space *self, const vesta_matrix *matrix, qr_f
     VESTA_TRY(ARENA_ARRAY(host, self->direction, columns));
     VESTA_TRY(ARENA_ARRAY(host, self->weights, columns));
     VESTA_TRY(ARENA_ARRAY(host, self->indices, columns));
-    return device->precise->plan(device, matrix->is_dense ? &matrix->dense : NULL,
-                                 matrix->is_dense ? NULL : &matrix->blocks, host, structure,
-                                 &self->products);
+    return device->double_double->plan(device, matrix->is_dense ? &matrix->dense : NULL,
+                                       matrix->is_dense ? NULL : &matrix->blocks, host, structure,
+                                       &self->products);
 }
 
 vesta_status row_space_reserve(row_space *self, arena *device)
@@ -62,9 +62,9 @@ vesta_status row_space_reserve(row_space *self, arena *device)
     VESTA_TRY(ARENA_ARRAY(device, self->left, columns));
     VESTA_TRY(ARENA_ARRAY(device, self->null, columns));
     VESTA_TRY(ARENA_ARRAY(device, self->spare, columns));
-    VESTA_TRY(ARENA_ARRAY(device, self->precise, columns));
+    VESTA_TRY(ARENA_ARRAY(device, self->widened, columns));
     VESTA_TRY(ARENA_ARRAY(device, self->by_row, self->matrix->rows));
-    return ARENA_ARRAY(device, self->precise_by_row, self->matrix->rows);
+    return ARENA_ARRAY(device, self->widened_by_row, self->matrix->rows);
 }
 
 vesta_status row_space_prepare(row_space *self, rank_verdict verdict)
@@ -146,13 +146,14 @@ static vesta_status multiply_transposed(const row_space *self, double *t)
 static vesta_status refine_null_vector(const row_space *self)
 {
     backend *device = self->device;
-    const precise_operations *precise = device->precise;
+    const double_double_operations *operations = device->double_double;
     const int64_t rows = self->matrix->rows;
-    VESTA_TRY(precise->add(device, self->matrix->columns, NULL, 1, self->null, self->precise));
-    VESTA_TRY(precise->add(device, rows, NULL, 1, NULL, self->precise_by_row));
-    VESTA_TRY(precise->multiply(device, self->products,
-                                (precise_update){false, 1, self->precise, self->precise_by_row}));
-    VESTA_TRY(precise->round(device, rows, self->precise_by_row, self->by_row));
+    VESTA_TRY(operations->add(device, self->matrix->columns, NULL, 1, self->null, self->widened));
+    VESTA_TRY(operations->add(device, rows, NULL, 1, NULL, self->widened_by_row));
+    VESTA_TRY(operations->multiply(
+        device, self->products,
+        (double_double_update){false, 1, self->widened, self->widened_by_row}));
+    VESTA_TRY(operations->round(device, rows, self->widened_by_row, self->by_row));
     return subtract_fit(self);
 }
 
@@ -160,17 +161,18 @@ static vesta_status refine_null_vector(const row_space *self)
 static vesta_status subtract_rows(const row_space *self, const double *x, double *norm)
 {
     backend *device = self->device;
-    const precise_operations *precise = device->precise;
+    const double_double_operations *operations = device->double_double;
     const vesta_matrix *matrix = self->matrix;
     VESTA_TRY(combine(self, self->size, x, 0, self->left));
     VESTA_TRY(solve(self, QR_MINIMUM_NORM, self->left, self->by_row));
     VESTA_TRY(device_norm(matrix->context, matrix->rows, self->by_row, norm));
     *norm /= self->size;
-    VESTA_TRY(precise->add(device, matrix->columns, NULL, 1, self->left, self->precise));
-    VESTA_TRY(precise->add(device, matrix->rows, NULL, 1, self->by_row, self->precise_by_row));
-    VESTA_TRY(precise->multiply(device, self->products,
-                                (precise_update){true, -1, self->precise_by_row, self->precise}));
-    VESTA_TRY(precise->round(device, matrix->columns, self->precise, self->left));
+    VESTA_TRY(operations->add(device, matrix->columns, NULL, 1, self->left, self->widened));
+    VESTA_TRY(operations->add(device, matrix->rows, NULL, 1, self->by_row, self->widened_by_row));
+    VESTA_TRY(operations->multiply(
+        device, self->products,
+        (double_double_update){true, -1, self->widened_by_row, self->widened}));
+    VESTA_TRY(operations->round(device, matrix->columns, self->widened, self->left));
     return combine(self, 1 / self->size, self->left, 0, self->left);
 }
 

@@ -22,7 +22,7 @@ typedef struct row_space {
     const vesta_matrix *matrix;
     backend *device;
     qr_factor *factor;
-    precise_plan *products;
+    double_double_plan *products;
 
     /* From the last verdict. */
     int64_t count;   /* of dependent columns */
@@ -39,7 +39,7 @@ typedef struct row_space {
     /* In device memory, and [columns] unless they are by row. */
     int32_t *dependent, *places; /* The dependent columns, and each one's place there or -1. */
     double *norms, *given, *left, *null, *spare, *by_row;
-    precise_number *precise, *precise_by_row;
+    double_double *widened, *widened_by_row;
 } row_space;
 
 /* The matrix and the factor outlive it, and the arenas own all that it takes. */

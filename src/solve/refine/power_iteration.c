@@ -20,8 +20,8 @@ vesta_status power_multiply(const power_iteration *self)
     backend *device = self->solver->device;
     double largest[MEASURES];
     VESTA_TRY(scale(self, true));
-    VESTA_TRY(device->precise->add(device, self->solver->matrix->columns, NULL, 1, self->vector,
-                                   self->widened));
+    VESTA_TRY(device->double_double->add(device, self->solver->matrix->columns, NULL, 1,
+                                         self->vector, self->widened));
     VESTA_TRY(residual_compute(self->residuals, (right_side){0}, self->widened, NULL, self->vector,
                                largest));
     return scale(self, true);

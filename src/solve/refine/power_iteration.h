@@ -10,7 +10,7 @@ typedef struct power_iteration {
     const residual_workspace *residuals; /* It has read the current values. */
     bool scaled;                         /* Whether H is taken as scaled to a unit diagonal. */
     double *vector;
-    precise_number *widened; /* Scratch. */
+    double_double *widened; /* Scratch. */
 } power_iteration;
 
 /* vector = -H vector, with the product taken in twice the precision. */

@@ -76,7 +76,7 @@ double refinement_most_bytes(const vesta_matrix *matrix)
     const double line_bytes = 128;
     const double lines =
         (double)matrix->columns + (matrix->symmetry == VESTA_GENERAL ? 0 : matrix->pattern.cells);
-    return sizeof(precise_number) * (double)matrix->rows + line_bytes * lines;
+    return sizeof(double_double) * (double)matrix->rows + line_bytes * lines;
 }
 
 vesta_status refinement_analyze(vesta_solver *solver)
@@ -169,11 +169,11 @@ static vesta_status dot(const progress *self, const double *x, const double *y, 
 }
 
 /* y = x + a step */
-static vesta_status move(const progress *self, const precise_number *x, double a,
-                         const double *step, precise_number *y)
+static vesta_status move(const progress *self, const double_double *x, double a, const double *step,
+                         double_double *y)
 {
     backend *device = self->solver->device;
-    return device->precise->add(device, self->solver->matrix->columns, x, a, step, y);
+    return device->double_double->add(device, self->solver->matrix->columns, x, a, step, y);
 }
 
 /* Scaling the residual to about 1 keeps it in FP32's range, and every product below in FP64's. */
@@ -350,8 +350,8 @@ static vesta_status start(progress *self)
 static vesta_status store_solution(const progress *self, double *x)
 {
     backend *device = self->solver->device;
-    VESTA_TRY(
-        device->precise->round(device, self->solver->matrix->columns, self->vectors.trial, x));
+    VESTA_TRY(device->double_double->round(device, self->solver->matrix->columns,
+                                           self->vectors.trial, x));
     return self->side.exponent ? combine(self, ldexp(1, -self->side.exponent), x, 0, x) : VESTA_OK;
 }
 

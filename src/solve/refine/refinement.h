@@ -6,8 +6,8 @@
 
 /* H is the damped matrix, and the factor is that of some M near it. All are [columns]. */
 typedef struct refinement_vectors {
-    precise_number *x, *trial; /* trial = x + step */
-    double *residual;          /* of x */
+    double_double *x, *trial; /* trial = x + step */
+    double *residual;         /* of x */
     double *trial_residual;
     double *step;              /* inverse(M) residual */
     double *direction, *image; /* The last conjugate direction p, and H p. */

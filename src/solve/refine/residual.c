@@ -9,9 +9,9 @@ vesta_status residual_analyze(residual_workspace *self, const vesta_solver *solv
     self->solver = solver;
     if (matrix->symmetry == VESTA_GENERAL)
         VESTA_TRY(matrix_index_columns(matrix));
-    return solver->device->precise->plan(solver->device, matrix->is_dense ? &matrix->dense : NULL,
-                                         matrix->is_dense ? NULL : &matrix->blocks, host, device,
-                                         &self->plan);
+    return solver->device->double_double->plan(
+        solver->device, matrix->is_dense ? &matrix->dense : NULL,
+        matrix->is_dense ? NULL : &matrix->blocks, host, device, &self->plan);
 }
 
 vesta_status residual_reserve(residual_workspace *self, arena *device)
@@ -31,27 +31,27 @@ vesta_status residual_read_values(const residual_workspace *self)
 
 /* sum = g - H x */
 static vesta_status subtract_product(const residual_workspace *self, right_side side,
-                                     const precise_number *x)
+                                     const double_double *x)
 {
     const vesta_matrix *matrix = self->solver->matrix;
     backend *device = self->solver->device;
-    const precise_operations *precise = device->precise;
+    const double_double_operations *operations = device->double_double;
     const bool general = matrix->symmetry == VESTA_GENERAL;
     const double scale = ldexp(1, side.exponent);
-    VESTA_TRY(precise->add(device, matrix->columns, NULL, scale, side.g, self->sum));
+    VESTA_TRY(operations->add(device, matrix->columns, NULL, scale, side.g, self->sum));
     if (!x && !side.b)
         return VESTA_OK;
     if (general)
-        VESTA_TRY(precise->add(device, matrix->rows, NULL, scale, side.b, self->misfit));
-    const precise_update forward = {false, -1, x, general ? self->misfit : self->sum};
+        VESTA_TRY(operations->add(device, matrix->rows, NULL, scale, side.b, self->misfit));
+    const double_double_update forward = {false, -1, x, general ? self->misfit : self->sum};
     if (x)
-        VESTA_TRY(precise->multiply(device, self->plan, forward));
-    const precise_update back = {true, 1, self->misfit, self->sum};
-    return general ? precise->multiply(device, self->plan, back) : VESTA_OK;
+        VESTA_TRY(operations->multiply(device, self->plan, forward));
+    const double_double_update back = {true, 1, self->misfit, self->sum};
+    return general ? operations->multiply(device, self->plan, back) : VESTA_OK;
 }
 
 vesta_status residual_queue(const residual_workspace *self, right_side side, const double *shift,
-                            const precise_number *x, const double *step, double *residual)
+                            const double_double *x, const double *step, double *residual)
 {
     const vesta_solver *solver = self->solver;
     backend *device = solver->device;
@@ -63,11 +63,12 @@ vesta_status residual_queue(const residual_workspace *self, right_side side, con
                             .sources = solver->free_columns};
     terms.residual = residual;
     VESTA_TRY(subtract_product(self, side, x));
-    return device->precise->finish_residual(device, solver->matrix->columns, terms, self->largest);
+    return device->double_double->finish_residual(device, solver->matrix->columns, terms,
+                                                  self->largest);
 }
 
 vesta_status residual_compute(const residual_workspace *self, right_side side,
-                              const precise_number *x, const double *step, double *residual,
+                              const double_double *x, const double *step, double *residual,
                               double *largest)
 {
     backend *device = self->solver->device;

@@ -20,11 +20,11 @@ typedef struct right_side {
 
 typedef struct residual_workspace {
     const vesta_solver *solver;
-    precise_plan *plan;
-    precise_number *misfit; /* [rows] */
-    precise_number *sum;    /* [columns] */
-    double *diagonal;       /* [columns] of H */
-    double *largest;        /* [MEASURES] */
+    double_double_plan *plan;
+    double_double *misfit; /* [rows] */
+    double_double *sum;    /* [columns] */
+    double *diagonal;      /* [columns] of H */
+    double *largest;       /* [MEASURES] */
 } residual_workspace;
 
 /* Builds what depends on the structure alone. The arenas outlive the workspace. */
@@ -42,12 +42,12 @@ VESTA_NODISCARD vesta_status residual_read_values(const residual_workspace *self
  * in host memory. `x` and `step` are as in residual_terms.
  */
 VESTA_NODISCARD vesta_status residual_compute(const residual_workspace *self, right_side side,
-                                              const precise_number *x, const double *step,
+                                              const double_double *x, const double *step,
                                               double *residual, double *largest);
 
 /* The same under any shift, without waiting. The residual may replace the side's g. */
 VESTA_NODISCARD vesta_status residual_queue(const residual_workspace *self, right_side side,
-                                            const double *shift, const precise_number *x,
+                                            const double *shift, const double_double *x,
                                             const double *step, double *residual);
 
 #endif

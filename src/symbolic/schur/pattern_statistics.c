@@ -129,7 +129,7 @@ static inline void visit_row(const tally *self, int32_t row, pending *own)
     }
 }
 
-static void count_links(const tally *self, int threads, census *result)
+static void count_links(const tally *self, int threads, pattern_statistics *result)
 {
     int64_t terms = 0;
     int64_t flops = 0;
@@ -140,20 +140,20 @@ static void count_links(const tally *self, int threads, census *result)
         for (int32_t row = 0; row < self->pattern->row_blocks; row++)
             visit_row(self, row, &own);
         flush(self, &own);
-#pragma omp critical(vesta_census)
+#pragma omp critical(vesta_statistics)
         {
             terms += own.terms;
             flops = size_sum(flops, own.flops);
         }
     }
-    *result = (census){.terms = (double)terms, .flops = (double)flops};
+    *result = (pattern_statistics){.terms = (double)terms, .flops = (double)flops};
 }
 
-static vesta_status add_tracks(const tally *self, arena *host, census *result)
+static vesta_status add_tracks(const tally *self, arena *host, pattern_statistics *result)
 {
     const block_partition *partition = self->partition;
     const int64_t hub_columns = larger(partition->kept_columns / HUB_SHARE, ALWAYS_DENSE_COLUMNS);
-    census sums = *result;
+    pattern_statistics sums = *result;
     for (int32_t position = 0; position < partition->eliminated_blocks; position++) {
         const double depth = block_size(partition->starts, position);
         const double blocks =
@@ -190,7 +190,8 @@ static int32_t sample_width(const tally *self, int samples, int threads)
     return widths[samples / 2];
 }
 
-static vesta_status take(tally *self, int threads, arena *scratch, arena *host, census *result)
+static vesta_status take(tally *self, int threads, arena *scratch, arena *host,
+                         pattern_statistics *result)
 {
     const int64_t eliminated = self->partition->eliminated_blocks;
     const int64_t kept = self->partition->kept_blocks;
@@ -213,8 +214,9 @@ static vesta_status take(tally *self, int threads, arena *scratch, arena *host, 
     return add_tracks(self, host, result);
 }
 
-vesta_status census_take(const block_pattern *pattern, const block_partition *partition,
-                         int threads, arena *host, census *result)
+vesta_status pattern_statistics_estimate(const block_pattern *pattern,
+                                         const block_partition *partition, int threads, arena *host,
+                                         pattern_statistics *result)
 {
     tally self = {.pattern = pattern, .partition = partition};
     arena scratch = {0};

@@ -10,18 +10,19 @@ enum {
 };
 
 /* Two blocks that several rows join are counted for each of them. */
-typedef struct census {
+typedef struct pattern_statistics {
     double link_entries; /* of G */
     double terms;        /* the products of two cells that add up to the lower triangle of S */
     double flops;        /* in those products */
     double width;        /* the entries in a typical row of S, from a sample of the rows */
     /* [column blocks] Marks each eliminated block that alone fills much of S. NULL for none. */
     uint8_t *hubs;
-} census;
+} pattern_statistics;
 
 /* All in host memory. Takes two passes over the pattern, and does not depend on `threads`. */
-VESTA_NODISCARD vesta_status census_take(const block_pattern *pattern,
-                                         const block_partition *partition, int threads, arena *host,
-                                         census *result);
+VESTA_NODISCARD vesta_status pattern_statistics_estimate(const block_pattern *pattern,
+                                                         const block_partition *partition,
+                                                         int threads, arena *host,
+                                                         pattern_statistics *result);
 
 #endif

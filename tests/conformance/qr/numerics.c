@@ -301,7 +301,7 @@ static void compare_errors(vesta_context *context, vesta_context *host, const sa
         for (int64_t i = 0; i < matrix->rows; i++)
             b[side * matrix->rows + i] = exact[i];
     }
-    const double *expected = precise_solutions(matrix, SIDES, b);
+    const double *expected = double_double_solutions(matrix, SIDES, b);
     vesta_solver_options options = solver_options(method, VESTA_PRECISION_DOUBLE);
     const double ours = error_of(context, matrix, options, b, expected);
     options.reference = vesta_reference_suitesparse();

@@ -230,7 +230,7 @@ Test(qr, keeps_the_rank_of_an_ill_conditioned_polynomial_fit)
         for (int64_t j = 0; j < matrix.columns; j++)
             *table_at(matrix, i, j) = pow(site, (double)j);
     }
-    const double *expected = precise_solutions(table_sample(matrix), 1, b);
+    const double *expected = double_double_solutions(table_sample(matrix), 1, b);
     vesta_context *context = test_context();
     vesta_solver_options options;
     for (int i = 0; select_accurate_qr(&i, &options);) {

@@ -42,7 +42,7 @@ long double long_dot(int64_t length, const long double *x, const long double *y)
 }
 
 /* The modified process on [J b] is as stable as Householder's. R has a unit diagonal. */
-double *precise_solutions(const sample *matrix, int64_t count, const double *b)
+double *double_double_solutions(const sample *matrix, int64_t count, const double *b)
 {
     const int64_t m = matrix->rows;
     const int64_t n = matrix->columns;

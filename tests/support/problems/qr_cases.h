@@ -16,6 +16,6 @@ long double long_dot(int64_t length, const long double *x, const long double *y)
 double *sample_times(const sample *matrix, bool transposed, const double *x);
 
 /* For full column rank, by Gram-Schmidt in long double. b and x have `count` packed columns. */
-double *precise_solutions(const sample *matrix, int64_t count, const double *b);
+double *double_double_solutions(const sample *matrix, int64_t count, const double *b);
 
 #endif
