@@ -16,7 +16,7 @@ enum {
 };
 
 typedef struct search {
-    refiner refiner;
+    move_workspace moves;
     int32_t *queue;     /* [vertices] */
     int64_t weight;     /* of the graph */
     int32_t fork_below; /* The first level this small is searched FORKS times. */
@@ -48,7 +48,7 @@ static int32_t flood(const graph *whole, int32_t start, uint8_t *sides, int32_t 
 
 /*
  * Grows the left side of a connected graph breadth first from `start`. The queue separates it from
- * the rest at every moment; this takes the best moment, and refines it. Returns the last vertex.
+ * the rest at every moment; this takes the best moment, and improves it. Returns the last vertex.
  */
 static int32_t sweep_from(const search *self, const graph *whole, int32_t start, bisection *cut)
 {
@@ -86,7 +86,7 @@ static int32_t sweep_from(const search *self, const graph *whole, int32_t start,
     }
     for (int32_t i = best_head; i < tail; i++)
         sides[queue[i]] = i < best_tail ? SEPARATOR : RIGHT;
-    refine_bisection(&self->refiner, whole, cut);
+    improve_separator(&self->moves, whole, cut);
     return queue[tail - 1];
 }
 
@@ -140,7 +140,7 @@ static vesta_status separate_coarser(search *self, const coarse_graph *fine, are
     for (int32_t vertex = 0; vertex < count; vertex++)
         cut->sides[vertex] = rough.sides[coarse.of_finer[vertex]];
     memcpy(cut->weights, rough.weights, sizeof cut->weights);
-    refine_bisection(&self->refiner, &fine->graph, cut);
+    improve_separator(&self->moves, &fine->graph, cut);
     return VESTA_OK;
 }
 
@@ -156,7 +156,7 @@ static vesta_status start_search(const graph *whole, uint64_t seed, arena *memor
 {
     *self = (search){
         .weight = graph_weight(whole), .fork_below = whole->vertices / FORK_RATIO, .seed = seed};
-    VESTA_TRY(refiner_create(whole->vertices, memory, &self->refiner));
+    VESTA_TRY(move_workspace_create(whole->vertices, memory, &self->moves));
     return ARENA_ARRAY(memory, self->queue, (int64_t)whole->vertices + 1);
 }
 

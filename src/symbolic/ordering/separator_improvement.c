@@ -17,7 +17,7 @@ enum {
 static const double hopeless_ratio = 1.25;
 
 typedef struct pass {
-    refiner room;
+    move_workspace work;
     graph graph;
     bisection cut;
     int32_t separator_count, heap_count;
@@ -25,7 +25,7 @@ typedef struct pass {
     uint8_t to, from;
 } pass;
 
-vesta_status refiner_create(int32_t vertices, arena *memory, refiner *self)
+vesta_status move_workspace_create(int32_t vertices, arena *memory, move_workspace *self)
 {
     VESTA_TRY(ARENA_ARRAY(memory, self->separator, vertices));
     VESTA_TRY(ARENA_ARRAY(memory, self->changes, 2 * (int64_t)vertices));
@@ -35,14 +35,14 @@ vesta_status refiner_create(int32_t vertices, arena *memory, refiner *self)
 
 static inline void put_move(const pass *self, int32_t place, queued_move move)
 {
-    self->room.heap[place] = move;
-    self->room.heap_places[move.vertex] = place;
+    self->work.heap[place] = move;
+    self->work.heap_places[move.vertex] = place;
 }
 
 static inline void raise_move(const pass *self, int32_t place, queued_move move)
 {
-    while (place > 0 && self->room.heap[(place - 1) / 2].gain < move.gain) {
-        put_move(self, place, self->room.heap[(place - 1) / 2]);
+    while (place > 0 && self->work.heap[(place - 1) / 2].gain < move.gain) {
+        put_move(self, place, self->work.heap[(place - 1) / 2]);
         place = (place - 1) / 2;
     }
     put_move(self, place, move);
@@ -50,7 +50,7 @@ static inline void raise_move(const pass *self, int32_t place, queued_move move)
 
 static inline int32_t pop_move(pass *self)
 {
-    const queued_move *heap = self->room.heap;
+    const queued_move *heap = self->work.heap;
     const int32_t vertex = heap[0].vertex;
     const queued_move last = heap[--self->heap_count];
     int32_t place = 0;
@@ -82,7 +82,7 @@ static inline void change_side(pass *self, int32_t vertex, uint8_t side)
     self->cut.weights[self->cut.sides[vertex]] -= self->graph.weights[vertex];
     self->cut.weights[side] += self->graph.weights[vertex];
     self->cut.sides[vertex] = side;
-    self->room.changes[self->change_count++] = vertex;
+    self->work.changes[self->change_count++] = vertex;
 }
 
 static inline void pull_in(pass *self, int32_t vertex)
@@ -97,8 +97,8 @@ static inline void pull_in(pass *self, int32_t vertex)
         const uint8_t side = self->cut.sides[other];
         gain -= whole->weights[other] * (side == self->from);
         if (side == SEPARATOR) {
-            const int32_t place = self->room.heap_places[other];
-            raise_move(self, place, (queued_move){self->room.heap[place].gain + weight, other});
+            const int32_t place = self->work.heap_places[other];
+            raise_move(self, place, (queued_move){self->work.heap[place].gain + weight, other});
         }
     }
     raise_move(self, self->heap_count++, (queued_move){gain, vertex});
@@ -109,16 +109,16 @@ static void keep_changes(pass *self, int64_t kept)
 {
     uint8_t *sides = self->cut.sides;
     for (int64_t i = self->change_count - 1; i >= kept; i--) {
-        const int32_t vertex = self->room.changes[i];
+        const int32_t vertex = self->work.changes[i];
         sides[vertex] = sides[vertex] == SEPARATOR ? self->from : SEPARATOR;
     }
     int32_t count = 0;
     for (int32_t i = 0; i < self->separator_count; i++)
-        if (sides[self->room.separator[i]] == SEPARATOR)
-            self->room.separator[count++] = self->room.separator[i];
+        if (sides[self->work.separator[i]] == SEPARATOR)
+            self->work.separator[count++] = self->work.separator[i];
     for (int64_t i = 0; i < kept; i++)
-        if (sides[self->room.changes[i]] == SEPARATOR)
-            self->room.separator[count++] = self->room.changes[i];
+        if (sides[self->work.changes[i]] == SEPARATOR)
+            self->work.separator[count++] = self->work.changes[i];
     self->separator_count = count;
 }
 
@@ -129,7 +129,7 @@ static bool run_pass(pass *self)
     self->heap_count = 0;
     self->change_count = 0;
     for (int32_t i = 0; i < self->separator_count; i++)
-        queue_move(self, self->room.separator[i]);
+        queue_move(self, self->work.separator[i]);
     const int64_t patience = (int64_t)PATIENCE * self->separator_count;
     bisection best = self->cut;
     double best_cost = bisection_cost(best.weights);
@@ -156,12 +156,12 @@ static bool run_pass(pass *self)
     return kept > 0;
 }
 
-void refine_bisection(const refiner *room, const graph *whole, bisection *cut)
+void improve_separator(const move_workspace *work, const graph *whole, bisection *cut)
 {
-    pass self = {.room = *room, .graph = *whole, .cut = *cut};
+    pass self = {.work = *work, .graph = *whole, .cut = *cut};
     const uint8_t *end = cut->sides + whole->vertices;
     for (const uint8_t *at = cut->sides; (at = memchr(at, SEPARATOR, (size_t)(end - at))); at++)
-        room->separator[self.separator_count++] = (int32_t)(at - cut->sides);
+        work->separator[self.separator_count++] = (int32_t)(at - cut->sides);
     self.to = cut->weights[LEFT] < cut->weights[RIGHT] ? LEFT : RIGHT;
     for (int number = 0; number < MAX_PASSES; number++) {
         self.from = self.to == LEFT ? RIGHT : LEFT;

@@ -37,17 +37,18 @@ typedef struct queued_move {
     int32_t vertex;
 } queued_move;
 
-/* Room to refine graphs of up to a given size. */
-typedef struct refiner {
+/* Workspace to improve separators in graphs of up to a given size. */
+typedef struct move_workspace {
     int32_t *separator;
     int32_t *changes;
     int32_t *heap_places;
     queued_move *heap;
-} refiner;
+} move_workspace;
 
-VESTA_NODISCARD vesta_status refiner_create(int32_t vertices, arena *memory, refiner *self);
+VESTA_NODISCARD vesta_status move_workspace_create(int32_t vertices, arena *memory,
+                                                   move_workspace *self);
 
 /* Never raises the cost. */
-void refine_bisection(const refiner *room, const graph *whole, bisection *cut);
+void improve_separator(const move_workspace *work, const graph *whole, bisection *cut);
 
 #endif
