@@ -11,6 +11,7 @@
 static vesta_status reserve(rebased_matrix *self, arena *device)
 {
     self->surveyor = *self->original;
+    self->surveyor.undetermined = NULL; /* The flags on the host stay those of J. */
     VESTA_TRY(surveyor_reserve(&self->surveyor, device));
     VESTA_TRY(ARENA_ARRAY(device, self->surveyor.survey.bases, self->surveyor.square_entries));
     VESTA_TRY(ARENA_ARRAY(device, self->shrinkages, self->solver->matrix->columns));

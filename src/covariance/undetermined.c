@@ -139,7 +139,7 @@ vesta_status surveyor_run(surveyor *self, const double *shift)
     survey_totals totals;
     survey->shift = shift;
     VESTA_TRY(survey_and_total(self, shift, &totals));
-    if (totals.undetermined != 0)
+    if (totals.undetermined != 0 && self->undetermined)
         VESTA_TRY(device->runtime->fetch(device, self->undetermined, survey->undetermined,
                                          bytes_of_doubles(survey->blocks)));
     self->in_doubt = isnan(totals.undetermined);

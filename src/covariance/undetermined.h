@@ -31,7 +31,7 @@ typedef struct surveyor {
     /* What the last run found. */
     bool in_doubt; /* If so, the count is not known, and the doubtful blocks have NaN. */
     int64_t undetermined_count;
-    double *undetermined;   /* [blocks] in host memory; current only with doubt or a count. */
+    double *undetermined;   /* [blocks] on the host, or NULL; current with doubt or a count. */
     double block_condition; /* The largest. */
 } surveyor;
 

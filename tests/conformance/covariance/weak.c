@@ -197,6 +197,23 @@ Test(covariance, drops_only_a_direction_that_no_row_sees)
     finish_context(context);
 }
 
+Test(covariance, reports_an_undetermined_block_beside_a_weak_one_from_every_source)
+{
+    vesta_context *context = test_context();
+    int sources[VESTA_COVARIANCE_FROM_DOUBLE_DOUBLE + 1] = {0};
+    for (int digits = 2; digits <= 9; digits++)
+        for (int32_t weak_size = 2; weak_size <= 20; weak_size += 18) {
+            const sample *matrix = two_blocks(40, 2, weak_size);
+            weaken(matrix, 1, 0);
+            weaken(matrix, 3, pow(10, -digits));
+            trial tried = trial_of(matrix, FORM_BLOCKS, METHODS[digits % LENGTH(METHODS)]);
+            tried.undetermined = (const uint8_t[]){1, 0};
+            sources[check_trial(context, tried, inverse_without_column_1(matrix))]++;
+        }
+    CHECK(sources[0] > 0 && sources[1] > 0 && sources[2] > 0);
+    finish_context(context);
+}
+
 /* Differences of neighbours on a ring, with weights that span `decades`. */
 static const sample *ring(int32_t poses, double decades)
 {

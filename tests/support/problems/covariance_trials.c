@@ -25,6 +25,10 @@ vesta_covariance_source check_trial(vesta_context *context, trial tried, const d
                      tried.undetermined ? VESTA_RANK_DEFICIENT : VESTA_OK, NULL);
         check_pairs_within(PROMISED_ERROR, &pairs, values, tried.matrix->columns, inverse,
                            tried.undetermined);
+        uint8_t *flags = SCRATCH(uint8_t, tried.matrix->columns);
+        CHECK_OK(vesta_covariance_undetermined_blocks(covariance, flags));
+        for (int64_t block = 0; block < tried.matrix->column_blocks; block++)
+            CHECK(flags[block] == (tried.undetermined && tried.undetermined[block]));
     }
     const vesta_covariance_source source = covariance_report(covariance).source;
     vesta_covariance_destroy(covariance);
