@@ -1,4 +1,5 @@
 /* The reference's dense QR: LAPACK's, with column pivoting. */
+#include "formulas/dense.h"
 #include "host/runtime/blas.h"
 #include "qr.h"
 

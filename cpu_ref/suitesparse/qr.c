@@ -1,5 +1,6 @@
 #include "qr.h"
 
+#include "formulas/dense.h"
 #include "host/runtime/blas.h"
 
 #include <stdlib.h>

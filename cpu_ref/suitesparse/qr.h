@@ -3,6 +3,7 @@
 #define VESTA_SUITESPARSE_QR_H
 
 #include "backend/qr.h"
+#include "formulas/qr_weight.h"
 #include "reference.h"
 
 /* A library's own state is a struct that starts with this one. */

@@ -8,6 +8,7 @@
 
 #include "backend/matrices.h"
 #include "backend/vectors.h"
+#include "base/formula.h"
 #include "tile_schedule.h"
 
 #ifdef __cplusplus

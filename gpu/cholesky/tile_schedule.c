@@ -1,6 +1,7 @@
 #include "tile_schedule.h"
 
 #include "base/sizes.h"
+#include "formulas/fronts.h"
 #include "formulas/triangles.h"
 
 #include <stdlib.h>

@@ -1,6 +1,8 @@
 /* The vector operations. Each thread writes its own entries. */
-#include "vectors.h"
-
+#include "backend/vectors.h"
+#include "formulas/damping.h"
+#include "formulas/recurrence.h"
+#include "formulas/unit_diagonal.h"
 #include "reduce.cuh"
 
 /* Enough entries for each thread to keep several loads in flight. */
@@ -173,24 +175,3 @@ const vector_operations cuda_vectors = {fill,
                                         scale_columns,
                                         conjugate_step,
                                         conjugate_turn};
-
-__global__ static void probe_kernel()
-{
-}
-
-vesta_status check_kernels_load(backend *self)
-{
-    /* These calls start CUDA on the device, and a full one is not a missing one. */
-    const vesta_status room = require_room_for_kernel(self, nullptr);
-    if (room != VESTA_OK)
-        return room == VESTA_OUT_OF_DEVICE_MEMORY ? room : VESTA_NO_DEVICE;
-    cudaFuncAttributes attributes;
-    const cudaError_t error = cudaFuncGetAttributes(&attributes, probe_kernel);
-    if (error == cudaSuccess || error == cudaErrorMemoryAllocation)
-        return cuda_check(error, "cudaFuncGetAttributes");
-    (void)cudaGetLastError();
-    const vesta_device_properties *card = &self->properties;
-    return VESTA_FAIL(
-        VESTA_NO_DEVICE, "this build cannot use the %s (sm_%d%d): cudaFuncGetAttributes failed: %s",
-        card->name, card->compute_major, card->compute_minor, cudaGetErrorString(error));
-}

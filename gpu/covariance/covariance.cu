@@ -1,6 +1,9 @@
 /* Runs the formulas of backend/covariance.h. Each block of a result has one owner. */
 #include "backend/covariance.h"
 
+#include "formulas/block_basis.h"
+#include "formulas/block_pairs.h"
+#include "formulas/point_pairs.h"
 #include "front_inverse.h"
 #include "gpu/common/reduce.cuh"
 

@@ -11,6 +11,7 @@
 #define VESTA_GPU_COVARIANCE_FRONT_INVERSE_H
 
 #include "backend/inverse.h"
+#include "formulas/fronts.h"
 #include "gpu/cholesky/fronts.h"
 
 #ifdef __cplusplus

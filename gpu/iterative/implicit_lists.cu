@@ -1,4 +1,5 @@
 /* Builds an implicit_plan. A general matrix needs no sorting beyond that of its own index. */
+#include "formulas/partition.h"
 #include "formulas/triangles.h"
 #include "gpu/matrix/lists.cuh"
 #include "implicit.h"

@@ -1,6 +1,7 @@
 /* Builds CRS views, and permutes values into them. */
 #include "backend/views.h"
 #include "cells.cuh"
+#include "formulas/lines.h"
 #include "lists.cuh"
 
 /* Lanes that share a line: a camera's nine values take three steps, and a point's three take one.

@@ -1,6 +1,7 @@
 /* The steps of dense QR, through cuBLAS and cuSOLVER. */
 #include "base/sizes.h"
 #include "dense_steps.h"
+#include "formulas/dense.h"
 #include "gpu/runtime/vendor.h"
 #include "qr.h"
 

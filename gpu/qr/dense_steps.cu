@@ -1,5 +1,6 @@
 #include "dense_steps.h"
 
+#include "formulas/dense.h"
 #include "formulas/reflector.hpp"
 #include "gpu/common/reduce.cuh"
 

@@ -3,6 +3,7 @@
 #define VESTA_GPU_QR_QR_FRONTS_H
 
 #include "backend/qr.h"
+#include "formulas/qr_input.h"
 
 #ifdef __cplusplus
 extern "C" {

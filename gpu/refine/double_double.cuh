@@ -2,7 +2,7 @@
 #ifndef VESTA_GPU_REFINE_DOUBLE_DOUBLE_CUH
 #define VESTA_GPU_REFINE_DOUBLE_DOUBLE_CUH
 
-#include "backend/double_double.h"
+#include "formulas/double_double.h"
 #include "gpu/common/launch.cuh"
 
 /* Gives each of `lanes` neighbours, a power of two, their total. */

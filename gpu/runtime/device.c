@@ -3,7 +3,6 @@
 
 #include "allocation.h"
 #include "backend/method_costs.h"
-#include "gpu/common/vectors.h"
 #include "streams.h"
 #include "transfers.h"
 #include "vendor.h"

@@ -3,6 +3,7 @@
 #define VESTA_GPU_RUNTIME_DEVICE_H
 
 #include "backend/backend.h"
+#include "formulas/backend_calls.h"
 
 #include <cuda_runtime_api.h>
 
@@ -53,6 +54,9 @@ vesta_status cuda_check(cudaError_t error, const char *call);
 
 #define CUDA_CALL(function, ...) cuda_check(function(__VA_ARGS__), #function)
 #define CUDA_TRY(function, ...) VESTA_TRY(cuda_check(function(__VA_ARGS__), #function))
+
+/* VESTA_NO_DEVICE if this build has no code that the device can run. */
+vesta_status check_kernels_load(backend *self);
 
 extern const struct stream_operations cuda_streams;
 extern const struct vector_operations cuda_vectors;

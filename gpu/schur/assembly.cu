@@ -1,6 +1,7 @@
 /* Sums the cells of S. `Size` is the kept blocks' common size, or 0. */
 #include "assembly.h"
 
+#include "formulas/damping.h"
 #include "gpu/matrix/cells.cuh"
 
 /* The cells of a matrix whose products are terms. */

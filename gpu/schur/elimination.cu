@@ -1,6 +1,7 @@
 /* Computes L and G, and solves with L. `Size` is the eliminated blocks' common size, or 0. */
 #include "elimination.h"
 
+#include "formulas/damping.h"
 #include "gpu/matrix/cells.cuh"
 
 constexpr int POINT = 3;

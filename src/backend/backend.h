@@ -83,24 +83,6 @@ typedef struct stream_operations {
     vesta_status (*host_wait)(backend *self, void *event);
 } stream_operations;
 
-static inline arena device_arena(backend *self)
-{
-    arena empty = {&self->memory, NULL, 0, false};
-    return empty;
-}
-
-/* As on cards that are not made for computing. */
-static inline bool has_slow_doubles(const backend *self)
-{
-    return self->properties.single_to_double_ratio >= 8;
-}
-
-static inline vesta_status backend_copy(backend *self, void *to, const void *from, int64_t bytes)
-{
-    const copy_shape shape = {bytes, 1, bytes, bytes};
-    return bytes == 0 ? VESTA_OK : self->runtime->copy(self, to, from, shape);
-}
-
 /*
  * The back ends. `options` is complete and its thread count positive. They set every field of
  * `backend`, with the caller's allocator if there is one, and on failure store NULL.

@@ -1,10 +1,61 @@
-/* What a back end provides for covariances, and the work on single blocks that all of them share.
- */
+/* What a back end provides for covariances. */
 #ifndef VESTA_BACKEND_COVARIANCE_H
 #define VESTA_BACKEND_COVARIANCE_H
 
-#include "formulas/block_basis.h"
-#include "formulas/point_pairs.h"
+#include "backend/inverse.h"
+#include "backend/schur.h"
+
+/*
+ * A look at each diagonal block of H, which is J'J or A plus the shift. It finds those that may be
+ * undetermined, and draws a probe p whose covariance is the block diagonal B of H. Then
+ * p' inverse(H) p estimates the trace of inverse(H) B: huge if blocks can move together, whatever
+ * each is by itself.
+ */
+typedef struct block_survey {
+    int64_t blocks;
+    const int32_t *starts;       /* [blocks + 1] NULL if every block is one column. */
+    const int32_t *free_columns; /* [columns] negative for a constant one; NULL without any */
+    const double *shift;         /* NULL for none */
+    int32_t *heights; /* [blocks] The rows of J that have each. NULL for a symmetric matrix. */
+    int64_t *square_offsets; /* [blocks] NULL where `starts` is */
+    double *squares;      /* The lower triangles of the unshifted diagonal blocks; overwritten. */
+    double *diagonal;     /* [columns] Becomes that of H. */
+    double *probe;        /* [columns] */
+    double *undetermined; /* [blocks] Becomes 1 or 0, or NaN where FP64 cannot tell. */
+    double *conditions; /* [blocks] Becomes the largest diagonal entry over its pivot, if known. */
+    double *tied_shift; /* [columns] Becomes a shift that leaves no block undetermined. */
+    /* Laid out as `squares`. Row-major, with columns that make those of a block orthogonal. */
+    double *bases;
+    bool writes_bases;
+} block_survey;
+
+typedef struct block_pair {
+    int64_t offset; /* of its row-major block among the values */
+    int32_t row_block, column_block;
+} block_pair;
+
+typedef struct basis_change {
+    block_survey survey; /* One that has written its `bases`. */
+    block_matrix matrix;
+    double *values; /* Become those of J T. */
+} basis_change;
+
+typedef struct point_pair {
+    int64_t offset; /* of its row-major block among the values */
+    int32_t point;
+    int32_t other;   /* The position of a point, or of a kept block after them. */
+    bool transposed; /* Whether the point is the block's columns. */
+} point_pair;
+
+typedef struct point_job {
+    eliminated_factor points;
+    int32_t widest_link;
+    inverse_layout layout;
+    const double *inverse;
+    int64_t count;
+    const point_pair *pairs;
+    double *values;
+} point_job;
 
 typedef struct block_copy {
     cell_target from;
@@ -12,45 +63,7 @@ typedef struct block_copy {
     int32_t rows, columns;
 } block_copy;
 
-/* Copies every `lanes`th entry. */
-SHARED_FORMULA void copy_entries(const block_copy *copy, int lane, int lanes, const double *from,
-                                 double *to)
-{
-    for (int64_t i = 0, j = lane;; j += lanes) {
-        for (; j >= copy->columns; j -= copy->columns)
-            i++;
-        if (i >= copy->rows)
-            return;
-        to[copy->to + i * copy->to_row_stride + j] =
-            from[copy->from.offset + i * copy->from.row_stride + j * copy->from.column_stride];
-    }
-}
-
-/* Makes a pair zero, NaN or exactly symmetric where it should be. Returns 0, or NaN on overflow. */
-SHARED_FORMULA double finish_pair(const block_survey *survey, block_pair pair, double *values)
-{
-    const int64_t rows = surveyed_size(survey, pair.row_block);
-    const int64_t area = rows * surveyed_size(survey, pair.column_block);
-    double *block = values + pair.offset;
-    const bool constant =
-        is_constant_block(survey, pair.row_block) || is_constant_block(survey, pair.column_block);
-    if (constant ||
-        survey->undetermined[pair.row_block] + survey->undetermined[pair.column_block] > 0) {
-        for (int64_t k = 0; k < area; k++)
-            block[k] = constant ? 0 : (double)NAN;
-        return 0;
-    }
-    double zero_if_finite = 0;
-    for (int64_t k = 0; k < area; k++)
-        zero_if_finite += 0 * block[k];
-    for (int64_t i = 0; pair.row_block == pair.column_block && i < rows; i++)
-        for (int64_t j = 0; j < i; j++)
-            block[i * rows + j] = block[j * rows + i] =
-                block[i * rows + j] / 2 + block[j * rows + i] / 2;
-    return zero_if_finite;
-}
-
-/* Each but the first calls one of the formulas above, or of an included header, for every item. */
+/* Each but the first calls a function of src/formulas for every item. */
 typedef struct covariance_operations {
     const inverse_operations *inverse;
     vesta_status (*copy_blocks)(backend *self, int64_t count, const block_copy *copies,

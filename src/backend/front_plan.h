@@ -9,7 +9,6 @@
 #define VESTA_BACKEND_FRONT_PLAN_H
 
 #include "backend/vectors.h"
-#include "base/formula.h"
 #include "vesta/solver.h"
 
 enum {
@@ -18,12 +17,6 @@ enum {
     /* The panel of a front of several tiles has `panel` and `leading` aligned to this. */
     FRONT_ALIGNMENT = 4
 };
-
-/* Unsigned, since the rows may be within a tile of INT32_MAX. */
-SHARED_FORMULA int32_t tiles_across(int32_t rows)
-{
-    return (int32_t)(((uint32_t)rows + FRONT_TILE - 1) / FRONT_TILE);
-}
 
 typedef struct front {
     int64_t panel;    /* Where its rows x pivots part of L starts in the factor; column-major. */
@@ -37,18 +30,6 @@ typedef struct front {
     int32_t child_count;
     int32_t level; /* 0 for a leaf, else one more than its highest child */
 } front;
-
-/* The row that a step has in a front, or -1. The step is not before the front's pivots. */
-SHARED_FORMULA int32_t row_of_step(const front *owner, const int32_t *boundary_rows, int32_t step)
-{
-    if (step < owner->first_pivot + owner->pivots)
-        return step - owner->first_pivot;
-    const int32_t count = owner->rows - owner->pivots;
-    int32_t low = 0;
-    for (int32_t length = count; length > 1; length -= length / 2)
-        low += boundary_rows[owner->boundary + low + length / 2] <= step ? length / 2 : 0;
-    return count > 0 && boundary_rows[owner->boundary + low] == step ? owner->pivots + low : -1;
-}
 
 /*
  * Entry (i, j) of a cell belongs at  offset + i * row_stride + j * column_stride  in the factor.

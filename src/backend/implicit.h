@@ -15,7 +15,6 @@
 #define VESTA_BACKEND_IMPLICIT_H
 
 #include "backend/schur.h"
-#include "base/formula.h"
 
 typedef enum part {
     PART_ELIMINATED,
@@ -28,19 +27,6 @@ typedef struct part_extent {
     int32_t first_column, columns;
     int32_t size, largest; /* as in block_partition */
 } part_extent;
-
-SHARED_FORMULA part_extent extent_of(const block_partition *whole, part which)
-{
-    const part_extent eliminated = {0,
-                                    whole->eliminated_blocks,
-                                    0,
-                                    whole->eliminated_columns,
-                                    whole->eliminated_size,
-                                    whole->largest_eliminated};
-    const part_extent kept = {eliminated.blocks,   whole->kept_blocks, eliminated.columns,
-                              whole->kept_columns, whole->kept_size,   whole->largest_kept};
-    return which == PART_KEPT ? kept : eliminated;
-}
 
 /* Defined by each back end. */
 typedef struct implicit_schur implicit_schur;

@@ -30,31 +30,6 @@ typedef struct inverse_layout {
     int64_t block_count, entries;
 } inverse_layout;
 
-/* Even, so that every column is aligned for wide loads. */
-SHARED_FORMULA int32_t inverse_leading(int32_t rows)
-{
-    const int32_t unit = rows > FRONT_TILE ? FRONT_ALIGNMENT : 2;
-    return (rows + unit - 1) / unit * unit;
-}
-
-/* Where the block of Z lies, for two blocks that share a wanted front. */
-SHARED_FORMULA cell_target inverse_locate(const inverse_layout *layout, int32_t row_block,
-                                          int32_t column_block)
-{
-    const block_step row = layout->blocks[row_block];
-    const block_step column = layout->blocks[column_block];
-    const bool as_stored = row.step <= column.step;
-    const block_step earlier = as_stored ? row : column;
-    const front *owner = &layout->fronts[earlier.front];
-    const int32_t leading = inverse_leading(owner->pivots);
-    const int64_t later =
-        row_of_step(owner, layout->boundary_rows, as_stored ? column.step : row.step);
-    const cell_target found = {layout->panels[earlier.front] + earlier.step - owner->first_pivot +
-                                   later * leading,
-                               as_stored ? 1 : leading, as_stored ? leading : 1};
-    return found;
-}
-
 /* Defined by each back end. */
 typedef struct front_inverter front_inverter;
 

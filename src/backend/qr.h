@@ -7,11 +7,46 @@
 
 #include "backend/dense_algebra.h"
 #include "backend/front_plan.h"
-#include "formulas/qr_input.h"
+#include "backend/qr_plan.h"
 
 #ifdef __cplusplus
 extern "C" {
 #endif
+
+/* What earlier tries with the same values have shown of a column. */
+typedef struct qr_advice {
+    double norm; /* Without damping, if its square is out of range; else 0. */
+    /*
+     * Some try called it dependent. A static plan must drop a dependent column's entries as it
+     * meets them, before it knows their whole norm. Doing that to a good column would cost
+     * accuracy, so it is done only to suspects.
+     */
+    bool suspect;
+    bool dependent; /* The last try did. */
+    bool deflated;  /* It carries a null vector, so it is dependent whatever its pivot would be. */
+} qr_advice;
+
+typedef struct qr_request {
+    const double *shift;     /* [columns] D^2, or NULL */
+    const int32_t *sources;  /* [columns] negative for a constant column, or NULL; never changes */
+    const qr_advice *advice; /* [columns], or NULL on a first try */
+    double tolerance;        /* as in vesta_solver_options, and not negative */
+    /*
+     * If positive, the factor serves a search for null vectors: the dependent columns are left out,
+     * and each of the others is damped by at least this share of its norm.
+     */
+    double least_damping;
+} qr_request;
+
+/* What a factorization tells of each column. */
+typedef struct qr_findings {
+    /* Of the unscaled pivot's size: -infinity if dependent, NaN if not finite. */
+    double *logarithms;
+    /* With the damping. 0 if constant; 0 or infinite if the square is out of range. */
+    double *norms;
+    /* The norm over the damping. The largest bounds the inverse of R with unit columns. */
+    double *exposures;
+} qr_findings;
 
 /* Dependent columns are left out of each of these, and their unknowns are zero. */
 typedef enum qr_problem {
@@ -29,15 +64,6 @@ typedef struct qr_factor {
     bool drops_only_suspects; /* It is of no use unless each dependent column was one. */
     bool is_sound;            /* The last factorization has itself found R far from singular. */
 } qr_factor;
-
-/* Without its operations. */
-static inline qr_factor dense_qr_size(int64_t rows, int64_t columns)
-{
-    const double n = (double)columns;
-    const qr_factor size = {NULL, columns * (columns + 1) / 2,
-                            2 * n * n * ((double)larger(rows, columns) - n / 3), false, false};
-    return size;
-}
 
 typedef struct qr_factor_operations {
     /* Accepts a partly built factor. */

@@ -12,7 +12,6 @@
 #define VESTA_BACKEND_SCHUR_H
 
 #include "backend/matrices.h"
-#include "base/formula.h"
 
 /*
  * The column blocks in solving order: the eliminated ones, then the kept ones, each in the matrix's
@@ -47,13 +46,6 @@ typedef struct diagonal_shift {
      */
     double *unshifted;
 } diagonal_shift;
-
-SHARED_FORMULA double add_shift(const diagonal_shift *shift, int64_t column, double entry)
-{
-    if (shift->unshifted)
-        shift->unshifted[column] = entry;
-    return entry + shift->values[column];
-}
 
 /* Defined by each back end. */
 typedef struct schur_complement schur_complement;

@@ -3,10 +3,7 @@
 #define VESTA_BACKEND_VECTORS_H
 
 #include "backend/backend.h"
-#include "formulas/recurrence.h"
-#include "formulas/unit_diagonal.h"
-
-#include <float.h>
+#include "backend/recurrence.h"
 
 /* The result depends on the data and the count alone, not on the threads. NaN propagates. */
 typedef enum reduction {
@@ -25,12 +22,6 @@ typedef struct damping_terms {
     double alpha, beta;
 } damping_terms;
 
-SHARED_FORMULA double squared_damping(const damping_terms *terms, int64_t i)
-{
-    const double square = terms->vector ? terms->vector[i] * terms->vector[i] : 0;
-    return square + (terms->diagonal ? terms->alpha * terms->diagonal[i] : 0) + terms->beta;
-}
-
 /* Levenberg-Marquardt's damping vector is  sqrt(m / radius),  where m is n within limits. */
 typedef struct damping_rule {
     const double *norms;         /* n, the squared norms of the columns */
@@ -39,30 +30,12 @@ typedef struct damping_rule {
     double lowest, highest, radius;
 } damping_rule;
 
-/* With the Jacobi scale s = 1 / (1 + sqrt(initial n)), or 1, s^2 m is s^2 n within the limits. */
-SHARED_FORMULA double ceres_damping(const damping_rule *rule, int64_t i)
-{
-    const double unscale = rule->initial_norms ? 1 + sqrt(rule->initial_norms[i]) : 1;
-    const double scaled = rule->norms[i] / (unscale * unscale);
-    return sqrt(fmin(fmax(scaled, rule->lowest), rule->highest) / rule->radius) * unscale;
-}
-
-/*
- * m is at least the share `lowest` of the peak, which counts as at most `highest` times n. So it
- * scales with the column. An empty column has a step of zero under any damping.
- */
-SHARED_FORMULA double relative_damping(const damping_rule *rule, int64_t i)
-{
-    const double norm = rule->norms[i];
-    const double peak = rule->peak_norms[i] = fmax(rule->peak_norms[i], norm);
-    const double limited = fmax(norm, rule->lowest * fmin(peak, rule->highest * norm));
-    return norm > 0 ? sqrt(fmax(limited / rule->radius, DBL_MIN)) : 1;
-}
-
-SHARED_FORMULA double region_damping(const damping_rule *rule, int64_t i)
-{
-    return rule->peak_norms ? relative_damping(rule, i) : ceres_damping(rule, i);
-}
+/* Each array has an entry for every column of the matrix. */
+typedef struct damped_diagonal {
+    const double *diagonal;      /* of H; NULL makes every scale 1 */
+    const double *shift;         /* NULL for none */
+    const int32_t *free_columns; /* Negative for a constant column; NULL without any. */
+} damped_diagonal;
 
 /* `count` vectors side by side. */
 typedef struct vector_panel {

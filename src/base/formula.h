@@ -1,6 +1,10 @@
 #ifndef VESTA_BASE_FORMULA_H
 #define VESTA_BASE_FORMULA_H
 
+#include <float.h>
+#include <math.h>
+#include <stdint.h>
+
 /* A formula that the host and the device share. */
 #ifdef __CUDACC__
 #define SHARED_FORMULA static inline __host__ __device__

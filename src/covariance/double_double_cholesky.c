@@ -6,6 +6,7 @@
 #include "covariance/double_double_cholesky.h"
 
 #include "base/threads.h"
+#include "formulas/fronts.h"
 
 #include <string.h>
 

@@ -6,7 +6,7 @@
 #define VESTA_COVARIANCE_DOUBLE_DOUBLE_CHOLESKY_H
 
 #include "backend/front_plan.h"
-#include "formulas/double_double_products.h"
+#include "formulas/double_double.h"
 
 typedef struct double_double_cholesky {
     front_plan plan;

@@ -9,6 +9,7 @@
 #include "base/sizes.h"
 #include "base/sort.h"
 #include "covariance/double_double_cholesky.h"
+#include "formulas/block_rank.h"
 #include "symbolic/graph/normal_pattern.h"
 #include "symbolic/plans/plan.h"
 

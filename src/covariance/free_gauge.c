@@ -8,6 +8,7 @@
 #include "covariance/free_gauge.h"
 
 #include "base/sizes.h"
+#include "formulas/block_rank.h"
 
 /* As a share of the diagonal: enough to factor a singular matrix, and less than a weak one has. */
 static const double bare_damping = 1e-13;

@@ -1,6 +1,7 @@
 #include "covariance/plan.h"
 
 #include "base/sizes.h"
+#include "formulas/fronts.h"
 #include "matrix/pattern.h"
 #include "symbolic/plans/plan.h"
 

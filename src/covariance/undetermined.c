@@ -2,6 +2,7 @@
 
 #include "base/sizes.h"
 #include "covariance/unseen.h"
+#include "formulas/block_rank.h"
 
 typedef struct survey_totals {
     double undetermined, condition;

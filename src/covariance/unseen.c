@@ -10,7 +10,7 @@
 #include "covariance/unseen.h"
 
 #include "base/sizes.h"
-#include "formulas/double_double_products.h"
+#include "formulas/double_double.h"
 
 #include <string.h>
 

@@ -5,15 +5,9 @@
 #ifndef VESTA_FORMULAS_BLOCK_BASIS_H
 #define VESTA_FORMULAS_BLOCK_BASIS_H
 
-#include "backend/double_double.h"
 #include "base/sizes.h"
 #include "formulas/block_rank.h"
-
-typedef struct basis_change {
-    block_survey survey; /* One that has written its `bases`. */
-    block_matrix matrix;
-    double *values; /* Become those of J T. */
-} basis_change;
+#include "formulas/double_double.h"
 
 /*
  * Writes one row of J T. A weak direction is what is left when the terms cancel, so they are summed

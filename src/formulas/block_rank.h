@@ -2,12 +2,8 @@
 #ifndef VESTA_FORMULAS_BLOCK_RANK_H
 #define VESTA_FORMULAS_BLOCK_RANK_H
 
+#include "backend/covariance.h"
 #include "base/formula.h"
-
-#include <math.h>
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
 
 enum {
     /* One thread examines a block, in time that grows with the cube of its size. */
@@ -16,30 +12,6 @@ enum {
 
 /* A column that keeps less of its squared norm may be dependent: rounding leaves about 1e-15. */
 #define DEPENDENT_PIVOT 1e-12
-
-/*
- * A look at each diagonal block of H, which is J'J or A plus the shift. It finds those that may be
- * undetermined, and draws a probe p whose covariance is the block diagonal B of H. Then
- * p' inverse(H) p estimates the trace of inverse(H) B: huge if blocks can move together, whatever
- * each is by itself.
- */
-typedef struct block_survey {
-    int64_t blocks;
-    const int32_t *starts;       /* [blocks + 1] NULL if every block is one column. */
-    const int32_t *free_columns; /* [columns] negative for a constant one; NULL without any */
-    const double *shift;         /* NULL for none */
-    int32_t *heights; /* [blocks] The rows of J that have each. NULL for a symmetric matrix. */
-    int64_t *square_offsets; /* [blocks] NULL where `starts` is */
-    double *squares;      /* The lower triangles of the unshifted diagonal blocks; overwritten. */
-    double *diagonal;     /* [columns] Becomes that of H. */
-    double *probe;        /* [columns] */
-    double *undetermined; /* [blocks] Becomes 1 or 0, or NaN where FP64 cannot tell. */
-    double *conditions; /* [blocks] Becomes the largest diagonal entry over its pivot, if known. */
-    double *tied_shift; /* [columns] Becomes a shift that leaves no block undetermined. */
-    /* Laid out as `squares`. Row-major, with columns that make those of a block orthogonal. */
-    double *bases;
-    bool writes_bases;
-} block_survey;
 
 SHARED_FORMULA int64_t surveyed_start(const block_survey *survey, int64_t block)
 {
@@ -184,10 +156,5 @@ SHARED_FORMULA void survey_block(const block_survey *survey, int64_t block)
     survey->conditions[block] = in_doubt ? HUGE_VAL : condition;
     survey->undetermined[block] = in_doubt ? (double)NAN : dependent != 0;
 }
-
-typedef struct block_pair {
-    int64_t offset; /* of its row-major block among the values */
-    int32_t row_block, column_block;
-} block_pair;
 
 #endif

@@ -11,29 +11,12 @@
 #ifndef VESTA_FORMULAS_POINT_PAIRS_H
 #define VESTA_FORMULAS_POINT_PAIRS_H
 
-#include "backend/inverse.h"
-#include "backend/schur.h"
+#include "backend/covariance.h"
+#include "formulas/fronts.h"
 
 enum {
     POINT_PATCH = 3 /* The usual size of a point, so that one pass over Z serves it. */
 };
-
-typedef struct point_pair {
-    int64_t offset; /* of its row-major block among the values */
-    int32_t point;
-    int32_t other;   /* The position of a point, or of a kept block after them. */
-    bool transposed; /* Whether the point is the block's columns. */
-} point_pair;
-
-typedef struct point_job {
-    eliminated_factor points;
-    int32_t widest_link;
-    inverse_layout layout;
-    const double *inverse;
-    int64_t count;
-    const point_pair *pairs;
-    double *values;
-} point_job;
 
 /* A pair's block among the values, with the point as its rows. */
 typedef struct point_block {

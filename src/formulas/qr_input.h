@@ -2,7 +2,7 @@
 #ifndef VESTA_FORMULAS_QR_INPUT_H
 #define VESTA_FORMULAS_QR_INPUT_H
 
-#include "backend/qr_plan.h"
+#include "formulas/qr_storage.h"
 #include "formulas/qr_weight.h"
 
 typedef struct qr_input {

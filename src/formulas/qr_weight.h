@@ -2,32 +2,8 @@
 #ifndef VESTA_FORMULAS_QR_WEIGHT_H
 #define VESTA_FORMULAS_QR_WEIGHT_H
 
-#include "backend/vectors.h"
-
-/* What earlier tries with the same values have shown of a column. */
-typedef struct qr_advice {
-    double norm; /* Without damping, if its square is out of range; else 0. */
-    /*
-     * Some try called it dependent. A static plan must drop a dependent column's entries as it
-     * meets them, before it knows their whole norm. Doing that to a good column would cost
-     * accuracy, so it is done only to suspects.
-     */
-    bool suspect;
-    bool dependent; /* The last try did. */
-    bool deflated;  /* It carries a null vector, so it is dependent whatever its pivot would be. */
-} qr_advice;
-
-typedef struct qr_request {
-    const double *shift;     /* [columns] D^2, or NULL */
-    const int32_t *sources;  /* [columns] negative for a constant column, or NULL; never changes */
-    const qr_advice *advice; /* [columns], or NULL on a first try */
-    double tolerance;        /* as in vesta_solver_options, and not negative */
-    /*
-     * If positive, the factor serves a search for null vectors: the dependent columns are left out,
-     * and each of the others is damped by at least this share of its norm.
-     */
-    double least_damping;
-} qr_request;
+#include "backend/qr.h"
+#include "base/formula.h"
 
 typedef struct qr_weight {
     double norm; /* with the damping */
@@ -38,16 +14,6 @@ typedef struct qr_weight {
     bool suspect;
     bool left_out; /* It is factored as a constant column is, but counts as dependent. */
 } qr_weight;
-
-/* What a factorization tells of each column. */
-typedef struct qr_findings {
-    /* Of the unscaled pivot's size: -infinity if dependent, NaN if not finite. */
-    double *logarithms;
-    /* With the damping. 0 if constant; 0 or infinite if the square is out of range. */
-    double *norms;
-    /* The norm over the damping. The largest bounds the inverse of R with unit columns. */
-    double *exposures;
-} qr_findings;
 
 enum {
     QR_FINDINGS = sizeof(qr_findings) / sizeof(double *)

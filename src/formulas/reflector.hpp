@@ -1,7 +1,7 @@
 #ifndef VESTA_FORMULAS_REFLECTOR_HPP
 #define VESTA_FORMULAS_REFLECTOR_HPP
 
-#include "backend/vectors.h"
+#include "base/formula.h"
 
 /*
  * The Householder reflector  I - tau [1; v] [1; v]'  that turns a column [head; x] into [pivot; 0],

@@ -5,9 +5,7 @@
 #ifndef VESTA_FORMULAS_SCALING_H
 #define VESTA_FORMULAS_SCALING_H
 
-#include "backend/vectors.h"
-
-#include <math.h>
+#include "base/formula.h"
 
 /* Scales a diagonal entry into [1, 4). One that cannot be a pivot is left to fail as it is. */
 SHARED_FORMULA double pivot_scale(double diagonal)

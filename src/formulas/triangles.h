@@ -7,10 +7,6 @@
 
 #include "base/formula.h"
 
-#include <float.h>
-#include <math.h>
-#include <stdint.h>
-
 /* Where row i starts, which is also the length of a triangle of i rows. */
 SHARED_FORMULA int64_t triangle_row(int64_t i)
 {

@@ -5,17 +5,8 @@
 #ifndef VESTA_FORMULAS_UNIT_DIAGONAL_H
 #define VESTA_FORMULAS_UNIT_DIAGONAL_H
 
+#include "backend/vectors.h"
 #include "base/scramble.h"
-
-#include <math.h>
-#include <stdbool.h>
-
-/* Each array has an entry for every column of the matrix. */
-typedef struct damped_diagonal {
-    const double *diagonal;      /* of H; NULL makes every scale 1 */
-    const double *shift;         /* NULL for none */
-    const int32_t *free_columns; /* Negative for a constant column; NULL without any. */
-} damped_diagonal;
 
 SHARED_FORMULA bool is_constant_column(const damped_diagonal *terms, int64_t j)
 {

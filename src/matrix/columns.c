@@ -1,4 +1,5 @@
 /* Some of a matrix's column blocks as a pattern of their own. */
+#include "base/sizes.h"
 #include "matrix/view.h"
 
 column_range matrix_column_range(const vesta_matrix *self, int64_t first_block, int64_t blocks)

@@ -1,5 +1,6 @@
 #include "matrix/view.h"
 
+#include "base/sizes.h"
 #include "base/versioned.h"
 
 #include <stdlib.h>

@@ -4,6 +4,7 @@
 
 #include "backend/backend.h"
 #include "backend/vectors.h"
+#include "formulas/backend_calls.h"
 #include "runtime/staging.h"
 
 struct vesta_context {

@@ -2,6 +2,7 @@
  * The CPU's sparse Cholesky with every kernel table that this processor can run. Through the public
  * API only the fastest one is ever reached.
  */
+#include "formulas/backend_calls.h"
 #include "host/cholesky/sparse_cholesky.h"
 #include "symbolic/patterns.h"
 

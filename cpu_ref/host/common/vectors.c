@@ -1,4 +1,7 @@
 /* Vector operations. They are bound by memory, so plain loops serve. */
+#include "formulas/damping.h"
+#include "formulas/recurrence.h"
+#include "formulas/unit_diagonal.h"
 #include "host/runtime/host.h"
 
 #include <math.h>

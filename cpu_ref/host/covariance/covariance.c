@@ -2,6 +2,9 @@
 #include "backend/covariance.h"
 
 #include "base/fma.h"
+#include "formulas/block_basis.h"
+#include "formulas/block_pairs.h"
+#include "formulas/point_pairs.h"
 #include "host/runtime/host.h"
 
 enum {

@@ -4,6 +4,7 @@
  */
 #include "backend/inverse.h"
 
+#include "formulas/fronts.h"
 #include "host/cholesky/sparse_cholesky.h"
 #include "host/runtime/blas.h"
 

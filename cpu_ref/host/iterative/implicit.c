@@ -1,6 +1,8 @@
 /* The life of an implicit Schur complement, and how its work is shared among threads. */
 #include "implicit.h"
 
+#include "formulas/partition.h"
+
 #include <omp.h>
 #include <stdlib.h>
 

@@ -1,4 +1,5 @@
 /* The blocks of H_ee and the diagonal blocks of S: summing, inverting and applying them. */
+#include "formulas/partition.h"
 #include "host/common/cells.hpp"
 #include "host/matrix/symmetric_row.hpp"
 #include "implicit.h"

@@ -1,4 +1,5 @@
 /* Products with the columns of one part. */
+#include "formulas/partition.h"
 #include "host/common/cells.hpp"
 #include "host/matrix/symmetric_row.hpp"
 #include "implicit.h"

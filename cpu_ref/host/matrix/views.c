@@ -1,6 +1,7 @@
 #include "backend/views.h"
 
 #include "base/sort.h"
+#include "formulas/lines.h"
 #include "host/runtime/host.h"
 
 #include <string.h>

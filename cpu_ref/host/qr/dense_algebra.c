@@ -1,4 +1,5 @@
 /* The steps of dense QR, through BLAS and LAPACK. */
+#include "formulas/dense.h"
 #include "host/runtime/blas.h"
 #include "qr.h"
 

@@ -3,6 +3,7 @@
 #define VESTA_HOST_QR_QR_H
 
 #include "backend/qr.h"
+#include "formulas/qr_input.h"
 #include "host/runtime/host.h"
 
 #ifdef __cplusplus

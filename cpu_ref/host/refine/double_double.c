@@ -1,5 +1,5 @@
 /* Products in twice the working precision. One thread sums each entry of a result. */
-#include "backend/double_double.h"
+#include "formulas/double_double.h"
 #include "base/fma.h"
 #include "host/matrix/block_matrix.h"
 

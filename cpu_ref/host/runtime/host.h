@@ -5,6 +5,7 @@
 #include "backend/factorization.h"
 #include "backend/schur.h"
 #include "base/threads.h"
+#include "formulas/backend_calls.h"
 
 #ifdef __cplusplus
 extern "C" {

@@ -1,4 +1,5 @@
 /* The eliminated blocks: computing L and G, and solving with L. */
+#include "formulas/damping.h"
 #include "host/common/cells.hpp"
 #include "host/matrix/symmetric_row.hpp"
 #include "schur.h"

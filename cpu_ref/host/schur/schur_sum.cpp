@@ -2,6 +2,7 @@
  * Summing S = H_ff - G'G in place. In sparse form a kept block owns its row of the lower triangle.
  * In dense form it owns its column, which is stored just as a row of the upper triangle would be.
  */
+#include "formulas/damping.h"
 #include "host/common/cells.hpp"
 #include "host/matrix/symmetric_row.hpp"
 #include "schur.h"

@@ -4,6 +4,7 @@
  */
 #include "backend/implicit.h"
 #include "base/sizes.h"
+#include "formulas/partition.h"
 #include "solve/iterative/conjugate_gradients.h"
 #include "solve/solver.h"
 

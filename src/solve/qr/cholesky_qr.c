@@ -7,6 +7,7 @@
  * All the long work is matrix products. Q is orthogonal to rounding if Q1 is nearly so, which holds
  * if R1 is well conditioned; both are checked.
  */
+#include "formulas/dense.h"
 #include "solve/qr/dense_qr.h"
 
 enum {

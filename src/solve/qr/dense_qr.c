@@ -1,6 +1,7 @@
 #include "solve/qr/dense_qr.h"
 
 #include "base/scramble.h"
+#include "formulas/dense.h"
 
 #include <limits.h>
 #include <stdlib.h>

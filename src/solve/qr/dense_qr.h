@@ -3,6 +3,7 @@
 #define VESTA_SOLVE_QR_DENSE_QR_H
 
 #include "backend/qr.h"
+#include "formulas/qr_weight.h"
 #include "matrix/matrix.h"
 
 typedef enum dense_route {

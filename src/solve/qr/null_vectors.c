@@ -8,6 +8,8 @@
 #include "solve/qr/null_vectors.h"
 
 #include "base/scramble.h"
+#include "base/sizes.h"
+#include "formulas/qr_weight.h"
 #include "solve/qr/norms.h"
 
 #include <string.h>

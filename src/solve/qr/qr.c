@@ -1,4 +1,5 @@
 /* What dense and sparse QR share: the choice of what to factor, and of which solution to give. */
+#include "base/sizes.h"
 #include "solve/qr/dense_qr.h"
 #include "solve/qr/rank.h"
 #include "solve/qr/row_space.h"

@@ -10,6 +10,8 @@
 #include "solve/qr/rank.h"
 
 #include "base/scramble.h"
+#include "base/sizes.h"
+#include "formulas/qr_weight.h"
 
 #include <float.h>
 

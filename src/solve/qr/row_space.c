@@ -10,6 +10,7 @@
  */
 #include "solve/qr/row_space.h"
 
+#include "base/sizes.h"
 #include "solve/qr/norms.h"
 
 #include <string.h>

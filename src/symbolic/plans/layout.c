@@ -1,6 +1,7 @@
 #include "symbolic/plans/layout.h"
 
 #include "base/threads.h"
+#include "formulas/fronts.h"
 
 #include <string.h>
 

@@ -2,6 +2,7 @@
 
 #include "base/sizes.h"
 #include "base/sort.h"
+#include "formulas/qr_storage.h"
 
 #include <string.h>
 

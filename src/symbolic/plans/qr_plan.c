@@ -6,6 +6,7 @@
 
 #include "base/sizes.h"
 #include "base/sort.h"
+#include "formulas/qr_storage.h"
 #include "symbolic/graph/normal_pattern.h"
 #include "symbolic/plans/qr_fronts.h"
 

@@ -1,0 +1,26 @@
+/* Shorthands for what most users of a back end ask of it. */
+#ifndef VESTA_FORMULAS_BACKEND_CALLS_H
+#define VESTA_FORMULAS_BACKEND_CALLS_H
+
+#include "backend/backend.h"
+#include "base/sizes.h"
+
+static inline arena device_arena(backend *self)
+{
+    arena empty = {&self->memory, NULL, 0, false};
+    return empty;
+}
+
+/* As on cards that are not made for computing. */
+static inline bool has_slow_doubles(const backend *self)
+{
+    return self->properties.single_to_double_ratio >= 8;
+}
+
+static inline vesta_status backend_copy(backend *self, void *to, const void *from, int64_t bytes)
+{
+    const copy_shape shape = {bytes, 1, bytes, bytes};
+    return bytes == 0 ? VESTA_OK : self->runtime->copy(self, to, from, shape);
+}
+
+#endif
