@@ -42,11 +42,10 @@ void sort_indices(int32_t *indices, int32_t count)
         qsort(indices, (size_t)count, sizeof *indices, compare_indices);
         return;
     }
-    for (int32_t sorted = 1; sorted < count; sorted++) {
-        const int32_t index = indices[sorted];
-        int32_t place = sorted;
-        for (; place > 0 && indices[place - 1] > index; place--)
-            indices[place] = indices[place - 1];
-        indices[place] = index;
-    }
+    int64_t keys[INSERTION_UP_TO];
+    for (int32_t i = 0; i < count; i++)
+        keys[i] = indices[i];
+    sort_keys(keys, count);
+    for (int32_t i = 0; i < count; i++)
+        indices[i] = (int32_t)keys[i];
 }
