@@ -1,3 +1,4 @@
+/* The reference's QR: scaling, damping and solving, over the factors of LAPACK or SPQR. */
 #include "qr.h"
 
 #include "formulas/dense.h"

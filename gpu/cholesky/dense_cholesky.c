@@ -1,6 +1,6 @@
 /*
- * Dense Cholesky: one front, factored a panel at a time. cuBLAS subtracts all earlier columns from
- * a panel, which is nearly all the work, and the tile kernel factors it.
+ * Left-looking blocked dense Cholesky, as a single front. cuBLAS subtracts all earlier columns from
+ * a panel, which is nearly all the work, and the kernel of front_factor.cu factors the panel.
  */
 #include "base/sizes.h"
 #include "cholesky.h"

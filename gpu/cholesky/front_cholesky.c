@@ -1,3 +1,4 @@
+/* What dense and sparse Cholesky share: uploading the plan, reserving memory, and solving. */
 #include "front_cholesky.h"
 
 #include "base/sizes.h"
@@ -6,7 +7,8 @@
 #include <stdlib.h>
 
 enum {
-    VECTORS_AT_ONCE = 32 /* They share the waiting and the cached factor; each needs workspace. */
+    /* Vectors in one launch share its latency and its reads of L, but each needs workspace. */
+    VECTORS_AT_ONCE = 32
 };
 
 void front_cholesky_destroy(factorization *base)

@@ -1,7 +1,13 @@
 /*
- * Factors fronts, one tile to a task. A task sums its tile in registers (the input, the children's
- * updates, the columns of L to its left, in that order), factors any pivot columns in it, and
- * writes each entry once. A bad pivot is recorded and its NaN flows on, so no waiter is stranded.
+ * Numeric multifrontal Cholesky (Duff and Reid, "The multifrontal solution of indefinite sparse
+ * symmetric linear equations", ACM TOMS 9, 1983) in one persistent kernel. Within a front it is
+ * left-looking tile Cholesky (Buttari, Langou, Kurzak and Dongarra, "A class of parallel tiled
+ * linear algebra algorithms for multicore architectures", Parallel Computing 35, 2009).
+ *
+ * A task owns one tile, and sums it in registers: the input, the extend-add of the children's
+ * update matrices, and the columns of L to its left, in that order. It then factors any pivot
+ * columns in the tile, and writes each entry once. A bad pivot is recorded and its NaN flows on, so
+ * that no task waits forever.
  */
 #include "formulas/scaling.h"
 #include "tile.cuh"
@@ -113,7 +119,7 @@ struct tile_worker {
         }
     }
 
-    __device__ void add_child(int k)
+    __device__ void extend_add_child(int k)
     {
         const T *updates = static_cast<const T *>(job.forest.updates);
         const auto &places = shared.children[k];
@@ -127,14 +133,14 @@ struct tile_worker {
         });
     }
 
-    __device__ void add_children(const int *finished)
+    __device__ void extend_add(const int *finished)
     {
         for (int first = 0; first < node.child_count; first += CHILDREN_AT_ONCE) {
             const int count = min(CHILDREN_AT_ONCE, node.child_count - first);
             locate_children(first, count);
             await(finished, node.child_tiles);
             for (int k = 0; k < count; k++)
-                add_child(k);
+                extend_add_child(k);
             __syncthreads();
         }
     }
@@ -300,7 +306,7 @@ __global__ static void __launch_bounds__(TILE_THREADS, BLOCKS_PER_SM<T>)
                                  task.column * TILE,
                                  {}};
         worker.load_input();
-        worker.add_children(job.finished_children + task.front);
+        worker.extend_add(job.finished_children + task.front);
         worker.subtract_earlier_columns();
         const int pivots = min(TILE, worker.node.pivots - worker.left);
         if (task.row == task.column)

@@ -1,12 +1,11 @@
 /*
- * Solves with the factor: both sweeps in one launch, in FP64 whatever the factor's precision.
+ * Forward and back substitution with a multifrontal factor. Both sweeps are one launch, and are in
+ * FP64 whatever the factor's precision. Forward, a task owns one tile row of a front; what it finds
+ * below the pivots is an update for the parent to gather. Backward, a task owns one tile column.
+ * Each loads its next tile of L before it waits for the unknowns that multiply it.
  *
- * Forward, a task owns one tile row of a front; what it finds below the pivots is an update for the
- * parent to gather. Backward, a task owns one tile column. Each loads its next tile of L before it
- * waits for the unknowns that multiply it.
- *
- * Every number in the workspace is written once, and its readers wait on the number itself. That is
- * one trip to the cache, where a counter would take three and a fence.
+ * The workspace starts as a reserved NaN and every number in it is written once, so a reader polls
+ * the number itself. That is one trip to the cache, where a counter would take three and a fence.
  */
 #include "tickets.cuh"
 
@@ -313,7 +312,7 @@ vesta_status fronts_solve(backend *self, const front_forest *forest,
     const sweep_job job = {*forest, vectors, workspace->values};
     const launch_shape resident = {int64_t{self->properties.multiprocessors} * BLOCKS_PER_SM};
     task_list tasks = forest->schedule.solve;
-    if (extent == SWEEP_FORWARD) /* It has the first half of the waves. */
+    if (extent == SWEEP_FORWARD) /* The forward sweep is the first half of the waves. */
         tasks.waves /= 2;
     return run_tasks(self, tasks, forest->wave_by_wave, vectors.count, tickets, resident,
                      forest->single ? sweep_kernel<float> : sweep_kernel<double>, job);

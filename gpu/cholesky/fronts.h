@@ -45,7 +45,7 @@ static inline int64_t factor_signal_bytes(const front_forest *forest)
     return (int64_t)sizeof(front_signals) + counters * (int64_t)sizeof(int);
 }
 
-/* Room to solve `capacity` vectors at once. */
+/* Workspace to solve `capacity` vectors at once. */
 typedef struct sweep_workspace {
     int64_t capacity;
     double *values; /* [sweep_workspace_values()] */
@@ -57,7 +57,7 @@ SHARED_FORMULA int64_t sweep_values(const front_forest *forest)
     return 2 * (int64_t)forest->columns + forest->boundary_count;
 }
 
-/* The last holds the count of tickets, so that one call sets it and all the rest. */
+/* One more value holds the ticket counter, so that a single fill resets it with the rest. */
 static inline int64_t sweep_workspace_values(const front_forest *forest, int64_t vectors)
 {
     return vectors * sweep_values(forest) + 1;
@@ -75,8 +75,7 @@ typedef struct front_input {
 vesta_status fronts_invert_maps(backend *self, const front_forest *forest,
                                 const int32_t *parent_rows);
 
-/* Turns the input's diagonal, in `scales`, into the scales. Each `shift` is in the input's order.
- */
+/* Turns the input's diagonal, in `scales`, into the scales. `shift` is in the input's order. */
 vesta_status fronts_choose_scales(backend *self, const front_forest *forest, const double *shift);
 
 /* Clears the factor, and puts the input's values in it. */

@@ -35,7 +35,7 @@ static vesta_status upload_places(sparse_cholesky *self, arena *scratch)
     return COPY_ARRAY(fronts->device, &fronts->structure, self->input.places, cells);
 }
 
-/* Scalar entries need their rows only to be scaled. */
+/* With 1 x 1 blocks, only the scaling of an FP32 factor needs the row of each cell. */
 static vesta_status set_precision(factorization *base, vesta_precision precision)
 {
     sparse_cholesky *self = (sparse_cholesky *)base;

@@ -13,11 +13,13 @@ constexpr int STRIP = 16;
 constexpr int TILE_STRIPS = TILE / STRIP;
 constexpr int TILE_THREADS = TILE_STRIPS * WARP; /* A warp holds STRIP rows. */
 
-/* Scaling keeps the entries of an FP32 factor below 2. This moves them to the top of FP16's range.
- */
+/* Scaling keeps an FP32 factor's entries below 2. This moves them to the top of FP16's range. */
 constexpr float HALF_SCALE = 1 << 14;
 
-/* An entry of such a factor, times HALF_SCALE, as the sum of two FP16 numbers in the same 32 bits.
+/*
+ * An entry of such a factor, times HALF_SCALE, as the sum of two FP16 numbers in the same 32 bits.
+ * See Ootomo and Yokota, "Recovering single precision accuracy from Tensor Cores while surpassing
+ * the FP32 theoretical peak performance", IJHPCA 36, 2022.
  */
 __device__ inline float split_in_halves(float entry)
 {
@@ -231,7 +233,7 @@ __device__ inline int factor_rows(T (&row)[STRIP], int count)
         const T inverse = rsqrt(pivot);
         const T entry = row[j] * inverse;
         row[j] = lane > j ? entry : lane == j ? inverse : 0;
-        /* The lane with the next pivot has all it needs, which takes a shuffle off the chain. */
+        /* The lane with the next pivot updates it alone, so that need not wait for a shuffle. */
         if (j + 1 < STRIP)
             next_pivot = row[j + 1] - entry * entry;
 #pragma unroll

@@ -8,9 +8,9 @@
 #include <string.h>
 
 /* A subtree's update matrices use two areas in turn, by depth; see place_updates(). */
-typedef struct update_room {
+typedef struct update_areas {
     int64_t own, other;
-} update_room;
+} update_areas;
 
 typedef struct scheduler {
     const front_plan *plan;
@@ -29,26 +29,26 @@ typedef struct scheduler {
 static vesta_status place_updates(scheduler *self)
 {
     const front_plan *plan = self->plan;
-    update_room *needs = NULL;
-    update_room *next = NULL; /* where each front's next child goes */
+    update_areas *needs = NULL;
+    update_areas *next = NULL; /* where each front's next child goes */
     VESTA_TRY(ARENA_ARRAY(&self->scratch, needs, plan->front_count));
     VESTA_TRY(ARENA_ARRAY(&self->scratch, next, plan->front_count));
     memset(needs, 0, (size_t)plan->front_count * sizeof *needs);
-    update_room total = {0};
+    update_areas total = {0};
     for (int32_t f = 0; f < plan->front_count; f++) {
         const front *node = &plan->fronts[f];
         needs[f].own = larger(needs[f].own, triangle_row(node->rows - node->pivots));
-        update_room *above = node->parent < 0 ? &total : &needs[node->parent];
+        update_areas *above = node->parent < 0 ? &total : &needs[node->parent];
         above->own += needs[f].other;
         above->other += needs[f].own;
     }
     self->schedule->update_entries = total.own + total.other;
-    update_room next_root = {0, total.other};
+    update_areas next_root = {0, total.other};
     for (int32_t f = plan->front_count - 1; f >= 0; f--) {
         const int32_t parent = plan->fronts[f].parent;
-        update_room *place = parent < 0 ? &next_root : &next[parent];
+        update_areas *place = parent < 0 ? &next_root : &next[parent];
         self->schedule->fronts[f].update = place->own;
-        next[f] = (update_room){place->other, place->own};
+        next[f] = (update_areas){place->other, place->own};
         place->own += needs[f].own;
         place->other += needs[f].other;
     }
@@ -86,7 +86,7 @@ static vesta_status describe_fronts(scheduler *self)
     return VESTA_OK;
 }
 
-static vesta_status link_fronts(scheduler *self)
+static vesta_status list_children(scheduler *self)
 {
     tile_schedule *schedule = self->schedule;
     VESTA_TRY(ARENA_ARRAY(self->host, schedule->children, schedule->child_count));
@@ -104,8 +104,7 @@ static vesta_status link_fronts(scheduler *self)
     return VESTA_OK;
 }
 
-/* A front takes a wave for each tile column with pivots, and one more for any columns after them.
- */
+/* A front takes a wave for each tile column with pivots, and one for all columns after them. */
 static int32_t waves_of(const front *node)
 {
     return (int32_t)smaller(tiles_across(node->pivots) + 1, tiles_across(node->rows));
@@ -189,7 +188,7 @@ static vesta_status schedule_fronts(scheduler *self)
 {
     VESTA_TRY(describe_fronts(self));
     VESTA_TRY(place_updates(self));
-    VESTA_TRY(link_fronts(self));
+    VESTA_TRY(list_children(self));
     VESTA_TRY(assign_waves(self));
     const int64_t waves = 2 * (int64_t)self->waves;
     VESTA_TRY(

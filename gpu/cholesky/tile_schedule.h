@@ -1,9 +1,10 @@
 /*
- * A front plan cut into tasks for the GPU.
+ * A static list schedule of a front plan, for a persistent kernel with one task for each tile.
  *
- * Resident blocks draw tickets from a list in which every task comes after all that it waits for.
- * So the earliest unfinished task is always running, and nothing can deadlock. The list is in
- * waves: tasks equally far from the end, which puts the longest chain first.
+ * Each resident block takes the next task by incrementing a counter, which we call drawing a
+ * ticket. Every task comes after all that it waits for, so the earliest unfinished task is always
+ * running, and nothing can deadlock. The list is sorted into waves: level sets of the task graph,
+ * counted from its end, which puts the critical path first.
  */
 #ifndef VESTA_GPU_CHOLESKY_TILE_SCHEDULE_H
 #define VESTA_GPU_CHOLESKY_TILE_SCHEDULE_H

@@ -14,7 +14,7 @@ vesta_status launch(backend *device, launch_shape shape, void (*kernel)(Paramete
 {
     if (shape.blocks == 0)
         return VESTA_OK;
-    VESTA_TRY(require_room_for_kernel(device, reinterpret_cast<const void *>(kernel)));
+    VESTA_TRY(require_memory_for_kernel(device, reinterpret_cast<const void *>(kernel)));
     return cuda_check(launch_grid(cuda_of(device)->main, device->properties.max_grid_blocks, shape,
                                   kernel, arguments...),
                       "cudaLaunchKernelEx");
@@ -24,7 +24,7 @@ vesta_status launch(backend *device, launch_shape shape, void (*kernel)(Paramete
 template <typename... Parameters>
 vesta_status allow_shared_bytes(backend *device, void (*kernel)(Parameters...), int bytes)
 {
-    VESTA_TRY(require_room_for_kernel(device, reinterpret_cast<const void *>(kernel)));
+    VESTA_TRY(require_memory_for_kernel(device, reinterpret_cast<const void *>(kernel)));
     return CUDA_CALL(cudaFuncSetAttribute, kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
                      bytes);
 }

@@ -7,7 +7,8 @@
 #include "front_inverse.h"
 #include "gpu/common/reduce.cuh"
 
-constexpr int COPY_LANES = 8; /* For one block: few idle on a point, and few rounds on a camera. */
+/* The threads that copy one block: few enough for a point's, and enough for a camera's. */
+constexpr int COPY_LANES = 8;
 
 static vesta_status copy_blocks(backend *self, int64_t count, const block_copy *copies,
                                 const double *from, double *to)

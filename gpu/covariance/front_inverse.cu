@@ -1,4 +1,8 @@
-/* Inverts fronts, one tile to a task. A task sums its tile in registers and writes it once. */
+/*
+ * Supernodal selected inversion by Takahashi's recurrence: Erisman and Tinney, "On computing
+ * certain elements of the inverse of a sparse matrix", CACM 18, 1975. front_inverse.h has the
+ * formulas. A task sums one tile in registers and writes it once.
+ */
 #include "front_inverse.h"
 
 #include "tile_product.cuh"

@@ -13,7 +13,7 @@ static vesta_status with_workspace(backend *device, const char *name, bool fixed
     scratch_arena scratch(device);
     size_t bytes = 0;
     char *workspace = nullptr;
-    VESTA_TRY(require_room_for_kernel(device, fixed_kernels ? name : nullptr));
+    VESTA_TRY(require_memory_for_kernel(device, fixed_kernels ? name : nullptr));
     (void)cudaGetLastError(); /* CUB would report an earlier error as its own. */
     VESTA_TRY(cuda_check(call(workspace, bytes), name));
     VESTA_TRY(ARENA_ARRAY(&scratch, workspace, static_cast<int64_t>(bytes)));

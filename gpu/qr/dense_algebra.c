@@ -21,7 +21,8 @@ typedef struct cuda_algebra {
     backend *device;
     void *blas, *solver;
     cusolverDnParams_t parameters;
-    size_t device_bytes, host_bytes; /* For the hungriest call: they share the workspace. */
+    /* The most that any call needs, since all share one workspace. */
+    size_t device_bytes, host_bytes;
     void *device_workspace;
     char *host_workspace;
     int *info;

@@ -1,3 +1,7 @@
+/*
+ * The dense steps that cuSOLVER lacks, chiefly Householder QR with column pivoting. That is the
+ * unblocked algorithm of LAPACK's geqp3, with the column norms computed afresh at each step.
+ */
 #include "dense_steps.h"
 
 #include "formulas/dense.h"

@@ -26,7 +26,7 @@ enum {
     REFLECT_SCRATCH = 2 * REFLECT_BLOCKS * REFLECT_SUMS
 };
 
-/* As LAPACK's ormqr for one vector, for which cuSOLVER's wants room for 256 more columns. */
+/* As LAPACK's ormqr for one vector, for which cuSOLVER's wants workspace for 256 more columns. */
 vesta_status dense_reflect(backend *self, dense_matrix reflectors, const double *taus,
                            bool transposed, double *vector, double *scratch);
 

@@ -1,6 +1,9 @@
 /*
- * Factors QR fronts. A warp holds one strip of a chunk in registers, applies the reflectors to its
- * left as they are finished, makes its own, and writes each entry once.
+ * Numeric multifrontal Householder QR; backend/qr_plan.h has the layout of a front. A warp holds
+ * one strip of a chunk in registers, applies the block reflectors to its left as they are finished,
+ * makes its own, and writes each entry once. Block reflectors are in the compact WY form of
+ * Schreiber and Van Loan, "A storage-efficient WY representation for products of Householder
+ * transformations", SIAM J. Sci. Stat. Comput. 10, 1989.
  */
 #include "formulas/reflector.hpp"
 #include "held_strip.cuh"
@@ -150,11 +153,12 @@ struct strip_worker {
             const int row = tile.row(n / 2, n);
             if (row >= chunk.rows)
                 break;
-            const qr_link link = load_link(chunk.first_slot + row);
+            const qr_destination destination = load_destination(chunk.first_slot + row);
 #pragma unroll
             for (int half = 0; half < 2; half++)
-                if (targets[half] >= 0 && left + tile.column(2 * half) >= link.first)
-                    storage[link.origin + targets[half]] = tile.entries[n / 2][2 * half + n % 2];
+                if (targets[half] >= 0 && left + tile.column(2 * half) >= destination.first)
+                    storage[destination.origin + targets[half]] =
+                        tile.entries[n / 2][2 * half + n % 2];
         }
     }
 
@@ -175,7 +179,7 @@ struct strip_worker {
             for (int n = 0; n < BATCH; n++) {
                 const int i = min(row + n * PASS, left + j);
                 values[n] = __ldcg(triangle_at(i) + j);
-                origins[n] = forest.plan.links[owner.first_slot + i].origin;
+                origins[n] = forest.plan.destinations[owner.first_slot + i].origin;
             }
 #pragma unroll
             for (int n = 0; n < BATCH; n++)
@@ -184,9 +188,10 @@ struct strip_worker {
         }
     }
 
-    __device__ qr_link load_link(int slot) const
+    __device__ qr_destination load_destination(int slot) const
     {
-        return {__ldg(&forest.plan.links[slot].origin), 0, __ldg(&forest.plan.links[slot].first)};
+        return {__ldg(&forest.plan.destinations[slot].origin), 0,
+                __ldg(&forest.plan.destinations[slot].first)};
     }
 
     /* A task's counter is the strip that it takes next, and a chunk's how many it has finished. */

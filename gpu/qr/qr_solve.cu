@@ -78,7 +78,7 @@ struct reflection {
         const int count = !keeps ? chunk.rows : last ? owner.columns - owner.pivots : 0;
 #pragma unroll 4
         for (int slot = first + lane_index(); slot < first + count; slot += WARP) {
-            const int above = __ldg(&forest.plan.links[slot].slot);
+            const int above = __ldg(&forest.plan.destinations[slot].slot);
             forest.slots[backward ? slot : above] =
                 __ldcg(forest.slots + (backward ? above : slot));
         }

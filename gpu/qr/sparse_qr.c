@@ -100,7 +100,7 @@ static vesta_status select_sweep_tasks(qr_forest *forest, arena *host)
     return VESTA_OK;
 }
 
-/* Counts each step's uses two places ahead of it, or lists them with a cursor one place ahead. */
+/* The two passes of a counting sort by step: the first counts its uses, the second lists them. */
 static void visit_uses(const qr_forest *forest, bool lists)
 {
     const qr_plan *plan = &forest->plan;
@@ -133,7 +133,7 @@ static vesta_status upload_plan(backend *device, arena *memory, qr_plan *plan)
     VESTA_TRY(COPY_ARRAY(device, memory, plan->chunks, plan->chunk_count));
     VESTA_TRY(COPY_ARRAY(device, memory, plan->steps, plan->column_count));
     VESTA_TRY(COPY_ARRAY(device, memory, plan->places, plan->column_count));
-    VESTA_TRY(COPY_ARRAY(device, memory, plan->links, plan->slot_count));
+    VESTA_TRY(COPY_ARRAY(device, memory, plan->destinations, plan->slot_count));
     VESTA_TRY(COPY_ARRAY(device, memory, plan->inputs, plan->rows));
     VESTA_TRY(COPY_ARRAY(device, memory, plan->input_fronts, plan->rows));
     VESTA_TRY(COPY_ARRAY(device, memory, plan->column_steps, plan->columns));

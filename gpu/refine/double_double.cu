@@ -1,6 +1,8 @@
 /*
- * Products in twice the working precision. Each entry of a result is a sum over the pieces of one
- * line: the cells of a row or a column, the entries of a dense one, or partial sums.
+ * Matrix-vector products in double-double, for the residuals of iterative refinement. They use the
+ * error-free transformations of Ogita, Rump and Oishi, "Accurate sum and dot product", SIAM J. Sci.
+ * Comput. 26, 2005. Each entry of a result is a sum over the pieces of one line: the cells of a row
+ * or a column, the entries of a dense one, or partial sums.
  */
 #include "double_double.cuh"
 
@@ -10,9 +12,10 @@
 #include <cstring>
 
 constexpr int MOST_LANES = 8;
-constexpr int USUAL_LANE_PIECES = 4;      /* Enough to repay joining the lanes' sums. */
-constexpr int MOST_LANE_PIECES = 256;     /* A longer line would keep the device waiting. */
-constexpr int64_t MEASURING_BLOCKS = 256; /* Each ends with atomics on the same few words. */
+constexpr int USUAL_LANE_PIECES = 4;  /* Enough to repay joining the lanes' sums. */
+constexpr int MOST_LANE_PIECES = 256; /* A longer line would keep the device waiting. */
+/* Few, since each block ends with atomics on the same words. */
+constexpr int64_t MEASURING_BLOCKS = 256;
 
 /* A few neighbouring threads own each line, and a whole block each of the long ones. */
 struct line_plan {
@@ -246,7 +249,7 @@ static vesta_status round_all(backend *self, int64_t count, const double_double 
     return for_each(self, count, [=] __device__(int64_t i) { y[i] = x[i].high; });
 }
 
-/* Doubles that are not negative have the order of their bits. */
+/* Doubles that are not negative order as their bits do, so integer atomics find a maximum. */
 __global__ static void finish_residual_kernel(int64_t count, residual_terms terms,
                                               unsigned long long *largest)
 {

@@ -1,4 +1,4 @@
-/* What the kernels in twice the working precision share. */
+/* What the double-double kernels share. */
 #ifndef VESTA_GPU_REFINE_DOUBLE_DOUBLE_CUH
 #define VESTA_GPU_REFINE_DOUBLE_DOUBLE_CUH
 

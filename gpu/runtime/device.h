@@ -40,8 +40,8 @@ typedef struct cuda_backend {
     mailbox *mailbox; /* NULL if pinning failed. */
     arena memory;
     reduction_scratch *reduction;
-    const void *used_kernels[KERNEL_SLOTS]; /* A hash table; see room.h. */
-    int64_t allocations_with_room;          /* The ledger's count when the vendors last had room. */
+    const void *used_kernels[KERNEL_SLOTS]; /* A hash table; see free_memory.h. */
+    int64_t allocations_checked; /* The ledger's count at the vendors' last memory check. */
 } cuda_backend;
 
 static inline cuda_backend *cuda_of(backend *self)

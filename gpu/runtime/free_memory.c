@@ -3,8 +3,8 @@
 #include <inttypes.h>
 
 enum {
-    KERNEL_ROOM_MIB = 8, /* Code takes pages of 2 MiB, and the last free page is never given out. */
-    VENDOR_ROOM_MIB = 128 /* A handle has a workspace of up to 32 MiB, and large kernels. */
+    KERNEL_FREE_MIB = 8, /* Code takes pages of 2 MiB, and the last free page is never given out. */
+    VENDOR_FREE_MIB = 128 /* A handle has a workspace of up to 32 MiB, and large kernels. */
 };
 
 static vesta_status read_free_mib(int64_t *free_mib)
@@ -16,7 +16,7 @@ static vesta_status read_free_mib(int64_t *free_mib)
     return VESTA_OK;
 }
 
-static vesta_status require_room(backend *self, int needed_mib, const char *purpose)
+static vesta_status require_free_memory(backend *self, int needed_mib, const char *purpose)
 {
     int64_t free_mib = 0;
     VESTA_TRY(read_free_mib(&free_mib));
@@ -43,24 +43,24 @@ static const void **find_slot(cuda_backend *self, const void *kernel)
     return NULL;
 }
 
-vesta_status require_room_for_kernel(backend *self, const void *kernel)
+vesta_status require_memory_for_kernel(backend *self, const void *kernel)
 {
     const void **slot = kernel ? find_slot(cuda_of(self), kernel) : NULL;
     if (slot && *slot)
         return VESTA_OK;
-    VESTA_TRY(require_room(self, KERNEL_ROOM_MIB, "loading a kernel"));
+    VESTA_TRY(require_free_memory(self, KERNEL_FREE_MIB, "loading a kernel"));
     if (slot)
         *slot = kernel;
     return VESTA_OK;
 }
 
 /* Which kernels a vendor picks depends on the sizes, and new sizes come with new allocations. */
-vesta_status require_room_for_vendor(backend *self, bool is_new)
+vesta_status require_memory_for_vendor(backend *self, bool is_new)
 {
     cuda_backend *device = cuda_of(self);
-    if (!is_new && device->allocations_with_room == self->memory.allocations)
+    if (!is_new && device->allocations_checked == self->memory.allocations)
         return VESTA_OK;
-    VESTA_TRY(require_room(self, VENDOR_ROOM_MIB, "starting a vendor library's kernels"));
-    device->allocations_with_room = self->memory.allocations;
+    VESTA_TRY(require_free_memory(self, VENDOR_FREE_MIB, "starting a vendor library's kernels"));
+    device->allocations_checked = self->memory.allocations;
     return VESTA_OK;
 }

@@ -1,7 +1,7 @@
 /*
- * Room on the device for CUDA itself. It loads a kernel at the first use, and after one failure for
- * lack of memory it answers "unknown error" until the process ends. So does cuSOLVER's start-up.
- * Neither is tried without room.
+ * Checks that the device has free memory for CUDA's own use. CUDA loads a kernel at its first
+ * launch, and if that once fails for lack of memory, it answers "unknown error" until the process
+ * ends. So does cuSOLVER's start-up. Neither is tried unless enough memory is free.
  */
 #ifndef VESTA_GPU_RUNTIME_FREE_MEMORY_H
 #define VESTA_GPU_RUNTIME_FREE_MEMORY_H
@@ -12,11 +12,11 @@
 extern "C" {
 #endif
 
-/* Before any call that names the kernel. Free after the first time; NULL stands for a new one. */
-VESTA_NODISCARD vesta_status require_room_for_kernel(backend *self, const void *kernel);
+/* Call before any use of the kernel. It checks only the first time, or always for NULL. */
+VESTA_NODISCARD vesta_status require_memory_for_kernel(backend *self, const void *kernel);
 
-/* Before making or using a vendor's handle. Free unless the context has allocated since. */
-VESTA_NODISCARD vesta_status require_room_for_vendor(backend *self, bool is_new);
+/* Call before using a vendor's handle. It checks if that is new, or after any allocation. */
+VESTA_NODISCARD vesta_status require_memory_for_vendor(backend *self, bool is_new);
 
 #ifdef __cplusplus
 }

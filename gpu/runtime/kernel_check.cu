@@ -8,9 +8,9 @@ __global__ static void probe_kernel()
 vesta_status check_kernels_load(backend *self)
 {
     /* These calls start CUDA on the device, and a full one is not a missing one. */
-    const vesta_status room = require_room_for_kernel(self, nullptr);
-    if (room != VESTA_OK)
-        return room == VESTA_OUT_OF_DEVICE_MEMORY ? room : VESTA_NO_DEVICE;
+    const vesta_status memory = require_memory_for_kernel(self, nullptr);
+    if (memory != VESTA_OK)
+        return memory == VESTA_OUT_OF_DEVICE_MEMORY ? memory : VESTA_NO_DEVICE;
     cudaFuncAttributes attributes;
     const cudaError_t error = cudaFuncGetAttributes(&attributes, probe_kernel);
     if (error == cudaSuccess || error == cudaErrorMemoryAllocation)

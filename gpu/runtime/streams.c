@@ -88,7 +88,7 @@ void cuda_heed_captures(cuda_backend *self)
         (void)cudaThreadExchangeStreamCaptureMode(&self->callers_capture_mode);
 }
 
-/* Captured work does not run, and captured allocations do not exist, but we would count on both. */
+/* Work captured into a CUDA graph does not run, so its results and its memory would be missing. */
 static vesta_status refuse_capture(cudaStream_t stream)
 {
     enum cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;

@@ -56,7 +56,7 @@ vesta_status vendor_handle(backend *self, vesta_vendor_library library, void **h
 {
     cuda_backend *device = cuda_of(self);
     void **own = &device->handles[library];
-    VESTA_TRY(require_room_for_vendor(self, !*own));
+    VESTA_TRY(require_memory_for_vendor(self, !*own));
     const vesta_status status = *own ? VESTA_OK : create_handle(library, device->main, own);
     if (status != VESTA_OK)
         destroy_handle(library, own);

@@ -45,7 +45,7 @@ typedef struct front_plan {
     vesta_ordering ordering; /* The one that was used. */
     int64_t boundary_count;
     int64_t factor_entries; /* as stored, padding included */
-    int64_t nonzeros;       /* of L, without the zeros that merging fronts adds */
+    int64_t nonzeros;       /* of L, without the zeros that amalgamation adds */
     double flops;           /* likewise: the sum of the squared column counts */
     double predicted_seconds;
     front *fronts;             /* [front_count] in postorder; pivots ascend with the fronts */

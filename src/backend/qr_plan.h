@@ -49,11 +49,11 @@ typedef struct qr_chunk {
 } qr_chunk;
 
 /* Where a row goes. Its entry in column j of its new front is at origin + j in the storage. */
-typedef struct qr_link {
+typedef struct qr_destination {
     int64_t origin;
     int32_t slot;
     int32_t first; /* Its first column in the front that it leaves. */
-} qr_link;
+} qr_destination;
 
 /*
  * One strip of one chunk: takes the reflectors of the strips to its left, then makes its own. It
@@ -66,21 +66,21 @@ typedef struct qr_task {
 typedef struct qr_plan {
     int32_t rows, columns, front_count, chunk_count, column_count, slot_count, levels;
     int32_t task_count, waves;
-    vesta_ordering ordering; /* The one that was used. */
-    int64_t entries;         /* of the storage */
-    int64_t nonzeros;        /* of R, without the zeros that merging fronts adds */
-    double flops;            /* with those zeros */
-    qr_front *fronts;        /* [front_count] children before parents */
-    qr_chunk *chunks;        /* [chunk_count] */
-    int32_t *steps;          /* [column_count] each front's columns, ascending */
-    int32_t *places;         /* [column_count] a boundary's columns as those of the parent */
-    qr_link *links;          /* [slot_count] set for the rows that go to a parent */
-    qr_link *inputs;         /* [rows] of the matrix */
-    int32_t *input_fronts;   /* [rows] -1 for a row without entries, which goes nowhere */
-    int32_t *column_steps;   /* [columns] the step of each of the matrix's columns */
-    int64_t *diagonals;      /* [columns] where each step's pivot lies in the storage */
-    qr_task *tasks;          /* [task_count] in waves, each of which needs only earlier ones */
-    int32_t *wave_starts;    /* [waves + 1] */
+    vesta_ordering ordering;      /* The one that was used. */
+    int64_t entries;              /* of the storage */
+    int64_t nonzeros;             /* of R, without the zeros that amalgamation adds */
+    double flops;                 /* with those zeros */
+    qr_front *fronts;             /* [front_count] children before parents */
+    qr_chunk *chunks;             /* [chunk_count] */
+    int32_t *steps;               /* [column_count] each front's columns, ascending */
+    int32_t *places;              /* [column_count] a boundary's columns as those of the parent */
+    qr_destination *destinations; /* [slot_count] set for the rows that go to a parent */
+    qr_destination *inputs;       /* [rows] of the matrix */
+    int32_t *input_fronts;        /* [rows] -1 for a row without entries, which goes nowhere */
+    int32_t *column_steps;        /* [columns] the step of each of the matrix's columns */
+    int64_t *diagonals;           /* [columns] where each step's pivot lies in the storage */
+    qr_task *tasks;               /* [task_count] in waves, each of which needs only earlier ones */
+    int32_t *wave_starts;         /* [waves + 1] */
 } qr_plan;
 
 #endif

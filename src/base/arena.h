@@ -19,8 +19,7 @@ typedef struct memory_ledger {
     int64_t bytes;
     int64_t peak_bytes;
     int64_t allocations;
-    /* An allocator of ours sets this, and the message, when it fails for another cause than lack.
-     */
+    /* Our allocators set this, and the message, for a failure other than a lack of memory. */
     vesta_status allocator_error;
 } memory_ledger;
 

@@ -9,7 +9,7 @@ extern "C" {
 #endif
 
 enum {
-    ERROR_MESSAGE_BYTES = 2048 /* Room for a long path, and the cause after it. */
+    ERROR_MESSAGE_BYTES = 2048 /* Enough for a long path, and the cause after it. */
 };
 
 const char *error_message(void);

@@ -62,7 +62,7 @@ vesta_status vesta_matrix_create_dense(vesta_context *context, const vesta_dense
     VESTA_REQUIRE(shape.leading == 0 || shape.leading >= length,
                   "the leading dimension, %" PRId64 ", is less than the %" PRId64 " %s",
                   shape.leading, length, by_column ? "rows" : "columns");
-    /* A leading dimension that is never stepped over escapes the limit on values. */
+    /* A leading dimension that is never used is ignored, since no check on sizes bounds it. */
     const bool strided = shape.leading > 0 && lines > 1 && length > 0;
     const int64_t leading = strided ? shape.leading : larger(length, 1);
     const int64_t value_count = strided_length(length, lines, leading);

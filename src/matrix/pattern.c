@@ -74,7 +74,7 @@ static vesta_status import_starts(index_array starts, layout_words words, int th
     return VESTA_OK;
 }
 
-/* False also when it would take more than a quick look to tell. */
+/* A quick test for repeated columns. False means that there may be one. */
 static bool surely_distinct(const int32_t *columns, int32_t count)
 {
     int32_t ascending = 1;

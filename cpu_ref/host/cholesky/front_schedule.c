@@ -1,3 +1,7 @@
+/*
+ * Tree parallelism below and node parallelism above, as in MUMPS. The tree is cut where subtrees
+ * are small enough to balance among the threads, and the largest are started first.
+ */
 #include "front_schedule.h"
 
 #include <omp.h>

@@ -1,9 +1,14 @@
+/*
+ * Right-looking tile Cholesky of a panel, with a look-ahead of one diagonal tile. See Buttari,
+ * Langou, Kurzak and Dongarra, "A class of parallel tiled linear algebra algorithms for multicore
+ * architectures", Parallel Computing 35, 2009.
+ */
 #include "panel.h"
 
 #include <stdatomic.h>
 
 enum {
-    SHARED_FROM_FLOPS = 1 << 20 /* Some 20 microseconds: what calling for help costs. */
+    SHARED_FROM_FLOPS = 1 << 20 /* Some 20 microseconds, which is what starting tasks costs. */
 };
 
 void run_tasks(int threads, int64_t flops, int64_t count, task_function *run, void *work)

@@ -1,4 +1,4 @@
-/* The life of a sparse factorization. */
+/* Creating a sparse factorization, reserving its memory, and its table of operations. */
 #include "sparse_cholesky.h"
 
 #include "scaling.h"
@@ -58,7 +58,7 @@ static vesta_status factor(factorization *base, const double *values, const doub
     return VESTA_OK;
 }
 
-static vesta_status make_room(sparse_factor *self, int64_t count)
+static vesta_status grow_workspace(sparse_factor *self, int64_t count)
 {
     if (count <= larger(self->more_vectors.count, 1))
         return VESTA_OK;
@@ -81,7 +81,7 @@ static int64_t solve_growth(const factorization *base, int64_t count)
 static vesta_status solve(factorization *base, vector_panel vectors)
 {
     sparse_factor *self = (sparse_factor *)base;
-    VESTA_TRY(make_room(self, smaller(vectors.count, MOST_VECTORS)));
+    VESTA_TRY(grow_workspace(self, smaller(vectors.count, MOST_VECTORS)));
     for (int64_t first = 0; first < vectors.count; first += MOST_VECTORS) {
         const vector_panel pass = {vectors.values + first * vectors.leading, vectors.leading,
                                    smaller(vectors.count - first, MOST_VECTORS)};

@@ -27,7 +27,7 @@ typedef struct sparse_factor {
     int64_t *update_offsets; /* [fronts] */
     int64_t shared_entries, stack_entries;
 
-    /* Each front's rows of some right-hand sides: room for one, and for more once asked for. */
+    /* Workspace with each front's rows of one right-hand side, and of more once asked for. */
     int64_t *vector_starts; /* [fronts + 1] */
     double *one_vector;
     vector_panel more_vectors;

@@ -1,4 +1,9 @@
-/* Factoring the fronts: assemble the panel, factor it, and pass the rest up as an update matrix. */
+/*
+ * Numeric multifrontal Cholesky: Duff and Reid, "The multifrontal solution of indefinite sparse
+ * symmetric linear equations", ACM TOMS 9, 1983. Each front assembles its panel from the input and
+ * by extend-add from its children, and factors it. The Schur complement on its other rows is its
+ * update matrix, or contribution block, which goes to its parent.
+ */
 #include "host/runtime/blas.h"
 #include "sparse_cholesky.h"
 
@@ -45,9 +50,9 @@ static int32_t count_below(const int32_t *ascending, int32_t count, int32_t limi
     return ascending[0] >= limit ? 0 : interval_of(ascending, count, limit - 1) + 1;
 }
 
-/* Adds what the children have for some rows and columns of the front. */
-static void add_children(const front_work *work, tile_view target, index_range rows,
-                         index_range columns)
+/* Adds the children's update matrices into some rows and columns of the front. */
+static void extend_add(const front_work *work, tile_view target, index_range rows,
+                       index_range columns)
 {
     const front_plan *plan = work->owner->plan;
     for (int32_t k = 0; k < work->current->child_count; k++) {
@@ -86,8 +91,8 @@ static void assemble_columns(void *data, int64_t task)
     else
         for (int64_t j = 0; j < width; j++)
             memset(corner + bytes * j * leading, 0, (size_t)(bytes * (leading - columns.first)));
-    add_children(work, (tile_view){work->owner->factor, current->panel, leading},
-                 (index_range){columns.first, current->rows}, columns);
+    extend_add(work, (tile_view){work->owner->factor, current->panel, leading},
+               (index_range){columns.first, current->rows}, columns);
 }
 
 static index_range cells_of(const front_work *work)
@@ -133,7 +138,7 @@ static void update_tile(void *data, int64_t task)
                                   .depth = {0, current->pivots},
                                   .overwrites = true};
     work->owner->kernels->subtract_product(&product);
-    add_children(work, product.target, product.rows, product.columns);
+    extend_add(work, product.target, product.rows, product.columns);
 }
 
 static void note_failure(factor_run *run, int32_t step)

@@ -1,6 +1,7 @@
 /*
- * The two sweeps of a solve. Each front has its own copy of its rows, which children add to on the
- * way up and read on the way down, so no two threads write the same entry.
+ * Multifrontal forward and back substitution. Each front has its own copy of its rows, which its
+ * children add to on the way up the tree and read on the way down, so no two threads write the same
+ * entry.
  */
 #include "sparse_cholesky.h"
 

@@ -1,6 +1,8 @@
 /*
- * Selected inversion; see backend/inverse.h. Z22 is read tile by tile from the ancestors' panels,
- * so there is no workspace. The tiles are fixed, so the result does not depend on the threads.
+ * Supernodal selected inversion by Takahashi's recurrence: Erisman and Tinney, "On computing
+ * certain elements of the inverse of a sparse matrix", CACM 18, 1975. backend/inverse.h has the
+ * formulas. Z22 is read tile by tile from the ancestors' panels, so there is no workspace. The
+ * tiles are fixed, so the result does not depend on the threads.
  */
 #include "backend/inverse.h"
 

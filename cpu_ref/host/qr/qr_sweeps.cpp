@@ -84,7 +84,7 @@ struct sweeps {
         for (const qr_front *owner = plan.fronts; owner < plan.fronts + plan.front_count; owner++) {
             reflect_front(*owner, false);
             for (auto [slot, end] = leaving(*owner); slot < end; slot++)
-                slots[plan.links[slot].slot] = slots[slot];
+                slots[plan.destinations[slot].slot] = slots[slot];
         }
     }
 
@@ -93,7 +93,7 @@ struct sweeps {
     {
         for (int32_t index = plan.front_count - 1; index >= 0; index--) {
             for (auto [slot, end] = leaving(plan.fronts[index]); slot < end; slot++)
-                slots[slot] = slots[plan.links[slot].slot];
+                slots[slot] = slots[plan.destinations[slot].slot];
             reflect_front(plan.fronts[index], true);
         }
         for (int32_t row = 0; row < plan.rows; row++)

@@ -1,4 +1,9 @@
-/* The tasks of sparse QR; see backend/qr_plan.h. Each keeps its strip in L1 from start to end. */
+/*
+ * Numeric multifrontal Householder QR; backend/qr_plan.h has the layout of a front. A task keeps
+ * one strip of a chunk in L1, applies the block reflectors to its left, and makes its own. Block
+ * reflectors are in the compact WY form of Schreiber and Van Loan, "A storage-efficient WY
+ * representation for products of Householder transformations", SIAM J. Sci. Stat. Comput. 10, 1989.
+ */
 #include "formulas/reflector.hpp"
 #include "host/common/specialize.hpp"
 #include "qr.h"
@@ -172,10 +177,11 @@ struct strip_worker {
 
     HOST_INLINE void hand_on(int slot, const T *row) const
     {
-        const qr_link link = plan.links[slot];
+        const qr_destination destination = plan.destinations[slot];
         const int32_t *places = plan.places + owner.first_column;
-        for (int j = std::max(link.first, left); j < std::min(owner.columns, left + QR_STRIP); j++)
-            storage[link.origin + places[j]] = row[j - left];
+        for (int j = std::max(destination.first, left);
+             j < std::min(owner.columns, left + QR_STRIP); j++)
+            storage[destination.origin + places[j]] = row[j - left];
     }
 
     HOST_INLINE void run() const

@@ -1,4 +1,8 @@
-/* Products in twice the working precision. One thread sums each entry of a result. */
+/*
+ * Matrix-vector products in double-double, for the residuals of iterative refinement. They use the
+ * error-free transformations of Ogita, Rump and Oishi, "Accurate sum and dot product", SIAM J. Sci.
+ * Comput. 26, 2005. One thread sums each entry of a result.
+ */
 #include "formulas/double_double.h"
 #include "base/fma.h"
 #include "host/matrix/block_matrix.h"

@@ -1,5 +1,4 @@
-/* Control of the BLAS's threads. OpenBLAS keeps their number, and their buffers, for the process.
- */
+/* Control of the BLAS's threads. OpenBLAS has one number of them for the whole process. */
 #include "blas.h"
 
 #include <omp.h>

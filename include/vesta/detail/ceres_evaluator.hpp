@@ -3,7 +3,7 @@
 #define VESTA_DETAIL_CERES_EVALUATOR_HPP
 
 #include "vesta/detail/ceres_term.hpp"
-#include "vesta/detail/courier.hpp"
+#include "vesta/detail/upload_pipeline.hpp"
 
 namespace vesta
 {
@@ -25,7 +25,7 @@ class CeresEvaluator
     {
         if (vesta_context_stream(context)) {
             const int64_t capacity = cut_chunks(chunk_bytes / static_cast<int64_t>(sizeof(double)));
-            courier_ = std::make_unique<Courier>(context, capacity);
+            pipeline_ = std::make_unique<UploadPipeline>(context, capacity);
         }
         for_each_variable([this](const Block &block) {
             std::copy_n(block.values, block.size, &state_[block.state]);
@@ -164,14 +164,14 @@ class CeresEvaluator
 
     double linearize(const vesta_evaluation &request)
     {
-        if (!courier_)
+        if (!pipeline_)
             linearize_terms(0, program_.row_blocks, request.residuals, request.jacobian);
         int64_t first = 0;
         for (const int64_t end : chunk_ends_) {
             const int64_t row = program_.row_of(first), rows = program_.row_of(end) - row;
             const int64_t value = program_.value_of(first), values = program_.value_of(end) - value;
-            linearize_terms(first, end, courier_->tray(), courier_->tray() + rows);
-            courier_->send({{request.residuals + row, rows}, {request.jacobian + value, values}});
+            linearize_terms(first, end, pipeline_->chunk(), pipeline_->chunk() + rows);
+            pipeline_->send({{request.residuals + row, rows}, {request.jacobian + value, values}});
             first = end;
         }
         return sum_costs(0, program_.row_blocks);
@@ -193,16 +193,16 @@ class CeresEvaluator
 
     void download(std::vector<double> &to, const double *from)
     {
-        if (courier_)
-            courier_->download(to.data(), from, static_cast<int64_t>(to.size()));
+        if (pipeline_)
+            pipeline_->download(to.data(), from, static_cast<int64_t>(to.size()));
         else
             std::copy_n(from, to.size(), to.data());
     }
 
     void upload(double *to, const double *from, int64_t count)
     {
-        if (courier_)
-            courier_->upload(to, from, count);
+        if (pipeline_)
+            pipeline_->upload(to, from, count);
         else
             std::copy_n(from, count, to);
     }
@@ -211,7 +211,7 @@ class CeresEvaluator
     Workers &workers_;
     std::vector<double> state_, spare_, step_, moved_, plus_jacobians_, costs_;
     /* Both are empty on the CPU back end, whose arrays the host writes itself. */
-    std::unique_ptr<Courier> courier_;
+    std::unique_ptr<UploadPipeline> pipeline_;
     std::vector<int64_t> chunk_ends_;
 };
 

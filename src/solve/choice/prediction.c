@@ -27,7 +27,7 @@ static prediction predict_forming(const reduced_problem *problem)
                         .form_seconds =
                             costs->value_seconds * (double)problem->matrix->value_count +
                             costs->term_flop_seconds * counted->flops,
-                        .least_bytes = sizeof(double) * counted->link_entries};
+                        .least_bytes = sizeof(double) * counted->coupling_entries};
 }
 
 prediction predict_dense(const reduced_problem *problem)

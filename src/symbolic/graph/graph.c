@@ -1,3 +1,7 @@
+/*
+ * Builds the adjacency lists of a symmetric pattern from its stored triangle. This is the counting
+ * sort of a sparse transpose, with the rows divided among threads.
+ */
 #include "symbolic/graph/graph.h"
 
 #include "base/sort.h"

@@ -1,3 +1,7 @@
+/*
+ * The symbolic product J'J, by blocks. It lists the rows of each column of J, and then joins each
+ * column to the earlier columns that those rows use.
+ */
 #include "symbolic/graph/normal_pattern.h"
 
 #include "base/sizes.h"
@@ -20,7 +24,7 @@ bool repeats_previous_row(const block_pattern *pattern, int32_t block)
            (length == 0 || memcmp(columns, columns - length, length * sizeof *columns) == 0);
 }
 
-/* Counts each column's rows two places ahead of it, or lists them with a cursor one place ahead. */
+/* The two passes of a counting sort by column: the first counts the rows, the second lists them. */
 static void visit_cells(const column_lists *self, bool lists)
 {
     const block_pattern *pattern = self->pattern;
@@ -74,8 +78,7 @@ static int32_t find_neighbors(const column_lists *self, int32_t block, int32_t *
     return count;
 }
 
-/* A row's blocks are all neighbors. Counting those one by one would take long to end in a refusal.
- */
+/* A row's blocks form a clique. Checking its size first saves a long count that must fail. */
 static vesta_status check_longest_row(const block_pattern *pattern, const uint8_t *constant)
 {
     for (int32_t row = 0; row < pattern->row_blocks; row++) {

@@ -1,8 +1,14 @@
+/*
+ * Graph compression. Adjacent vertices whose other neighbors are the same are indistinguishable to
+ * an elimination, so each set of them becomes one weighted vertex, a supervariable. A checksum of
+ * each adjacency list finds the candidates, and comparing the lists confirms them. See Ashcraft,
+ * "Compressed graphs and the minimum degree algorithm", SIAM J. Sci. Comput. 16, 1995.
+ */
 #include "symbolic/graph/supervariables.h"
 
 #include "base/threads.h"
 
-/* Twins have equal signatures: sums over the vertex and its neighbors. */
+/* A checksum over the vertex and its neighbors, which is equal within a supervariable. */
 static uint32_t signature(const graph *blocks, int32_t vertex)
 {
     uint32_t sum = (uint32_t)vertex * (uint32_t)(vertex + 1);
@@ -28,9 +34,9 @@ static bool same_neighbors(const graph *blocks, int32_t a, int32_t b)
     return true;
 }
 
-/* The nearest twin before the vertex, or the vertex itself. */
-static int32_t earlier_twin(const graph *blocks, const int32_t *groups, const uint32_t *signatures,
-                            bool only_runs, int32_t vertex)
+/* The nearest earlier vertex of the same supervariable, or else the vertex itself. */
+static int32_t earlier_match(const graph *blocks, const int32_t *groups, const uint32_t *signatures,
+                             bool only_runs, int32_t vertex)
 {
     for (int64_t edge = blocks->starts[vertex + 1] - 1; edge >= blocks->starts[vertex]; edge--) {
         const int32_t other = blocks->neighbors[edge];
@@ -51,8 +57,9 @@ static bool groups_differ(const int32_t *groups, int32_t count)
     return false;
 }
 
-/* Turns `self->vertex_of_block` from each block's earlier twin into its vertex. */
-static vesta_status join_twins(const graph *blocks, arena *scratch, arena *memory, twin_graph *self)
+/* Turns `self->vertex_of_block` from each block's earlier match into its vertex. */
+static vesta_status join_matches(const graph *blocks, arena *scratch, arena *memory,
+                                 compressed_graph *self)
 {
     int32_t *leaders = NULL;
     int32_t *places = NULL;
@@ -60,10 +67,10 @@ static vesta_status join_twins(const graph *blocks, arena *scratch, arena *memor
     VESTA_TRY(ARENA_ARRAY(scratch, places, blocks->vertices));
     int32_t count = 0;
     for (int32_t block = 0; block < blocks->vertices; block++) {
-        const int32_t twin = self->vertex_of_block[block];
-        places[block] = twin == block ? count : -1;
-        self->vertex_of_block[block] = twin == block ? count : self->vertex_of_block[twin];
-        if (twin == block)
+        const int32_t match = self->vertex_of_block[block];
+        places[block] = match == block ? count : -1;
+        self->vertex_of_block[block] = match == block ? count : self->vertex_of_block[match];
+        if (match == block)
             leaders[count++] = block;
     }
     self->graph = *blocks;
@@ -76,8 +83,8 @@ static vesta_status join_twins(const graph *blocks, arena *scratch, arena *memor
     return VESTA_OK;
 }
 
-static vesta_status find_twins(const graph *blocks, const int32_t *groups, bool only_runs,
-                               int threads, arena *scratch, int32_t *twins)
+static vesta_status find_matches(const graph *blocks, const int32_t *groups, bool only_runs,
+                                 int threads, arena *scratch, int32_t *matches)
 {
     uint32_t *signatures = NULL;
     VESTA_TRY(ARENA_ARRAY(scratch, signatures, blocks->vertices));
@@ -88,21 +95,21 @@ static vesta_status find_twins(const graph *blocks, const int32_t *groups, bool 
             signatures[block] = signature(blocks, block);
 #pragma omp for
         for (int32_t block = 0; block < blocks->vertices; block++)
-            twins[block] = earlier_twin(blocks, groups, signatures, only_runs, block);
+            matches[block] = earlier_match(blocks, groups, signatures, only_runs, block);
     }
     return VESTA_OK;
 }
 
-vesta_status twin_graph_create(const graph *blocks, const int32_t *groups, bool only_runs,
-                               int threads, arena *memory, twin_graph *self)
+vesta_status compressed_graph_create(const graph *blocks, const int32_t *groups, bool only_runs,
+                                     int threads, arena *memory, compressed_graph *self)
 {
-    *self = (twin_graph){0};
+    *self = (compressed_graph){0};
     VESTA_TRY(ARENA_ARRAY(memory, self->vertex_of_block, blocks->vertices));
     arena scratch = {0};
     vesta_status status =
-        find_twins(blocks, groups, only_runs, threads, &scratch, self->vertex_of_block);
+        find_matches(blocks, groups, only_runs, threads, &scratch, self->vertex_of_block);
     if (status == VESTA_OK)
-        status = join_twins(blocks, &scratch, memory, self);
+        status = join_matches(blocks, &scratch, memory, self);
     arena_release(&scratch);
     if (status != VESTA_OK || !groups_differ(groups, blocks->vertices))
         return status;

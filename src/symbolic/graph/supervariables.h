@@ -1,23 +1,22 @@
-/* Finds larger blocks: twins are adjacent blocks of one group whose other neighbors are the same.
- */
+/* Supervariables: sets of adjacent blocks of one group whose other neighbors are the same. */
 #ifndef VESTA_SYMBOLIC_GRAPH_SUPERVARIABLES_H
 #define VESTA_SYMBOLIC_GRAPH_SUPERVARIABLES_H
 
 #include "symbolic/graph/graph.h"
 
-/* A graph with one vertex for each set of twins, numbered by their first blocks. */
-typedef struct twin_graph {
+/* A graph with one vertex for each supervariable, numbered in the order of their first blocks. */
+typedef struct compressed_graph {
     graph graph;
     int32_t *vertex_of_block; /* [blocks] */
     int32_t *groups;          /* [vertices], or NULL if there is only one */
-} twin_graph;
+} compressed_graph;
 
 /*
- * `groups` may be NULL. With `only_runs`, twins must also be consecutive, which keeps the natural
- * order. The result may share the arrays of `blocks`, whose neighbors must ascend.
+ * `groups` may be NULL. With `only_runs`, a supervariable's blocks must be consecutive, which keeps
+ * the natural order. The result may share the arrays of `blocks`, whose neighbors must ascend.
  */
-VESTA_NODISCARD vesta_status twin_graph_create(const graph *blocks, const int32_t *groups,
-                                               bool only_runs, int threads, arena *memory,
-                                               twin_graph *self);
+VESTA_NODISCARD vesta_status compressed_graph_create(const graph *blocks, const int32_t *groups,
+                                                     bool only_runs, int threads, arena *memory,
+                                                     compressed_graph *self);
 
 #endif

@@ -1,3 +1,8 @@
+/*
+ * One level of coarsening by heavy-edge matching, as in METIS (see separator.c). Each vertex is
+ * matched with the free neighbor to which it has the heaviest edge for that neighbor's weight, and
+ * each pair is contracted into one vertex.
+ */
 #include "symbolic/ordering/coarsen.h"
 
 #include "base/scramble.h"
@@ -15,7 +20,7 @@ static int32_t choose_mate(const coarse_graph *fine, const int32_t *mates, int64
                            uint32_t salt, int32_t vertex)
 {
     const graph *self = &fine->graph;
-    const int64_t room = heaviest - self->weights[vertex];
+    const int64_t heaviest_mate = heaviest - self->weights[vertex];
     /* As integers, ratings carry their tie-break and their vertex, and compare without a branch. */
     uint64_t best = (uint32_t)vertex;
     for (int64_t edge = self->starts[vertex]; edge < self->starts[vertex + 1]; edge++) {
@@ -25,7 +30,7 @@ static int32_t choose_mate(const coarse_graph *fine, const int32_t *mates, int64
         uint32_t bits = 0;
         memcpy(&bits, &rating, sizeof bits);
         bits ^= ((uint32_t)other * salt) >> (32 - TIE_BITS);
-        const uint64_t is_free = (mates[other] < 0) & (weight <= room);
+        const uint64_t is_free = (mates[other] < 0) & (weight <= heaviest_mate);
         const uint64_t key = ((uint64_t)bits << 32 | (uint32_t)other) & -is_free;
         best = key > best ? key : best;
     }

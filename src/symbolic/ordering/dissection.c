@@ -1,3 +1,10 @@
+/*
+ * Nested dissection: George, "Nested dissection of a regular finite element mesh", SIAM J. Numer.
+ * Anal. 10, 1973. A vertex separator is ordered last, and its two sides are dissected in turn as
+ * OpenMP tasks. The smallest pieces are ordered by minimum degree with their halo, the neighbors in
+ * the separators around them: Pellegrini, Roman and Amestoy, "Hybridizing nested dissection and
+ * halo approximate minimum degree for efficient sparse matrix ordering", 2000.
+ */
 #include "symbolic/ordering/dissection.h"
 
 #include "backend/front_plan.h"

@@ -1,3 +1,7 @@
+/*
+ * Calls CAMD, the constrained form of Amestoy, Davis and Duff, "An approximate minimum degree
+ * ordering algorithm", SIAM J. Matrix Anal. Appl. 17, 1996.
+ */
 #include "symbolic/ordering/minimum_degree.h"
 
 #include "base/sizes.h"
@@ -28,17 +32,17 @@ vesta_status minimum_degree_order(const graph *self, const int32_t *stages, int3
     if (count == 0)
         return VESTA_OK;
     /* CAMD needs a spare entry for each vertex, and with a fifth more it seldom has to compact. */
-    const int64_t room = smaller(ends + ends / 5 + 2 * (int64_t)count, MAX_INDEX);
-    if (room < ends + count)
+    const int64_t capacity = smaller(ends + ends / 5 + 2 * (int64_t)count, MAX_INDEX);
+    if (capacity < ends + count)
         return VESTA_FAIL(VESTA_TOO_LARGE,
                           "%" PRId64 " cells off the diagonal are too many for minimum degree",
                           ends / 2);
     arena scratch = {0};
     int32_t *lists = NULL;
-    VESTA_TRY(ARENA_ARRAY(&scratch, lists, room + ARRAY_COUNT * ((int64_t)count + 1)));
+    VESTA_TRY(ARENA_ARRAY(&scratch, lists, capacity + ARRAY_COUNT * ((int64_t)count + 1)));
     int32_t *arrays[ARRAY_COUNT];
     for (int i = 0; i < ARRAY_COUNT; i++)
-        arrays[i] = lists + room + i * ((int64_t)count + 1);
+        arrays[i] = lists + capacity + i * ((int64_t)count + 1);
     memcpy(lists, self->neighbors, (size_t)ends * sizeof *lists);
     for (int32_t vertex = 0; vertex < count; vertex++) {
         arrays[PE][vertex] = (int32_t)self->starts[vertex];
@@ -46,7 +50,7 @@ vesta_status minimum_degree_order(const graph *self, const int32_t *stages, int3
     }
     /* Dense rows are set aside earlier, for every ordering alike. */
     double control[CAMD_CONTROL] = {[CAMD_DENSE] = -1, [CAMD_AGGRESSIVE] = 1};
-    camd_2(count, arrays[PE], lists, arrays[LEN], (int32_t)room, (int32_t)ends, arrays[NV],
+    camd_2(count, arrays[PE], lists, arrays[LEN], (int32_t)capacity, (int32_t)ends, arrays[NV],
            arrays[NEXT], arrays[LAST], arrays[HEAD], arrays[ELEN], arrays[DEGREE], arrays[W],
            control, NULL, stages, arrays[BUCKET_SET]);
     memcpy(order, arrays[LAST], (size_t)count * sizeof *order);

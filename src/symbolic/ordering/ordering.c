@@ -1,3 +1,8 @@
+/*
+ * Computes a fill-reducing ordering. Vertices whose place is obvious are peeled off first, and
+ * nested dissection or minimum degree orders the rest. The caller's elimination groups are
+ * constraints for CAMD, as in Ceres. Dissection ignores them, and a stable sort imposes them.
+ */
 #include "symbolic/ordering/ordering.h"
 
 #include "base/sort.h"

@@ -1,3 +1,8 @@
+/*
+ * Shrinks a graph before it is ordered. Dense rows are set aside to go last, as in AMD. Then
+ * independent sets of vertices of low degree, such as the points of a bundle adjustment, are
+ * eliminated in rounds, and their fill is added to the graph. On a path this is cyclic reduction.
+ */
 #include "symbolic/ordering/peel.h"
 
 #include "base/sizes.h"
@@ -9,10 +14,9 @@ enum {
     CHAIN_DEGREE = 3,    /* Eliminating such a vertex adds no more edges than it removes. */
     SATELLITE_RATIO = 4, /* Minimum degree too would start with one so far below its neighbors. */
     HUB_DEGREE = 32,     /* Neighbors with shorter lists than this do not slow an ordering down. */
-    WORTHWHILE_SHARE =
-        16,            /* A round copies the graph, so it must remove one vertex in this many. */
-    DENSE_FACTOR = 10, /* AMD's rule: a dense row has this many times sqrt(n) entries... */
-    DENSE_RATIO = 4    /* ...and here it must also stand out from the mean. */
+    WORTHWHILE_SHARE = 16, /* A round copies the graph, so it must remove one in this many. */
+    DENSE_FACTOR = 10,     /* AMD's rule: a dense row has this many times sqrt(n) entries... */
+    DENSE_RATIO = 4        /* ...and here it must also stand out from the mean. */
 };
 
 typedef struct peeling {

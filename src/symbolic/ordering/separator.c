@@ -1,3 +1,10 @@
+/*
+ * Finds a vertex separator in two ways, and keeps the better. The multilevel method coarsens the
+ * graph, cuts the coarsest one, and improves the separator at each level on the way back: Karypis
+ * and Kumar, "A fast and high quality multilevel scheme for partitioning irregular graphs", SIAM J.
+ * Sci. Comput. 20, 1998. A sweep searches breadth first from a pseudo-peripheral vertex, and
+ * improves the best frontier that it passes.
+ */
 #include "symbolic/ordering/separator.h"
 
 #include "base/scramble.h"
@@ -90,24 +97,24 @@ static int32_t sweep_from(const search *self, const graph *whole, int32_t start,
     return queue[tail - 1];
 }
 
-static void keep_better(const bisection *trial, int32_t vertices, bisection *best)
+static void keep_better(const bisection *candidate, int32_t vertices, bisection *best)
 {
-    if (bisection_cost(trial->weights) < bisection_cost(best->weights)) {
-        memcpy(best->sides, trial->sides, (size_t)vertices);
-        memcpy(best->weights, trial->weights, sizeof best->weights);
+    if (bisection_cost(candidate->weights) < bisection_cost(best->weights)) {
+        memcpy(best->sides, candidate->sides, (size_t)vertices);
+        memcpy(best->weights, candidate->weights, sizeof best->weights);
     }
 }
 
-/* Each sweep starts where the last one ended, which is on the rim of the graph. */
+/* Each sweep starts where the last one ended, which is a pseudo-peripheral vertex. */
 static vesta_status sweep_repeatedly(const search *self, const graph *whole, int32_t start,
                                      arena *scratch, bisection *cut)
 {
-    bisection trial;
-    VESTA_TRY(ARENA_ARRAY(scratch, trial.sides, whole->vertices));
+    bisection candidate;
+    VESTA_TRY(ARENA_ARRAY(scratch, candidate.sides, whole->vertices));
     start = sweep_from(self, whole, start, cut);
     for (int number = 1; number < SWEEPS; number++) {
-        start = sweep_from(self, whole, start, &trial);
-        keep_better(&trial, whole->vertices, cut);
+        start = sweep_from(self, whole, start, &candidate);
+        keep_better(&candidate, whole->vertices, cut);
     }
     return VESTA_OK;
 }
@@ -130,11 +137,11 @@ static vesta_status separate_coarser(search *self, const coarse_graph *fine, are
     VESTA_TRY(ARENA_ARRAY(scratch, rough.sides, coarse.graph.vertices));
     VESTA_TRY(separate(self, &coarse, &rough));
     if (count > self->fork_below && coarse.graph.vertices <= self->fork_below) {
-        bisection trial;
-        VESTA_TRY(ARENA_ARRAY(scratch, trial.sides, coarse.graph.vertices));
+        bisection candidate;
+        VESTA_TRY(ARENA_ARRAY(scratch, candidate.sides, coarse.graph.vertices));
         for (int number = 1; number < FORKS; number++) {
-            VESTA_TRY(separate(self, &coarse, &trial));
-            keep_better(&trial, coarse.graph.vertices, &rough);
+            VESTA_TRY(separate(self, &coarse, &candidate));
+            keep_better(&candidate, coarse.graph.vertices, &rough);
         }
     }
     for (int32_t vertex = 0; vertex < count; vertex++)
@@ -161,28 +168,28 @@ static vesta_status start_search(const graph *whole, uint64_t seed, arena *memor
 }
 
 /* Coarsening blurs the slanted planes that cut a lattice best, and sweeps find just those. */
-static vesta_status separate_connected(const graph *whole, int32_t rim, uint64_t seed,
+static vesta_status separate_connected(const graph *whole, int32_t peripheral, uint64_t seed,
                                        arena *memory, bisection *cut)
 {
     search sweeping;
     VESTA_TRY(start_search(whole, seed, memory, &sweeping));
     if (whole->vertices < MULTILEVEL_FROM)
-        return sweep_repeatedly(&sweeping, whole, rim, memory, cut);
+        return sweep_repeatedly(&sweeping, whole, peripheral, memory, cut);
 
     search multilevel;
-    bisection trial;
+    bisection candidate;
     VESTA_TRY(start_search(whole, seed, memory, &multilevel));
-    VESTA_TRY(ARENA_ARRAY(memory, trial.sides, whole->vertices));
+    VESTA_TRY(ARENA_ARRAY(memory, candidate.sides, whole->vertices));
     vesta_status swept = VESTA_OK;
     vesta_status status = VESTA_OK;
 #pragma omp taskgroup
     {
 #pragma omp task shared(swept, sweeping) if (whole->vertices >= TASK_FROM)
-        swept = sweep_repeatedly(&sweeping, whole, rim, memory, cut);
-        status = separate(&multilevel, &(coarse_graph){.graph = *whole}, &trial);
+        swept = sweep_repeatedly(&sweeping, whole, peripheral, memory, cut);
+        status = separate(&multilevel, &(coarse_graph){.graph = *whole}, &candidate);
     }
     VESTA_TRY(first_failure(swept, status));
-    keep_better(&trial, whole->vertices, cut);
+    keep_better(&candidate, whole->vertices, cut);
     return VESTA_OK;
 }
 

@@ -1,5 +1,6 @@
 /*
- * Fiduccia and Mattheyses's method for vertex separators. A move takes a vertex from the separator
+ * Improves a vertex separator by local moves, after Fiduccia and Mattheyses, "A linear-time
+ * heuristic for improving network partitions", DAC 1982. A move takes a vertex from the separator
  * to one side, and pulls its neighbors on the other side in. Each pass moves towards one side only,
  * so gains never fall and no vertex moves twice.
  */
@@ -9,8 +10,7 @@
 
 enum {
     MAX_PASSES = 6,
-    PATIENCE =
-        3 /* Moves without gain, for each separator vertex: enough to shift it a few layers. */
+    PATIENCE = 3 /* Moves without gain for each separator vertex: a shift of a few layers. */
 };
 
 /* A pass that has raised the cost by this factor seldom comes back down. */

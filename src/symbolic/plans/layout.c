@@ -1,3 +1,8 @@
+/*
+ * The supernodal symbolic factorization. It numbers the columns front by front, finds each front's
+ * rows by traversing the row subtrees (Liu, 1990; see trees/tree.c), and records the relative
+ * indices for extend-add and the place of each input cell in the factor.
+ */
 #include "symbolic/plans/layout.h"
 
 #include "base/threads.h"
@@ -31,7 +36,7 @@ typedef struct layout {
 } layout;
 
 /* Copies the fronts, and gives each its pivots, its children and its level. */
-static vesta_status link_fronts(const front_tree *tree, arena *host, front_plan *plan)
+static vesta_status copy_fronts(const front_tree *tree, arena *host, front_plan *plan)
 {
     plan->front_count = tree->count;
     VESTA_TRY(ARENA_ARRAY(host, plan->fronts, tree->count));
@@ -61,7 +66,7 @@ static vesta_status link_fronts(const front_tree *tree, arena *host, front_plan 
 /* Within a front the vertices keep their order, so the fill stays that of the ordering. */
 static vesta_status place_vertices(layout *self, arena *scratch)
 {
-    const graph *whole = &self->input.twins->graph;
+    const graph *whole = &self->input.compressed->graph;
     const supernode_tree *tree = self->input.supernodes;
     const int32_t front_count = self->plan->front_count;
     int32_t *cursors = NULL;
@@ -87,12 +92,12 @@ static vesta_status place_vertices(layout *self, arena *scratch)
 static vesta_status place_blocks(layout *self, arena *scratch)
 {
     const block_pattern *pattern = self->input.pattern;
-    const twin_graph *twins = self->input.twins;
+    const compressed_graph *compressed = self->input.compressed;
     int32_t *filled = NULL;
-    VESTA_TRY(ARENA_ARRAY(scratch, filled, twins->graph.vertices));
-    memset(filled, 0, (size_t)twins->graph.vertices * sizeof *filled);
+    VESTA_TRY(ARENA_ARRAY(scratch, filled, compressed->graph.vertices));
+    memset(filled, 0, (size_t)compressed->graph.vertices * sizeof *filled);
     for (int32_t block = 0; block < pattern->row_blocks; block++) {
-        const int32_t vertex = twins->vertex_of_block[block];
+        const int32_t vertex = compressed->vertex_of_block[block];
         const position place = self->places[vertex];
         self->blocks[block] = (position){place.front, place.column + filled[vertex]};
         for (int32_t row = pattern->row_starts[block]; row < pattern->row_starts[block + 1]; row++)
@@ -108,7 +113,7 @@ static void write_rows(const layout *self, int32_t index, int32_t step)
     const front *child = &plan->fronts[index];
     const trail *above = &self->trails[child->parent];
     const int32_t vertex = self->order[step];
-    const int32_t weight = self->input.twins->graph.weights[vertex];
+    const int32_t weight = self->input.compressed->graph.weights[vertex];
     const position place = self->places[vertex];
     const int32_t parent_row = child->parent == place.front
                                    ? place.column - plan->fronts[place.front].first_pivot
@@ -126,7 +131,7 @@ static void write_rows(const layout *self, int32_t index, int32_t step)
  */
 static void trace_boundaries(const layout *self, bool writes)
 {
-    const graph *whole = &self->input.twins->graph;
+    const graph *whole = &self->input.compressed->graph;
     const front *fronts = self->plan->fronts;
     trail *trails = self->trails;
     for (int32_t index = 0; index < self->plan->front_count; index++)
@@ -193,9 +198,9 @@ static vesta_status lay_out(layout *self, arena *scratch, arena *host)
 {
     const block_pattern *pattern = self->input.pattern;
     front_plan *plan = self->plan;
-    VESTA_TRY(link_fronts(self->input.fronts, host, plan));
-    VESTA_TRY(ARENA_ARRAY(scratch, self->order, self->input.twins->graph.vertices));
-    VESTA_TRY(ARENA_ARRAY(scratch, self->places, self->input.twins->graph.vertices));
+    VESTA_TRY(copy_fronts(self->input.fronts, host, plan));
+    VESTA_TRY(ARENA_ARRAY(scratch, self->order, self->input.compressed->graph.vertices));
+    VESTA_TRY(ARENA_ARRAY(scratch, self->places, self->input.compressed->graph.vertices));
     VESTA_TRY(ARENA_ARRAY(scratch, self->blocks, pattern->row_blocks));
     VESTA_TRY(ARENA_ARRAY(scratch, self->trails, plan->front_count));
     VESTA_TRY(ARENA_ARRAY(host, plan->order, plan->columns));

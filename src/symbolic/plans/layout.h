@@ -7,7 +7,7 @@
 
 typedef struct layout_input {
     const block_pattern *pattern;
-    const twin_graph *twins;
+    const compressed_graph *compressed;
     const supernode_tree *supernodes;
     const front_tree *fronts;
     int threads;

@@ -1,3 +1,8 @@
+/*
+ * The driver of the analysis, which does the job of cholmod_analyze(). It compresses the graph,
+ * takes each candidate ordering through its elimination tree and amalgamation to a cost estimate,
+ * and lays out the fastest one as a plan.
+ */
 #include "symbolic/plans/plan.h"
 
 #include "base/sizes.h"
@@ -29,17 +34,17 @@ typedef struct analysis {
     const block_pattern *pattern;
     plan_options options;
     arena scratch;
-    twin_graph twins;
+    compressed_graph compressed;
     candidate first, second;
 } analysis;
 
 static vesta_status evaluate(const analysis *self, candidate *result)
 {
-    const graph *whole = &self->twins.graph;
+    const graph *whole = &self->compressed.graph;
     int32_t *order = NULL;
     result->evaluated = true;
     VESTA_TRY(ARENA_ARRAY(&result->memory, order, whole->vertices));
-    VESTA_TRY(order_graph(whole, self->twins.groups, result->ordering, order));
+    VESTA_TRY(order_graph(whole, self->compressed.groups, result->ordering, order));
     VESTA_TRY(supernode_tree_create(whole, order, &result->memory, &result->supernodes));
     return front_tree_create(&result->supernodes, &self->options.costs, &result->memory,
                              &result->fronts);
@@ -48,7 +53,7 @@ static vesta_status evaluate(const analysis *self, candidate *result)
 static vesta_status evaluate_in_team(analysis *self, bool both)
 {
     const bool shared = self->first.ordering == VESTA_ORDERING_NESTED_DISSECTION &&
-                        self->twins.graph.vertices >= TEAM_FROM;
+                        self->compressed.graph.vertices >= TEAM_FROM;
 #pragma omp parallel num_threads(self->options.threads) if (shared)
 #pragma omp master
     {
@@ -73,14 +78,14 @@ static vesta_status evaluate_orderings(analysis *self)
     if (self->options.ordering != VESTA_ORDERING_AUTO)
         return evaluate_in_team(self, false);
 
-    const graph *whole = &self->twins.graph;
+    const graph *whole = &self->compressed.graph;
     const double degree_seconds = degree_vertex_seconds * whole->vertices +
                                   degree_edge_end_seconds * (double)graph_edge_ends(whole);
     self->first.ordering = VESTA_ORDERING_NESTED_DISSECTION;
     self->second.ordering = VESTA_ORDERING_MINIMUM_DEGREE;
     VESTA_TRY(evaluate_in_team(self, degree_seconds <= concurrent_degree_seconds));
     /* On a large graph it seldom wins, so it is worth the wait only beside a slow factorization. */
-    if (self->second.evaluated || degree_seconds > self->first.fronts.forecast.seconds)
+    if (self->second.evaluated || degree_seconds > self->first.fronts.estimate.seconds)
         return VESTA_OK;
     const vesta_status status = evaluate(self, &self->second);
     self->second.evaluated = status == VESTA_OK;
@@ -92,22 +97,22 @@ static vesta_status analyze(analysis *self, arena *host, front_plan *plan)
     const plan_options *options = &self->options;
     graph blocks;
     VESTA_TRY(graph_from_pattern(self->pattern, options->threads, &self->scratch, &blocks));
-    VESTA_TRY(twin_graph_create(&blocks, options->groups,
-                                options->ordering == VESTA_ORDERING_NATURAL, options->threads,
-                                &self->scratch, &self->twins));
+    VESTA_TRY(compressed_graph_create(&blocks, options->groups,
+                                      options->ordering == VESTA_ORDERING_NATURAL, options->threads,
+                                      &self->scratch, &self->compressed));
     VESTA_TRY(evaluate_orderings(self));
-    const bool second_wins = self->second.evaluated && self->second.fronts.forecast.seconds <=
-                                                           self->first.fronts.forecast.seconds;
+    const bool second_wins = self->second.evaluated && self->second.fronts.estimate.seconds <=
+                                                           self->first.fronts.estimate.seconds;
     const candidate *best = second_wins ? &self->second : &self->first;
 
     *plan = (front_plan){.ordering = best->ordering,
                          .nonzeros = best->supernodes.nonzeros,
                          .flops = best->supernodes.flops};
-    const layout_input input = {self->pattern, &self->twins, &best->supernodes, &best->fronts,
+    const layout_input input = {self->pattern, &self->compressed, &best->supernodes, &best->fronts,
                                 options->threads};
     VESTA_TRY(lay_out_plan(&input, host, plan));
-    forecast exact;
-    VESTA_TRY(forecast_fronts(plan->fronts, plan->front_count, &options->costs, &exact));
+    cost_estimate exact;
+    VESTA_TRY(estimate_cost(plan->fronts, plan->front_count, &options->costs, &exact));
     plan->predicted_seconds = exact.seconds;
     return VESTA_OK;
 }

@@ -1,3 +1,8 @@
+/*
+ * Lays out one front of a multifrontal QR. Its columns are the union of those of its rows. The rows
+ * are sorted by their first entries into a staircase, which is cut into chunks, and each row is
+ * told its destination. backend/qr_plan.h has a picture.
+ */
 #include "symbolic/plans/qr_fronts.h"
 
 #include "base/sizes.h"
@@ -6,14 +11,14 @@
 
 #include <string.h>
 
-/* Replaces `*pointer` by an array of `room` items that starts with its first `count`. */
-static vesta_status move_array(arena *memory, int64_t count, int64_t room, size_t item_bytes,
+/* Replaces `*pointer` by an array of `capacity` items that starts with its first `count`. */
+static vesta_status move_array(arena *memory, int64_t count, int64_t capacity, size_t item_bytes,
                                void *pointer)
 {
     void *old = NULL;
     void *moved = NULL;
     memcpy(&old, pointer, sizeof old);
-    VESTA_TRY(arena_allocate(memory, room, item_bytes, &moved));
+    VESTA_TRY(arena_allocate(memory, capacity, item_bytes, &moved));
     if (count > 0)
         memcpy(moved, old, (size_t)count * item_bytes);
     memcpy(pointer, &moved, sizeof moved);
@@ -21,20 +26,20 @@ static vesta_status move_array(arena *memory, int64_t count, int64_t room, size_
 }
 
 /* The old array stays in the arena, so pointers into it stay good. */
-static vesta_status grow_array(arena *memory, int64_t count, int64_t more, int64_t *room,
+static vesta_status grow_array(arena *memory, int64_t count, int64_t more, int64_t *capacity,
                                size_t item_bytes, void *pointer)
 {
     if (count + more > MAX_INDEX - QR_STRIP)
         return VESTA_FAIL(VESTA_TOO_LARGE, "the fronts have more than %d rows or columns in all",
                           MAX_INDEX - QR_STRIP);
-    if (count + more <= *room)
+    if (count + more <= *capacity)
         return VESTA_OK;
-    *room = 2 * (count + more);
-    return move_array(memory, count, *room, item_bytes, pointer);
+    *capacity = 2 * (count + more);
+    return move_array(memory, count, *capacity, item_bytes, pointer);
 }
 
-#define GROW(self, array, count, more, room)                                                       \
-    grow_array((self)->scratch, count, more, &(room), sizeof *(array), (void *)&(array))
+#define GROW(self, array, count, more, capacity)                                                   \
+    grow_array((self)->scratch, count, more, &(capacity), sizeof *(array), (void *)&(array))
 #define SETTLE(memory, array, count)                                                               \
     move_array(memory, count, count, sizeof *(array), (void *)&(array))
 
@@ -75,8 +80,8 @@ static vesta_status list_columns(front_builder *self, qr_front *owner)
     qr_plan *plan = self->plan;
     owner->first_column = plan->column_count;
     owner->columns = self->union_size;
-    VESTA_TRY(GROW(self, plan->steps, plan->column_count, owner->columns, self->step_room));
-    VESTA_TRY(GROW(self, plan->places, plan->column_count, owner->columns, self->place_room));
+    VESTA_TRY(GROW(self, plan->steps, plan->column_count, owner->columns, self->step_capacity));
+    VESTA_TRY(GROW(self, plan->places, plan->column_count, owner->columns, self->place_capacity));
     sort_keys(self->members + owner->pivots, owner->columns - owner->pivots);
     for (int32_t j = 0; j < owner->columns; j++) {
         plan->steps[plan->column_count] = (int32_t)self->members[j];
@@ -90,9 +95,9 @@ static vesta_status list_columns(front_builder *self, qr_front *owner)
 static int32_t first_place(const front_builder *self, const row_set *set, int32_t row)
 {
     const qr_plan *plan = self->plan;
-    const int32_t skipped =
-        set->source < 0 ? 0
-                        : plan->links[set->first + row].first - plan->fronts[set->source].pivots;
+    const int32_t skipped = set->source < 0 ? 0
+                                            : plan->destinations[set->first + row].first -
+                                                  plan->fronts[set->source].pivots;
     return self->places[set->steps[skipped]];
 }
 
@@ -135,14 +140,14 @@ static vesta_status place_front(front_builder *self, qr_front *owner)
     owner->first_chunk = plan->chunk_count;
     owner->chunks = (int32_t)larger(divide_up(stack, self->chunk_rows), 1);
     owner->first_slot = plan->slot_count;
-    VESTA_TRY(GROW(self, plan->chunks, plan->chunk_count, owner->chunks, self->chunk_room));
-    VESTA_TRY(GROW(self, plan->links, plan->slot_count, (int64_t)owner->reflectors + stack,
-                   self->link_room));
+    VESTA_TRY(GROW(self, plan->chunks, plan->chunk_count, owner->chunks, self->chunk_capacity));
+    VESTA_TRY(GROW(self, plan->destinations, plan->slot_count, (int64_t)owner->reflectors + stack,
+                   self->destination_capacity));
 
     owner->triangle = plan->entries;
     plan->entries = qr_triangle_origin(owner, owner->reflectors - 1) + qr_leading(owner, 0);
     for (int32_t row = 0; row < owner->reflectors; row++)
-        plan->links[plan->slot_count++] = (qr_link){.slot = -1, .first = row};
+        plan->destinations[plan->slot_count++] = (qr_destination){.slot = -1, .first = row};
     for (int32_t k = 0; k < owner->chunks; k++) {
         const int32_t above = k * self->chunk_rows;
         qr_chunk *chunk = &plan->chunks[plan->chunk_count++];
@@ -161,27 +166,30 @@ static vesta_status place_front(front_builder *self, qr_front *owner)
     return VESTA_OK;
 }
 
-static void link_row(const front_builder *self, const qr_front *owner, int32_t place, qr_link *link)
+static void route_row(const front_builder *self, const qr_front *owner, int32_t place,
+                      qr_destination *destination)
 {
     const qr_plan *plan = self->plan;
     if (takes_seat(self, owner, place)) {
-        link->origin = qr_triangle_origin(owner, place);
-        link->slot = owner->first_slot + place;
+        destination->origin = qr_triangle_origin(owner, place);
+        destination->slot = owner->first_slot + place;
         return;
     }
     const int32_t row = self->cursors[place]++;
     const qr_chunk *chunk = &plan->chunks[owner->first_chunk + row / self->chunk_rows];
-    link->origin = qr_chunk_origin(owner, chunk, row % self->chunk_rows);
-    link->slot = owner->first_slot + owner->reflectors + row;
-    plan->links[link->slot] = (qr_link){.slot = -1, .first = (int32_t)larger(place, owner->pivots)};
+    destination->origin = qr_chunk_origin(owner, chunk, row % self->chunk_rows);
+    destination->slot = owner->first_slot + owner->reflectors + row;
+    plan->destinations[destination->slot] =
+        (qr_destination){.slot = -1, .first = (int32_t)larger(place, owner->pivots)};
 }
 
-static void link_set(const front_builder *self, const qr_front *owner, const row_set *set)
+static void route_set(const front_builder *self, const qr_front *owner, const row_set *set)
 {
     const qr_plan *plan = self->plan;
-    qr_link *links = (set->source < 0 ? plan->inputs : plan->links) + set->first;
+    qr_destination *destinations =
+        (set->source < 0 ? plan->inputs : plan->destinations) + set->first;
     for (int32_t row = 0; row < set->rows; row++)
-        link_row(self, owner, first_place(self, set, row), &links[row]);
+        route_row(self, owner, first_place(self, set, row), &destinations[row]);
     if (set->source < 0) {
         for (int32_t row = 0; row < set->rows; row++)
             plan->input_fronts[set->first + row] = plan->front_count;
@@ -197,7 +205,7 @@ vesta_status front_builder_add(front_builder *self, const row_set *sets, int32_t
                                int32_t first_pivot, int32_t pivots, row_set *output)
 {
     qr_plan *plan = self->plan;
-    VESTA_TRY(GROW(self, plan->fronts, plan->front_count, 1, self->front_room));
+    VESTA_TRY(GROW(self, plan->fronts, plan->front_count, 1, self->front_capacity));
     qr_front owner = {.pivots = pivots, .parent = -1};
     int64_t rows = 0;
     union_begin(self);
@@ -215,7 +223,7 @@ vesta_status front_builder_add(front_builder *self, const row_set *sets, int32_t
     VESTA_TRY(place_front(self, &owner));
     memset(self->seated, 0, (size_t)owner.columns * sizeof *self->seated);
     for (int32_t k = 0; k < count; k++)
-        link_set(self, &owner, &sets[k]);
+        route_set(self, &owner, &sets[k]);
     for (int32_t j = 0; j < pivots; j++)
         plan->diagonals[first_pivot + j] = qr_triangle_origin(&owner, j) + j;
 
@@ -236,5 +244,5 @@ vesta_status front_builder_finish(front_builder *self, arena *host)
     VESTA_TRY(SETTLE(host, plan->chunks, plan->chunk_count));
     VESTA_TRY(SETTLE(host, plan->steps, plan->column_count));
     VESTA_TRY(SETTLE(host, plan->places, plan->column_count));
-    return SETTLE(host, plan->links, plan->slot_count);
+    return SETTLE(host, plan->destinations, plan->slot_count);
 }

@@ -17,7 +17,7 @@ typedef struct front_builder {
     qr_plan *plan;
     arena *scratch;
     int32_t chunk_rows;
-    int64_t front_room, chunk_room, step_room, place_room, link_room;
+    int64_t front_capacity, chunk_capacity, step_capacity, place_capacity, destination_capacity;
     int32_t *marks; /* [columns] the union that last took each step */
     int32_t mark, union_size;
     int64_t *members; /* [columns] the steps of the present union */

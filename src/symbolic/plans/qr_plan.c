@@ -1,6 +1,9 @@
 /*
- * The Cholesky plan of J'J gives the order and the pivots of each front. Each set of rows then goes
- * to the front that eliminates its first column, and what leaves that front is a new set.
+ * The analysis for multifrontal QR, as in Davis, "Algorithm 915, SuiteSparseQR: Multifrontal
+ * multithreaded rank-revealing sparse QR factorization", ACM TOMS 38, 2011. The Cholesky plan of
+ * J'J gives the column order and the pivots of each front. Each set of rows goes to the front that
+ * eliminates its leftmost column, and that front's contribution block is a new set. Groups of rows
+ * of a very tall front are first reduced to triangles in fronts of their own, as in tall-skinny QR.
  */
 #include "symbolic/plans/qr_plan.h"
 
@@ -55,7 +58,7 @@ static vesta_status order_columns(analysis *self, arena *host)
     return VESTA_OK;
 }
 
-/* A set without columns goes nowhere. */
+/* Gives a set to the front that eliminates its first column. One without columns is dropped. */
 static void deliver(analysis *self, row_set set)
 {
     if (set.length == 0 || !set.steps)
@@ -133,7 +136,7 @@ static vesta_status deliver_input(analysis *self)
     return VESTA_OK;
 }
 
-/* As words in a dictionary, which puts sets with many columns in common side by side. */
+/* Lexicographic order, which puts sets with many columns in common side by side. */
 static int compare_sets(const void *left, const void *right)
 {
     const row_set *a = left;
@@ -232,7 +235,7 @@ static vesta_status time_fronts(qr_plan *plan, arena *scratch, int32_t **leads)
     return VESTA_OK;
 }
 
-/* Counts each wave's tasks two places ahead of it, or lists them with a cursor one place ahead. */
+/* The two passes of a counting sort by wave: the first counts the tasks, the second lists them. */
 static void visit_tasks(const qr_plan *plan, const int32_t *leads, bool lists)
 {
     for (int32_t index = 0; index < plan->chunk_count; index++) {
@@ -271,7 +274,7 @@ static vesta_status analyze(analysis *self, arena *host)
     VESTA_TRY(ARENA_ARRAY(host, plan->inputs, plan->rows));
     VESTA_TRY(ARENA_ARRAY(host, plan->input_fronts, plan->rows));
     for (int32_t row = 0; row < plan->rows; row++) {
-        plan->inputs[row] = (qr_link){.slot = -1};
+        plan->inputs[row] = (qr_destination){.slot = -1};
         plan->input_fronts[row] = -1;
     }
     VESTA_TRY(front_builder_init(&self->builder, plan, self->options->chunk_rows, &self->scratch));

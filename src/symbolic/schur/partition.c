@@ -1,6 +1,10 @@
 /*
- * Blocks can be eliminated together when no link joins two of them. A link is a row block of a
- * general matrix, or a cell off the diagonal of a symmetric one.
+ * Chooses the blocks that a Schur complement eliminates, which Ceres calls the e-blocks. They must
+ * be an independent set: no edge may join two of them. An edge is a cell off the diagonal of a
+ * symmetric matrix, or a row block of a general one, where it may join many blocks.
+ *
+ * The caller's lowest elimination group is taken if there are groups. Otherwise the commonest block
+ * size is tried, and last a greedy independent set in order of degree, as in Ceres.
  */
 #include "symbolic/schur/partition.h"
 
@@ -27,8 +31,7 @@ typedef struct chooser {
     arena scratch;
 } chooser;
 
-/* The first two eliminated blocks that a link in this row joins; `second` is -1 if there are none.
- */
+/* The first two eliminated blocks that an edge joins; `second` is -1 if there are none. */
 typedef struct clash {
     int32_t first, second;
 } clash;
@@ -119,8 +122,8 @@ static bool eliminates_enough(const chooser *self)
     return blocks[KEPT] > 0 && (most || blocks[ELIMINATED] >= PLENTY_RATIO * blocks[KEPT]);
 }
 
-/* With `links` NULL, counts each block's links in `ends`; else lists them, moving `ends` down. */
-static void visit_links(const block_pattern *pattern, int64_t *ends, int32_t *links)
+/* With `edges` NULL, counts each block's edges in `ends`; else lists them, moving `ends` down. */
+static void visit_edges(const block_pattern *pattern, int64_t *ends, int32_t *edges)
 {
     const bool symmetric = pattern->symmetry != VESTA_GENERAL;
     for (int32_t row = 0; row < pattern->row_blocks; row++)
@@ -128,61 +131,61 @@ static void visit_links(const block_pattern *pattern, int64_t *ends, int32_t *li
             const int32_t blocks[] = {pattern->cell_columns[cell], row};
             const int count = !symmetric ? 1 : blocks[0] == row ? 0 : 2;
             for (int i = 0; i < count; i++)
-                if (links)
-                    links[--ends[blocks[i]]] = symmetric ? cell : row;
+                if (edges)
+                    edges[--ends[blocks[i]]] = symmetric ? cell : row;
                 else
                     ends[blocks[i]]++;
         }
 }
 
-/* Takes blocks in order of degree, each one unless a link joins it to one already taken. */
+/* Takes blocks in order of degree, each one unless an edge joins it to one already taken. */
 static vesta_status mark_greedily(chooser *self)
 {
     const block_pattern *pattern = self->pattern;
     const int32_t blocks = pattern->column_blocks;
-    const int64_t link_count = larger(pattern->cells, pattern->row_blocks);
+    const int64_t edge_count = larger(pattern->cells, pattern->row_blocks);
     int64_t *starts = NULL;
     int64_t *by_degree = NULL;
-    int32_t *links = NULL;
+    int32_t *edges = NULL;
     bool *taken = NULL;
     VESTA_TRY(ARENA_ARRAY(&self->scratch, starts, blocks + 1));
     VESTA_TRY(ARENA_ARRAY(&self->scratch, by_degree, blocks));
-    VESTA_TRY(ARENA_ARRAY(&self->scratch, links, 2 * (int64_t)pattern->cells));
-    VESTA_TRY(ARENA_ARRAY(&self->scratch, taken, link_count));
+    VESTA_TRY(ARENA_ARRAY(&self->scratch, edges, 2 * (int64_t)pattern->cells));
+    VESTA_TRY(ARENA_ARRAY(&self->scratch, taken, edge_count));
     memset(starts, 0, ((size_t)blocks + 1) * sizeof *starts);
-    memset(taken, 0, (size_t)link_count * sizeof *taken);
+    memset(taken, 0, (size_t)edge_count * sizeof *taken);
 
-    visit_links(pattern, starts, NULL);
+    visit_edges(pattern, starts, NULL);
     for (int32_t block = 0; block < blocks; block++)
         by_degree[block] = key_of((int32_t)starts[block], block);
     for (int32_t block = 0; block < blocks; block++)
         starts[block + 1] += starts[block];
-    visit_links(pattern, starts, links);
+    visit_edges(pattern, starts, edges);
     sort_keys(by_degree, blocks);
 
     for (int32_t i = 0; i < blocks; i++) {
         const int32_t block = key_index(by_degree[i]);
         bool available = self->roles[block] == KEPT &&
                          block_size(pattern->column_starts, block) <= LARGEST_CANDIDATE;
-        for (int64_t link = starts[block]; available && link < starts[block + 1]; link++)
-            available = !taken[links[link]];
+        for (int64_t edge = starts[block]; available && edge < starts[block + 1]; edge++)
+            available = !taken[edges[edge]];
         if (!available)
             continue;
         self->roles[block] = ELIMINATED;
-        for (int64_t link = starts[block]; link < starts[block + 1]; link++)
-            taken[links[link]] = true;
+        for (int64_t edge = starts[block]; edge < starts[block + 1]; edge++)
+            taken[edges[edge]] = true;
     }
     return VESTA_OK;
 }
 
-/* Of two marked blocks that a link joins, keeps the one with more links: shared intrinsics, say. */
+/* Of two adjacent marked blocks, keeps the one of higher degree: shared intrinsics, say. */
 static vesta_status settle_clashes(chooser *self)
 {
     const block_pattern *pattern = self->pattern;
     int64_t *degrees = NULL;
     VESTA_TRY(ARENA_ARRAY(&self->scratch, degrees, pattern->column_blocks));
     memset(degrees, 0, (size_t)pattern->column_blocks * sizeof *degrees);
-    visit_links(pattern, degrees, NULL);
+    visit_edges(pattern, degrees, NULL);
     for (int32_t row = 0; row < pattern->row_blocks; row++) {
         int32_t holder = -1;
         for (int32_t cell = pattern->row_cells[row]; cell < pattern->row_cells[row + 1]; cell++) {
@@ -200,7 +203,7 @@ static vesta_status settle_clashes(chooser *self)
     return VESTA_OK;
 }
 
-/* The marks are the caller's, so they stand or fall together. */
+/* The caller chose the group, so either all of it is eliminated or none. */
 static vesta_status follow_groups(chooser *self)
 {
     const bool optional = self->options->elimination != ELIMINATE_ALWAYS;

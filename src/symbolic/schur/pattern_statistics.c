@@ -1,8 +1,9 @@
 /*
- * A link is as in partition.c. Some kept blocks are sampled, and each is given a bit. The first
+ * Estimates the size of a Schur complement S in two passes over the edges (see partition.c). The
+ * first counts the kept neighbors of each eliminated block, which gives the work of forming S. The
+ * width of S comes from a sample of 32 of its rows, each of which has one bit of a mask. The first
  * pass carries those bits to the eliminated blocks, and the second on to the kept ones: a block
- * with a bit has a cell in that sample's row of S. All sums are of integers, so their order is
- * free.
+ * with a bit has a cell in that row. All sums are of integers, so their order does not matter.
  */
 #include "symbolic/schur/pattern_statistics.h"
 
@@ -13,10 +14,10 @@
 
 enum {
     SAMPLES = 32,
-    HUB_SHARE = 3 /* A hub is linked to one in this many kept columns, or more. */
+    HUB_SHARE = 3 /* A hub is adjacent to one in this many kept columns, or more. */
 };
 
-/* The kept blocks that are linked to an eliminated one. */
+/* The kept blocks that are adjacent to an eliminated one. */
 typedef struct track {
     uint32_t blocks, columns, samples;
 } track;
@@ -29,7 +30,7 @@ typedef struct tally {
     uint32_t *reached; /* [kept blocks] */
 } tally;
 
-/* What one thread has yet to add. Links of one eliminated block tend to follow each other. */
+/* What one thread has yet to add. Edges of one eliminated block tend to follow each other. */
 typedef struct pending {
     int32_t owner; /* that block's position, or -1 */
     track sum;
@@ -52,8 +53,8 @@ static void flush(const tally *self, pending *own)
     own->sum = (track){0};
 }
 
-/* Returns the position of the link's eliminated block, or -1. */
-static inline int32_t read_link(const tally *self, const int32_t *blocks, int32_t count,
+/* Returns the position of the edge's eliminated block, or -1. */
+static inline int32_t read_edge(const tally *self, const int32_t *blocks, int32_t count,
                                 track *kept)
 {
     const block_partition *partition = self->partition;
@@ -73,11 +74,11 @@ static inline int32_t read_link(const tally *self, const int32_t *blocks, int32_
 }
 
 /* A symmetric matrix's cells are copied, not multiplied: their `height` is 0. */
-static inline void count_link(const tally *self, const int32_t *blocks, int32_t count,
+static inline void count_edge(const tally *self, const int32_t *blocks, int32_t count,
                               int64_t height, pending *own)
 {
     track kept;
-    const int32_t owner = read_link(self, blocks, count, &kept);
+    const int32_t owner = read_edge(self, blocks, count, &kept);
     own->terms += height > 0 ? (int64_t)kept.blocks * (kept.blocks + 1) / 2 : 1;
     own->flops = size_sum(own->flops, height * kept.columns * kept.columns);
     if (owner != own->owner)
@@ -87,10 +88,10 @@ static inline void count_link(const tally *self, const int32_t *blocks, int32_t 
                        own->sum.samples | kept.samples};
 }
 
-static inline void spread_samples(const tally *self, const int32_t *blocks, int32_t count)
+static inline void propagate_samples(const tally *self, const int32_t *blocks, int32_t count)
 {
     track kept;
-    const int32_t owner = read_link(self, blocks, count, &kept);
+    const int32_t owner = read_edge(self, blocks, count, &kept);
     const uint32_t samples = owner < 0 ? kept.samples : self->tracks[owner].samples;
     for (int32_t i = 0; samples && i < count; i++) {
         const int32_t index =
@@ -115,21 +116,21 @@ static inline void visit_row(const tally *self, int32_t row, pending *own)
     const int32_t count = block_size(pattern->row_cells, row);
     if (pattern->symmetry == VESTA_GENERAL) {
         if (own)
-            count_link(self, cells, count, block_size(pattern->row_starts, row), own);
+            count_edge(self, cells, count, block_size(pattern->row_starts, row), own);
         else
-            spread_samples(self, cells, count);
+            propagate_samples(self, cells, count);
         return;
     }
     for (int32_t i = 0; i < count; i++) {
         const int32_t ends[] = {row, cells[i]};
         if (own)
-            count_link(self, ends, 2, 0, own);
+            count_edge(self, ends, 2, 0, own);
         else
-            spread_samples(self, ends, 2);
+            propagate_samples(self, ends, 2);
     }
 }
 
-static void count_links(const tally *self, int threads, pattern_statistics *result)
+static void count_edges(const tally *self, int threads, pattern_statistics *result)
 {
     int64_t terms = 0;
     int64_t flops = 0;
@@ -159,7 +160,7 @@ static vesta_status add_tracks(const tally *self, arena *host, pattern_statistic
         const double blocks =
             (double)smaller(self->tracks[position].blocks, partition->kept_blocks);
         const int64_t columns = smaller(self->tracks[position].columns, partition->kept_columns);
-        sums.link_entries += depth * (double)columns;
+        sums.coupling_entries += depth * (double)columns;
         sums.terms += blocks * (blocks + 1) / 2;
         sums.flops += depth * (double)columns * (double)columns;
         if (columns <= hub_columns)
@@ -174,7 +175,7 @@ static vesta_status add_tracks(const tally *self, arena *host, pattern_statistic
     return VESTA_OK;
 }
 
-/* The median, which a block that is linked to all the others does not move. */
+/* The median, which a block that is adjacent to all the others does not move. */
 static int32_t sample_width(const tally *self, int samples, int threads)
 {
     const block_partition *partition = self->partition;
@@ -207,7 +208,7 @@ static vesta_status take(tally *self, int threads, arena *scratch, arena *host,
     for (int i = 0; i < samples; i++)
         self->bits[(kept * i + kept / 2) / samples] = 1U << i;
 
-    count_links(self, threads, result);
+    count_edges(self, threads, result);
     const int32_t columns = self->partition->kept_columns;
     result->width =
         columns <= ALWAYS_DENSE_COLUMNS ? columns : sample_width(self, samples, threads);

@@ -11,10 +11,10 @@ enum {
 
 /* Two blocks that several rows join are counted for each of them. */
 typedef struct pattern_statistics {
-    double link_entries; /* of G */
-    double terms;        /* the products of two cells that add up to the lower triangle of S */
-    double flops;        /* in those products */
-    double width;        /* the entries in a typical row of S, from a sample of the rows */
+    double coupling_entries; /* of G */
+    double terms;            /* the products of two cells that add up to the lower triangle of S */
+    double flops;            /* in those products */
+    double width;            /* the entries in a typical row of S, from a sample of the rows */
     /* [column blocks] Marks each eliminated block that alone fills much of S. NULL for none. */
     uint8_t *hubs;
 } pattern_statistics;

@@ -1,3 +1,13 @@
+/*
+ * Relaxed supernode amalgamation: Ashcraft and Grimes, "The influence of relaxed supernode
+ * partitions on the multifrontal method", ACM TOMS 15, 1989. Where CHOLMOD limits the share of
+ * explicit zeros, this joins two fronts whenever the cost model predicts a shorter factorization.
+ * The time is the total work plus the longest chain of fronts, the critical path.
+ *
+ * Going up the tree, parents absorb children. Going down, siblings are joined, and a parent with
+ * too many children gets fronts that only sum some of them. If the result needs too much memory,
+ * every stored entry is given a price in seconds, and it all starts over.
+ */
 #include "symbolic/trees/amalgamation.h"
 
 #include "base/sizes.h"
@@ -7,34 +17,34 @@
 #include <string.h>
 
 enum {
-    JOINT_CHILDREN = 4,    /* Equally slow children shorten the chain only if all of them merge. */
+    JOINT_CHILDREN = 4,    /* The chain shortens only if all equally slow children are absorbed. */
     TILED_FRONT_TASKS = 3, /* What a front of one task turns into when it outgrows its tile. */
     PRICE_ATTEMPTS = 6,
     PRICE_GROWTH = 3,
-    FREE_ENTRIES = 1 << 24 /* So little memory is not worth any time. */
+    FREE_ENTRIES = 1 << 24 /* A factorization this small is never slowed down to save memory. */
 };
 
 /* The entries that a factorization may hold for each nonzero of L. */
 static const double memory_ratio = 2.25;
 
-/* A stored entry, zero or not, is written once and read by each solve: this many front entries. */
+/* Writing an entry of L and reading it in the solves costs this share of assembling one. */
 static const double panel_entry_share = 0.5;
 
-/* Far over budget, a higher price that leaves this share of the memory in use is the last. */
+/* Far over budget, the price stops rising once a rise leaves this share of the memory in use. */
 static const double stalled_share = 0.99;
 
 /* A front in the making. Those past the supernodes only sum their children. */
 typedef struct draft {
     double below; /* The longest chain under it, in seconds. */
-    double waste; /* The seconds that merging has added to its panel. */
+    double waste; /* The seconds that amalgamation has added to its panel. */
     int32_t pivots, rows;
     int32_t first_child, last_child, next_sibling;
-    int32_t merged_into; /* or -1 */
+    int32_t absorbed_by; /* or -1 */
     int32_t anchor;      /* A supernode whose rows hold its whole boundary, or -1. */
     int32_t place;       /* Its parent's number in preorder, then its own. */
 } draft;
 
-typedef struct merging {
+typedef struct amalgamation {
     const supernode_tree *tree;
     front_costs costs;
     double memory_price; /* Seconds for each entry held: zero unless memory is over budget. */
@@ -43,26 +53,26 @@ typedef struct merging {
     int32_t draft_count;
     int64_t *keys;  /* [drafts] the children at hand */
     int32_t *stack; /* [drafts] */
-} merging;
+} amalgamation;
 
 static double longer(double a, double b)
 {
     return a > b ? a : b;
 }
 
-static double finish_time(const merging *self, const draft *node)
+static double finish_time(const amalgamation *self, const draft *node)
 {
     return node->below + chain_seconds(&self->costs, node->pivots);
 }
 
-static double panel_seconds(const merging *self, const draft *node)
+static double panel_seconds(const amalgamation *self, const draft *node)
 {
     return self->costs.flop_seconds * panel_flops(node->pivots, node->rows) +
            (panel_entry_share * self->costs.entry_seconds + self->memory_price) * node->pivots *
                node->rows;
 }
 
-static double overhead_seconds(const merging *self, const draft *node)
+static double overhead_seconds(const amalgamation *self, const draft *node)
 {
     return self->costs.front_seconds * (node->rows > FRONT_TILE ? TILED_FRONT_TASKS : 1) +
            self->costs.entry_seconds * triangle_entries(node->rows) +
@@ -75,7 +85,7 @@ static double overhead_seconds(const merging *self, const draft *node)
  * A front that grows by small steps would find each one cheap and never stop. So a step that adds
  * zeros also answers for the earlier ones, which ends the growth where waste equals overhead.
  */
-static double grow(const merging *self, draft *host, const draft *guest, int32_t rows)
+static double grow(const amalgamation *self, draft *host, const draft *guest, int32_t rows)
 {
     const bool adds_zeros = rows > guest->rows;
     const double panels = panel_seconds(self, host) + panel_seconds(self, guest);
@@ -88,7 +98,7 @@ static double grow(const merging *self, draft *host, const draft *guest, int32_t
     return overheads - overhead_seconds(self, host) - added - (adds_zeros ? guest->waste : 0);
 }
 
-static void append_children(merging *self, draft *parent, int32_t first, int32_t last)
+static void append_children(amalgamation *self, draft *parent, int32_t first, int32_t last)
 {
     if (first < 0)
         return;
@@ -100,20 +110,20 @@ static void append_children(merging *self, draft *parent, int32_t first, int32_t
     self->drafts[last].next_sibling = -1;
 }
 
-static void hand_over(merging *self, int32_t guest, int32_t host)
+static void mark_absorbed(amalgamation *self, int32_t guest, int32_t host)
 {
     draft *from = &self->drafts[guest];
-    from->merged_into = host;
+    from->absorbed_by = host;
     append_children(self, &self->drafts[host], from->first_child, from->last_child);
 }
 
-static draft *child_at(const merging *self, int32_t position)
+static draft *child_at(const amalgamation *self, int32_t position)
 {
     return &self->drafts[key_index(self->keys[position])];
 }
 
 /* Moves the children to `keys`, by rising or falling time. Floats above zero sort as integers. */
-static int32_t take_children(merging *self, draft *parent, bool slowest_first)
+static int32_t take_children(amalgamation *self, draft *parent, bool slowest_first)
 {
     int32_t count = 0;
     for (int32_t child = parent->first_child; child >= 0;
@@ -129,15 +139,16 @@ static int32_t take_children(merging *self, draft *parent, bool slowest_first)
 }
 
 /* How many of the slowest children are best absorbed together. */
-static int32_t count_joint_children(const merging *self, int32_t index, int32_t count)
+static int32_t count_joint_children(const amalgamation *self, int32_t index, int32_t count)
 {
-    draft trial = self->drafts[index];
+    draft joined = self->drafts[index];
     double saved = 0;
     double best = 0;
     int32_t best_count = 0;
     for (int32_t taken = 0;; taken++) {
         const double rest = taken < count ? finish_time(self, child_at(self, taken)) : 0;
-        const double chain = longer(trial.below, rest) + chain_seconds(&self->costs, trial.pivots);
+        const double chain =
+            longer(joined.below, rest) + chain_seconds(&self->costs, joined.pivots);
         const double cost = self->shares[index] * chain - saved;
         if (taken == 0 || cost < best) {
             best = cost;
@@ -146,11 +157,11 @@ static int32_t count_joint_children(const merging *self, int32_t index, int32_t 
         if (taken == count || taken == JOINT_CHILDREN)
             return best_count;
         const draft *child = child_at(self, taken);
-        saved += grow(self, &trial, child, trial.rows + child->pivots);
+        saved += grow(self, &joined, child, joined.rows + child->pivots);
     }
 }
 
-static void absorb_children(merging *self, int32_t index)
+static void absorb_children(amalgamation *self, int32_t index)
 {
     draft *node = &self->drafts[index];
     const int32_t count = take_children(self, node, true);
@@ -158,12 +169,12 @@ static void absorb_children(merging *self, int32_t index)
     for (int32_t position = 0; position < count; position++) {
         const int32_t child_index = key_index(self->keys[position]);
         const draft *child = &self->drafts[child_index];
-        draft trial = *node;
-        const double saved = grow(self, &trial, child, trial.rows + child->pivots);
+        draft joined = *node;
+        const double saved = grow(self, &joined, child, joined.rows + child->pivots);
         const double delay = self->costs.chain_pivot_seconds * child->pivots;
         if (position < joint || saved > self->shares[index] * delay) {
-            *node = trial;
-            hand_over(self, child_index, index);
+            *node = joined;
+            mark_absorbed(self, child_index, index);
         } else {
             node->below = longer(node->below, finish_time(self, child));
             append_children(self, node, child_index, child_index);
@@ -171,8 +182,11 @@ static void absorb_children(merging *self, int32_t index)
     }
 }
 
-/* Boundaries are not known yet, only their sizes and the rows that they are drawn from. */
-static int32_t joint_boundary(const merging *self, const draft *parent, const draft *a,
+/*
+ * An upper bound on the union of two siblings' boundaries. The boundaries are not known yet, only
+ * their sizes and the supernode or parent from whose rows both are drawn.
+ */
+static int32_t joint_boundary(const amalgamation *self, const draft *parent, const draft *a,
                               const draft *b)
 {
     const bool same_anchor = a->anchor >= 0 && a->anchor == b->anchor;
@@ -180,24 +194,24 @@ static int32_t joint_boundary(const merging *self, const draft *parent, const dr
                             same_anchor ? self->tree->supernodes[a->anchor].rows : parent->rows);
 }
 
-/* Merges neighbors among the `count` children in `keys`, and returns how many are left. */
-static int32_t merge_siblings(merging *self, int32_t index, int32_t count)
+/* Joins neighbors among the `count` children in `keys`, and returns how many are left. */
+static int32_t amalgamate_siblings(amalgamation *self, int32_t index, int32_t count)
 {
     const draft *parent = &self->drafts[index];
     int32_t left = count > 0;
     for (int32_t position = 1; position < count; position++) {
         const draft *earlier = child_at(self, left - 1);
         draft *later = child_at(self, position);
-        draft trial = *later;
+        draft joined = *later;
         const int32_t boundary = joint_boundary(self, parent, earlier, later);
         const double saved =
-            grow(self, &trial, earlier, earlier->pivots + later->pivots + boundary);
-        const double delay = longer(finish_time(self, &trial) - parent->below, 0);
+            grow(self, &joined, earlier, earlier->pivots + later->pivots + boundary);
+        const double delay = longer(finish_time(self, &joined) - parent->below, 0);
         /* Roots run side by side, so a delay that they all share is paid only once. */
         if (saved > self->shares[index] * delay / count) {
-            trial.anchor = earlier->anchor == later->anchor ? later->anchor : -1;
-            *later = trial;
-            hand_over(self, key_index(self->keys[--left]), key_index(self->keys[position]));
+            joined.anchor = earlier->anchor == later->anchor ? later->anchor : -1;
+            *later = joined;
+            mark_absorbed(self, key_index(self->keys[--left]), key_index(self->keys[position]));
         }
         self->keys[left++] = self->keys[position];
     }
@@ -205,14 +219,14 @@ static int32_t merge_siblings(merging *self, int32_t index, int32_t count)
 }
 
 /* Puts the earliest children under summing fronts, which queue up behind the others. */
-static int32_t bound_fan_in(merging *self, const draft *parent, int32_t count)
+static int32_t bound_fan_in(amalgamation *self, const draft *parent, int32_t count)
 {
     int32_t head = 0;
     while (count - head > MAX_CHILDREN) {
         const int32_t end = head + (int32_t)smaller(MAX_CHILDREN, count - head - MAX_CHILDREN + 1);
         draft *sum = &self->drafts[self->draft_count];
         *sum =
-            (draft){.first_child = -1, .merged_into = -1, .anchor = child_at(self, head)->anchor};
+            (draft){.first_child = -1, .absorbed_by = -1, .anchor = child_at(self, head)->anchor};
         for (; head < end; head++) {
             const int32_t child = key_index(self->keys[head]);
             sum->rows = joint_boundary(self, parent, sum, &self->drafts[child]);
@@ -226,7 +240,7 @@ static int32_t bound_fan_in(merging *self, const draft *parent, int32_t count)
 }
 
 /* Settles the children of each front from the top down, and lists the fronts in preorder. */
-static int32_t arrange(merging *self, front *fronts)
+static int32_t arrange(amalgamation *self, front *fronts)
 {
     const int32_t top = self->tree->count;
     int32_t front_count = 0;
@@ -242,7 +256,7 @@ static int32_t arrange(merging *self, front *fronts)
         }
         int32_t count = take_children(self, node, false);
         if (index <= top)
-            count = merge_siblings(self, index, count);
+            count = amalgamate_siblings(self, index, count);
         if (index < top)
             count = bound_fan_in(self, node, count);
         for (int32_t position = 0; position < count; position++) {
@@ -265,10 +279,10 @@ static void reverse_into_postorder(front *fronts, int32_t count)
             fronts[index].parent = count - 1 - fronts[index].parent;
 }
 
-static void start_drafts(merging *self)
+static void start_drafts(amalgamation *self)
 {
     const supernode_tree *tree = self->tree;
-    const draft blank = {.first_child = -1, .merged_into = -1, .anchor = -1, .place = -1};
+    const draft blank = {.first_child = -1, .absorbed_by = -1, .anchor = -1, .place = -1};
     for (int32_t index = 0; index < tree->count; index++) {
         self->drafts[index] = blank;
         self->drafts[index].pivots = tree->supernodes[index].pivots;
@@ -279,7 +293,7 @@ static void start_drafts(merging *self)
     self->draft_count = tree->count + 1;
 }
 
-static vesta_status merge_at_price(merging *self, front_tree *result)
+static vesta_status amalgamate_at_price(amalgamation *self, front_tree *result)
 {
     const supernode_tree *tree = self->tree;
     draft *top = &self->drafts[tree->count];
@@ -294,27 +308,30 @@ static vesta_status merge_at_price(merging *self, front_tree *result)
     }
     result->count = arrange(self, result->fronts);
     reverse_into_postorder(result->fronts, result->count);
-    return forecast_fronts(result->fronts, result->count, &self->costs, &result->forecast);
+    return estimate_cost(result->fronts, result->count, &self->costs, &result->estimate);
 }
 
-static void assign_supernodes(const merging *self, front_tree *result)
+static void assign_supernodes(const amalgamation *self, front_tree *result)
 {
     draft *drafts = self->drafts;
     for (int32_t index = self->tree->count - 1; index >= 0; index--) {
         int32_t host = index;
-        while (drafts[host].merged_into >= 0)
-            host = drafts[host].merged_into;
+        while (drafts[host].absorbed_by >= 0)
+            host = drafts[host].absorbed_by;
         for (int32_t guest = index; guest != host;) {
-            const int32_t next = drafts[guest].merged_into;
-            drafts[guest].merged_into = host;
+            const int32_t next = drafts[guest].absorbed_by;
+            drafts[guest].absorbed_by = host;
             guest = next;
         }
         result->front_of_supernode[index] = result->count - 1 - drafts[host].place;
     }
 }
 
-/* The longest chain is not known until the end: each parent's chance is split by subtree size. */
-static void share_out_chain(const merging *self)
+/*
+ * Estimates how likely each supernode is to lie on the longest chain, which is not known until the
+ * end. A parent's probability is divided among its children by the sizes of their subtrees.
+ */
+static void share_out_chain(const amalgamation *self)
 {
     const supernode_tree *tree = self->tree;
     int32_t *columns_below = self->stack;
@@ -333,7 +350,8 @@ static void share_out_chain(const merging *self)
     }
 }
 
-static vesta_status merge(merging *self, arena *scratch, arena *memory, front_tree *result)
+static vesta_status amalgamate(amalgamation *self, arena *scratch, arena *memory,
+                               front_tree *result)
 {
     const supernode_tree *tree = self->tree;
     /* Only a parent of more than MAX_CHILDREN gets summing fronts, and all but one are full. */
@@ -351,8 +369,8 @@ static vesta_status merge(merging *self, arena *scratch, arena *memory, front_tr
     const double budget = longer(memory_ratio * (double)tree->nonzeros, FREE_ENTRIES);
     double previous = INFINITY;
     for (int attempt = 0; attempt < PRICE_ATTEMPTS; attempt++) {
-        VESTA_TRY(merge_at_price(self, result));
-        const double entries = result->forecast.entries;
+        VESTA_TRY(amalgamate_at_price(self, result));
+        const double entries = result->estimate.entries;
         if (entries <= budget || (entries > stalled_share * previous && entries > 2 * budget))
             break;
         previous = entries;
@@ -365,9 +383,9 @@ static vesta_status merge(merging *self, arena *scratch, arena *memory, front_tr
 vesta_status front_tree_create(const supernode_tree *tree, const front_costs *costs, arena *memory,
                                front_tree *self)
 {
-    merging work = {.tree = tree, .costs = *costs};
+    amalgamation work = {.tree = tree, .costs = *costs};
     arena scratch = {0};
-    const vesta_status status = merge(&work, &scratch, memory, self);
+    const vesta_status status = amalgamate(&work, &scratch, memory, self);
     arena_release(&scratch);
     return status;
 }

@@ -1,4 +1,4 @@
-/* Merges supernodes into fronts, wherever the added zeros cost less than the fronts they save. */
+/* Amalgamates supernodes into fronts, where the added zeros cost less than the fronts saved. */
 #ifndef VESTA_SYMBOLIC_TREES_AMALGAMATION_H
 #define VESTA_SYMBOLIC_TREES_AMALGAMATION_H
 
@@ -11,7 +11,7 @@ enum {
 
 typedef struct front_tree {
     int32_t count;
-    forecast forecast;
+    cost_estimate estimate;
     front *fronts; /* [count] in postorder, with `pivots`, `parent`, and a bound in `rows` */
     int32_t *front_of_supernode;
 } front_tree;

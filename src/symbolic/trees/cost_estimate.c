@@ -1,3 +1,7 @@
+/*
+ * The time of a multifrontal factorization is estimated as its critical path plus its total work.
+ * Its memory is the panels of L plus the update matrices that any schedule can have alive at once.
+ */
 #include "symbolic/trees/cost_estimate.h"
 
 #include "symbolic/trees/tree.h"
@@ -10,14 +14,14 @@ typedef struct subtree_totals {
     double updates; /* Of the heaviest set of fronts none of which lies above another. */
 } subtree_totals;
 
-vesta_status forecast_fronts(const front *fronts, int32_t count, const front_costs *costs,
-                             forecast *result)
+vesta_status estimate_cost(const front *fronts, int32_t count, const front_costs *costs,
+                           cost_estimate *result)
 {
     arena scratch = {0};
     subtree_totals *below = NULL; /* The last entry is a parent for the roots. */
     VESTA_TRY(ARENA_ARRAY(&scratch, below, (int64_t)count + 1));
     memset(below, 0, ((size_t)count + 1) * sizeof *below);
-    *result = (forecast){0};
+    *result = (cost_estimate){0};
     for (int32_t index = 0; index < count; index++) {
         const front *self = &fronts[index];
         subtree_totals *above = &below[self->parent < 0 ? count : self->parent];

@@ -5,10 +5,10 @@
 #include "backend/front_plan.h"
 #include "base/arena.h"
 
-typedef struct forecast {
+typedef struct cost_estimate {
     double seconds;
     double entries; /* Panels, their indices, and the update matrices that may be alive at once. */
-} forecast;
+} cost_estimate;
 
 static inline double triangle_entries(double rows)
 {
@@ -28,7 +28,7 @@ static inline double chain_seconds(const front_costs *costs, int32_t pivots)
 }
 
 /* Reads only `pivots`, `rows` and `parent`. */
-VESTA_NODISCARD vesta_status forecast_fronts(const front *fronts, int32_t count,
-                                             const front_costs *costs, forecast *result);
+VESTA_NODISCARD vesta_status estimate_cost(const front *fronts, int32_t count,
+                                           const front_costs *costs, cost_estimate *result);
 
 #endif

@@ -1,3 +1,10 @@
+/*
+ * Symbolic Cholesky on a weighted graph: the elimination tree, its postorder, the column counts and
+ * the fundamental supernodes, in time nearly linear in the edges. See Liu, "The role of elimination
+ * trees in sparse factorization", SIAM J. Matrix Anal. Appl. 11, 1990, and Gilbert, Ng and Peyton,
+ * "An efficient algorithm to compute row and column counts for sparse Cholesky factorization",
+ * ibid. 15, 1994.
+ */
 #include "symbolic/trees/tree.h"
 
 #include <math.h>
@@ -8,13 +15,13 @@ typedef struct elimination {
     const graph *graph;
     int32_t *steps;
     int32_t *parents;
-    int32_t *sizes; /* of the subtrees, in vertices */
-    int32_t *links; /* towards the root, shortened as they are followed */
+    int32_t *sizes;     /* of the subtrees, in vertices */
+    int32_t *ancestors; /* a disjoint-set forest, with path compression */
     int32_t *spare;
     int64_t *rows;
 } elimination;
 
-/* Liu's algorithm. */
+/* The elimination tree, by Liu's algorithm. */
 static void find_parents(const elimination *self, const int32_t *order)
 {
     const graph *whole = self->graph;
@@ -23,11 +30,11 @@ static void find_parents(const elimination *self, const int32_t *order)
     for (int32_t step = 0; step < whole->vertices; step++) {
         const int32_t vertex = order[step];
         self->parents[step] = -1;
-        self->links[step] = step;
+        self->ancestors[step] = step;
         for (int64_t edge = whole->starts[vertex]; edge < whole->starts[vertex + 1]; edge++) {
             for (int32_t below = self->steps[whole->neighbors[edge]]; below < step;) {
-                const int32_t next = self->links[below];
-                self->links[below] = step;
+                const int32_t next = self->ancestors[below];
+                self->ancestors[below] = step;
                 if (next == below) {
                     self->parents[below] = step;
                     break;
@@ -38,11 +45,14 @@ static void find_parents(const elimination *self, const int32_t *order)
     }
 }
 
-/* Renumbers the steps so that each subtree is a range. Parents hand out ranges, so no stack. */
+/*
+ * Renumbers the steps in postorder, so that each subtree is a range. Each parent divides its own
+ * range among its children, which needs no depth-first search and no stack.
+ */
 static void take_postorder(const elimination *self, const int32_t *order, int32_t *postorder)
 {
     const int32_t count = self->graph->vertices;
-    int32_t *renumbered = self->links;
+    int32_t *renumbered = self->ancestors;
     int32_t *free_ends = self->spare;
     memset(self->sizes, 0, (size_t)count * sizeof *self->sizes);
     for (int32_t step = 0; step < count; step++) {
@@ -68,11 +78,11 @@ static void take_postorder(const elimination *self, const int32_t *order, int32_
     memcpy(self->sizes, self->spare, (size_t)count * sizeof *self->sizes);
 }
 
-static int32_t find_top(int32_t *links, int32_t step)
+static int32_t find_root(int32_t *ancestors, int32_t step)
 {
-    while (links[step] != step) {
-        links[step] = links[links[step]];
-        step = links[step];
+    while (ancestors[step] != step) {
+        ancestors[step] = ancestors[ancestors[step]];
+        step = ancestors[step];
     }
     return step;
 }
@@ -87,7 +97,7 @@ static void count_rows(const elimination *self, const int32_t *order)
     const graph *whole = self->graph;
     int32_t *last_seen = self->spare;
     for (int32_t step = 0; step < whole->vertices; step++) {
-        self->links[step] = step;
+        self->ancestors[step] = step;
         last_seen[step] = -1;
         self->rows[step] = self->sizes[step] == 1 ? whole->weights[order[step]] : 0;
     }
@@ -105,10 +115,10 @@ static void count_rows(const elimination *self, const int32_t *order)
             const int32_t weight = whole->weights[whole->neighbors[edge]];
             self->rows[step] += weight;
             if (previous >= 0)
-                self->rows[find_top(self->links, previous)] -= weight;
+                self->rows[find_root(self->ancestors, previous)] -= weight;
         }
         if (self->parents[step] >= 0) {
-            self->links[step] = self->parents[step];
+            self->ancestors[step] = self->parents[step];
             self->rows[self->parents[step]] += self->rows[step] - whole->weights[vertex];
         }
     }
@@ -147,7 +157,7 @@ static vesta_status build(const graph *whole, const int32_t *order, arena *scrat
     VESTA_TRY(ARENA_ARRAY(scratch, self.steps, whole->vertices));
     VESTA_TRY(ARENA_ARRAY(scratch, self.parents, whole->vertices));
     VESTA_TRY(ARENA_ARRAY(scratch, self.sizes, whole->vertices));
-    VESTA_TRY(ARENA_ARRAY(scratch, self.links, whole->vertices));
+    VESTA_TRY(ARENA_ARRAY(scratch, self.ancestors, whole->vertices));
     VESTA_TRY(ARENA_ARRAY(scratch, self.spare, whole->vertices));
     VESTA_TRY(ARENA_ARRAY(scratch, self.rows, whole->vertices));
     VESTA_TRY(ARENA_ARRAY(memory, tree->order, whole->vertices));
