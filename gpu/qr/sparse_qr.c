@@ -167,7 +167,8 @@ static void set_precision(qr_factor *base, vesta_precision precision)
 static vesta_status create_sparse(backend *owner, const block_matrix *matrix, const qr_plan *plan,
                                   vesta_precision precision, qr_factor **created)
 {
-    static const qr_factor_operations operations = {destroy, reserve, factor, solve, set_precision};
+    static const qr_factor_operations operations = {destroy, reserve,       factor,
+                                                    solve,   set_precision, NULL};
     sparse_qr *self = NULL;
     VESTA_TRY(OBJECT_NEW(self));
     *created = &self->base;

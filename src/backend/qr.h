@@ -80,6 +80,12 @@ typedef struct qr_factor_operations {
 
     /* Changes to DOUBLE or SINGLE, after which reserve() is due again. NULL with only FP64. */
     void (*set_precision)(qr_factor *self, vesta_precision precision);
+
+    /*
+     * Stores the weights [columns] with which the scaled columns that were kept fit a scaled
+     * dependent one, from R alone. NULL, or VESTA_UNSUPPORTED, if R does not hold that column.
+     */
+    vesta_status (*fit_column)(qr_factor *self, int64_t column, double *weights);
 } qr_factor_operations;
 
 /* What plans for a back end should be tuned to. */

@@ -282,6 +282,21 @@ static vesta_status solve(qr_factor *base, qr_problem problem, const double *fro
     return apply_scales(self, problem, self->vector, to);
 }
 
+/* With R = [R11 R12] in its pivoted order, the weights are a column of inverse(R11) R12. */
+static vesta_status fit_column(qr_factor *base, int64_t column, double *weights)
+{
+    const dense_qr *self = (dense_qr *)base;
+    if (self->route != ROUTE_PIVOTED || self->weights[column].left_out)
+        return VESTA_UNSUPPORTED;
+    int64_t step = self->rank;
+    while (self->host_order[step] != column)
+        step++;
+    VESTA_TRY(backend_copy(self->device, self->long_vector, dense_entry(&self->square, 0, step),
+                           bytes_of_doubles(self->rank)));
+    VESTA_TRY(divide(self, false));
+    return reorder(self, self->places, self->long_vector, weights);
+}
+
 static vesta_status allocate_on_host(dense_qr *self)
 {
     const int64_t columns = self->columns;
@@ -302,7 +317,8 @@ static vesta_status allocate_on_host(dense_qr *self)
 vesta_status dense_qr_create(vesta_matrix *matrix, const uint8_t *constant, bool minimum_norm,
                              qr_factor **created)
 {
-    static const qr_factor_operations operations = {destroy, reserve, factor, solve, NULL};
+    static const qr_factor_operations operations = {destroy, reserve, factor,
+                                                    solve,   NULL,    fit_column};
     const int64_t rows = matrix->rows;
     const int64_t columns = matrix->columns;
     if (dense_stacked(rows, columns).leading > INT_MAX ||

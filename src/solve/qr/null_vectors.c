@@ -189,6 +189,27 @@ static vesta_status complete_null_vector(const null_search *self)
     return VESTA_OK;
 }
 
+vesta_status null_search_vector_of(const null_search *self, int64_t column)
+{
+    const int64_t bytes = bytes_of_doubles(self->matrix->columns);
+    const qr_factor_operations *operations = self->factor->operations;
+    const double norm = self->findings.norms[column];
+    memset(self->vector, 0, (size_t)bytes);
+    self->vector[column] = 1;
+    if (norm == 0)
+        return VESTA_OK;
+    const vesta_status status = operations->fit_column
+                                    ? operations->fit_column(self->factor, column, self->by_column)
+                                    : VESTA_UNSUPPORTED;
+    if (status == VESTA_UNSUPPORTED)
+        return complete_null_vector(self);
+    VESTA_TRY(status);
+    VESTA_TRY(self->device->runtime->fetch(self->device, self->spare, self->by_column, bytes));
+    weigh(self, self->spare, self->vector);
+    self->vector[column] = -norm * qr_scale_for(norm);
+    return VESTA_OK;
+}
+
 static double norm_where_dropped(const null_search *self)
 {
     for (int64_t j = 0; j < self->matrix->columns; j++)

@@ -11,6 +11,7 @@ typedef struct null_search {
     qr_factor *factor;
     double tolerance;
     double rounding; /* The epsilon of the factor's precision. */
+    double gap; /* About R's least singular value over the tolerance; infinite if not estimated. */
 
     /* Of the last try, in host memory. A search sets `deflated` for the carriers that it finds. */
     qr_findings findings;
@@ -50,5 +51,8 @@ VESTA_NODISCARD vesta_status null_search_find_hidden(null_search *self, bool *ov
  * it in their place would make the basic solution as much longer, and less accurate. Waits.
  */
 VESTA_NODISCARD vesta_status null_search_find_exchanges(null_search *self);
+
+/* Leaves in `vector` a null vector that has this dependent column and no other. Waits. */
+VESTA_NODISCARD vesta_status null_search_vector_of(const null_search *self, int64_t column);
 
 #endif

@@ -166,7 +166,7 @@ static vesta_status find_bad_input(const vesta_solver *self, const double *shift
 static vesta_status report_rank(vesta_solver *self)
 {
     qr_state *own = self->state;
-    const null_search *last = &own->ranks.search;
+    null_search *last = &own->ranks.search;
     if (self->report.precision == VESTA_PRECISION_MIXED)
         return VESTA_FAIL(VESTA_RANK_DEFICIENT, "single precision cannot tell the rank");
     int64_t first = -1;
@@ -176,9 +176,7 @@ static vesta_status report_rank(vesta_solver *self)
             self->report.rank--;
         }
     if (own->rows.matrix)
-        VESTA_TRY(row_space_prepare(&own->rows,
-                                    (rank_verdict){last->findings.logarithms, last->findings.norms,
-                                                   last->tolerance, last->rounding}));
+        VESTA_TRY(row_space_prepare(&own->rows, last));
     return VESTA_FAIL(VESTA_RANK_DEFICIENT,
                       "the rank is %" PRId64 ", not %" PRId64 ": %s %" PRId64
                       " is the first that depends on others",

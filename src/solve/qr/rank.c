@@ -27,6 +27,10 @@ static const double probe_margin = 30;
 /* Damped by this share of the tolerance, null vectors still outgrow all others 256 times a step. */
 static const double search_damping = 1.0 / 16;
 
+/* Changing a matrix by the tolerance leaves six digits if its singular values are this far above.
+ */
+static const double harmless_gap = 1e6;
+
 /* One call of rank_finder_factor(). */
 typedef struct attempt {
     rank_finder *finder;
@@ -176,13 +180,13 @@ static vesta_status judge_pivots(attempt *self)
     return again && !is_not_finite(self) ? factor_again(self) : VESTA_OK;
 }
 
-/* One step of inverse iteration, of which only a number comes back. It may raise false alarms. */
-static vesta_status may_hide_null_vector(const attempt *self, bool *may)
+/* Sets the search's `gap` by one step of inverse iteration, of which only a number comes back. */
+static vesta_status estimate_gap(const attempt *self)
 {
     rank_finder *finder = self->finder;
-    const null_search *search = self->search;
+    null_search *search = self->search;
     const int64_t columns = search->matrix->columns;
-    *may = false;
+    search->gap = INFINITY;
     if (search->factor->is_sound)
         return VESTA_OK;
     if (!finder->has_probe) {
@@ -193,12 +197,11 @@ static vesta_status may_hide_null_vector(const attempt *self, bool *may)
         finder->has_probe = true;
     }
     double squares = 0;
-    const double bound = probe_margin * search->tolerance;
     VESTA_TRY(search->factor->operations->solve(search->factor, QR_SCALED_NORMAL, finder->probe,
                                                 search->by_column));
     VESTA_TRY(context_reduce(search->matrix->context, REDUCE_SQUARES, columns, search->by_column,
-                             NULL, bound * bound, &squares));
-    *may = !(squares < 1);
+                             NULL, search->tolerance * search->tolerance, &squares));
+    search->gap = isnan(squares) ? 0 : 1 / sqrt(sqrt(squares));
     return VESTA_OK;
 }
 
@@ -227,9 +230,9 @@ static vesta_status deflate(attempt *self)
 {
     null_search *search = self->search;
     for (bool first_round = true; !is_not_finite(self); first_round = false) {
-        bool suspicious = false;
         bool must_refactor = false;
-        VESTA_TRY(may_hide_null_vector(self, &suspicious));
+        VESTA_TRY(estimate_gap(self));
+        const bool suspicious = search->gap <= probe_margin;
         if (!suspicious && !self->request.advice)
             return VESTA_OK;
         if (!self->request.advice)
@@ -247,10 +250,35 @@ static vesta_status deflate(attempt *self)
     return VESTA_OK;
 }
 
+static bool keeps_suspect(const null_search *search)
+{
+    bool found = false;
+    for (int64_t j = 0; search->factor->drops_only_suspects && j < search->matrix->columns; j++)
+        found = found || (search->advice[j].suspect && !search->advice[j].dependent);
+    return found;
+}
+
+/*
+ * A suspect that is kept after all has lost its entries below the tolerance. Where the singular
+ * values have no gap that spoils the solutions, so the columns that are kept are factored alone.
+ */
+static vesta_status clear_kept_suspects(attempt *self)
+{
+    const null_search *search = self->search;
+    if (!self->request.advice || is_not_finite(self) || search->gap > harmless_gap ||
+        !keeps_suspect(search))
+        return VESTA_OK;
+    for (qr_advice *advice = search->advice; advice < search->advice + search->matrix->columns;
+         advice++)
+        advice->deflated = advice->suspect = advice->dependent;
+    return factor_again(self);
+}
+
 /* Whether an FP32 factor with good pivots has a null vector, as far as it can tell. */
 static vesta_status hides_null_vector(attempt *self, bool *hides)
 {
-    VESTA_TRY(may_hide_null_vector(self, hides));
+    VESTA_TRY(estimate_gap(self));
+    *hides = self->search->gap <= probe_margin;
     if (!*hides)
         return VESTA_OK;
     VESTA_TRY(judge_pivots(self));
@@ -267,6 +295,7 @@ vesta_status rank_finder_factor(rank_finder *self, qr_request request, vesta_pre
     attempt now = {.finder = self, .search = &self->search, .request = request};
     if (mixed)
         now.request.tolerance = fmax(request.tolerance, qr_single_tolerance);
+    self->search.gap = INFINITY;
     self->search.tolerance = now.request.tolerance;
     self->search.rounding =
         mixed || precision == VESTA_PRECISION_SINGLE ? FLT_EPSILON : DBL_EPSILON;
@@ -280,8 +309,10 @@ vesta_status rank_finder_factor(rank_finder *self, qr_request request, vesta_pre
         isfinite(*sum) && now.measures[MEASURE_EXPOSURE] * request.tolerance < 1;
     const bool checks = request.tolerance > 0 && !damping_suffices;
     bool doubted = false;
-    if (checks && !mixed)
+    if (checks && !mixed) {
         VESTA_TRY(deflate(&now));
+        VESTA_TRY(clear_kept_suspects(&now));
+    }
     if (checks && mixed && isfinite(*sum))
         VESTA_TRY(hides_null_vector(&now, &doubted));
     *outcome = isnan(*sum) ? RANK_NOT_FINITE : isinf(*sum) || doubted ? RANK_DEFICIENT : RANK_FULL;

@@ -12,6 +12,7 @@
 
 #include "base/sizes.h"
 #include "solve/qr/norms.h"
+#include "solve/qr/null_basis.h"
 
 #include <string.h>
 
@@ -27,6 +28,9 @@ enum {
 
 /* The result lies in the row space of a matrix whose columns differ by this many roundings. */
 static const double most_roundings = 100;
+
+/* Below this gap, a slightly different tolerance would give another rank. */
+static const double least_gap = 1e3;
 
 /* How far shortening may move the fit, as a share of the terms that the basic solution sums. */
 static const double least_allowed_drift = 1e-6;
@@ -68,26 +72,31 @@ vesta_status row_space_reserve(row_space *self, arena *device)
     return ARENA_ARRAY(device, self->widened_by_row, self->matrix->rows);
 }
 
-vesta_status row_space_prepare(row_space *self, rank_verdict verdict)
+vesta_status row_space_prepare(row_space *self, null_search *search)
 {
     const int64_t columns = self->matrix->columns;
     const int64_t index_bytes = sizeof *self->indices;
-    self->tolerance = verdict.tolerance;
-    self->rounding = verdict.rounding;
+    const double *norms = search->findings.norms;
+    self->tolerance = search->tolerance;
+    self->rounding = search->rounding;
+    self->has_gap = search->gap > least_gap;
     self->count = 0;
     self->heaviest = 0;
-    self->size = balanced_size(columns, verdict.norms);
+    self->size = balanced_size(columns, norms);
     for (int32_t j = 0; j < columns; j++)
-        self->indices[j] = isinf(verdict.logarithms[j]) ? (int32_t)self->count++ : -1;
+        self->indices[j] = search->advice[j].dependent ? (int32_t)self->count++ : -1;
     VESTA_TRY(backend_copy(self->device, self->places, self->indices, columns * index_bytes));
     for (int32_t j = 0; j < columns; j++)
         if (self->indices[j] >= 0) {
             self->indices[self->indices[j]] = j;
-            self->heaviest = fmax(self->heaviest, verdict.norms[j]);
+            self->heaviest = fmax(self->heaviest, norms[j]);
         }
     VESTA_TRY(
         backend_copy(self->device, self->dependent, self->indices, self->count * index_bytes));
-    return backend_copy(self->device, self->norms, verdict.norms, bytes_of_doubles(columns));
+    VESTA_TRY(backend_copy(self->device, self->norms, norms, bytes_of_doubles(columns)));
+    null_search_begin(search);
+    return null_basis_build(search, self->count, self->basis_entries, self->basis,
+                            &self->has_null_basis);
 }
 
 /* y = a x + b y */
@@ -201,19 +210,11 @@ static vesta_status measure(const row_space *self, const double *x, distance *no
 static double extend_basis(const row_space *self, int64_t steps)
 {
     const int64_t count = self->count;
-    const int64_t room = self->basis_entries / count;
-    double *right = self->right;
-    /* Gram-Schmidt twice is enough for orthogonality to rounding. */
-    for (int pass = 0; pass < 2; pass++)
-        for (int64_t k = 0; k < smaller(steps, room); k++) {
-            const double *earlier = self->basis + k * count;
-            host_add(count, -host_dot(count, earlier, right), earlier, right);
-        }
-    const double length = host_norm(count, right);
-    for (int64_t i = 0; length > 0 && i < count; i++)
-        right[i] /= length;
-    if (steps < room)
-        memcpy(self->basis + steps * count, right, (size_t)count * sizeof *right);
+    const int64_t capacity = self->basis_entries / count;
+    const double length =
+        host_orthonormalize(count, smaller(steps, capacity), self->basis, self->right);
+    if (steps < capacity)
+        memcpy(self->basis + steps * count, self->right, (size_t)bytes_of_doubles(count));
     return length;
 }
 
@@ -294,9 +295,22 @@ static vesta_status fail_out_of_reach(void)
                       "the rows or columns differ too much in size");
 }
 
-/* A vector that is zero or not finite is left for the caller to judge. */
-vesta_status row_space_project(const row_space *self, double *x)
+/* Twice, because x may be far longer than what is left of it. */
+static vesta_status project_by_null_basis(const row_space *self, double *x)
 {
+    const int64_t columns = self->matrix->columns;
+    VESTA_TRY(self->device->runtime->fetch(self->device, self->next, x, bytes_of_doubles(columns)));
+    for (int pass = 0; pass < 2; pass++)
+        host_remove_span(columns, self->count, self->basis, self->next);
+    return backend_copy(self->device, x, self->next, bytes_of_doubles(columns));
+}
+
+/* A vector that is zero or not finite is left for the caller to judge. */
+static vesta_status project(const row_space *self, double *x, bool *arrived)
+{
+    *arrived = true;
+    if (self->has_null_basis)
+        return project_by_null_basis(self, x);
     double size = 0;
     VESTA_TRY(norm_of(self, x, &size));
     if (size == 0 || !isfinite(size))
@@ -313,12 +327,21 @@ vesta_status row_space_project(const row_space *self, double *x)
         VESTA_TRY(remove_null_part(self, &norms, x));
         VESTA_TRY(measure(self, x, &norms));
     }
-    if (!is_near_enough(self, &norms))
-        return fail_out_of_reach();
+    *arrived = is_near_enough(self, &norms);
     return combine(self, unit, x, 0, x);
 }
 
-/* The rounding in heavy columns can pass for a light one, and x would then lean on that rounding.
+vesta_status row_space_project(const row_space *self, double *x)
+{
+    bool arrived = false;
+    VESTA_TRY(project(self, x, &arrived));
+    return arrived ? VESTA_OK : fail_out_of_reach();
+}
+
+/*
+ * The rounding in heavy columns can pass for a light one, and x would then lean on that rounding,
+ * so the fit is checked. Without a gap the data do not determine the shortest x, and one that the
+ * iteration no longer shortens is as good.
  */
 vesta_status row_space_shorten(const row_space *self, double *x)
 {
@@ -329,7 +352,10 @@ vesta_status row_space_shorten(const row_space *self, double *x)
                                              self->given));
     VESTA_TRY(norm_of(self, self->given, &terms));
     VESTA_TRY(combine(self, 1, x, 0, self->given));
-    VESTA_TRY(row_space_project(self, x));
+    bool arrived = false;
+    VESTA_TRY(project(self, x, &arrived));
+    if (!arrived && self->has_gap)
+        return fail_out_of_reach();
     VESTA_TRY(combine(self, -1, x, 1, self->given));
     VESTA_TRY(matrix_multiply(matrix, false, 1, self->given, 0, self->by_row));
     VESTA_TRY(device_norm(matrix->context, matrix->rows, self->by_row, &drift));

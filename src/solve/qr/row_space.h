@@ -7,16 +7,7 @@
 #define VESTA_SOLVE_QR_ROW_SPACE_H
 
 #include "backend/double_double.h"
-#include "backend/qr.h"
-#include "matrix/matrix.h"
-
-/* What a factorization of deficient rank has found. The arrays are [columns], in host memory. */
-typedef struct rank_verdict {
-    const double *logarithms; /* Infinite for a dependent column. */
-    const double *norms;      /* 0 for a constant column */
-    double tolerance;
-    double rounding; /* The epsilon of the factor's precision. */
-} rank_verdict;
+#include "solve/qr/null_vectors.h"
 
 typedef struct row_space {
     const vesta_matrix *matrix;
@@ -24,11 +15,13 @@ typedef struct row_space {
     qr_factor *factor;
     double_double_plan *products;
 
-    /* From the last verdict. */
+    /* From the last factorization. */
     int64_t count;   /* of dependent columns */
     double heaviest; /* The largest norm among them. */
     double size;     /* balanced_size() of all the norms */
     double tolerance, rounding;
+    bool has_gap;        /* Whether the singular values settle the rank. */
+    bool has_null_basis; /* Then `basis` holds that, and nothing iterates. */
 
     /* In host memory. The first four have an entry for each dependent column. */
     double *right, *next, *direction, *weights;
@@ -48,7 +41,7 @@ VESTA_NODISCARD vesta_status row_space_analyze(row_space *self, const vesta_matr
 VESTA_NODISCARD vesta_status row_space_reserve(row_space *self, arena *device);
 
 /* Due after each factorization that finds a dependent column. */
-VESTA_NODISCARD vesta_status row_space_prepare(row_space *self, rank_verdict verdict);
+VESTA_NODISCARD vesta_status row_space_prepare(row_space *self, null_search *search);
 
 /* Projects x [columns] in place. Waits. After VESTA_NOT_CONVERGED x is undefined. */
 VESTA_NODISCARD vesta_status row_space_project(const row_space *self, double *x);

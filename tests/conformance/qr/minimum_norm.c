@@ -66,6 +66,61 @@ Test(qr, minimum_norm_survives_many_dependent_columns_of_any_size)
     finish_context(context);
 }
 
+Test(qr, minimum_norm_survives_a_low_rank_and_zero_columns)
+{
+    vesta_context *context = test_context();
+    for (int64_t rank = 2; rank <= 12; rank += 10) {
+        const table matrix = product_table(26, rank, 24, 1);
+        for (int64_t i = 0; i < matrix.rows; i++)
+            *table_at(matrix, i, 0) = *table_at(matrix, i, 7) = 0;
+        check_against_svd(context, matrix, false);
+    }
+    finish_context(context);
+}
+
+/* Gaussians at evenly spaced centres, whose singular values fall steadily to zero. */
+static table gaussian_table(int64_t rows, int64_t columns, double width)
+{
+    const table matrix = table_zeros("Gaussians", rows, columns);
+    for (int64_t i = 0; i < rows; i++)
+        for (int64_t j = 0; j < columns; j++) {
+            const double distance =
+                (double)i / (double)(rows - 1) - (double)j / (double)(columns - 1);
+            *table_at(matrix, i, j) = exp(-distance * distance / (width * width));
+        }
+    return matrix;
+}
+
+/* The Gaussians span the sine, so no least-squares solution leaves more than the noise. */
+Test(qr, minimum_norm_fits_where_the_singular_values_have_no_gap)
+{
+    const bool emulated = current_target() == TARGET_EMULATOR;
+    const table matrices[] = {
+        gaussian_table(40, 30, 0.4),
+        gaussian_table(30, 40, 0.4),
+        with_graded_columns(gaussian_table(emulated ? 30 : 135, emulated ? 20 : 71, 0.45), 10),
+        gaussian_table(600, 300, 0.05),
+        gaussian_table(300, 300, 0.2),
+        gaussian_table(200, 260, 0.1)};
+    vesta_context *context = test_context();
+    for (int k = 0; k < (emulated ? 3 : LENGTH(matrices)); k++) {
+        const table matrix = matrices[k];
+        double *b = random_vector(matrix.rows);
+        const double noise = table_residual(matrix, SCRATCH(double, matrix.columns), b);
+        for (int64_t i = 0; i < matrix.rows; i++)
+            b[i] += 100 * sin(5.0 * (double)i / (double)(matrix.rows - 1));
+        for (vesta_method method = VESTA_METHOD_DENSE_QR; method <= VESTA_METHOD_SPARSE_QR;
+             method++) {
+            fixture opened =
+                open_deficient(context, matrix, solver_options(method, VESTA_PRECISION_DOUBLE));
+            const double residual = table_residual(matrix, fixture_solve(&opened, b), b);
+            CHECK_THAT(residual < noise, "matrix %d leaves %g of %g", k, residual, noise);
+            fixture_close(&opened);
+        }
+    }
+    finish_context(context);
+}
+
 Test(qr, minimum_norm_applies_the_pseudo_inverse_of_the_normal_equations)
 {
     const table ones = {"ones", 3, 2, scratch_filled(6, 1)};
