@@ -79,7 +79,7 @@ static void measure(const settings *chosen, vesta_context *context, const datase
     series compute = {0};
     while (settings_want_more(chosen, &compute)) {
         const double start = now_milliseconds();
-        require(vesta_solver_factor(solver, &damping));
+        require(vesta_covariance_factor(covariance, &damping));
         const double factored = now_milliseconds();
         require(vesta_covariance_compute(covariance, vesta_device_buffer_data(result),
                                          VESTA_MEMORY_DEVICE));
@@ -88,9 +88,7 @@ static void measure(const settings *chosen, vesta_context *context, const datase
     }
     double *values = download(context, count, vesta_device_buffer_data(result));
     const double error = checked_error(solver, data, values);
-    vesta_solver_report solver_report;
-    vesta_solver_report_init(&solver_report, sizeof solver_report);
-    require(vesta_solver_get_report(solver, &solver_report));
+    const vesta_solver_report solver_report = report_of(solver);
 
     record_begin(chosen, "covariance", chosen->inputs[0], solver_label(context));
     record_device(context);
@@ -121,6 +119,7 @@ int main(int argument_count, char **arguments)
     require_tool(model_evaluate(fitted, &residuals, NULL));
     vesta_solver_options options = chosen.solver;
     options.precision = VESTA_PRECISION_DOUBLE;
+    options.damped = !data.is_graph;
     options.constant_blocks = problem->constant_blocks;
     vesta_solver *solver = NULL;
     require(vesta_solver_analyze(problem->jacobian, &options, &solver));

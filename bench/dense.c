@@ -120,9 +120,7 @@ static void check_and_record(const settings *chosen, const toeplitz_system *self
         record_count("cusolver", version);
     if (report)
         record_report(report, memory);
-    record_number("backward_error", error);
-    record_series("factor", factor);
-    record_series("solve", solve);
+    record_outcome(error, factor, solve);
     record_end();
 }
 

@@ -96,9 +96,7 @@ static void check_and_record(const settings *chosen, const fitting *self, const 
     record_device(self->context);
     if (report)
         record_report(report, memory);
-    record_number("backward_error", error);
-    record_series("factor", factor);
-    record_series("solve", solve);
+    record_outcome(error, factor, solve);
     record_end();
 }
 

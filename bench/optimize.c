@@ -1,3 +1,4 @@
+/* Levenberg-Marquardt to a known cost, and one of its steps, on a pose graph or a bundle. */
 #include "common/exact_step.h"
 #include "common/record.h"
 

@@ -203,9 +203,7 @@ void measure_exact_step(const settings *chosen, vesta_context *context, const ch
     double *step = from_host
                        ? step_from_host(chosen, context, solver, &host, problem->jacobian, &times)
                        : step_on_device(chosen, context, solver, &host, residuals, &times);
-    vesta_solver_report report;
-    vesta_solver_report_init(&report, sizeof report);
-    require(vesta_solver_get_report(solver, &report));
+    const vesta_solver_report report = report_of(solver);
     const double error = backward_error(&host, step);
     if (!(error <
           (report.precision == VESTA_PRECISION_SINGLE ? SINGLE_TOLERANCE : DOUBLE_TOLERANCE)))
@@ -214,14 +212,12 @@ void measure_exact_step(const settings *chosen, vesta_context *context, const ch
     record_begin(chosen, "step", path, solver_label(context));
     record_device(context);
     record_report(&report, &times.memory);
-    record_number("backward_error", error);
     record_count("solver_bytes", times.memory.peak);
     record_number("analyze_first_ms", 1e3 * report.analyze_seconds);
     record_series("step", &times.step);
     if (from_host)
         record_series("upload", &times.upload);
-    record_series("factor", &times.factor);
-    record_series("solve", &times.solve);
+    record_outcome(error, &times.factor, &times.solve);
     record_end();
 
     vesta_solver_destroy(solver);
@@ -247,10 +243,8 @@ void measure_peer_step(const settings *chosen, vesta_context *context, const cha
         fail("%s: the backward error of %s is %g", path, solver, error);
 
     record_begin(chosen, "step", path, solver);
-    record_number("backward_error", error);
     record_series("analyze", &analyze);
-    record_series("factor", &factor);
-    record_series("solve", &solve);
+    record_outcome(error, &factor, &solve);
     record_end();
     model_destroy(fitted);
     free(step);

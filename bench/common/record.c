@@ -42,6 +42,13 @@ void record_series(const char *key, const series *times)
                           "_first_ms", json_real(series_first(times)), key, "_runs", times->count));
 }
 
+void record_outcome(double error, const series *factor, const series *solve)
+{
+    record_number("backward_error", error);
+    record_series("factor", factor);
+    record_series("solve", solve);
+}
+
 void record_device(const vesta_context *context)
 {
     vesta_device_properties properties;

@@ -17,6 +17,9 @@ void record_count(const char *key, int64_t count);
 
 /* Writes KEY_ms, the median, KEY_first_ms and KEY_runs. */
 void record_series(const char *key, const series *times);
+
+/* The times of a factorization and a solve, with the backward error of their result. */
+void record_outcome(double error, const series *factor, const series *solve);
 void record_device(const vesta_context *context);
 
 /* `memory`, unless it is NULL, ran through the solver's analysis, factorizations and solves. */

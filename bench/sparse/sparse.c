@@ -85,10 +85,8 @@ static bool measure(const settings *chosen, const sparse_solver *solver, vesta_c
         record_begin(chosen, "sparse", path, solver->name);
         record_count("reduced", chosen->reduced);
         record_count("order", system->order);
-        record_number("backward_error", error);
         record_series("analyze", &analysis);
-        record_series("factor", &factor);
-        record_series("solve", &solve);
+        record_outcome(error, &factor, &solve);
         solver->describe(state);
         record_end();
     } else {
