@@ -5,17 +5,9 @@ import argparse
 from pathlib import Path
 
 import matplotlib.pyplot as plt
-from results import NAMES, Record, each, read, select, time_of
-
-
-def times_by_solver(records: list[Record]) -> dict[str, dict[str, float]]:
-    """Factor plus solve of the solvers on the card, for each problem."""
-    times: dict[str, dict[str, float]] = {}
-    for suite in ("block", "mesh"):
-        for problem, solver, record in each(select(records, suite, "sparse")):
-            if record["solver"] == "cudss" or solver == NAMES["vesta-cuda"]:
-                times.setdefault(solver, {})[problem] = time_of(record, "factor", "solve")
-    return times
+from page import gains_of, rows_of
+from results import matching, read
+from tables import CARD, TABLES, gain
 
 
 def main() -> None:
@@ -24,30 +16,21 @@ def main() -> None:
     parser.add_argument("output", type=Path)
     args = parser.parse_args()
     records = read([args.results])
-    peers = times_by_solver(records)
-    ours = peers.pop(NAMES["vesta-cuda"], {})
-    if not ours or not peers:
+    rows = rows_of(TABLES["block"], records) | rows_of(TABLES["mesh"], records)
+    gains = gains_of(gain(CARD, "cudss", "factor", "solve"), rows)
+    if not gains:
         parser.error("the results lack Vesta or cuDSS on the block and mesh suites")
-    card = next(record["card"] for record in records if record.get("card")).partition(",")[0]
+    peer = matching(records, solver="cudss")[0]
+    card = peer["card"].partition(",")[0]
 
     plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "vesta", "font.size": 9})
     figure, axes = plt.subplots(figsize=(8.5, 3), layout="constrained")
-    width = 0.8 / len(peers)
-    for index, (peer, theirs) in enumerate(sorted(peers.items())):
-        shared = [(place, name) for place, name in enumerate(ours) if name in theirs]
-        bars = axes.bar(
-            [place - 0.4 + (index + 0.5) * width for place, _ in shared],
-            [theirs[name] / ours[name] for _, name in shared],
-            width,
-            label=f"over {peer}",
-        )
-        axes.bar_label(bars, fmt="%.1f", fontsize=7)
+    axes.bar_label(axes.bar(range(len(gains)), list(gains.values())), fmt="%.1f", fontsize=8)
     axes.axhline(1, color="black", linewidth=0.8)
-    axes.set_xticks(range(len(ours)), list(ours), rotation=30, ha="right")
-    axes.set_ylabel("Vesta's speed-up")
+    axes.set_xticks(range(len(gains)), list(gains), rotation=30, ha="right")
+    axes.set_ylabel(f"Times as fast as cuDSS {peer['version']}")
     axes.set_title(f"Sparse Cholesky in FP64, factor plus solve, on an {card}")
     axes.spines[["top", "right"]].set_visible(False)
-    axes.legend(frameon=False)
     figure.savefig(args.output, metadata={"Date": None})
 
 

@@ -1,68 +1,76 @@
-"""Reads and selects measurements. A later one replaces an earlier one of its kind."""
+"""Reads the measurements that run.py saves, and finds figures in them."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from suites import SUITES
-
 Record = dict[str, Any]
-Results = dict[str, dict[str, Record]]  # By problem, then by solver.
 
-NAMES = {
-    "vesta-cuda": "Vesta CUDA",
-    "vesta-cpu": "Vesta CPU",
-    "vesta-cuda-header": "Vesta CUDA, from a ceres::Problem",
-    "vesta-cpu-header": "Vesta CPU, from a ceres::Problem",
-    "cudss": "cuDSS",
-    "cholmod": "CHOLMOD",
-    "cholmod-serial": "Serial CHOLMOD",
-    "spqr": "SPQR",
-    "spqr-serial": "Serial SPQR",
-    "ceres": "Ceres",
-    "cusolver": "cuSOLVER",
-    "cusparse": "cuSPARSE",
-    "cuda": "CUDA",
-}
+# A figure takes the records of one problem. It gives None if they lack what it needs.
+Figure = Callable[[list[Record]], Any]
+
+KIND = ("suite", "problem", "benchmark", "solver", "asked")
 
 
 def read(paths: list[Path]) -> list[Record]:
-    return [json.loads(line) for path in paths for line in path.read_text().splitlines() if line]
+    """A later measurement replaces an earlier one of its kind. Each gains its machine's fields."""
+    latest: dict[tuple[Any, ...], Record] = {}
+    machine: Record = {}
+    for line in (line for path in paths for line in path.read_text().splitlines() if line):
+        record = json.loads(line)
+        if record["benchmark"] == "machine":
+            machine = record
+        else:
+            # The method of one of Vesta's solvers is an outcome. Any other names a set-up.
+            setup = None if "precision" in record or "asked" in record else record.get("method")
+            if record["suite"] == "precision":
+                setup = record["asked_precision"]
+            latest[(*map(record.get, KIND), setup)] = machine | record
+    return list(latest.values())
 
 
-def label(record: Record) -> str:
-    words = [NAMES[record["solver"]], record.get("version")]
-    words.append("FP32" if record.get("precision") == "single" else None)
-    return " ".join(word for word in words if word)
+def matching(records: list[Record], **wanted: str | tuple[str, ...]) -> list[Record]:
+    """A tuple stands for any of its values."""
+    choices = {key: (value,) if isinstance(value, str) else value for key, value in wanted.items()}
+    return [record for record in records if all(record.get(key) in choices[key] for key in choices)]
 
 
-def rate(record: Record) -> float:
-    """In GB/s."""
-    return float(record["bytes"] / record["total_ms"] / 1e6)
+def field(name: str, **wanted: str | tuple[str, ...]) -> Figure:
+    return lambda records: next((r[name] for r in matching(records, **wanted) if name in r), None)
 
 
-def time_of(record: Record, *keys: str) -> float:
-    return float(sum(record[f"{key}_ms"] for key in keys))
+def time(*phases: str, **wanted: str | tuple[str, ...]) -> Figure:
+    """The milliseconds of some phases together. Of several set-ups, the fastest is credited."""
+    keys = [f"{phase}_ms" for phase in phases]
+
+    def fastest(records: list[Record]) -> float | None:
+        timed = [record for record in matching(records, **wanted) if record.keys() >= set(keys)]
+        return min((sum(record[key] for key in keys) for record in timed), default=None)
+
+    return fastest
 
 
-def select(records: list[Record], suite: str, benchmark: str) -> Results:
-    """Ceres is credited with its fastest set-up in each column; Vesta is shown as last run."""
-    results: Results = {problem: {} for problem in SUITES[suite]}
-    setups: dict[tuple[str, str], Record] = {}
-    for record in records:
-        if record.get("suite") == suite and record["solver"] == "ceres":
-            setups[record["problem"], record["method"]] = record
-        elif record.get("suite") == suite and record["benchmark"] == benchmark:
-            results[record["problem"]][label(record)] = record
-    key = "step_ms" if benchmark == "step" else "total_ms"
-    for record in sorted(setups.values(), key=lambda setup: setup.get(key, 0)):
-        if key in record:
-            results[record["problem"]].setdefault(label(record), record)
-    return {problem: solvers for problem, solvers in results.items() if solvers}
+def ratio(above: Figure, below: Figure) -> Figure:
+    def divided(records: list[Record]) -> float | None:
+        dividend, divisor = above(records), below(records)
+        return dividend / divisor if dividend and divisor else None
+
+    return divided
 
 
-def each(results: Results) -> Iterator[tuple[str, str, Record]]:
-    for problem, solvers in results.items():
-        for solver, record in solvers.items():
-            yield problem, solver, record
+def as_text(value: float | str | None) -> str:
+    """A count in full, and a measured number to three digits or more."""
+    if value is None or isinstance(value, str):
+        return value or ""
+    return f"{value:,.0f}" if isinstance(value, int) or value >= 99.95 else f"{value:#.3g}"
+
+
+def progress_line(record: Record) -> str:
+    words = [record[key] for key in ("problem", "benchmark", "solver", "method") if key in record]
+    times = [
+        f"{key.removesuffix('_ms')} {as_text(float(value))}"
+        for key, value in record.items()
+        if key.endswith("_ms") and not key.endswith("_first_ms")
+    ]
+    return f"{' '.join(words)}: {', '.join(times) or record['asked'] + ' ' + record['missed']}"

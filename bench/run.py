@@ -2,7 +2,7 @@
 """Run benchmark suites into a JSON-lines file, or print such files as Markdown tables.
 
     run.py measure bundle dense block mesh --programs build/bench --data DATA -o results.jsonl
-    run.py tables results.jsonl
+    run.py tables results.jsonl [--page docs/performance.md]
 
 The solvers are vesta-cuda, vesta-cpu, cudss, cholmod, cholmod-serial, spqr, spqr-serial and ceres.
 One that cannot run here, and a public file that is not in the data folder, is reported and skipped.
@@ -23,10 +23,9 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from results import Record, read
+from page import parts_of, refreshed
+from results import Record, progress_line, read
 from suites import CONDITIONS, HARD, KNOWN_COSTS, LARGE, METHODS, PUBLIC_FILES, REDUCED, SUITES
-from tables import report
-from tables.text import summary
 
 CUDA_SOLVERS = ["vesta-cuda", "cudss"]
 SOLVERS = [*CUDA_SOLVERS, "vesta-cpu", "cholmod", "cholmod-serial", "spqr", "spqr-serial", "ceres"]
@@ -138,18 +137,15 @@ def methods_jobs(suite: str, files: dict[str, Path], args: argparse.Namespace) -
 
 def sparse_jobs(suite: str, files: dict[str, Path], args: argparse.Namespace) -> Iterator[Job]:
     """Problems that take the same options share a process, because CUDA starts slowly."""
-    programs = usable_programs("bench_sparse_cudss_*", args) if "cudss" in args.solvers else []
-    first = programs[0] if programs else str(args.programs.absolute() / "bench_sparse")
+    with_cudss = usable_programs("bench_sparse_cudss_*", args) if "cudss" in args.solvers else []
+    program = with_cudss[-1] if with_cudss else str(args.programs.absolute() / "bench_sparse")
     batches: dict[tuple[str, ...], dict[str, str]] = {}
     for name, path in files.items():
         form = ["--reduced"] if name.endswith(REDUCED) else []
-        solvers = ",".join(solver for solver in chosen_solvers(name, args) if solver != "ceres")
-        commands = [(first, f"--solvers={solvers}", *form)] if solvers else []
-        commands += [(newer, "--solvers=cudss", *form) for newer in programs[1:]]
-        for command in commands:
-            batches.setdefault(command, {})[str(path)] = name
-    for batch, inputs in batches.items():
-        yield Job(suite, [*batch, *flags(args, "ordering", "precision")], inputs)
+        if solvers := ",".join(s for s in chosen_solvers(name, args) if s != "ceres"):
+            batches.setdefault((f"--solvers={solvers}", *form), {})[str(path)] = name
+    for options, inputs in batches.items():
+        yield Job(suite, [program, *options, *flags(args, "ordering", "precision")], inputs)
 
 
 def views_jobs(suite: str, files: dict[str, Path], args: argparse.Namespace) -> Iterator[Job]:
@@ -192,8 +188,7 @@ def precision_jobs(names: list[str], args: argparse.Namespace) -> list[Job]:
         condition = [f"--condition={CONDITIONS[name]}"] if CONDITIONS[name] else []
         for program in usable_programs("bench_dense" if dense else "bench_sparse", args):
             for precision in ("double", "mixed", "auto"):
-                peer = ",cusolver" if precision == "double" else ""
-                choices = [f"--precision={precision}", f"--solvers=vesta-cuda{peer}"]
+                choices = [f"--precision={precision}", "--solvers=vesta-cuda"]
                 jobs.append(Job("precision", [program, *choices, *condition], inputs))
     return jobs
 
@@ -239,7 +234,7 @@ def run_job(job: Job, args: argparse.Namespace) -> bool:
             record = {"suite": job.suite, "problem": job.inputs[record.pop("input")], **record}
             with args.output.open("a") as output:
                 print(json.dumps(record), file=output)
-            say(f"{time.monotonic() - start:6.1f} s  {summary(record)}")
+            say(f"{time.monotonic() - start:6.1f} s  {progress_line(record)}")
     if process.returncode != 0:
         say(f"FAILED with status {process.returncode}: {' '.join(command)}")
     return process.returncode == 0
@@ -259,6 +254,17 @@ def measure(args: argparse.Namespace) -> int:
     return 0 if outcomes and all(outcomes) else 1
 
 
+def write_tables(args: argparse.Namespace) -> int:
+    parts = parts_of(read(args.results))
+    if missing := [name for name, text in parts.items() if not text]:
+        say(f"the results are not enough for: {', '.join(missing)}")
+    if args.page:
+        args.page.write_text(refreshed(args.page.read_text(), parts))
+    else:
+        print("\n\n".join(f"<!-- {name} -->\n{text}" for name, text in parts.items() if text))
+    return 0
+
+
 def comma_list(text: str) -> list[str]:
     return text.split(",")
 
@@ -268,7 +274,9 @@ def parse_arguments() -> argparse.Namespace:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     commands = parser.add_subparsers(dest="command", required=True)
-    commands.add_parser("tables").add_argument("results", nargs="+", type=Path)
+    add = commands.add_parser("tables").add_argument
+    add("results", nargs="+", type=Path)
+    add("--page", type=Path, help="replace the tables in this file instead of printing them")
     add = commands.add_parser("measure").add_argument
     add("suites", nargs="+", choices=SUITES)
     add("-o", "--output", type=Path, required=True)
@@ -287,10 +295,7 @@ def parse_arguments() -> argparse.Namespace:
 
 def main() -> int:
     args = parse_arguments()
-    if args.command == "measure":
-        return measure(args)
-    print(report(read(args.results)))
-    return 0
+    return measure(args) if args.command == "measure" else write_tables(args)
 
 
 if __name__ == "__main__":

@@ -1,0 +1,123 @@
+"""Writes the tables in Markdown, and puts them into docs/performance.md."""
+
+import re
+
+from results import Figure, Record, as_text, matching, ratio
+from suites import SUITES
+from tables import SUMMARY, TABLES, Gain, Pair, Table
+
+# A gain below this is printed as less than 1.00.
+LOSS = 0.9995
+
+# The peak of a smaller solver is mostly the rounding of its allocations.
+LARGE_SOLVER_BYTES = 10**7
+
+
+def rows_of(table: Table, records: list[Record]) -> dict[str, list[Record]]:
+    first = next(iter(table.columns.values()))
+    figure = first.ours if isinstance(first, Pair) else first
+    problems = {
+        problem: matching(records, suite=suite, problem=problem)
+        for suite in table.suites
+        for problem in SUITES[suite]
+    }
+    return {problem: found for problem, found in problems.items() if figure(found)}
+
+
+def gains_of(column: Pair, rows: dict[str, list[Record]]) -> dict[str, float]:
+    gain = ratio(column.theirs, column.ours)
+    return {problem: gain(found) for problem, found in rows.items() if gain(found)}
+
+
+def cell(column: Figure | Pair, records: list[Record]) -> str:
+    if not isinstance(column, Pair):
+        return as_text(column(records))
+    ours, theirs = column.ours(records), column.theirs(records)
+    if not (ours and theirs):
+        return "" if isinstance(column, Gain) else as_text(ours)
+    shown = [theirs / ours] if isinstance(column, Gain) else [ours, theirs]
+    text = " / ".join(map(as_text, shown))
+    return f"**{text}**" if theirs / ours < LOSS else text
+
+
+def markdown(header: list[str], rows: list[list[str]]) -> str:
+    """Leaves out a column that is empty."""
+    columns = [column for column in zip(header, *rows, strict=True) if any(column[1:])]
+    lines = zip(*([title, "---", *cells] for title, *cells in columns), strict=True)
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def table_text(table: Table, records: list[Record]) -> str:
+    rows = [
+        [problem, *(cell(column, found) for column in table.columns.values())]
+        for problem, found in rows_of(table, records).items()
+    ]
+    return markdown(["Problem", *table.columns], rows)
+
+
+def summary_row(table: Table, title: str, peer: str, records: list[Record]) -> list[str]:
+    rows, column = rows_of(table, records), table.columns[title]
+    figure = column.ours if isinstance(column, Pair) else column
+    times = sorted((figure(found), problem) for problem, found in rows.items() if figure(found))
+    ends = [f"{as_text(time)} ({problem})" for time, problem in (times[0], times[-1])]
+    gains = gains_of(column, rows) if isinstance(column, Pair) else {}
+    if not gains:
+        return [*ends, "", "", ""]
+    span = f"{as_text(min(gains.values()))} to {as_text(max(gains.values()))}"
+    losses = sum(gain < LOSS for gain in gains.values())
+    share = f"{losses} of {len(gains)}"
+    return [*ends, peer, span, f"**{share}**" if losses else share]
+
+
+def summary_text(records: list[Record]) -> str:
+    return markdown(
+        ["Kind", "Quickest, ms", "Longest, ms", "Peer", "Times as fast", "Slower on"],
+        [
+            [kind, *summary_row(TABLES[table], column, peer, records)]
+            for kind, table, column, peer in SUMMARY
+        ],
+    )
+
+
+def machine_text(records: list[Record]) -> str:
+    def listed(key: str, among: list[Record]) -> str:
+        return "; ".join(sorted({str(record[key]) for record in among if record.get(key)}))
+
+    names = ["Card", "Processor", "Cores", "Threads", "BLAS", "Vesta", "cuSOLVER", "Date"]
+    facts = {name: listed(name.lower(), records) for name in names}
+    for name in ("cuDSS", "CHOLMOD", "Ceres"):
+        facts[name] = listed("version", matching(records, solver=name.lower()))
+    return "\n".join(f"- {name}: {fact}" for name, fact in facts.items() if fact)
+
+
+def memory_text(records: list[Record]) -> str:
+    def predicted(record: Record) -> int:
+        fell_back = record["fallback"] not in ("none", "unavailable")
+        return int(record["predicted_fallback_bytes" if fell_back else "predicted_peak_bytes"])
+
+    large = [r for r in records if r.get("solver_peak_bytes", 0) >= LARGE_SOLVER_BYTES]
+    shares = sorted(predicted(record) / record["solver_peak_bytes"] for record in large)
+    if not shares:
+        return ""
+    return (
+        f"Over the solvers of {LARGE_SOLVER_BYTES // 10**6} MB or more, the predicted peak is"
+        f" {shares[0]:.3f} to {shares[-1]:.3f} times the real one."
+    )
+
+
+def parts_of(records: list[Record]) -> dict[str, str]:
+    """What speaks for the whole page is empty unless every table that it sums up was measured."""
+    tables = {name: table_text(table, records) for name, table in TABLES.items()}
+    whole = all(tables[table] for _, table, _, _ in SUMMARY)
+    writers = {"summary": summary_text, "machine": machine_text, "memory": memory_text}
+    return {name: write(records) if whole else "" for name, write in writers.items()} | tables
+
+
+def refreshed(page: str, parts: dict[str, str]) -> str:
+    """Replaces the lines from each <!-- NAME --> to the next blank one, if it has a new part."""
+
+    def replacement(found: re.Match[str]) -> str:
+        name = found[1]
+        return f"<!-- {name} -->\n{parts[name]}\n" if parts.get(name) else found[0]
+
+    return re.sub(r"<!-- (\S+) -->\n(?:.+\n)*", replacement, page)

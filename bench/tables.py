@@ -1,0 +1,193 @@
+"""What the tables of docs/performance.md hold: a row for each problem, and these columns."""
+
+from dataclasses import dataclass
+
+from results import Figure, field, ratio, time
+from suites import DIRECT_METHODS, METHODS
+
+CARD, CPU = "vesta-cuda", "vesta-cpu"
+
+
+@dataclass
+class Pair:
+    """Vesta's time beside a peer's."""
+
+    ours: Figure
+    theirs: Figure
+
+
+class Gain(Pair):
+    """The same, shown as how many times as fast Vesta is."""
+
+
+Columns = dict[str, Figure | Pair]
+
+
+@dataclass
+class Table:
+    """A problem has a row if it has a figure in the first column."""
+
+    suites: tuple[str, ...]
+    columns: Columns
+
+
+def millions(figure: Figure) -> Figure:
+    return ratio(figure, lambda _: 1e6)
+
+
+def pairs(ours: str, peer: str | tuple[str, ...], *phases: str) -> Columns:
+    titles = {"factor_first": "First factor"}
+    return {
+        titles.get(phase, phase.title()): Pair(time(phase, solver=ours), time(phase, solver=peer))
+        for phase in phases
+    }
+
+
+def gain(ours: str, peer: str | tuple[str, ...], *phases: str) -> Gain:
+    return Gain(time(*phases, solver=ours), time(*phases, solver=peer))
+
+
+def sparse_cholesky(ours: str, peer: str | tuple[str, ...]) -> Columns:
+    return {
+        "Fill, millions": millions(field("factor_nonzeros", solver=ours)),
+        "Peak MB": millions(field("peak_device_bytes", solver=ours)),
+        **pairs(ours, peer, "analyze", "factor_first", "factor", "solve"),
+        "Analysis gain": gain(ours, peer, "analyze"),
+        "Gain": gain(ours, peer, "factor", "solve"),
+    }
+
+
+def whole_solve(method: str | tuple[str, ...]) -> Figure:
+    """Its time, or else why it missed the known cost."""
+    total, missed = time("total", solver=CARD, asked=method), field("missed", asked=method)
+    return lambda records: total(records) or missed(records)
+
+
+def in_precision(precision: str, *phases: str) -> Figure:
+    return time(*phases, solver=CARD, asked_precision=precision)
+
+
+def gain_on_double(precision: str) -> Gain:
+    return Gain(*(in_precision(asked, "factor", "solve") for asked in (precision, "double")))
+
+
+def product(benchmark: str, form: str) -> Pair:
+    ours = time("total", benchmark=benchmark, solver=CARD, method=form)
+    return Pair(ours, time("total", benchmark=benchmark, solver="cusparse"))
+
+
+def upload(memory: str) -> Pair:
+    return Pair(*(time("total", benchmark=memory, method=way) for way in ("matrix", "cudaMemcpy")))
+
+
+SPQR = ("spqr", "spqr-serial")
+
+OPTIMIZATION: Columns = {
+    "Method": field("method", solver=CARD, benchmark="whole"),
+    "Steps": field("iterations", solver=CARD, benchmark="whole"),
+    "Whole solve": time("total", solver=CARD),
+    "First run": time("total_first", solver=CARD),
+    "Analyze": time("analyze", solver=CARD, benchmark="whole"),
+    "One factor": time("factor", solver=CARD, benchmark="step"),
+    "One solve": time("solve", solver=CARD, benchmark="step"),
+    "Peak MB": millions(field("peak_device_bytes", solver=CARD, benchmark="whole")),
+    "On the CPU": time("total", solver=CPU),
+    "From Ceres's API": time("total", solver="vesta-cuda-header"),
+    "Ceres": time("total", solver="ceres"),
+    "Gain": gain(CARD, "ceres", "total"),
+}
+
+CHOICE: Columns = {
+    "`auto` takes": field("method", solver=CARD, asked="auto"),
+    **{f"`{method}`": whole_solve(method) for method in ["auto", *METHODS]},
+    "Gain": Gain(whole_solve("auto"), time("total", solver=CARD, asked=tuple(DIRECT_METHODS))),
+}
+
+DENSE: Columns = {
+    **pairs(CARD, "cusolver", "factor", "solve"),
+    "First factor": time("factor_first", solver=CARD),
+    "Gain": gain(CARD, "cusolver", "factor", "solve"),
+}
+
+PRECISION: Columns = {
+    "`mixed` ends in": field("precision", solver=CARD, asked_precision="mixed"),
+    "Refinement steps": field("refinement_steps", solver=CARD, asked_precision="mixed"),
+    "Factor": Pair(in_precision("mixed", "factor"), in_precision("double", "factor")),
+    "Solve": Pair(in_precision("mixed", "solve"), in_precision("double", "solve")),
+    "Gain": gain_on_double("mixed"),
+    "Gain of `auto`": gain_on_double("auto"),
+}
+
+SPARSE_QR: Columns = {
+    "Solver's MB": millions(field("solver_bytes", solver=CARD)),
+    "Analyze": Pair(time("analyze_first", solver=CARD), time("analyze_first", solver=SPQR)),
+    **pairs(CARD, SPQR, "factor", "solve"),
+    "Gain": Gain(time("step", solver=CARD), time("factor", solver=SPQR)),
+    "Gain on the CPU": Gain(time("step", solver=CPU), time("factor", solver=SPQR)),
+}
+
+COVARIANCE: Columns = {
+    "Method": field("method", solver=CARD),
+    "Blocks": field("blocks", solver=CARD),
+    "Analyze": time("analyze", solver=CARD),
+    "Factor": time("factor", solver=CARD),
+    "Covariance": time("covariance", solver=CARD),
+    "Peak MB": millions(field("peak_device_bytes", solver=CARD)),
+}
+
+PRODUCTS: Columns = {
+    f"{name}, {title}": product(benchmark, form)
+    for title, form in (("CSR", "CSR matrix"), ("blocks", "matrix"), ("CRS view", "CRS view"))
+    for name, benchmark in (("A x", "product"), ("A' x", "transposed"))
+}
+
+UPLOADS: Columns = {
+    "MB": millions(field("bytes", benchmark="pageable")),
+    "Pageable": upload("pageable"),
+    "Pinned": upload("pinned"),
+    "Pageable, into a CRS view": time("total", benchmark="pageable", method="CRS view"),
+    "A step from host memory": time("step"),
+}
+
+READING: Columns = {
+    "MB": millions(field("bytes")),
+    "Read": time("total"),
+    "Peak MB": millions(field("peak_host_bytes")),
+}
+
+# By the name in the comment above each table on the page.
+TABLES = {
+    "bundle": Table(("bundle",), OPTIMIZATION),
+    "graph": Table(("graph",), OPTIMIZATION),
+    "methods": Table(("methods",), CHOICE),
+    "block": Table(("block",), sparse_cholesky(CARD, "cudss")),
+    "mesh": Table(("mesh",), sparse_cholesky(CARD, "cudss")),
+    "cpu": Table(("block", "mesh"), sparse_cholesky(CPU, ("cholmod", "cholmod-serial"))),
+    "dense": Table(("dense",), DENSE),
+    "precision": Table(("precision",), PRECISION),
+    "dense-qr": Table(("dense-qr",), DENSE),
+    "sparse-qr": Table(("sparse-qr",), SPARSE_QR),
+    "covariance": Table(("covariance",), COVARIANCE),
+    "products": Table(("views",), PRODUCTS),
+    "uploads": Table(("views",), UPLOADS),
+    "read": Table(("read",), READING),
+}
+
+# Each row of the summary: its title, the table and the column that it sums up, and the peer.
+SUMMARY = [
+    ("[Bundle adjustment](#bundle-adjustment), whole solve", "bundle", "Gain", "Ceres, on the CPU"),
+    ("[Pose graph](#pose-graphs), whole solve", "graph", "Whole solve", ""),
+    ("[Sparse Cholesky](#sparse-cholesky) in blocks", "block", "Gain", "cuDSS"),
+    ("... its analysis", "block", "Analysis gain", "cuDSS"),
+    ("[Sparse Cholesky](#sparse-cholesky) of a mesh", "mesh", "Gain", "cuDSS"),
+    ("... its analysis", "mesh", "Analysis gain", "cuDSS"),
+    ("[Sparse Cholesky without a card](#without-a-card)", "cpu", "Gain", "CHOLMOD"),
+    ("... its analysis", "cpu", "Analysis gain", "CHOLMOD"),
+    ("[Dense Cholesky](#dense-cholesky)", "dense", "Gain", "cuSOLVER"),
+    ("[Mixed precision](#mixed-precision)", "precision", "Gain", "Vesta in `double`"),
+    ("[Dense QR](#dense-qr)", "dense-qr", "Gain", "cuSOLVER"),
+    ("[Sparse QR](#sparse-qr)", "sparse-qr", "Gain", "SPQR, on the CPU"),
+    ("[All marginal covariances](#covariance)", "covariance", "Covariance", ""),
+    ("[A x](#uploads-and-products) in CSR", "products", "A x, CSR", "cuSPARSE"),
+    ("[A' x](#uploads-and-products) in CSR", "products", "A' x, CSR", "cuSPARSE"),
+]
