@@ -11,10 +11,10 @@
 
 static vesta_status read_inverse(const vesta_covariance *self, double *values)
 {
-    const vesta_solver *solver = self->solver;
-    backend *device = solver->device;
+    const linear_method *method = self->method;
+    backend *device = method->device;
     const covariance_operations *operations = device->covariance;
-    const cholesky_parts parts = cholesky_parts_of(solver);
+    const cholesky_parts parts = cholesky_parts_of(method);
     const covariance_plan *plan = &self->mirror;
     if (self->inverter)
         VESTA_TRY(operations->inverse->invert(self->inverter, parts.factor, self->inverse));
@@ -23,7 +23,7 @@ static vesta_status read_inverse(const vesta_covariance *self, double *values)
     if (plan->point_pair_count == 0)
         return VESTA_OK;
     const point_job job = {.points = device->schur->eliminated(parts.schur),
-                           .widest_link = solver->partition.largest_kept,
+                           .widest_link = method->partition.largest_kept,
                            .layout = plan->layout,
                            .inverse = self->inverse,
                            .count = plan->point_pair_count,
@@ -34,19 +34,19 @@ static vesta_status read_inverse(const vesta_covariance *self, double *values)
 
 static vesta_status solve_batches(const vesta_covariance *self, double *values)
 {
-    vesta_solver *solver = self->solver;
-    backend *device = solver->device;
+    linear_method *method = self->method;
+    backend *device = method->device;
     const covariance_plan *plan = &self->mirror;
     if (plan->batch_count == 0)
         return VESTA_OK;
     VESTA_TRY(device->vectors->fill(device, 1, 1, self->one));
     for (const solve_batch *batch = plan->batches; batch->columns > 0; batch++) {
-        const vector_panel sides = {solver->ordered, solving_columns(solver), batch->columns};
+        const vector_panel sides = {method->ordered, solving_columns(method), batch->columns};
         VESTA_TRY(device->vectors->fill(device, sides.leading * sides.count, 0, sides.values));
         VESTA_TRY(device->covariance->copy_blocks(device, batch[1].first_unit - batch->first_unit,
                                                   plan->units + batch->first_unit, self->one,
                                                   sides.values));
-        VESTA_TRY(solver->family->solve(solver, sides));
+        VESTA_TRY(method->family->solve(method, sides));
         VESTA_TRY(device->covariance->copy_blocks(device, batch[1].first_copy - batch->first_copy,
                                                   plan->solved_copies + batch->first_copy,
                                                   sides.values, values));
@@ -65,7 +65,7 @@ static vesta_status read_factor(const vesta_covariance *self, double *values)
 
 static vesta_status read_rebased_factor(vesta_covariance *self, double *values, bool *accurate)
 {
-    backend *device = self->solver->device;
+    backend *device = self->method->device;
     VESTA_TRY(rebased_begin(&self->rebased, &self->check, &self->report.condition, accurate));
     if (!*accurate || !values)
         return VESTA_OK;
@@ -77,11 +77,11 @@ static vesta_status read_rebased_factor(vesta_covariance *self, double *values, 
 /* Puts the solver's factor to other uses, and then makes it again, with the same bits. */
 static vesta_status try_other_factors(vesta_covariance *self, double *values, bool *accurate)
 {
-    vesta_solver *solver = self->solver;
-    const bool was_factored = solver->factored;
+    linear_method *method = self->method;
+    const bool was_factored = self->solver->refiner.factored;
     /* If this fails part-way, the call can still be made again. */
-    solver->has_covariance |= was_factored;
-    solver->factored = false;
+    self->solver->has_covariance |= was_factored;
+    self->solver->refiner.factored = false;
     vesta_status status = read_rebased_factor(self, values, accurate);
     rebased_end(&self->rebased);
     if (status == VESTA_OK && !*accurate)
@@ -89,8 +89,8 @@ static vesta_status try_other_factors(vesta_covariance *self, double *values, bo
     if (!was_factored)
         return status;
     int64_t failed = -1;
-    VESTA_TRY(solver->family->factor(solver, surveyor_shift(&self->surveyor), &failed));
-    solver->factored = failed < 0;
+    VESTA_TRY(method->family->factor(method, surveyor_shift(&self->surveyor), &failed));
+    self->solver->refiner.factored = failed < 0;
     return status;
 }
 
@@ -99,7 +99,7 @@ static vesta_status find_values(vesta_covariance *self, double *values)
     vesta_covariance_report *report = &self->report;
     bool accurate = false;
     report->source = VESTA_COVARIANCE_FROM_FACTOR;
-    if (self->solver->factored)
+    if (self->solver->refiner.factored)
         VESTA_TRY(factor_check_run(&self->check, &self->surveyor, &report->condition, &accurate));
     if (accurate)
         return read_factor(self, values);
@@ -110,15 +110,15 @@ static vesta_status find_values(vesta_covariance *self, double *values)
         return VESTA_OK;
 
     report->source = VESTA_COVARIANCE_FROM_DOUBLE_DOUBLE;
-    return covariance_compute_in_double_double(self->solver, &self->surveyor, &self->plan, values,
+    return covariance_compute_in_double_double(self->method, &self->surveyor, &self->plan, values,
                                                &report->condition);
 }
 
 static vesta_status find_undetermined(vesta_covariance *self)
 {
     VESTA_TRY(covariance_reserve(self));
-    VESTA_TRY(surveyor_run(&self->surveyor, self->solver->given_shift));
-    return surveyor_settle_doubts(&self->surveyor, self->solver);
+    VESTA_TRY(surveyor_run(&self->surveyor, self->method->given_shift));
+    return surveyor_settle_doubts(&self->surveyor, self->method);
 }
 
 static vesta_status tie_undetermined(void *data, const double **shift)
@@ -166,7 +166,7 @@ static vesta_status check_determined(const vesta_covariance *self)
 static vesta_status compute(vesta_covariance *self, double *values, vesta_memory memory)
 {
     const double start = clock_seconds();
-    backend *device = self->solver->device;
+    backend *device = self->method->device;
     const covariance_plan *plan = &self->mirror;
     VESTA_TRY(find_undetermined(self));
     VESTA_TRY(covariance_hold_vectors(self));
@@ -195,9 +195,9 @@ vesta_status vesta_covariance_compute(vesta_covariance *covariance, double *valu
     VESTA_REQUIRE_POINTER(covariance);
     VESTA_REQUIRE(values || covariance->plan.value_count == 0, "values is NULL");
     VESTA_TRY(check_memory(memory));
-    const vesta_solver *solver = covariance->solver;
-    if (!solver->has_covariance || solver->revision != solver->matrix->revision)
-        VESTA_TRY(solver_check_factored(solver));
-    VESTA_TRY(covariance_check_solver(solver));
+    const refiner *own = &covariance->solver->refiner;
+    if (!covariance->solver->has_covariance ||
+        own->revision != covariance->method->matrix->revision)
+        VESTA_TRY(refiner_require_factor(own));
     RETURN_IN_CONTEXT(covariance->context, compute(covariance, values, memory));
 }

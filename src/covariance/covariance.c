@@ -18,15 +18,14 @@ void vesta_covariance_report_init(vesta_covariance_report *report, size_t size)
     versioned_init(report, size, NULL, 0);
 }
 
-vesta_status covariance_check_solver(const vesta_solver *solver)
+vesta_status covariance_check_method(const linear_method *method)
 {
-    if (solver->family == &cholesky_family && solver->report.precision != VESTA_PRECISION_SINGLE)
+    if (method_is_cholesky(method) && method->precision != VESTA_PRECISION_SINGLE)
         return VESTA_OK;
     return VESTA_FAIL(VESTA_UNSUPPORTED,
                       "a covariance needs a Cholesky or Schur factor in double precision, and the "
                       "solver has %s in %s precision",
-                      vesta_method_name(solver->report.method),
-                      vesta_precision_name(solver->report.precision));
+                      vesta_method_name(method->kind), vesta_precision_name(method->precision));
 }
 
 static vesta_status reserve(vesta_covariance *self, arena *device)
@@ -39,7 +38,7 @@ static vesta_status reserve(vesta_covariance *self, arena *device)
     VESTA_TRY(factor_check_reserve(&self->check, device));
     if (!context_shares_host_memory(self->context))
         VESTA_TRY(ARENA_ARRAY(device, self->values, plan->value_count));
-    const inverse_operations *inverse = self->solver->device->covariance->inverse;
+    const inverse_operations *inverse = self->method->device->covariance->inverse;
     return self->inverter ? inverse->reserve(self->inverter, device) : VESTA_OK;
 }
 
@@ -52,14 +51,14 @@ vesta_status covariance_explain_shortage(const vesta_covariance *self, vesta_sta
 {
     if (status != VESTA_OUT_OF_DEVICE_MEMORY)
         return status;
-    const vesta_solver *solver = self->solver;
-    const factorization *factor = cholesky_parts_of(solver).factor;
+    const linear_method *method = self->method;
+    const factorization *factor = cholesky_parts_of(method).factor;
     int64_t to_come = self->numeric_bytes - self->numeric.bytes +
-                      larger(self->right_side_bytes - solver->vectors.bytes, 0);
+                      larger(self->right_side_bytes - method->vectors.bytes, 0);
     if (factor && factor->operations->solve_growth)
         to_come += factor->operations->solve_growth(factor, right_sides(self));
     return VESTA_FAIL(status, "the covariance needs %" PRId64 " bytes in all: %s",
-                      solver->device->memory.bytes + to_come, vesta_error_message());
+                      method->device->memory.bytes + to_come, vesta_error_message());
 }
 
 vesta_status covariance_reserve(vesta_covariance *self)
@@ -75,7 +74,7 @@ vesta_status covariance_reserve(vesta_covariance *self)
 
 vesta_status covariance_hold_vectors(vesta_covariance *self)
 {
-    return covariance_explain_shortage(self, solver_hold_vectors(self->solver, right_sides(self)));
+    return covariance_explain_shortage(self, method_hold_vectors(self->method, right_sides(self)));
 }
 
 static vesta_status mirror_plan(vesta_covariance *self)
@@ -101,13 +100,13 @@ static vesta_status mirror_plan(vesta_covariance *self)
 
 static vesta_status build(vesta_covariance *self, const vesta_covariance_options *options)
 {
-    backend *device = self->solver->device;
+    backend *device = self->method->device;
     covariance_plan *plan = &self->plan;
-    VESTA_TRY(covariance_plan_create(self->solver, options, &self->host, plan));
+    VESTA_TRY(covariance_plan_create(self->method, options, &self->host, plan));
     self->report.value_count = plan->value_count;
     self->report.solved_columns = plan->solved_columns;
-    VESTA_TRY(surveyor_init(&self->surveyor, self->solver, &self->host, &self->structure));
-    VESTA_TRY(factor_check_init(&self->check, self->solver, &self->host, &self->structure));
+    VESTA_TRY(surveyor_init(&self->surveyor, self->method, &self->host, &self->structure));
+    VESTA_TRY(factor_check_init(&self->check, self->method, &self->host, &self->structure));
     if (plan->layout.entries > 0)
         VESTA_TRY(device->covariance->inverse->create(device, &plan->fronts, &plan->layout,
                                                       &self->inverter));
@@ -116,8 +115,8 @@ static vesta_status build(vesta_covariance *self, const vesta_covariance_options
 
 static vesta_status analyze(vesta_covariance *self, const vesta_covariance_options *options)
 {
-    backend *device = self->solver->device;
-    VESTA_TRY(solver_require_full_factor(self->solver));
+    backend *device = self->method->device;
+    VESTA_TRY(refiner_require_double(&self->solver->refiner));
     const memory_ledger before = ledger_start_peak(&device->memory);
     const vesta_status status = build(self, options);
     const int64_t analysis_peak = ledger_end_peak(&device->memory, &before);
@@ -125,8 +124,10 @@ static vesta_status analyze(vesta_covariance *self, const vesta_covariance_optio
     arena to_come = {.ledger = &device->memory, .counts_only = true};
     VESTA_TRY(reserve(self, &to_come));
     self->numeric_bytes = to_come.bytes;
-    VESTA_TRY(solver_count_vectors(self->solver, right_sides(self), &self->right_side_bytes));
-    VESTA_TRY(rebased_init(&self->rebased, self->solver, &self->surveyor));
+    arena sides = {.ledger = &device->memory, .counts_only = true};
+    VESTA_TRY(method_count_vectors(self->method, right_sides(self), &sides));
+    self->right_side_bytes = sides.bytes;
+    VESTA_TRY(rebased_init(&self->rebased, self->method, &self->surveyor));
     const int64_t in_use = device->memory.bytes + to_come.bytes;
     self->report.predicted_peak_bytes = larger(analysis_peak, in_use) - before.bytes;
     self->report.predicted_fallback_bytes =
@@ -138,8 +139,9 @@ static vesta_status covariance_init(vesta_covariance *self, vesta_solver *solver
                                     const vesta_covariance_options *options)
 {
     self->solver = solver;
-    self->context = solver->matrix->context;
-    self->structure = self->numeric = device_arena(solver->device);
+    self->method = &solver->method;
+    self->context = self->method->matrix->context;
+    self->structure = self->numeric = device_arena(self->method->device);
     RETURN_IN_CONTEXT(self->context, analyze(self, options));
 }
 
@@ -150,7 +152,7 @@ vesta_status vesta_covariance_analyze(vesta_solver *solver, const vesta_covarian
     *covariance = NULL;
     VESTA_REQUIRE_POINTER(solver);
     VESTA_IMPORT(vesta_covariance_options, settings, options);
-    VESTA_TRY(covariance_check_solver(solver));
+    VESTA_TRY(covariance_check_method(&solver->method));
     const double start = clock_seconds();
     vesta_covariance *self = NULL;
     VESTA_TRY(OBJECT_NEW(self));

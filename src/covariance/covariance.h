@@ -4,9 +4,12 @@
 
 #include "covariance/plan.h"
 #include "covariance/rebased.h"
+#include "solve/cholesky/cholesky.h"
+#include "solve/solver.h"
 
 struct vesta_covariance {
     vesta_solver *solver;
+    linear_method *method; /* The solver's own, also while QR stands in for it. */
     vesta_context *context;
     vesta_covariance_report report;
 
@@ -28,7 +31,7 @@ struct vesta_covariance {
     double *values; /* On their way to the host; NULL where that shares the device's memory. */
 };
 
-VESTA_NODISCARD vesta_status covariance_check_solver(const vesta_solver *solver);
+VESTA_NODISCARD vesta_status covariance_check_method(const linear_method *method);
 
 /* These take the covariance's storage, and the solver's room for its right-hand sides, once. */
 VESTA_NODISCARD vesta_status covariance_reserve(vesta_covariance *self);

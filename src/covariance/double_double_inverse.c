@@ -25,7 +25,7 @@ enum {
 };
 
 typedef struct double_double_covariance {
-    const vesta_solver *solver;
+    const linear_method *method;
     surveyor *surveyed;
     arena host;
     scaled_rows rows;
@@ -37,14 +37,14 @@ typedef struct double_double_covariance {
 
 static bool is_constant(const double_double_covariance *self, int32_t block)
 {
-    return self->rows.scales[matrix_block_start(self->solver->matrix, block)] == 0;
+    return self->rows.scales[matrix_block_start(self->method->matrix, block)] == 0;
 }
 
 /* What the solver eliminates goes first here too. */
 static vesta_status plan_sparse_fronts(double_double_covariance *self, front_plan *plan)
 {
-    const vesta_matrix *matrix = self->solver->matrix;
-    const block_partition *partition = &self->solver->partition;
+    const vesta_matrix *matrix = self->method->matrix;
+    const block_partition *partition = &self->method->partition;
     block_pattern pattern = matrix->pattern;
     uint8_t *constant = NULL;
     int32_t *groups = NULL;
@@ -65,7 +65,7 @@ static vesta_status plan_sparse_fronts(double_double_covariance *self, front_pla
 
 static vesta_status create_factor(double_double_covariance *self)
 {
-    const vesta_matrix *matrix = self->solver->matrix;
+    const vesta_matrix *matrix = self->method->matrix;
     const int32_t order = (int32_t)matrix->columns;
     front_plan plan;
     VESTA_TRY(matrix->is_dense ? front_plan_dense(order, order, &self->host, &plan)
@@ -100,7 +100,7 @@ static void sort_row(const double_double_covariance *self, int64_t row, sorted_r
 /* A row of J adds its outer product, and one of A itself. */
 static vesta_status add_rows(double_double_covariance *self)
 {
-    const vesta_matrix *matrix = self->solver->matrix;
+    const vesta_matrix *matrix = self->method->matrix;
     sorted_row sorted = {.values = self->vector};
     VESTA_TRY(ARENA_ARRAY(&self->host, sorted.keys, matrix->columns));
     VESTA_TRY(ARENA_ARRAY(&self->host, sorted.steps, matrix->columns));
@@ -137,7 +137,7 @@ static void add_diagonal(const double_double_covariance *self)
  */
 static int64_t estimate_condition(double_double_covariance *self)
 {
-    const int64_t columns = self->solver->matrix->columns;
+    const int64_t columns = self->method->matrix->columns;
     const int32_t *steps = self->factor.steps;
     const double *diagonal = self->rows.diagonal;
     double_double *x = self->vector;
@@ -165,13 +165,13 @@ static int64_t estimate_condition(double_double_covariance *self)
 static double largest_condition(const double_double_covariance *self)
 {
     const double rounding = DOUBLE_DOUBLE_ROUNDING * (double)(self->surveyed->tallest_block + 1);
-    return fmin(singular_condition(self->solver->matrix), COVARIANCE_TOLERANCE / rounding);
+    return fmin(singular_condition(self->method->matrix), COVARIANCE_TOLERANCE / rounding);
 }
 
 static vesta_status factor(double_double_covariance *self)
 {
-    const vesta_matrix *matrix = self->solver->matrix;
-    VESTA_TRY(scaled_rows_read(&self->rows, self->solver, NULL, &self->host));
+    const vesta_matrix *matrix = self->method->matrix;
+    VESTA_TRY(scaled_rows_read(&self->rows, self->method, NULL, &self->host));
     VESTA_TRY(surveyor_overrule(self->surveyed, &self->rows, &self->host, &self->dependent));
     VESTA_TRY(create_factor(self));
     VESTA_TRY(add_rows(self));
@@ -192,7 +192,7 @@ static vesta_status factor(double_double_covariance *self)
 /* p' inverse(H) p */
 static double inverse_form(const double_double_covariance *self, const double *p)
 {
-    const int64_t columns = self->solver->matrix->columns;
+    const int64_t columns = self->method->matrix->columns;
     const double *scales = self->rows.scales;
     for (int64_t j = 0; j < columns; j++)
         self->vector[self->factor.steps[j]] =
@@ -220,14 +220,14 @@ static double unscaled(const double_double_covariance *self, int64_t row, int64_
 /* Whether a pair lies in the factor's pattern. Then all its entries do. */
 static bool is_in_pattern(const double_double_covariance *self, block_pair pair)
 {
-    const vesta_matrix *matrix = self->solver->matrix;
+    const vesta_matrix *matrix = self->method->matrix;
     return entry_of(self, matrix_block_start(matrix, pair.row_block),
                     matrix_block_start(matrix, pair.column_block)) != NULL;
 }
 
 static void copy_from_inverse(const double_double_covariance *self, block_pair pair, double *values)
 {
-    const vesta_matrix *matrix = self->solver->matrix;
+    const vesta_matrix *matrix = self->method->matrix;
     double *to = values + pair.offset;
     for (int64_t i = matrix_block_start(matrix, pair.row_block);
          i < matrix_block_start(matrix, pair.row_block + 1); i++)
@@ -240,7 +240,7 @@ static void copy_from_inverse(const double_double_covariance *self, block_pair p
 static void copy_from_solution(const double_double_covariance *self, block_pair pair, int32_t block,
                                int64_t k, double *values)
 {
-    const vesta_matrix *matrix = self->solver->matrix;
+    const vesta_matrix *matrix = self->method->matrix;
     const bool by_column = block == pair.column_block;
     const int32_t other = by_column ? pair.row_block : pair.column_block;
     const int64_t width = matrix_block_size(matrix, pair.column_block);
@@ -255,7 +255,7 @@ static void copy_from_solution(const double_double_covariance *self, block_pair 
 static vesta_status solve_for_pairs(double_double_covariance *self, const covariance_plan *plan,
                                     double *values)
 {
-    const vesta_matrix *matrix = self->solver->matrix;
+    const vesta_matrix *matrix = self->method->matrix;
     solved_pair *solved = NULL;
     int64_t count = 0;
     VESTA_TRY(ARENA_ARRAY(&self->host, solved, plan->pair_count));
@@ -282,9 +282,9 @@ static vesta_status solve_for_pairs(double_double_covariance *self, const covari
 static vesta_status compute(double_double_covariance *self, const covariance_plan *plan,
                             double *values)
 {
-    vesta_context *context = self->solver->matrix->context;
+    vesta_context *context = self->method->matrix->context;
     const double *probe = self->surveyed->survey.probe;
-    VESTA_TRY(CONTEXT_MIRROR(context, &self->host, probe, self->solver->matrix->columns));
+    VESTA_TRY(CONTEXT_MIRROR(context, &self->host, probe, self->method->matrix->columns));
     self->condition = inverse_form(self, probe);
     double *on_host = values;
     if (!context_shares_host_memory(context))
@@ -298,11 +298,11 @@ static vesta_status compute(double_double_covariance *self, const covariance_pla
                          bytes_of_doubles(plan->value_count));
 }
 
-vesta_status covariance_compute_in_double_double(const vesta_solver *solver, surveyor *surveyed,
+vesta_status covariance_compute_in_double_double(const linear_method *method, surveyor *surveyed,
                                                  const covariance_plan *plan, double *values,
                                                  double *condition)
 {
-    double_double_covariance self = {solver, surveyed, .condition = HUGE_VAL};
+    double_double_covariance self = {method, surveyed, .condition = HUGE_VAL};
     vesta_status status = factor(&self);
     if (status == VESTA_OK && values)
         status = compute(&self, plan, values);

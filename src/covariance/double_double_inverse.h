@@ -11,7 +11,7 @@
  *
  * VESTA_NOT_POSITIVE_DEFINITE means that rounding the matrix's entries might make it singular.
  */
-VESTA_NODISCARD vesta_status covariance_compute_in_double_double(const vesta_solver *solver,
+VESTA_NODISCARD vesta_status covariance_compute_in_double_double(const linear_method *method,
                                                                  surveyor *surveyed,
                                                                  const covariance_plan *plan,
                                                                  double *values, double *condition);

@@ -32,24 +32,24 @@ typedef struct probe_sizes {
     double largest, sum; /* Of the squares of the entries of x, at a unit diagonal of H. */
 } probe_sizes;
 
-vesta_status factor_check_init(factor_check *self, vesta_solver *solver, arena *host,
+vesta_status factor_check_init(factor_check *self, linear_method *method, arena *host,
                                arena *structure)
 {
-    self->solver = solver;
-    if (solver->matrix->symmetry == VESTA_GENERAL)
-        return matrix_index_columns(solver->matrix);
-    return residual_analyze(&self->residuals, solver, host, structure);
+    self->method = method;
+    if (method->matrix->symmetry == VESTA_GENERAL)
+        return matrix_index_columns(method->matrix);
+    return residual_analyze(&self->residuals, method, host, structure);
 }
 
 vesta_status factor_check_reserve(factor_check *self, arena *device)
 {
-    const int64_t columns = self->solver->matrix->columns;
+    const int64_t columns = self->method->matrix->columns;
     VESTA_TRY(ARENA_ARRAY(device, self->side, columns));
     VESTA_TRY(ARENA_ARRAY(device, self->vector, columns));
     VESTA_TRY(ARENA_ARRAY(device, self->shift, columns));
     VESTA_TRY(ARENA_ARRAY(device, self->sizes, 1));
-    if (self->solver->matrix->symmetry == VESTA_GENERAL)
-        return ARENA_ARRAY(device, self->image, self->solver->matrix->rows);
+    if (self->method->matrix->symmetry == VESTA_GENERAL)
+        return ARENA_ARRAY(device, self->image, self->method->matrix->rows);
     VESTA_TRY(ARENA_ARRAY(device, self->widened, columns));
     return residual_reserve(&self->residuals, device);
 }
@@ -57,20 +57,20 @@ vesta_status factor_check_reserve(factor_check *self, arena *device)
 /* Solves  M x = side,  with x in `vector`, and queues its energy. */
 static vesta_status solve(const factor_check *self)
 {
-    backend *device = self->solver->device;
-    const int64_t columns = self->solver->matrix->columns;
+    backend *device = self->method->device;
+    const int64_t columns = self->method->matrix->columns;
     double *x = self->vector;
     VESTA_TRY(backend_copy(device, x, self->side, bytes_of_doubles(columns)));
-    VESTA_TRY(solver_apply_factor(self->solver, NULL, x));
+    VESTA_TRY(method_apply_factor(self->method, NULL, x));
     return device->vectors->reduce(device, REDUCE_DOT, columns, self->side, x, 1,
                                    &self->sizes->energy);
 }
 
 static vesta_status start(const factor_check *self, const block_survey *survey, probe_sizes *sizes)
 {
-    backend *device = self->solver->device;
+    backend *device = self->method->device;
     const vector_operations *vectors = device->vectors;
-    const int64_t columns = self->solver->matrix->columns;
+    const int64_t columns = self->method->matrix->columns;
     const double *x = self->vector;
     double *squares = self->shift;
     VESTA_TRY(backend_copy(device, self->side, survey->probe, bytes_of_doubles(columns)));
@@ -90,8 +90,8 @@ static vesta_status start(const factor_check *self, const block_survey *survey, 
 vesta_status factor_check_residual(const factor_check *self, const block_survey *survey,
                                    const double *g, const double *x)
 {
-    const vesta_matrix *matrix = self->solver->matrix;
-    backend *device = self->solver->device;
+    const vesta_matrix *matrix = self->method->matrix;
+    backend *device = self->method->device;
     if (matrix->symmetry == VESTA_GENERAL) {
         VESTA_TRY(matrix_multiply(matrix, false, 1, x, 0, self->image));
         VESTA_TRY(matrix_multiply(matrix, true, -1, self->image, g ? 1 : 0, self->side));
@@ -108,7 +108,7 @@ vesta_status factor_check_residual(const factor_check *self, const block_survey 
 /* x = E x. The side is M x, so that of the new x is the residual of the old one. */
 static vesta_status step(const factor_check *self, const block_survey *survey, double *energy)
 {
-    backend *device = self->solver->device;
+    backend *device = self->method->device;
     VESTA_TRY(factor_check_residual(self, survey, self->side, self->vector));
     VESTA_TRY(solve(self));
     return device->runtime->fetch(device, energy, &self->sizes->energy, sizeof *energy);

@@ -6,7 +6,7 @@
 #include "solve/refine/residual.h"
 
 typedef struct factor_check {
-    vesta_solver *solver;
+    linear_method *method;
     /* In device memory. */
     double *side, *vector, *shift; /* [columns] */
     struct probe_sizes *sizes;
@@ -17,7 +17,7 @@ typedef struct factor_check {
 } factor_check;
 
 /* The arenas own what it allocates. */
-VESTA_NODISCARD vesta_status factor_check_init(factor_check *self, vesta_solver *solver,
+VESTA_NODISCARD vesta_status factor_check_init(factor_check *self, linear_method *method,
                                                arena *host, arena *structure);
 
 /* Takes from an arena, which may only be counting. */

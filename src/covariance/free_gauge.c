@@ -20,7 +20,7 @@ static const double least_gain = 4;
 static vesta_status bound_condition(const factor_check *workspace, const block_survey *survey,
                                     double *bound)
 {
-    const vesta_matrix *matrix = workspace->solver->matrix;
+    const vesta_matrix *matrix = workspace->method->matrix;
     const double *v = workspace->vector;
     double along_probe = 0;
     double minus_energy = 0;
@@ -36,18 +36,18 @@ static vesta_status bound_condition(const factor_check *workspace, const block_s
 static vesta_status iterate(const factor_check *workspace, const block_survey *survey,
                             double *condition)
 {
-    vesta_solver *solver = workspace->solver;
-    backend *device = solver->device;
-    const int64_t columns = solver->matrix->columns;
+    linear_method *method = workspace->method;
+    backend *device = method->device;
+    const int64_t columns = method->matrix->columns;
     double *v = workspace->vector;
     VESTA_TRY(backend_copy(device, v, survey->probe, bytes_of_doubles(columns)));
-    VESTA_TRY(solver_apply_factor(solver, NULL, v));
+    VESTA_TRY(method_apply_factor(method, NULL, v));
     for (;;) {
         const double before = *condition;
         VESTA_TRY(bound_condition(workspace, survey, condition));
-        if (*condition > singular_condition(solver->matrix) || !(*condition > least_gain * before))
+        if (*condition > singular_condition(method->matrix) || !(*condition > least_gain * before))
             return VESTA_OK;
-        VESTA_TRY(solver_apply_factor(solver, NULL, workspace->side));
+        VESTA_TRY(method_apply_factor(method, NULL, workspace->side));
         VESTA_TRY(device->vectors->combine(device, columns, 1, NULL, workspace->side, 1, v));
     }
 }
@@ -61,22 +61,22 @@ static bool surveys_every_block(const block_partition *partition)
 vesta_status look_for_free_gauge(const factor_check *workspace, const surveyor *surveyed,
                                  double *condition)
 {
-    vesta_solver *solver = workspace->solver;
-    backend *device = solver->device;
+    linear_method *method = workspace->method;
+    backend *device = method->device;
     const block_survey *survey = &surveyed->survey;
-    const int64_t columns = solver->matrix->columns;
+    const int64_t columns = method->matrix->columns;
     *condition = 0;
-    if (!surveys_every_block(&solver->partition))
+    if (!surveys_every_block(&method->partition))
         return VESTA_OK;
     VESTA_TRY(
         backend_copy(device, workspace->shift, survey->tied_shift, bytes_of_doubles(columns)));
     VESTA_TRY(device->vectors->combine(device, columns, bare_damping, NULL, survey->diagonal, 1,
                                        workspace->shift));
     int64_t failed = -1;
-    VESTA_TRY(solver->family->factor(solver, workspace->shift, &failed));
+    VESTA_TRY(method->family->factor(method, workspace->shift, &failed));
     if (failed < 0)
         VESTA_TRY(iterate(workspace, survey, condition));
-    if (!(*condition > singular_condition(solver->matrix)))
+    if (!(*condition > singular_condition(method->matrix)))
         return VESTA_OK;
     return VESTA_FAIL(VESTA_NOT_POSITIVE_DEFINITE,
                       "the matrix is singular to working precision, and blocks can move together: "

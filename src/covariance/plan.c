@@ -3,6 +3,7 @@
 #include "base/sizes.h"
 #include "formulas/fronts.h"
 #include "matrix/pattern.h"
+#include "solve/cholesky/cholesky.h"
 #include "symbolic/plans/plan.h"
 
 #include <stdlib.h>
@@ -21,7 +22,7 @@ typedef enum route {
 } route;
 
 typedef struct planner {
-    const vesta_solver *solver;
+    const linear_method *method;
     cholesky_parts parts;
     covariance_plan *plan;
     arena *host;
@@ -34,17 +35,17 @@ typedef struct planner {
 /* Negative for a constant block, except in a dense matrix, which keeps those in place. */
 static int32_t position_of(const planner *self, int32_t block)
 {
-    return self->solver->matrix->is_dense ? block : self->solver->partition.positions[block];
+    return self->method->matrix->is_dense ? block : self->method->partition.positions[block];
 }
 
 static int32_t solving_start(const planner *self, int32_t position)
 {
-    return self->solver->matrix->is_dense ? position : self->solver->partition.starts[position];
+    return self->method->matrix->is_dense ? position : self->method->partition.starts[position];
 }
 
 static vesta_status list_pairs(planner *self, const vesta_covariance_options *options)
 {
-    const vesta_matrix *matrix = self->solver->matrix;
+    const vesta_matrix *matrix = self->method->matrix;
     const int64_t blocks = matrix_column_blocks(matrix);
     const bool all = options->pair_count == VESTA_ALL_MARGINALS;
     covariance_plan *plan = self->plan;
@@ -76,7 +77,7 @@ static vesta_status adopt_fronts(planner *self)
         *fronts = *self->parts.plan;
         return VESTA_OK;
     }
-    const int32_t order = self->solver->partition.kept_columns;
+    const int32_t order = self->method->partition.kept_columns;
     return front_plan_dense(order, order > 0 ? (int32_t)self->parts.factor->leading : 0, self->host,
                             fronts);
 }
@@ -84,13 +85,13 @@ static vesta_status adopt_fronts(planner *self)
 /* Finds each kept block in the fronts, none of which is wanted yet. */
 static vesta_status start_layout(planner *self)
 {
-    const block_partition *partition = &self->solver->partition;
+    const block_partition *partition = &self->method->partition;
     const front_plan *fronts = &self->plan->fronts;
     inverse_layout *layout = &self->plan->layout;
     *layout =
         (inverse_layout){.fronts = fronts->fronts,
                          .boundary_rows = fronts->boundary_rows,
-                         .block_count = self->solver->matrix->is_dense ? partition->kept_columns
+                         .block_count = self->method->matrix->is_dense ? partition->kept_columns
                                                                        : partition->kept_blocks};
     block_step *of_column = NULL;
     VESTA_TRY(ARENA_ARRAY(&self->scratch, of_column, fronts->columns));
@@ -109,11 +110,11 @@ static vesta_status start_layout(planner *self)
 
 static vesta_status fetch_links(planner *self)
 {
-    if (self->solver->partition.eliminated_blocks == 0)
+    if (self->method->partition.eliminated_blocks == 0)
         return VESTA_OK;
-    vesta_context *context = self->solver->matrix->context;
+    vesta_context *context = self->method->matrix->context;
     block_pattern *links = &self->links;
-    *links = self->solver->device->schur->eliminated(self->parts.schur).links;
+    *links = self->method->device->schur->eliminated(self->parts.schur).links;
     VESTA_TRY(CONTEXT_MIRROR(context, &self->scratch, links->row_cells, links->row_blocks + 1));
     return CONTEXT_MIRROR(context, &self->scratch, links->cell_columns, links->cells);
 }
@@ -185,7 +186,7 @@ static void place_panels(const front_plan *fronts, inverse_layout *layout)
 
 static block_copy copy_to_pair(const planner *self, cell_target from, block_pair pair)
 {
-    const vesta_matrix *matrix = self->solver->matrix;
+    const vesta_matrix *matrix = self->method->matrix;
     const int32_t columns = (int32_t)matrix_block_size(matrix, pair.column_block);
     return (block_copy){from, pair.offset, columns,
                         (int32_t)matrix_block_size(matrix, pair.row_block), columns};
@@ -245,7 +246,7 @@ vesta_status choose_solved_blocks(const vesta_matrix *matrix, const block_pair *
 static block_copy copy_from_solutions(const planner *self, solved_pair solved, int64_t first)
 {
     const block_pair pair = self->plan->pairs[solved.pair];
-    const int32_t leading = (int32_t)solving_columns(self->solver);
+    const int32_t leading = (int32_t)solving_columns(self->method);
     const bool by_column = solved.block == pair.column_block;
     const int32_t other = position_of(self, by_column ? pair.row_block : pair.column_block);
     const cell_target from = {first + solving_start(self, other), by_column ? 1 : leading,
@@ -256,11 +257,11 @@ static block_copy copy_from_solutions(const planner *self, solved_pair solved, i
 static void fill_batches(const planner *self, const solved_pair *solved, int64_t count)
 {
     covariance_plan *plan = self->plan;
-    const int64_t leading = solving_columns(self->solver);
+    const int64_t leading = solving_columns(self->method);
     int64_t units = 0;
     for (int64_t k = 0; k < count; units++) {
         const int32_t block = solved[k].block;
-        const int32_t size = (int32_t)matrix_block_size(self->solver->matrix, block);
+        const int32_t size = (int32_t)matrix_block_size(self->method->matrix, block);
         if (k == 0 || plan->batches[plan->batch_count - 1].columns + size > BATCH_COLUMNS)
             plan->batches[plan->batch_count++] = (solve_batch){0, units, k};
         solve_batch *batch = &plan->batches[plan->batch_count - 1];
@@ -283,7 +284,7 @@ static vesta_status list_solves(planner *self)
 {
     covariance_plan *plan = self->plan;
     const int64_t count = self->counts[ROUTE_SOLVE];
-    const int64_t most_units = smaller(count, matrix_column_blocks(self->solver->matrix));
+    const int64_t most_units = smaller(count, matrix_column_blocks(self->method->matrix));
     solved_pair *solved = NULL;
     VESTA_TRY(ARENA_ARRAY(&self->scratch, solved, count));
     VESTA_TRY(ARENA_ARRAY(self->host, plan->batches, most_units + 1));
@@ -293,7 +294,7 @@ static vesta_status list_solves(planner *self)
         if (self->routes[k] == ROUTE_SOLVE)
             solved[listed++].pair = k;
     VESTA_TRY(
-        choose_solved_blocks(self->solver->matrix, plan->pairs, count, &self->scratch, solved));
+        choose_solved_blocks(self->method->matrix, plan->pairs, count, &self->scratch, solved));
     fill_batches(self, solved, count);
     return VESTA_OK;
 }
@@ -315,13 +316,13 @@ static vesta_status plan_pairs(planner *self, const vesta_covariance_options *op
     return list_solves(self);
 }
 
-vesta_status covariance_plan_create(const vesta_solver *solver,
+vesta_status covariance_plan_create(const linear_method *method,
                                     const vesta_covariance_options *options, arena *host,
                                     covariance_plan *plan)
 {
     *plan = (covariance_plan){0};
     planner self = {
-        .solver = solver, .parts = cholesky_parts_of(solver), .plan = plan, .host = host};
+        .method = method, .parts = cholesky_parts_of(method), .plan = plan, .host = host};
     const vesta_status status = plan_pairs(&self, options);
     arena_release(&self.scratch);
     return status;

@@ -7,7 +7,7 @@
 #define VESTA_COVARIANCE_PLAN_H
 
 #include "backend/covariance.h"
-#include "solve/solver.h"
+#include "solve/method/method.h"
 #include "vesta/covariance.h"
 
 /* Unit vectors that are solved for together. A batch's lists end where the next one's start. */
@@ -33,7 +33,7 @@ typedef struct covariance_plan {
 } covariance_plan;
 
 /* Checks the pairs. The solver has an FP64 factorization of the Cholesky family. */
-VESTA_NODISCARD vesta_status covariance_plan_create(const vesta_solver *solver,
+VESTA_NODISCARD vesta_status covariance_plan_create(const linear_method *method,
                                                     const vesta_covariance_options *options,
                                                     arena *host, covariance_plan *plan);
 

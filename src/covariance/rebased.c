@@ -14,16 +14,16 @@ static vesta_status reserve(rebased_matrix *self, arena *device)
     self->surveyor.undetermined = NULL; /* The flags on the host stay those of J. */
     VESTA_TRY(surveyor_reserve(&self->surveyor, device));
     VESTA_TRY(ARENA_ARRAY(device, self->surveyor.survey.bases, self->surveyor.square_entries));
-    VESTA_TRY(ARENA_ARRAY(device, self->shrinkages, self->solver->matrix->columns));
-    return ARENA_ARRAY(device, self->values, self->solver->matrix->value_count);
+    VESTA_TRY(ARENA_ARRAY(device, self->shrinkages, self->method->matrix->columns));
+    return ARENA_ARRAY(device, self->values, self->method->matrix->value_count);
 }
 
-vesta_status rebased_init(rebased_matrix *self, vesta_solver *solver, const surveyor *original)
+vesta_status rebased_init(rebased_matrix *self, linear_method *method, const surveyor *original)
 {
-    *self = (rebased_matrix){solver, original, .memory = device_arena(solver->device)};
-    if (solver->matrix->symmetry != VESTA_GENERAL || !original->survey.starts)
+    *self = (rebased_matrix){method, original, .memory = device_arena(method->device)};
+    if (method->matrix->symmetry != VESTA_GENERAL || !original->survey.starts)
         return VESTA_OK;
-    arena counter = {.ledger = &solver->device->memory, .counts_only = true};
+    arena counter = {.ledger = &method->device->memory, .counts_only = true};
     VESTA_TRY(reserve(self, &counter));
     self->bytes = counter.bytes;
     return VESTA_OK;
@@ -46,7 +46,7 @@ static vesta_status mark_cell(void *data, const matrix_patch *cell)
 /* A layout may let cells share values, and then has no room for each to change in its own way. */
 static vesta_status look_for_overlaps(rebased_matrix *self)
 {
-    const vesta_matrix *matrix = self->solver->matrix;
+    const vesta_matrix *matrix = self->method->matrix;
     arena scratch = {0};
     overlap_search search = {0};
     VESTA_TRY(ARENA_ARRAY(&scratch, search.used, matrix->value_count));
@@ -76,8 +76,8 @@ static vesta_status reserve_if_possible(rebased_matrix *self)
 /* The ties count as damping here, so undetermined blocks keep their bases and need no more. */
 static vesta_status change_bases(rebased_matrix *self, const double *shift)
 {
-    vesta_matrix *matrix = self->solver->matrix;
-    backend *device = self->solver->device;
+    vesta_matrix *matrix = self->method->matrix;
+    backend *device = self->method->device;
     block_survey *survey = &self->surveyor.survey;
     survey->writes_bases = true;
     VESTA_TRY(surveyor_run(&self->surveyor, shift));
@@ -92,8 +92,8 @@ static vesta_status change_bases(rebased_matrix *self, const double *shift)
 /* A bound on the condition of the worst block of J'J. */
 static vesta_status bound_block_condition(const rebased_matrix *self, double *bound)
 {
-    const vesta_matrix *matrix = self->solver->matrix;
-    backend *device = self->solver->device;
+    const vesta_matrix *matrix = self->method->matrix;
+    backend *device = self->method->device;
     VESTA_TRY(device->covariance->shrinkages(device, &self->original->survey,
                                              &self->surveyor.survey, matrix->columns,
                                              self->shrinkages));
@@ -115,20 +115,20 @@ vesta_status rebased_begin(rebased_matrix *self, const factor_check *check, doub
     if (self->surveyor.in_doubt || self->surveyor.undetermined_count > 0)
         return VESTA_OK;
     int64_t failed = -1;
-    VESTA_TRY(self->solver->family->factor(self->solver, shift, &failed));
+    VESTA_TRY(self->method->family->factor(self->method, shift, &failed));
     if (failed >= 0)
         return VESTA_OK;
     double block_condition = 0;
     VESTA_TRY(bound_block_condition(self, &block_condition));
     VESTA_TRY(factor_check_run(check, &self->surveyor, condition, accurate));
     /* T also magnifies the rounding in J's own entries, until that can seem to fix a free gauge. */
-    *accurate &= *condition * block_condition <= singular_condition(self->solver->matrix);
+    *accurate &= *condition * block_condition <= singular_condition(self->method->matrix);
     return VESTA_OK;
 }
 
 void rebased_end(rebased_matrix *self)
 {
     if (self->original_values)
-        matrix_use_values(self->solver->matrix, self->original_values);
+        matrix_use_values(self->method->matrix, self->original_values);
     self->original_values = NULL;
 }

@@ -8,7 +8,7 @@
 #include "covariance/factor_check.h"
 
 typedef struct rebased_matrix {
-    vesta_solver *solver;
+    linear_method *method;
     const surveyor *original;
     surveyor surveyor;       /* Of J T, with the bases that it found in J. */
     arena memory;            /* Device memory, from the first use on. */
@@ -20,7 +20,7 @@ typedef struct rebased_matrix {
 } rebased_matrix;
 
 /* Allocates nothing. The surveyor outlives it. */
-VESTA_NODISCARD vesta_status rebased_init(rebased_matrix *self, vesta_solver *solver,
+VESTA_NODISCARD vesta_status rebased_init(rebased_matrix *self, linear_method *method,
                                           const surveyor *original);
 
 /*

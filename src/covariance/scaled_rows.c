@@ -129,12 +129,12 @@ static void scale_columns(const scaled_rows *self)
         }
 }
 
-vesta_status scaled_rows_read(scaled_rows *self, const vesta_solver *solver, const double *wanted,
+vesta_status scaled_rows_read(scaled_rows *self, const linear_method *method, const double *wanted,
                               arena *host)
 {
-    const vesta_matrix *matrix = solver->matrix;
-    *self = (scaled_rows){.matrix = matrix, .given_shift = solver->given_shift};
-    row_sorter sorter = {self, matrix->values, solver->free_columns, wanted, true};
+    const vesta_matrix *matrix = method->matrix;
+    *self = (scaled_rows){.matrix = matrix, .given_shift = method->given_shift};
+    row_sorter sorter = {self, matrix->values, method->free_columns, wanted, true};
     VESTA_TRY(CONTEXT_MIRROR(matrix->context, host, sorter.values, matrix->value_count));
     if (sorter.free_columns)
         VESTA_TRY(CONTEXT_MIRROR(matrix->context, host, sorter.free_columns, matrix->columns));

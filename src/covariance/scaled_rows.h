@@ -6,7 +6,7 @@
 #ifndef VESTA_COVARIANCE_SCALED_ROWS_H
 #define VESTA_COVARIANCE_SCALED_ROWS_H
 
-#include "solve/solver.h"
+#include "solve/method/method.h"
 
 typedef struct scaled_rows {
     const vesta_matrix *matrix;
@@ -30,7 +30,7 @@ typedef struct scaled_rows {
  * Waits. The damping is that of the last factorization, and the arena owns the result. Unless
  * `wanted` [blocks] is NULL, the columns of a block that has 0 there are left out too.
  */
-VESTA_NODISCARD vesta_status scaled_rows_read(scaled_rows *self, const vesta_solver *solver,
+VESTA_NODISCARD vesta_status scaled_rows_read(scaled_rows *self, const linear_method *method,
                                               const double *wanted, arena *host);
 
 /* The power of two that brings a size to between 1/2 and 1, as far as one exists; 1 for 0. */

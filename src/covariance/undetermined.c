@@ -68,15 +68,15 @@ static vesta_status count_heights(surveyor *self, arena *host, arena *structure)
     return CONTEXT_MIRROR(matrix->context, structure, self->survey.heights, self->survey.blocks);
 }
 
-vesta_status surveyor_init(surveyor *self, const vesta_solver *solver, arena *host,
+vesta_status surveyor_init(surveyor *self, const linear_method *method, arena *host,
                            arena *structure)
 {
-    vesta_matrix *matrix = solver->matrix;
-    backend *device = solver->device;
+    vesta_matrix *matrix = method->matrix;
+    backend *device = method->device;
     block_survey *survey = &self->survey;
     *self = (surveyor){.matrix = matrix};
     survey->blocks = matrix_column_blocks(matrix);
-    survey->free_columns = solver->from_solving;
+    survey->free_columns = method->from_solving;
     VESTA_TRY(ARENA_ARRAY(host, self->undetermined, survey->blocks));
     VESTA_TRY(count_heights(self, host, structure));
     if (survey->blocks == matrix->columns) {
@@ -191,14 +191,14 @@ vesta_status surveyor_overrule(surveyor *self, const scaled_rows *rows, arena *h
     return tie_dependent(self, rows, *dependent, host);
 }
 
-vesta_status surveyor_settle_doubts(surveyor *self, const vesta_solver *solver)
+vesta_status surveyor_settle_doubts(surveyor *self, const linear_method *method)
 {
     if (!self->in_doubt)
         return VESTA_OK;
     arena scratch = {0};
     scaled_rows rows;
     uint8_t *dependent = NULL;
-    vesta_status status = scaled_rows_read(&rows, solver, self->undetermined, &scratch);
+    vesta_status status = scaled_rows_read(&rows, method, self->undetermined, &scratch);
     if (status == VESTA_OK)
         status = surveyor_overrule(self, &rows, &scratch, &dependent);
     arena_release(&scratch);

@@ -36,7 +36,7 @@ typedef struct surveyor {
 } surveyor;
 
 /* The arenas own what it allocates. */
-VESTA_NODISCARD vesta_status surveyor_init(surveyor *self, const vesta_solver *solver, arena *host,
+VESTA_NODISCARD vesta_status surveyor_init(surveyor *self, const linear_method *method, arena *host,
                                            arena *structure);
 
 /* Takes the survey's results from an arena, which may only be counting. */
@@ -53,7 +53,7 @@ VESTA_NODISCARD vesta_status surveyor_overrule(surveyor *self, const scaled_rows
                                                uint8_t **dependent);
 
 /* Does that for the blocks that the last run marked, if it left any in doubt. */
-VESTA_NODISCARD vesta_status surveyor_settle_doubts(surveyor *self, const vesta_solver *solver);
+VESTA_NODISCARD vesta_status surveyor_settle_doubts(surveyor *self, const linear_method *method);
 
 /* The last run's shift with its ties; NULL if there is neither. */
 static inline const double *surveyor_shift(const surveyor *self)

@@ -66,7 +66,7 @@ vesta_status linearization_init(linearization *self, const vesta_problem *proble
     self->memory = device_arena(self->device);
     VESTA_TRY(create_solver(self, problem, options));
     VESTA_TRY(reserve(self, problem, options, &self->memory));
-    if (solver_prefers_residuals(self->solver))
+    if (method_prefers_residuals(&self->solver->method))
         VESTA_TRY(ARENA_ARRAY(&self->memory, self->target, self->jacobian->rows));
     if (problem->constant_blocks)
         VESTA_TRY(matrix_free_columns(self->jacobian, problem->constant_blocks, &self->host,

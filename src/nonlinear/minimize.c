@@ -70,11 +70,11 @@ static vesta_status linearize(minimizer *self)
 
 static void note_solver(minimizer *self)
 {
-    const vesta_solver_report *report = &self->linear.solver->report;
-    self->summary.method = report->method;
-    self->summary.precision = report->precision;
-    self->summary.fallback = report->fallback;
-    memcpy(self->summary.method_reason, report->method_reason, sizeof self->summary.method_reason);
+    const vesta_solver_report report = solver_report(self->linear.solver);
+    self->summary.method = report.method;
+    self->summary.precision = report.precision;
+    self->summary.fallback = report.fallback;
+    memcpy(self->summary.method_reason, report.method_reason, sizeof self->summary.method_reason);
 }
 
 /* Ends a minimization in which no step can lower the cost any more, at a point in doubt. */

@@ -81,12 +81,13 @@ static vesta_status solve(const attempt *self, vesta_right_side kind, const doub
         sides.forcing_tolerance = options->forcing_tolerance;
     }
     const vesta_status status = vesta_solver_solve(solver, b, x, &sides);
-    self->result->linear_iterations += solver->report.iterations;
-    self->result->cut_short |= solver->unconverged;
+    const vesta_solver_report report = solver_report(solver);
+    self->result->linear_iterations += report.iterations;
+    self->result->cut_short |= solver->method.unconverged;
     /* Every iterate lowers the model, so one that was cut short is still worth trying. */
     if (status != VESTA_NOT_CONVERGED && !leaves_factor(status))
         return status;
-    self->owner->summary->refinement_steps += solver->report.refinement_steps;
+    self->owner->summary->refinement_steps += report.refinement_steps;
     return VESTA_OK;
 }
 
@@ -137,7 +138,7 @@ static vesta_status resolve_weak_directions(attempt *self)
         backend_copy(linear->device, linear->step, linear->descent, bytes_of_doubles(columns)));
     VESTA_TRY(conjugate_solve(&linear->conjugate, &system, rule, linear->step, &outcome));
     self->resolved = outcome.verdict != VERDICT_OUT_OF_ITERATIONS;
-    return outcome.verdict == VERDICT_NOT_FINITE ? solver_fail_not_finite() : VESTA_OK;
+    return outcome.verdict == VERDICT_NOT_FINITE ? method_fail_not_finite() : VESTA_OK;
 }
 
 static vesta_status solve_for_step(attempt *self)
@@ -165,7 +166,7 @@ static vesta_status find_step(attempt *self)
         return solve_for_step(self);
     }
     /* Less damping than so far could make mixed precision fall back for this one step. */
-    if (self->linear->solver->report.precision == VESTA_PRECISION_MIXED &&
+    if (self->linear->solver->method.precision == VESTA_PRECISION_MIXED &&
         owner->ordinary_radius > 0) {
         VESTA_TRY(factor_at(self, fmin(radius, owner->ordinary_radius)));
         VESTA_TRY(solve_for_step(self));

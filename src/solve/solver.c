@@ -1,13 +1,13 @@
-/* A solver's life and memory. */
+/* A solver's life, and its report. */
 #include "solve/solver.h"
 
 #include "base/clock.h"
 #include "base/sizes.h"
 #include "base/versioned.h"
-#include "solve/qr_fallback.h"
-#include "solve/refine/refinement.h"
 
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 void vesta_solver_options_init(vesta_solver_options *options, size_t size)
 {
@@ -47,103 +47,53 @@ const char *vesta_ordering_name(vesta_ordering ordering)
     return NAME_IN(names, ordering);
 }
 
-vesta_status solver_reserve(vesta_solver *self, arena *device, arena *factor_memory)
+static vesta_status check_options(const vesta_solver_options *options)
 {
-    VESTA_TRY(ARENA_ARRAY(device, self->shift, self->matrix->columns));
-    if (self->matrix->symmetry == VESTA_GENERAL && !self->use.on_device &&
-        !context_shares_host_memory(self->matrix->context))
-        VESTA_TRY(ARENA_ARRAY(device, self->residual, self->matrix->rows));
-    if (self->refinement)
-        VESTA_TRY(refinement_reserve(self->refinement, device));
-    return self->family->reserve(self, factor_memory);
-}
-
-static vesta_status reserve_vectors(vesta_solver *self, int64_t count, arena *device)
-{
-    VESTA_TRY(ARENA_ARRAY(device, self->given, size_product(self->matrix->columns, count)));
-    self->ordered = self->given;
-    if (!self->to_solving)
-        return VESTA_OK;
-    return ARENA_ARRAY(device, self->ordered, size_product(solving_columns(self), count));
-}
-
-vesta_status solver_count_vectors(const vesta_solver *self, int64_t count, int64_t *bytes)
-{
-    arena counter = {.ledger = &self->device->memory, .counts_only = true};
-    vesta_solver copy = *self; /* Counting clears the addresses, which may be in use. */
-    VESTA_TRY(reserve_vectors(&copy, count, &counter));
-    *bytes = counter.bytes;
-    return VESTA_OK;
-}
-
-vesta_status solver_hold_vectors(vesta_solver *self, int64_t count)
-{
-    if (count <= self->capacity)
-        return VESTA_OK;
-    arena_release(&self->vectors);
-    self->capacity = 0;
-    VESTA_TRY(reserve_vectors(self, count, &self->vectors));
-    self->capacity = count;
-    return VESTA_OK;
-}
-
-vesta_status solver_count_storage(vesta_solver *self, int64_t *bytes)
-{
-    arena counter = {.ledger = &self->device->memory, .counts_only = true};
-    VESTA_TRY(solver_reserve(self, &counter, &counter));
-    VESTA_TRY(reserve_vectors(self, 1, &counter));
-    *bytes = counter.bytes;
+    VESTA_REQUIRE(vesta_method_name(options->method), "%d is not a method", options->method);
+    VESTA_REQUIRE(vesta_precision_name(options->precision), "%d is not a precision",
+                  options->precision);
+    VESTA_REQUIRE(vesta_ordering_name(options->ordering), "%d is not an ordering",
+                  options->ordering);
+    VESTA_REQUIRE(options->rank_tolerance < 1, "the rank_tolerance, %g, is not below 1",
+                  options->rank_tolerance);
+    VESTA_REQUIRE(options->reserved == 0, "the solver options' reserved field is not zero");
+    VESTA_REQUIRE(!options->reference || strcmp(options->reference->version, vesta_version()) == 0,
+                  "the reference library is version %s, but Vesta is %s",
+                  options->reference->version, vesta_version());
     return VESTA_OK;
 }
 
 /* The peak is the analysis's own, or what it leaves behind plus the storage still to come. */
-static vesta_status analyze_and_predict(vesta_solver *self, const vesta_solver_options *options)
+static vesta_status analyze(vesta_solver *self, const vesta_solver_options *options)
 {
-    memory_ledger *ledger = &self->device->memory;
-    const memory_ledger before = ledger_start_peak(ledger);
-    const vesta_status status = solver_analyze(self, options);
-    const int64_t analysis_peak = ledger_end_peak(ledger, &before);
+    vesta_matrix *matrix = self->method.matrix;
+    backend *device = self->method.device;
+    VESTA_TRY(check_options(options));
+    if (options->reference && !context_shares_host_memory(matrix->context))
+        return VESTA_FAIL(VESTA_UNSUPPORTED, "the reference needs a context on the CPU back end");
+    const memory_ledger before = ledger_start_peak(&device->memory);
+    const vesta_status status = choice_make(&self->choice, options, &self->refiner);
+    const int64_t analysis_peak = ledger_end_peak(&device->memory, &before);
     VESTA_TRY(status);
+    if (self->refiner.keeps_digits && method_is_cholesky(&self->method))
+        VESTA_TRY(qr_fallback_create(matrix, options, &self->choice.host, &self->qr));
 
     int64_t to_come = 0;
-    VESTA_TRY(solver_count_storage(self, &to_come));
-    const int64_t in_use = ledger->bytes + to_come;
-    const int64_t growth = self->refinement ? self->refinement->fallback_growth : 0;
-    self->report.predicted_peak_bytes = larger(analysis_peak, in_use) - before.bytes;
-    self->report.predicted_fallback_bytes = larger(analysis_peak, in_use + growth) - before.bytes;
-    return self->device->runtime->synchronize(self->device);
+    VESTA_TRY(refiner_count_storage(&self->refiner, &to_come));
+    const int64_t in_use = device->memory.bytes + to_come;
+    self->predicted_peak_bytes = larger(analysis_peak, in_use) - before.bytes;
+    self->predicted_fallback_bytes =
+        larger(analysis_peak, in_use + self->refiner.fallback_growth) - before.bytes;
+    return device->runtime->synchronize(device);
 }
 
-static vesta_solver blank_solver(vesta_matrix *matrix, solver_use use, arena choice)
+static vesta_status solver_init(vesta_solver *self, vesta_matrix *matrix,
+                                const vesta_solver_options *options, solver_use use)
 {
-    backend *device = matrix->context->device;
-    return (vesta_solver){
-        .matrix = matrix,
-        .use = use,
-        .choice = choice,
-        .device = device,
-        .report = {.failed_column = -1, .failed_block = -1, .rank = -1, .backward_error = NAN},
-        .structure = device_arena(device),
-        .numeric = device_arena(device),
-        .factor_memory = device_arena(device),
-        .vectors = device_arena(device)};
-}
-
-void solver_forget_method(vesta_solver *self)
-{
-    if (self->state)
-        self->family->destroy(self);
-    arena_release(&self->vectors);
-    arena_release(&self->factor_memory);
-    arena_release(&self->numeric);
-    arena_release(&self->structure);
-    arena_release(&self->host);
-    *self = blank_solver(self->matrix, self->use, self->choice);
-}
-
-static vesta_status solver_init(vesta_solver *self, const vesta_solver_options *options)
-{
-    RETURN_IN_CONTEXT(self->matrix->context, analyze_and_predict(self, options));
+    self->method = method_blank(matrix, use);
+    self->refiner = refiner_blank(&self->method);
+    self->in_use = &self->refiner;
+    RETURN_IN_CONTEXT(matrix->context, analyze(self, options));
 }
 
 vesta_status solver_create(vesta_matrix *matrix, const vesta_solver_options *options,
@@ -152,9 +102,8 @@ vesta_status solver_create(vesta_matrix *matrix, const vesta_solver_options *opt
     const double start = clock_seconds();
     vesta_solver *self = NULL;
     VESTA_TRY(OBJECT_NEW(self));
-    *self = blank_solver(matrix, use, (arena){0});
-    const vesta_status status = solver_init(self, options);
-    self->report.analyze_seconds = clock_seconds() - start;
+    const vesta_status status = solver_init(self, matrix, options, use);
+    self->analyze_seconds = clock_seconds() - start;
     if (status == VESTA_OK)
         *solver = self;
     else
@@ -176,17 +125,54 @@ void vesta_solver_destroy(vesta_solver *solver)
 {
     if (!solver)
         return;
-    const context_scope scope = context_enter(solver->matrix->context, __func__);
-    qr_fallback_destroy(solver);
-    solver_forget_method(solver);
-    arena_release(&solver->choice);
-    context_leave(solver->matrix->context, scope);
+    vesta_context *context = solver->method.matrix->context;
+    const context_scope scope = context_enter(context, __func__);
+    if (solver->qr)
+        qr_fallback_release(solver->qr);
+    refiner_release(&solver->refiner);
+    method_release(&solver->method);
+    arena_release(&solver->choice.host);
+    context_leave(context, scope);
     free(solver);
+}
+
+vesta_solver_report solver_report(const vesta_solver *self)
+{
+    const refiner *used = self->in_use;
+    const linear_method *method = used->method;
+    const int64_t failed = method->failed_column;
+    vesta_solver_report report = {.method = method->kind,
+                                  .precision = refiner_precision(used),
+                                  .ordering = method->ordering,
+                                  .levels = method->levels,
+                                  .eliminated_blocks = method->partition.eliminated_blocks,
+                                  .reduced_columns = method->partition.kept_columns,
+                                  .factor_nonzeros = method->factor_nonzeros,
+                                  .factor_flops = method->factor_flops,
+                                  .predicted_peak_bytes = self->predicted_peak_bytes,
+                                  .predicted_fallback_bytes = self->predicted_fallback_bytes,
+                                  .failed_column = failed,
+                                  .failed_block =
+                                      failed < 0 ? -1 : matrix_block_of(method->matrix, failed),
+                                  .analyze_seconds = self->analyze_seconds,
+                                  .factor_seconds = self->factor_seconds,
+                                  .solve_seconds = self->solve_seconds,
+                                  .rank = method->rank,
+                                  .iterations = method->iterations,
+                                  .relative_residual = method->relative_residual,
+                                  .fallback = used->fallback,
+                                  .refinement_steps = used->steps,
+                                  .backward_error = used->backward_error};
+    (void)snprintf(report.method_reason, sizeof report.method_reason, "%s",
+                   used == &self->refiner ? self->choice.reason
+                                          : "the normal equations are too ill-conditioned");
+    return report;
 }
 
 vesta_status vesta_solver_get_report(const vesta_solver *solver, vesta_solver_report *report)
 {
     VESTA_REQUIRE_POINTER(solver);
     VESTA_REQUIRE_POINTER(report);
-    return VESTA_EXPORT(vesta_solver_report, &SOLVER_IN_USE(solver)->report, report);
+    const vesta_solver_report current = solver_report(solver);
+    return VESTA_EXPORT(vesta_solver_report, &current, report);
 }

@@ -7,29 +7,69 @@
  * on the values, and may be too many to wait for. A solve that is cut short points in another
  * direction, and can lead an optimizer to another minimum.
  */
+#include "solve/choice/choice.h"
+
 #include "base/sizes.h"
-#include "solve/choice/candidates.h"
-#include "solve/refine/refinement.h"
+#include "solve/choice/prediction.h"
 
 #include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
 
 enum {
+    MOST_REDUCTIONS = 2, /* With the hubs eliminated, and with them kept. */
+    MOST_CANDIDATES = 3 * MOST_REDUCTIONS,
     UNSEEN_SHARE = 32 /* One part in this many of a device's memory is left to its other users. */
 };
+
+typedef enum standing {
+    STANDING_PREDICTED,
+    STANDING_ANALYZED,
+    STANDING_TOO_LARGE,
+    STANDING_UNSUPPORTED
+} standing;
+
+typedef struct candidate {
+    vesta_method method;
+    const reduced_problem *problem; /* NULL for a dense matrix */
+    prediction predicted;           /* Zeros for an iterative method. */
+    standing standing;
+    int64_t needed_bytes; /* In the whole context; 0 while that is not known. */
+} candidate;
+
+typedef struct chooser {
+    method_choice *choice;
+    refiner *chosen;
+    const vesta_matrix *matrix;
+    bool keeps_digits;
+    vesta_solver_options options;
+    int64_t limit;       /* of the context's memory */
+    int64_t held, later; /* by others: now, and before the first factorization */
+    reduced_problem problems[MOST_REDUCTIONS];
+    candidate candidates[MOST_CANDIDATES];
+    int count;
+} chooser;
+
+static bool is_iterative(const candidate *self)
+{
+    return self->method >= VESTA_METHOD_ITERATIVE_SCHUR;
+}
 
 static const double mebibyte = 1 << 20;
 
 /* An analysis is repaid over about this many steps. */
 static const double typical_steps = 8;
 
-double candidate_seconds(const candidate *self)
+/* Of one step, with its share of the analysis. */
+static double candidate_seconds(const candidate *self)
 {
     /* An analysis that has been made is spent, whatever is chosen. */
     const double setup = self->standing == STANDING_PREDICTED ? self->predicted.setup_seconds : 0;
     return setup / typical_steps + self->predicted.form_seconds + self->predicted.factor_seconds;
 }
 
-static double room_of(const chooser *self)
+static double free_bytes(const chooser *self)
 {
     return (double)larger(self->limit - self->held - self->later, 0);
 }
@@ -37,16 +77,16 @@ static double room_of(const chooser *self)
 static void add_candidate(chooser *self, const reduced_problem *problem, vesta_method method,
                           prediction predicted)
 {
-    const bool fits = predicted.least_bytes <= room_of(self);
+    const bool fits = predicted.least_bytes <= free_bytes(self);
     self->candidates[self->count++] =
         (candidate){method, problem, predicted, fits ? STANDING_PREDICTED : STANDING_TOO_LARGE, 0};
 }
 
 static vesta_status add_reduction(chooser *self, const uint8_t *spared, reduced_problem *problem)
 {
-    const vesta_matrix *matrix = problem->matrix = self->solver->matrix;
+    const vesta_matrix *matrix = problem->matrix = self->matrix;
     const int threads = context_threads(matrix->context);
-    arena *memory = &self->solver->choice;
+    arena *memory = &self->choice->host;
     const partition_options wanted = {ELIMINATE_IF_MOST, self->options.elimination_groups,
                                       self->options.constant_blocks, threads, spared};
     VESTA_TRY(partition_create(&matrix->pattern, &wanted, memory, &problem->partition));
@@ -66,7 +106,7 @@ static vesta_status add_reduction(chooser *self, const uint8_t *spared, reduced_
 
 static vesta_status list_candidates(chooser *self)
 {
-    if (self->solver->matrix->is_dense) {
+    if (self->matrix->is_dense) {
         add_candidate(self, NULL, VESTA_METHOD_DENSE_CHOLESKY, (prediction){0});
         return VESTA_OK;
     }
@@ -96,19 +136,19 @@ static candidate *best_candidate(chooser *self)
 
 static vesta_status analyze_candidate(const chooser *self, candidate *attempt)
 {
-    vesta_solver *solver = self->solver;
+    linear_method *method = self->chosen->method;
     vesta_solver_options options = self->options;
     options.method = attempt->method;
     if (attempt->problem)
-        solver->partition = attempt->problem->partition;
-    VESTA_TRY(solver_analyze_method(solver, &options));
+        method->partition = attempt->problem->partition;
+    VESTA_TRY(choice_analyze_named(&options, self->keeps_digits, self->chosen));
     int64_t to_come = 0;
-    VESTA_TRY(solver_count_storage(solver, &to_come));
-    attempt->needed_bytes = solver->device->memory.bytes + to_come + self->later;
+    VESTA_TRY(refiner_count_storage(self->chosen, &to_come));
+    attempt->needed_bytes = method->device->memory.bytes + to_come + self->later;
     attempt->standing =
         attempt->needed_bytes <= self->limit ? STANDING_ANALYZED : STANDING_TOO_LARGE;
-    if (solver->planned_seconds > 0)
-        attempt->predicted.factor_seconds = solver->planned_seconds;
+    if (method->planned_seconds > 0)
+        attempt->predicted.factor_seconds = method->planned_seconds;
     return VESTA_OK;
 }
 
@@ -117,8 +157,8 @@ static vesta_status explain_refusal(const chooser *self, vesta_status last)
 {
     const candidate *leanest = NULL;
     double least = INFINITY;
-    const bool refines = self->solver->use.keeps_digits && !self->options.damped;
-    const double refining = refines ? refinement_most_bytes(self->solver->matrix) : 0;
+    const bool refines = self->keeps_digits && !self->options.damped;
+    const double refining = refines ? refinement_most_bytes(self->matrix) : 0;
     for (const candidate *next = self->candidates; next < self->candidates + self->count; next++) {
         double bytes = (double)next->needed_bytes;
         if (bytes == 0 && next->standing == STANDING_TOO_LARGE && is_iterative(next))
@@ -129,7 +169,7 @@ static vesta_status explain_refusal(const chooser *self, vesta_status last)
             leanest = next;
         }
     }
-    const memory_ledger *ledger = &self->solver->device->memory;
+    const memory_ledger *ledger = &self->matrix->context->device->memory;
     const char *bound =
         self->limit == ledger->budget ? "the memory budget is" : "the device offers";
     if (leanest && least > (double)self->limit)
@@ -147,7 +187,50 @@ static vesta_status explain_refusal(const chooser *self, vesta_status last)
     return first_failure(last, VESTA_OUT_OF_DEVICE_MEMORY);
 }
 
-/* Leaves the solver analyzed for the best candidate. */
+__attribute__((format(printf, 2, 3))) static void append(method_choice *choice, const char *format,
+                                                         ...)
+{
+    const size_t used = strlen(choice->reason);
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(choice->reason + used, sizeof choice->reason - used, format, arguments);
+    va_end(arguments);
+}
+
+static void compare_times(const chooser *self, const candidate *chosen)
+{
+    append(self->choice, "a step is predicted to take %.2f ms", 1e3 * candidate_seconds(chosen));
+    for (const candidate *other = self->candidates; other < self->candidates + self->count;
+         other++) {
+        const char *name = vesta_method_name(other->method);
+        if (other == chosen || other->problem != chosen->problem || is_iterative(other))
+            continue;
+        if (other->standing == STANDING_TOO_LARGE)
+            append(self->choice, "; %s does not fit in memory", name);
+        else if (other->standing != STANDING_UNSUPPORTED)
+            append(self->choice, "; %s %.2f ms", name, 1e3 * candidate_seconds(other));
+    }
+}
+
+static void give_reason(const chooser *self, const candidate *chosen)
+{
+    if (!chosen->problem) {
+        append(self->choice, "the matrix is dense");
+        return;
+    }
+    if (is_iterative(chosen))
+        append(self->choice, "no direct method fits in memory");
+    else
+        compare_times(self, chosen);
+    const block_partition *partition = &chosen->problem->partition;
+    if (partition->eliminated_blocks > 0)
+        append(self->choice, "; eliminating %d blocks%s leaves %d columns",
+               partition->eliminated_blocks,
+               chosen->problem == self->problems ? "" : ", but not the most linked,",
+               partition->kept_columns);
+}
+
+/* Leaves the method analyzed for the best candidate. */
 static vesta_status settle(chooser *self)
 {
     vesta_status status = VESTA_OK;
@@ -160,10 +243,11 @@ static vesta_status settle(chooser *self)
         else
             VESTA_TRY(status);
         if (best_candidate(self) == attempt) {
-            chooser_give_reason(self, attempt, &self->solver->report);
+            give_reason(self, attempt);
             return VESTA_OK;
         }
-        solver_forget_method(self->solver);
+        refiner_release(self->chosen);
+        method_release(self->chosen->method);
     }
     return explain_refusal(self, status);
 }
@@ -175,15 +259,23 @@ static int64_t memory_limit(const backend *device)
     return device->memory.budget > 0 ? smaller(device->memory.budget, offered) : offered;
 }
 
-vesta_status solver_choose_method(vesta_solver *solver, const vesta_solver_options *options)
+vesta_status choice_make(method_choice *self, const vesta_solver_options *options, refiner *chosen)
 {
-    const vesta_matrix *matrix = solver->matrix;
+    if (options->method != VESTA_METHOD_AUTO)
+        return choice_analyze_named(options, false, chosen);
+    const linear_method *method = chosen->method;
+    const vesta_matrix *matrix = method->matrix;
     const int64_t values = matrix->values ? 0 : bytes_of_doubles(matrix->value_count);
-    chooser self = {.solver = solver,
-                    .options = *options,
-                    .limit = memory_limit(solver->device),
-                    .held = solver->device->memory.bytes,
-                    .later = values + solver->use.other_bytes};
-    VESTA_TRY(list_candidates(&self));
-    return settle(&self);
+    chooser search = {.choice = self,
+                      .chosen = chosen,
+                      .matrix = matrix,
+                      .keeps_digits = matrix->symmetry == VESTA_GENERAL &&
+                                      !method->use.judges_results &&
+                                      options->precision != VESTA_PRECISION_SINGLE,
+                      .options = *options,
+                      .limit = memory_limit(method->device),
+                      .held = method->device->memory.bytes,
+                      .later = values + method->use.other_bytes};
+    VESTA_TRY(list_candidates(&search));
+    return settle(&search);
 }

@@ -5,8 +5,8 @@
  *   2. factor it, dense or sparse;
  *   3. substitute.
  */
+#include "solve/cholesky/cholesky.h"
 #include "base/sizes.h"
-#include "solve/solver.h"
 #include "symbolic/plans/plan.h"
 
 #include <stdlib.h>
@@ -33,7 +33,7 @@ static bool is_sparse(vesta_method method)
 static vesta_status check_supported(const vesta_matrix *matrix, const vesta_solver_options *options)
 {
     if (is_schur(options->method) || is_sparse(options->method))
-        VESTA_TRY(solver_require_sparse(matrix, options->method));
+        VESTA_TRY(method_require_sparse(matrix, options->method));
     if (options->precision == VESTA_PRECISION_SINGLE && options->reference)
         return VESTA_FAIL(VESTA_UNSUPPORTED, "the reference does not have single precision");
     return VESTA_OK;
@@ -49,12 +49,12 @@ static elimination elimination_for(const vesta_solver_options *options)
     return free_to_peel ? ELIMINATE_IF_PLENTY : ELIMINATE_NOTHING;
 }
 
-static bool keeps_everything(const vesta_solver *self)
+static bool keeps_everything(const linear_method *self)
 {
     return self->partition.kept_columns == self->matrix->columns;
 }
 
-static vesta_status create_schur(vesta_solver *self)
+static vesta_status create_schur(linear_method *self)
 {
     stages *own = self->state;
     VESTA_TRY(matrix_index_columns(self->matrix));
@@ -63,7 +63,7 @@ static vesta_status create_schur(vesta_solver *self)
 }
 
 /* Builds the Schur complement, unless the matrix can be factored as it is. */
-static vesta_status analyze_blocks(vesta_solver *self, const vesta_solver_options *options)
+static vesta_status analyze_blocks(linear_method *self, const vesta_solver_options *options)
 {
     stages *own = self->state;
     const vesta_matrix *matrix = self->matrix;
@@ -77,7 +77,7 @@ static vesta_status analyze_blocks(vesta_solver *self, const vesta_solver_option
                        : VESTA_OK;
 }
 
-static vesta_status plan_fronts(vesta_solver *self, const vesta_solver_options *options)
+static vesta_status plan_fronts(linear_method *self, const vesta_solver_options *options)
 {
     stages *own = self->state;
     const block_partition *partition = &self->partition;
@@ -95,35 +95,35 @@ static vesta_status plan_fronts(vesta_solver *self, const vesta_solver_options *
     if (own->schur)
         VESTA_TRY(pattern_mirror(self->matrix->context, &own->reduced, &self->host, &on_host));
     VESTA_TRY(front_plan_create(&on_host, &settings, &self->host, &own->plan));
-    self->report.ordering = own->plan.ordering;
-    self->report.levels = own->plan.levels;
+    self->ordering = own->plan.ordering;
+    self->levels = own->plan.levels;
     self->planned_seconds = own->plan.predicted_seconds;
     return VESTA_OK;
 }
 
-static vesta_status create_factorization(vesta_solver *self, const vesta_solver_options *options)
+static vesta_status create_factorization(linear_method *self, const vesta_solver_options *options)
 {
     stages *own = self->state;
     const vesta_reference *reference = options->reference;
     const cholesky_operations *cholesky = self->device->cholesky;
     own->is_reference = reference != NULL;
     if (!own->sparse) {
-        self->report.levels = 1;
+        self->levels = 1;
         const int64_t order = self->partition.kept_columns;
-        return reference ? reference->create_dense(self->device, order, &own->factor)
-                         : cholesky->create_dense(self->device, order, self->report.precision,
-                                                  &own->factor);
+        return reference
+                   ? reference->create_dense(self->device, order, &own->factor)
+                   : cholesky->create_dense(self->device, order, self->precision, &own->factor);
     }
     if (reference) {
-        self->report.ordering = VESTA_ORDERING_AUTO;
+        self->ordering = VESTA_ORDERING_AUTO;
         return reference->create_sparse(self->device, &own->reduced, &own->factor);
     }
     VESTA_TRY(plan_fronts(self, options));
-    return cholesky->create_sparse(self->device, &own->reduced, &own->plan, self->report.precision,
+    return cholesky->create_sparse(self->device, &own->reduced, &own->plan, self->precision,
                                    &own->factor);
 }
 
-static int64_t eliminated_nonzeros(const vesta_solver *self)
+static int64_t eliminated_nonzeros(const linear_method *self)
 {
     const stages *own = self->state;
     const block_partition *partition = &self->partition;
@@ -135,25 +135,25 @@ static int64_t eliminated_nonzeros(const vesta_solver *self)
     return count;
 }
 
-static vesta_status analyze(vesta_solver *self, const vesta_solver_options *options)
+static vesta_status analyze(linear_method *self, const vesta_solver_options *options)
 {
     VESTA_TRY(check_supported(self->matrix, options));
-    VESTA_TRY(solver_order_columns(self, options, elimination_for(options)));
+    VESTA_TRY(method_order_columns(self, options, elimination_for(options)));
     stages *own = NULL;
     VESTA_TRY(OBJECT_NEW(own));
     self->state = own;
     if (!self->matrix->is_dense)
         VESTA_TRY(analyze_blocks(self, options));
-    self->report.factor_nonzeros = eliminated_nonzeros(self);
+    self->factor_nonzeros = eliminated_nonzeros(self);
     if (self->partition.kept_columns == 0)
         return VESTA_OK;
     VESTA_TRY(create_factorization(self, options));
-    self->report.factor_nonzeros += own->factor->nonzeros;
-    self->report.factor_flops = own->factor->flops;
+    self->factor_nonzeros += own->factor->nonzeros;
+    self->factor_flops = own->factor->flops;
     return VESTA_OK;
 }
 
-static vesta_status reserve(vesta_solver *self, arena *device)
+static vesta_status reserve(linear_method *self, arena *device)
 {
     stages *own = self->state;
     if (own->schur)
@@ -164,7 +164,7 @@ static vesta_status reserve(vesta_solver *self, arena *device)
 }
 
 /* Whether a dense matrix already is what the factorization reads. */
-static bool needs_no_copy(const vesta_solver *self)
+static bool needs_no_copy(const linear_method *self)
 {
     const stages *own = self->state;
     const dense_matrix *dense = &self->matrix->dense;
@@ -174,7 +174,7 @@ static bool needs_no_copy(const vesta_solver *self)
 }
 
 /* `unshifted` is as in diagonal_shift, but may include the shift. */
-static vesta_status form(vesta_solver *self, const double *shift, double *unshifted)
+static vesta_status form(linear_method *self, const double *shift, double *unshifted)
 {
     const stages *own = self->state;
     backend *device = self->device;
@@ -202,7 +202,7 @@ static vesta_status form(vesta_solver *self, const double *shift, double *unshif
 }
 
 /* Queues the first half of substitute(), and the squared norm of each part of what it leaves. */
-static vesta_status queue_inverse_form(vesta_solver *self, double *vector)
+static vesta_status queue_inverse_form(linear_method *self, double *vector)
 {
     const stages *own = self->state;
     backend *device = self->device;
@@ -221,7 +221,7 @@ static vesta_status queue_inverse_form(vesta_solver *self, double *vector)
                                    1, sums);
 }
 
-static vesta_status fetch_inverse_form(vesta_solver *self, double *result)
+static vesta_status fetch_inverse_form(linear_method *self, double *result)
 {
     const int64_t count =
         (self->partition.eliminated_columns > 0) + (self->partition.kept_columns > 0);
@@ -232,14 +232,14 @@ static vesta_status fetch_inverse_form(vesta_solver *self, double *result)
     return VESTA_OK;
 }
 
-static vesta_status inverse_form(vesta_solver *self, double *vector, double *result)
+static vesta_status inverse_form(linear_method *self, double *vector, double *result)
 {
     VESTA_TRY(queue_inverse_form(self, vector));
     return fetch_inverse_form(self, result);
 }
 
 /* A GPU gets the probe before the host waits, so that it does not stand idle between the two. */
-static vesta_status factor_formed(vesta_solver *self, const double *shift, int64_t *failed)
+static vesta_status factor_formed(linear_method *self, const double *shift, int64_t *failed)
 {
     const stages *own = self->state;
     factorization *factor = own->factor;
@@ -265,7 +265,7 @@ static vesta_status factor_formed(vesta_solver *self, const double *shift, int64
 }
 
 /* The bound is queued ahead of the factorization, so that one wait serves both. */
-static vesta_status form_and_factor(vesta_solver *self, const double *shift, int64_t *failed)
+static vesta_status form_and_factor(linear_method *self, const double *shift, int64_t *failed)
 {
     backend *device = self->device;
     double *bound = self->matrix->context->results;
@@ -284,7 +284,7 @@ static vesta_status form_and_factor(vesta_solver *self, const double *shift, int
     return VESTA_OK;
 }
 
-static vesta_status substitute(vesta_solver *self, vector_panel ordered)
+static vesta_status substitute(linear_method *self, vector_panel ordered)
 {
     const stages *own = self->state;
     const int64_t eliminated = self->partition.eliminated_columns;
@@ -299,7 +299,7 @@ static vesta_status substitute(vesta_solver *self, vector_panel ordered)
     return VESTA_OK;
 }
 
-static vesta_status log_pivots(vesta_solver *self, double *logarithms)
+static vesta_status log_pivots(linear_method *self, double *logarithms)
 {
     const stages *own = self->state;
     if (self->partition.eliminated_blocks > 0)
@@ -310,7 +310,7 @@ static vesta_status log_pivots(vesta_solver *self, double *logarithms)
     return VESTA_OK;
 }
 
-static vesta_status set_precision(vesta_solver *self, vesta_precision precision)
+static vesta_status set_precision(linear_method *self, vesta_precision precision)
 {
     factorization *factor = ((const stages *)self->state)->factor;
     return factor && factor->operations->set_precision
@@ -318,7 +318,7 @@ static vesta_status set_precision(vesta_solver *self, vesta_precision precision)
                : VESTA_UNSUPPORTED;
 }
 
-static void destroy(vesta_solver *self)
+static void destroy(linear_method *self)
 {
     stages *own = self->state;
     if (own->factor)
@@ -327,14 +327,14 @@ static void destroy(vesta_solver *self)
     free(self->state);
 }
 
-cholesky_parts cholesky_parts_of(const vesta_solver *self)
+cholesky_parts cholesky_parts_of(const linear_method *self)
 {
     const stages *own = self->state;
     return (cholesky_parts){own->schur, own->factor, own->plan.fronts ? &own->plan : NULL,
                             own->is_reference};
 }
 
-const solver_family cholesky_family = {.analyze = analyze,
+const method_family cholesky_family = {.analyze = analyze,
                                        .reserve = reserve,
                                        .factor = form_and_factor,
                                        .solve = substitute,

@@ -2,16 +2,16 @@
  * Iterative Schur, CGNR and CG are one method: conjugate gradients on S, preconditioned by its
  * diagonal blocks. The last two eliminate nothing. The notation is that of backend/implicit.h.
  */
+#include "solve/iterative/iterative.h"
 #include "backend/implicit.h"
 #include "base/sizes.h"
 #include "formulas/partition.h"
 #include "solve/iterative/conjugate_gradients.h"
-#include "solve/solver.h"
 
 #include <stdlib.h>
 
 typedef struct iterative {
-    const vesta_solver *solver;
+    const linear_method *method;
     const implicit_operations *operations;
     implicit_schur *schur;
     conjugate_solver conjugate;
@@ -20,65 +20,66 @@ typedef struct iterative {
     double *eliminated; /* a vector of that part */
 } iterative;
 
-static bool is_symmetric(const vesta_solver *solver)
+static bool is_symmetric(const linear_method *method)
 {
-    return solver->matrix->symmetry != VESTA_GENERAL;
+    return method->matrix->symmetry != VESTA_GENERAL;
 }
 
-static vesta_status check_supported(const vesta_solver *solver, const vesta_solver_options *options)
+static vesta_status check_supported(const linear_method *method,
+                                    const vesta_solver_options *options)
 {
     const char *name = vesta_method_name(options->method);
-    if (options->method == VESTA_METHOD_CGNR && is_symmetric(solver))
+    if (options->method == VESTA_METHOD_CGNR && is_symmetric(method))
         return VESTA_FAIL(VESTA_UNSUPPORTED,
                           "cgnr is for least squares: for a symmetric matrix use cg");
-    if (options->method == VESTA_METHOD_CG && !is_symmetric(solver))
+    if (options->method == VESTA_METHOD_CG && !is_symmetric(method))
         return VESTA_FAIL(VESTA_UNSUPPORTED,
                           "cg needs a symmetric matrix: for least squares use cgnr");
-    VESTA_TRY(solver_require_sparse(solver->matrix, options->method));
-    if (solver->report.precision != VESTA_PRECISION_DOUBLE)
+    VESTA_TRY(method_require_sparse(method->matrix, options->method));
+    if (method->precision != VESTA_PRECISION_DOUBLE)
         return VESTA_FAIL(VESTA_UNSUPPORTED, "%s works in double precision only", name);
     if (options->reference)
         return VESTA_FAIL(VESTA_UNSUPPORTED, "the reference does not have the method %s", name);
     return VESTA_OK;
 }
 
-static vesta_status analyze(vesta_solver *solver, const vesta_solver_options *options)
+static vesta_status analyze(linear_method *method, const vesta_solver_options *options)
 {
     const bool eliminates = options->method == VESTA_METHOD_ITERATIVE_SCHUR;
-    VESTA_TRY(check_supported(solver, options));
+    VESTA_TRY(check_supported(method, options));
     VESTA_TRY(
-        solver_order_columns(solver, options, eliminates ? ELIMINATE_ALWAYS : ELIMINATE_NOTHING));
-    VESTA_TRY(matrix_index_columns(solver->matrix));
+        method_order_columns(method, options, eliminates ? ELIMINATE_ALWAYS : ELIMINATE_NOTHING));
+    VESTA_TRY(matrix_index_columns(method->matrix));
     iterative *self = NULL;
     VESTA_TRY(OBJECT_NEW(self));
-    solver->state = self;
-    self->solver = solver;
-    self->operations = solver->device->implicit;
-    return self->operations->create(solver->device, &solver->matrix->blocks, &solver->partition,
+    method->state = self;
+    self->method = method;
+    self->operations = method->device->implicit;
+    return self->operations->create(method->device, &method->matrix->blocks, &method->partition,
                                     &self->schur);
 }
 
-static vesta_status reserve(vesta_solver *solver, arena *device)
+static vesta_status reserve(linear_method *method, arena *device)
 {
-    iterative *self = solver->state;
-    VESTA_TRY(ARENA_ARRAY(device, self->shift, solving_columns(solver)));
-    if (solver->use.spare_rows)
-        self->inner = *solver->use.spare_rows;
+    iterative *self = method->state;
+    VESTA_TRY(ARENA_ARRAY(device, self->shift, solving_columns(method)));
+    if (method->use.spare_rows)
+        self->inner = *method->use.spare_rows;
     else
-        VESTA_TRY(ARENA_ARRAY(device, self->inner, solver->matrix->rows));
-    VESTA_TRY(ARENA_ARRAY(device, self->eliminated, solver->partition.eliminated_columns));
-    VESTA_TRY(conjugate_reserve(&self->conjugate, solver->matrix->context,
-                                solver->partition.kept_columns, device));
+        VESTA_TRY(ARENA_ARRAY(device, self->inner, method->matrix->rows));
+    VESTA_TRY(ARENA_ARRAY(device, self->eliminated, method->partition.eliminated_columns));
+    VESTA_TRY(conjugate_reserve(&self->conjugate, method->matrix->context,
+                                method->partition.kept_columns, device));
     return self->operations->reserve(self->schur, device);
 }
 
 /* inner = a R_part x,  or with `adds`  inner += a R_part x. */
 static vesta_status scatter(const iterative *self, part which, double a, const double *x, bool adds)
 {
-    if (!is_symmetric(self->solver))
+    if (!is_symmetric(self->method))
         return self->operations->scatter(self->schur, which, a, x, adds, self->inner);
-    backend *device = self->solver->device;
-    const block_partition *partition = &self->solver->partition;
+    backend *device = self->method->device;
+    const block_partition *partition = &self->method->partition;
     const part_extent own = extent_of(partition, which);
     const part_extent other =
         extent_of(partition, which == PART_KEPT ? PART_ELIMINATED : PART_KEPT);
@@ -103,8 +104,8 @@ static vesta_status project(const iterative *self)
 static vesta_status multiply(void *user, const double *x, double *y)
 {
     const iterative *self = user;
-    backend *device = self->solver->device;
-    const part_extent kept = extent_of(&self->solver->partition, PART_KEPT);
+    backend *device = self->method->device;
+    const part_extent kept = extent_of(&self->method->partition, PART_KEPT);
     VESTA_TRY(scatter(self, PART_KEPT, 1, x, false));
     if (kept.first_position > 0)
         VESTA_TRY(project(self));
@@ -122,37 +123,37 @@ static vesta_status precondition(void *user, const double *r, double *z)
 /* No pivot shows NaN between two kept blocks of a symmetric matrix, but a product with 0 does. */
 static vesta_status check_off_diagonal(const iterative *self)
 {
-    const vesta_solver *solver = self->solver;
+    const linear_method *method = self->method;
     double *product = self->conjugate.vectors.image;
     bool finite = false;
     VESTA_TRY(
-        solver->device->vectors->fill(solver->device, solving_columns(solver), 0, self->inner));
+        method->device->vectors->fill(method->device, solving_columns(method), 0, self->inner));
     VESTA_TRY(self->operations->gather(self->schur, PART_KEPT, 1, self->inner, 0, product));
-    VESTA_TRY(context_all_finite(solver->matrix->context, solver->partition.kept_columns, product,
+    VESTA_TRY(context_all_finite(method->matrix->context, method->partition.kept_columns, product,
                                  &finite));
-    return finite ? VESTA_OK : matrix_check_finite(solver->matrix);
+    return finite ? VESTA_OK : matrix_check_finite(method->matrix);
 }
 
 static vesta_status order_shift(const iterative *self, const double *shift)
 {
-    const vesta_solver *solver = self->solver;
-    backend *device = solver->device;
-    const int64_t columns = solving_columns(solver);
+    const linear_method *method = self->method;
+    backend *device = method->device;
+    const int64_t columns = solving_columns(method);
     if (!shift)
         return device->vectors->fill(device, columns, 0, self->shift);
-    if (!solver->to_solving)
+    if (!method->to_solving)
         return backend_copy(device, self->shift, shift, bytes_of_doubles(columns));
-    return device->vectors->gather(device, columns, solver->to_solving,
-                                   (vector_panel){solver->shift, solver->matrix->columns, 1},
+    return device->vectors->gather(device, columns, method->to_solving,
+                                   (vector_panel){(double *)shift, method->matrix->columns, 1},
                                    (vector_panel){self->shift, columns, 1});
 }
 
-static vesta_status factor(vesta_solver *solver, const double *shift, int64_t *failed)
+static vesta_status factor(linear_method *method, const double *shift, int64_t *failed)
 {
-    const iterative *self = solver->state;
+    const iterative *self = method->state;
     VESTA_TRY(order_shift(self, shift));
     VESTA_TRY(self->operations->invert_blocks(self->schur, self->shift, failed));
-    return *failed < 0 && is_symmetric(solver) ? check_off_diagonal(self) : VESTA_OK;
+    return *failed < 0 && is_symmetric(method) ? check_off_diagonal(self) : VESTA_OK;
 }
 
 /* v_f -= H_fe inverse(H_ee) v_e */
@@ -174,48 +175,47 @@ static vesta_status recover(const iterative *self, double *eliminated, const dou
 }
 
 /* Running out of iterations is left to the caller, who still gets the last iterate. */
-static vesta_status record_outcome(vesta_solver *solver, conjugate_outcome outcome)
+static vesta_status record_outcome(linear_method *method, conjugate_outcome outcome)
 {
-    vesta_solver_report *report = &solver->report;
-    report->iterations = larger(report->iterations, outcome.iterations);
-    report->relative_residual = fmax(report->relative_residual, outcome.relative_residual);
-    solver->unconverged |= outcome.verdict == VERDICT_OUT_OF_ITERATIONS;
+    method->iterations = larger(method->iterations, outcome.iterations);
+    method->relative_residual = fmax(method->relative_residual, outcome.relative_residual);
+    method->unconverged |= outcome.verdict == VERDICT_OUT_OF_ITERATIONS;
     if (outcome.verdict == VERDICT_NOT_FINITE)
-        return solver_fail_not_finite();
+        return method_fail_not_finite();
     if (outcome.verdict == VERDICT_INDEFINITE)
         return VESTA_FAIL(VESTA_NOT_POSITIVE_DEFINITE,
                           "%s not positive definite: %s met a direction without positive "
                           "curvature in iteration %" PRId64,
-                          is_symmetric(solver) ? "the matrix is" : "the normal equations are",
-                          vesta_method_name(report->method), outcome.iterations + 1);
+                          is_symmetric(method) ? "the matrix is" : "the normal equations are",
+                          vesta_method_name(method->kind), outcome.iterations + 1);
     return VESTA_OK;
 }
 
-static vesta_status solve(vesta_solver *solver, vector_panel vectors)
+static vesta_status solve(linear_method *method, vector_panel vectors)
 {
-    iterative *self = solver->state;
-    const linear_operator system = {multiply, precondition, self, solver->matrix->value_count};
-    const int64_t eliminated = solver->partition.eliminated_columns;
+    iterative *self = method->state;
+    const linear_operator system = {multiply, precondition, self, method->matrix->value_count};
+    const int64_t eliminated = method->partition.eliminated_columns;
     for (int64_t k = 0; k < vectors.count; k++) {
         double *vector = vectors.values + k * vectors.leading;
         conjugate_outcome outcome;
         if (eliminated > 0)
             VESTA_TRY(reduce(self, vector, vector + eliminated));
-        VESTA_TRY(conjugate_solve(&self->conjugate, &system, solver->rule, vector + eliminated,
+        VESTA_TRY(conjugate_solve(&self->conjugate, &system, method->rule, vector + eliminated,
                                   &outcome));
-        VESTA_TRY(record_outcome(solver, outcome));
+        VESTA_TRY(record_outcome(method, outcome));
         if (eliminated > 0)
             VESTA_TRY(recover(self, vector, vector + eliminated));
     }
     return VESTA_OK;
 }
 
-static void destroy(vesta_solver *solver)
+static void destroy(linear_method *method)
 {
-    iterative *self = solver->state;
+    iterative *self = method->state;
     self->operations->destroy(self->schur);
     free(self);
 }
 
-const solver_family iterative_family = {
+const method_family iterative_family = {
     .analyze = analyze, .reserve = reserve, .factor = factor, .solve = solve, .destroy = destroy};

@@ -1,8 +1,8 @@
 /* The solving order, and the way between it and the matrix's. */
 #include "base/threads.h"
-#include "solve/solver.h"
+#include "solve/method/method.h"
 
-static vesta_status map_solving_order(vesta_solver *self)
+static vesta_status map_solving_order(linear_method *self)
 {
     vesta_context *context = self->matrix->context;
     const block_pattern *pattern = &self->matrix->pattern;
@@ -25,7 +25,7 @@ static vesta_status map_solving_order(vesta_solver *self)
     return VESTA_OK;
 }
 
-vesta_status solver_order_columns(vesta_solver *self, const vesta_solver_options *options,
+vesta_status method_order_columns(linear_method *self, const vesta_solver_options *options,
                                   elimination wanted)
 {
     const vesta_matrix *matrix = self->matrix;
@@ -44,7 +44,7 @@ vesta_status solver_order_columns(vesta_solver *self, const vesta_solver_options
     return self->partition.kept_columns == matrix->columns ? VESTA_OK : map_solving_order(self);
 }
 
-int64_t solver_column_of(const vesta_solver *self, int64_t solving_column)
+int64_t method_column_of(const linear_method *self, int64_t solving_column)
 {
     const block_partition *partition = &self->partition;
     if (!partition->starts)

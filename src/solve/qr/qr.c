@@ -1,9 +1,9 @@
 /* What dense and sparse QR share: the choice of what to factor, and of which solution to give. */
+#include "solve/qr/qr.h"
 #include "base/sizes.h"
 #include "solve/qr/dense_qr.h"
 #include "solve/qr/rank.h"
 #include "solve/qr/row_space.h"
-#include "solve/solver.h"
 #include "symbolic/plans/qr_plan.h"
 
 #include <float.h>
@@ -27,7 +27,7 @@ typedef struct qr_state {
     double *side;   /* [rows] in device memory, for a wide matrix */
 } qr_state;
 
-static vesta_matrix *factored_matrix(const vesta_solver *self)
+static vesta_matrix *factored_matrix(const linear_method *self)
 {
     const qr_state *own = self->state;
     return own->transposed ? own->transposed : self->matrix;
@@ -40,24 +40,24 @@ static vesta_status check_supported(const vesta_matrix *matrix, const vesta_solv
         return VESTA_FAIL(VESTA_UNSUPPORTED,
                           "QR needs a general matrix: give both triangles of a symmetric one");
     if (sparse)
-        VESTA_TRY(solver_require_sparse(matrix, options->method));
+        VESTA_TRY(method_require_sparse(matrix, options->method));
     if (options->precision == VESTA_PRECISION_SINGLE && (!sparse || options->reference))
         return VESTA_FAIL(VESTA_UNSUPPORTED,
                           "QR in single precision needs Vesta's own sparse method");
     return VESTA_OK;
 }
 
-static double tolerance_for(const vesta_solver *self, double asked)
+static double tolerance_for(const linear_method *self, double asked)
 {
     const double lines = (double)self->matrix->rows + (double)self->matrix->columns;
     if (asked >= 0)
         return asked;
-    if (self->report.precision == VESTA_PRECISION_SINGLE)
+    if (self->precision == VESTA_PRECISION_SINGLE)
         return qr_single_tolerance;
     return fmin(roundings_per_line * lines * DBL_EPSILON, largest_double_tolerance);
 }
 
-static vesta_status mark_constants(vesta_solver *self, const uint8_t *constant_blocks)
+static vesta_status mark_constants(linear_method *self, const uint8_t *constant_blocks)
 {
     qr_state *own = self->state;
     const vesta_matrix *matrix = self->matrix;
@@ -72,16 +72,16 @@ static vesta_status mark_constants(vesta_solver *self, const uint8_t *constant_b
     return VESTA_OK;
 }
 
-static vesta_status create_factor(vesta_solver *self, const vesta_solver_options *options)
+static vesta_status create_factor(linear_method *self, const vesta_solver_options *options)
 {
     qr_state *own = self->state;
     backend *device = self->device;
     vesta_matrix *matrix = factored_matrix(self);
     const bool sparse = options->method == VESTA_METHOD_SPARSE_QR;
     VESTA_TRY(matrix_index_columns(matrix));
-    self->report.levels = 1;
+    self->levels = 1;
     if (options->reference) {
-        self->report.ordering = sparse ? VESTA_ORDERING_AUTO : VESTA_ORDERING_NATURAL;
+        self->ordering = sparse ? VESTA_ORDERING_AUTO : VESTA_ORDERING_NATURAL;
         return options->reference->create_qr(device, matrix->is_dense ? &matrix->dense : NULL,
                                              &matrix->blocks, sparse, &own->factor);
     }
@@ -95,20 +95,20 @@ static vesta_status create_factor(vesta_solver *self, const vesta_solver_options
                                       options->constant_blocks,
                                       costs.chunk_rows};
     VESTA_TRY(qr_plan_create(&matrix->pattern, &settings, &self->host, &own->plan));
-    self->report.ordering = own->plan.ordering;
-    self->report.levels = own->plan.levels;
-    return device->qr->create_sparse(device, &matrix->blocks, &own->plan, self->report.precision,
+    self->ordering = own->plan.ordering;
+    self->levels = own->plan.levels;
+    return device->qr->create_sparse(device, &matrix->blocks, &own->plan, self->precision,
                                      &own->factor);
 }
 
-static void report_size(vesta_solver *self)
+static void report_size(linear_method *self)
 {
     const qr_state *own = self->state;
-    self->report.factor_nonzeros = own->factor->nonzeros;
-    self->report.factor_flops = own->factor->flops;
+    self->factor_nonzeros = own->factor->nonzeros;
+    self->factor_flops = own->factor->flops;
 }
 
-static vesta_status analyze(vesta_solver *self, const vesta_solver_options *options)
+static vesta_status analyze(linear_method *self, const vesta_solver_options *options)
 {
     const vesta_matrix *matrix = self->matrix;
     VESTA_TRY(check_supported(matrix, options));
@@ -132,7 +132,7 @@ static vesta_status analyze(vesta_solver *self, const vesta_solver_options *opti
     return rank_finder_analyze(&own->ranks, factored_matrix(self), own->factor, &self->host);
 }
 
-static vesta_status reserve(vesta_solver *self, arena *device)
+static vesta_status reserve(linear_method *self, arena *device)
 {
     qr_state *own = self->state;
     if (!own->factor)
@@ -146,7 +146,7 @@ static vesta_status reserve(vesta_solver *self, arena *device)
 }
 
 /* NaN spreads from pivot to pivot, so only the input can tell where it came from. */
-static vesta_status find_bad_input(const vesta_solver *self, const double *shift, int64_t *failed)
+static vesta_status find_bad_input(const linear_method *self, const double *shift, int64_t *failed)
 {
     const qr_state *own = self->state;
     double *on_host = own->ranks.search.vector;
@@ -160,30 +160,30 @@ static vesta_status find_bad_input(const vesta_solver *self, const double *shift
         }
     VESTA_TRY(matrix_check_finite(self->matrix));
     return VESTA_FAIL(VESTA_NOT_FINITE, "the factorization overflows in %s precision",
-                      vesta_precision_name(self->report.precision));
+                      vesta_precision_name(self->precision));
 }
 
-static vesta_status report_rank(vesta_solver *self)
+static vesta_status report_rank(linear_method *self)
 {
     qr_state *own = self->state;
     null_search *last = &own->ranks.search;
-    if (self->report.precision == VESTA_PRECISION_MIXED)
+    if (self->precision == VESTA_PRECISION_MIXED)
         return VESTA_FAIL(VESTA_RANK_DEFICIENT, "single precision cannot tell the rank");
     int64_t first = -1;
     for (int64_t column = factored_matrix(self)->columns - 1; column >= 0; column--)
         if (last->advice[column].dependent) {
             first = column;
-            self->report.rank--;
+            self->rank--;
         }
     if (own->rows.matrix)
         VESTA_TRY(row_space_prepare(&own->rows, last));
     return VESTA_FAIL(VESTA_RANK_DEFICIENT,
                       "the rank is %" PRId64 ", not %" PRId64 ": %s %" PRId64
                       " is the first that depends on others",
-                      self->report.rank, own->full_rank, own->transposed ? "row" : "column", first);
+                      self->rank, own->full_rank, own->transposed ? "row" : "column", first);
 }
 
-static vesta_status factor(vesta_solver *self, const double *shift, int64_t *failed)
+static vesta_status factor(linear_method *self, const double *shift, int64_t *failed)
 {
     qr_state *own = self->state;
     if (own->transposed && shift)
@@ -193,21 +193,21 @@ static vesta_status factor(vesta_solver *self, const double *shift, int64_t *fai
     if (own->transposed && self->matrix->values)
         VESTA_TRY(vesta_matrix_wrap_values(own->transposed, self->matrix->values));
     if (!own->factor) {
-        self->report.rank = 0;
+        self->rank = 0;
         return VESTA_OK;
     }
     const qr_request request = {
         .shift = shift, .sources = own->sources, .tolerance = own->tolerance};
     rank_outcome outcome = RANK_FULL;
-    VESTA_TRY(rank_finder_factor(&own->ranks, request, self->report.precision, &outcome));
+    VESTA_TRY(rank_finder_factor(&own->ranks, request, self->precision, &outcome));
     report_size(self);
     if (outcome == RANK_NOT_FINITE)
         return find_bad_input(self, shift, failed);
-    self->report.rank = own->full_rank;
+    self->rank = own->full_rank;
     return outcome == RANK_DEFICIENT ? report_rank(self) : VESTA_OK;
 }
 
-static vesta_status solve_with_factor(const vesta_solver *self, qr_problem problem,
+static vesta_status solve_with_factor(const linear_method *self, qr_problem problem,
                                       const double *from, double *to)
 {
     qr_factor *factor = ((const qr_state *)self->state)->factor;
@@ -215,14 +215,14 @@ static vesta_status solve_with_factor(const vesta_solver *self, qr_problem probl
 }
 
 /* Whether the factor alone does not give the solution of minimum norm that is wanted. */
-static bool must_project(const vesta_solver *self)
+static bool must_project(const linear_method *self)
 {
     const qr_state *own = self->state;
-    return own->rows.matrix && self->report.rank < own->full_rank;
+    return own->rows.matrix && self->rank < own->full_rank;
 }
 
 /* Without b, x starts as the right-hand side g of the normal equations. */
-static vesta_status solve_one(vesta_solver *self, const double *b, double *x)
+static vesta_status solve_one(linear_method *self, const double *b, double *x)
 {
     const qr_state *own = self->state;
     if (!own->factor)
@@ -241,14 +241,14 @@ static vesta_status solve_one(vesta_solver *self, const double *b, double *x)
     return must_project(self) ? row_space_shorten(&own->rows, x) : VESTA_OK;
 }
 
-static vesta_status solve_normal(vesta_solver *self, vector_panel vectors)
+static vesta_status solve_normal(linear_method *self, vector_panel vectors)
 {
     for (int64_t k = 0; k < vectors.count; k++)
         VESTA_TRY(solve_one(self, NULL, vectors.values + k * vectors.leading));
     return VESTA_OK;
 }
 
-static vesta_status log_pivots(vesta_solver *self, double *logarithms)
+static vesta_status log_pivots(linear_method *self, double *logarithms)
 {
     const qr_state *own = self->state;
     const int64_t columns = self->matrix->columns;
@@ -258,10 +258,10 @@ static vesta_status log_pivots(vesta_solver *self, double *logarithms)
                         bytes_of_doubles(columns));
 }
 
-static int64_t dependent_columns(const vesta_solver *self, int64_t capacity, int64_t *columns)
+static int64_t dependent_columns(const linear_method *self, int64_t capacity, int64_t *columns)
 {
     const qr_state *own = self->state;
-    const int64_t count = own->full_rank - self->report.rank;
+    const int64_t count = own->full_rank - self->rank;
     for (int64_t column = 0, found = 0; found < smaller(count, capacity); column++)
         if (own->ranks.search.advice[column].dependent)
             columns[found++] = column;
@@ -269,7 +269,7 @@ static int64_t dependent_columns(const vesta_solver *self, int64_t capacity, int
 }
 
 /* Refinement cannot see the null space, so it would leave the shortest solution as FP32 gave it. */
-static vesta_status set_precision(vesta_solver *self, vesta_precision precision)
+static vesta_status set_precision(linear_method *self, vesta_precision precision)
 {
     const qr_state *own = self->state;
     if (!own->factor || !own->factor->operations->set_precision || own->transposed)
@@ -278,7 +278,7 @@ static vesta_status set_precision(vesta_solver *self, vesta_precision precision)
     return VESTA_OK;
 }
 
-static void destroy(vesta_solver *self)
+static void destroy(linear_method *self)
 {
     qr_state *own = self->state;
     if (own->factor)
@@ -287,7 +287,7 @@ static void destroy(vesta_solver *self)
     free(own);
 }
 
-const solver_family qr_family = {.analyze = analyze,
+const method_family qr_family = {.analyze = analyze,
                                  .reserve = reserve,
                                  .factor = factor,
                                  .solve = solve_normal,

@@ -1,4 +1,6 @@
 /* The condition number, from power iteration with the matrix and with its factor. */
+#include "solve/refine/condition.h"
+
 #include "solve/refine/power_iteration.h"
 
 enum {
@@ -6,13 +8,13 @@ enum {
     POWER_STEPS = 16
 };
 
-static vesta_status estimate(vesta_solver *solver, arena *host, arena *memory, double *result)
+static vesta_status estimate(linear_method *method, arena *host, arena *memory, double *result)
 {
-    const vesta_matrix *matrix = solver->matrix;
+    const vesta_matrix *matrix = method->matrix;
     residual_workspace residuals = {0};
-    power_iteration power = {.solver = solver, .residuals = &residuals};
-    VESTA_TRY(solver_hold_vectors(solver, 1));
-    VESTA_TRY(residual_analyze(&residuals, solver, host, memory));
+    power_iteration power = {.method = method, .residuals = &residuals};
+    VESTA_TRY(method_hold_vectors(method, 1));
+    VESTA_TRY(residual_analyze(&residuals, method, host, memory));
     VESTA_TRY(residual_reserve(&residuals, memory));
     VESTA_TRY(residual_read_values(&residuals));
     VESTA_TRY(ARENA_ARRAY(memory, power.vector, matrix->columns));
@@ -28,30 +30,17 @@ static vesta_status estimate(vesta_solver *solver, arena *host, arena *memory, d
     return VESTA_OK;
 }
 
-static vesta_status estimate_and_release(vesta_solver *solver, double *result)
+vesta_status condition_estimate(linear_method *method, double *result)
 {
-    VESTA_TRY(solver_require_full_factor(solver));
-    const solver_family *family = solver->family;
-    if (family->dependent_columns && family->dependent_columns(solver, 0, NULL) > 0) {
+    const method_family *family = method->family;
+    if (family->dependent_columns && family->dependent_columns(method, 0, NULL) > 0) {
         *result = HUGE_VAL;
         return VESTA_OK;
     }
     arena host = {0};
-    arena memory = device_arena(solver->device);
-    const vesta_status status = estimate(solver, &host, &memory, result);
+    arena memory = device_arena(method->device);
+    const vesta_status status = estimate(method, &host, &memory, result);
     arena_release(&memory);
     arena_release(&host);
     return status;
-}
-
-vesta_status vesta_solver_condition(vesta_solver *solver, double *result)
-{
-    VESTA_REQUIRE_POINTER(solver);
-    VESTA_REQUIRE_POINTER(result);
-    solver = SOLVER_IN_USE(solver);
-    if (!solver->family->log_pivots)
-        return VESTA_FAIL(VESTA_UNSUPPORTED, "%s has no factor to estimate a condition number from",
-                          vesta_method_name(solver->report.method));
-    VESTA_TRY(solver_check_factored(solver));
-    RETURN_IN_CONTEXT(solver->matrix->context, estimate_and_release(solver, result));
 }

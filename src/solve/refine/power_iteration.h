@@ -4,13 +4,14 @@
 
 #include "solve/refine/residual.h"
 
-/* The arrays are [columns], in device memory. The solver holds at least one right-hand side. */
+/* The arrays are [columns], in device memory. The method holds at least one right-hand side. */
 typedef struct power_iteration {
-    vesta_solver *solver;
+    linear_method *method;
     const residual_workspace *residuals; /* It has read the current values. */
     bool scaled;                         /* Whether H is taken as scaled to a unit diagonal. */
     double *vector;
     double_double *widened; /* Scratch. */
+    double *spare;          /* For an operation of the caller's that needs a second vector. */
 } power_iteration;
 
 /* vector = -H vector, with the product taken in twice the precision. */

@@ -1,4 +1,7 @@
 /*
+ * Iterative refinement with residuals in double-double arithmetic, as in Carson and Higham,
+ * "Accelerating the solution of linear systems by iterative refinement in three precisions" (2018).
+ *
  * Every step solves with the factor once, and takes the true residual of x + step. While that falls
  * fast it is the next x. Otherwise the two residuals differ by H step, which is all that conjugate
  * gradients need: so they cost no further product, and convergence is never judged by a recurrence.
@@ -13,7 +16,6 @@ enum {
     /* About as many as an FP64 factorization costs on a large problem, where FP64 is fast. */
     FEW_STEPS = 20,
     MANY_STEPS = 60,
-    USUAL_STEPS = 4,
     STEPS_PER_PATIENCE = 6 /* Progress is judged over this fraction of the steps allowed. */
 };
 
@@ -30,8 +32,7 @@ static const double most_rounding = 1e-3;
 /* Underflow changes a scaled residual by 1e-161 at most, which is nothing beside this. */
 static const double least_safe_residual = 1e-120;
 
-/* Steps this small leave six digits in all but the tiniest entries of x, and the aim in those too.
- */
+/* Steps this small leave six digits in most entries of x, and the aim does in tiny ones too. */
 static const double guarded_tolerance = 1e-8;
 static const double guarded_aim = 1e-11;
 /*
@@ -56,7 +57,8 @@ typedef struct goal {
 
 /* One solve in progress. */
 typedef struct progress {
-    vesta_solver *solver;
+    linear_method *method;
+    const residual_workspace *residuals;
     refinement_vectors vectors;
     right_side side;
     goal goal;
@@ -70,101 +72,37 @@ typedef struct progress {
     double stretch; /* The most that a conjugate step was longer than its plain one, or 1. */
 } progress;
 
-double refinement_most_bytes(const vesta_matrix *matrix)
+static int steps_allowed(const linear_method *method)
 {
-    /* Only a symmetric matrix needs lists of its cells that it does not have already. */
-    const double line_bytes = 128;
-    const double lines =
-        (double)matrix->columns + (matrix->symmetry == VESTA_GENERAL ? 0 : matrix->pattern.cells);
-    return sizeof(double_double) * (double)matrix->rows + line_bytes * lines;
-}
-
-vesta_status refinement_analyze(vesta_solver *solver)
-{
-    if (solver->refinement)
-        return VESTA_OK;
-    refinement *self = NULL;
-    VESTA_TRY(ARENA_ARRAY(&solver->host, self, 1));
-    *self = (refinement){.affordable_steps = HUGE_VAL};
-    VESTA_TRY(residual_analyze(&self->residuals, solver, &solver->host, &solver->structure));
-    solver->refinement = self;
-    return VESTA_OK;
-}
-
-vesta_status refinement_reserve(refinement *self, arena *device)
-{
-    const int64_t columns = self->residuals.solver->matrix->columns;
-    refinement_vectors *vectors = &self->vectors;
-    VESTA_TRY(residual_reserve(&self->residuals, device));
-    VESTA_TRY(ARENA_ARRAY(device, vectors->x, columns));
-    VESTA_TRY(ARENA_ARRAY(device, vectors->trial, columns));
-    VESTA_TRY(ARENA_ARRAY(device, vectors->residual, columns));
-    VESTA_TRY(ARENA_ARRAY(device, vectors->trial_residual, columns));
-    VESTA_TRY(ARENA_ARRAY(device, vectors->step, columns));
-    VESTA_TRY(ARENA_ARRAY(device, vectors->direction, columns));
-    return ARENA_ARRAY(device, vectors->image, columns);
-}
-
-/* A failure leaves the solver as it was. */
-static vesta_status add_late(vesta_solver *solver)
-{
-    const arena host = solver->host;
-    const arena structure = solver->structure;
-    const arena numeric = solver->numeric;
-    vesta_status status = refinement_analyze(solver);
-    if (status == VESTA_OK)
-        status = refinement_reserve(solver->refinement, &solver->numeric);
-    if (status == VESTA_OK)
-        return VESTA_OK;
-    solver->refinement = NULL;
-    arena_rewind(&solver->numeric, numeric);
-    arena_rewind(&solver->structure, structure);
-    arena_rewind(&solver->host, host);
-    return status;
-}
-
-vesta_status refinement_prepare(vesta_solver *solver)
-{
-    if (!solver->refinement)
-        VESTA_TRY(add_late(solver));
-    return residual_read_values(&solver->refinement->residuals);
-}
-
-bool refinement_can_afford(const refinement *self, int64_t count)
-{
-    return self->steps_taken + USUAL_STEPS * (double)count <= self->affordable_steps;
-}
-
-static int steps_allowed(const vesta_solver *solver)
-{
-    return has_slow_doubles(solver->device) ? MANY_STEPS : FEW_STEPS;
+    return has_slow_doubles(method->device) ? MANY_STEPS : FEW_STEPS;
 }
 
 /* QR promises more than a small residual of the normal equations, so it is held to its steps. */
-static goal goal_for(const vesta_solver *solver, double tolerance)
+static goal goal_for(const linear_method *method, refinement_target target)
 {
-    if (solver->report.precision == VESTA_PRECISION_EXTRA)
+    if (target.extra)
         return (goal){ERROR_FORWARD, DBL_EPSILON / 4, extra_aim, MANY_STEPS};
-    if (solver->report.precision != VESTA_PRECISION_MIXED)
+    if (method->precision != VESTA_PRECISION_MIXED)
         return (goal){ERROR_FORWARD, guarded_tolerance, guarded_aim, MANY_STEPS};
     const bool forward =
-        solver_prefers_residuals(solver) || (solver_guards_digits(solver) && tolerance == 0);
-    const bool normal_equations = solver->matrix->symmetry == VESTA_GENERAL && !forward;
-    tolerance = fmax(tolerance, normal_equations ? least_squares_tolerance : system_tolerance);
+        method_prefers_residuals(method) || (target.digits && target.tolerance == 0);
+    const bool normal_equations = method->matrix->symmetry == VESTA_GENERAL && !forward;
+    const double tolerance =
+        fmax(target.tolerance, normal_equations ? least_squares_tolerance : system_tolerance);
     return (goal){forward ? ERROR_FORWARD : ERROR_BACKWARD, tolerance, tolerance,
-                  steps_allowed(solver)};
+                  steps_allowed(method)};
 }
 
 /* y = a x + b y */
 static vesta_status combine(const progress *self, double a, const double *x, double b, double *y)
 {
-    backend *device = self->solver->device;
-    return device->vectors->combine(device, self->solver->matrix->columns, a, NULL, x, b, y);
+    backend *device = self->method->device;
+    return device->vectors->combine(device, self->method->matrix->columns, a, NULL, x, b, y);
 }
 
 static vesta_status dot(const progress *self, const double *x, const double *y, double *result)
 {
-    const vesta_matrix *matrix = self->solver->matrix;
+    const vesta_matrix *matrix = self->method->matrix;
     return context_reduce(matrix->context, REDUCE_DOT, matrix->columns, x, y, 1, result);
 }
 
@@ -172,22 +110,22 @@ static vesta_status dot(const progress *self, const double *x, const double *y, 
 static vesta_status move(const progress *self, const double_double *x, double a, const double *step,
                          double_double *y)
 {
-    backend *device = self->solver->device;
-    return device->double_double->add(device, self->solver->matrix->columns, x, a, step, y);
+    backend *device = self->method->device;
+    return device->double_double->add(device, self->method->matrix->columns, x, a, step, y);
 }
 
 /* Scaling the residual to about 1 keeps it in FP32's range, and every product below in FP64's. */
 static vesta_status solve_for_step(progress *self)
 {
-    vesta_solver *solver = self->solver;
+    linear_method *method = self->method;
     double *step = self->vectors.step;
     self->unit = ldexp(1, ilogb(fmax(self->residual_size, DBL_MIN)));
-    if (self->steps == 0 && self->side.b && solver_prefers_residuals(solver)) {
-        VESTA_TRY(solver_apply_factor(solver, self->side.b, step));
+    if (self->steps == 0 && self->side.b && method_prefers_residuals(method)) {
+        VESTA_TRY(method_apply_factor(method, self->side.b, step));
         return combine(self, ldexp(1 / self->unit, self->side.exponent), step, 0, step);
     }
     VESTA_TRY(combine(self, 1 / self->unit, self->vectors.residual, 0, step));
-    return solver_apply_factor(solver, NULL, step);
+    return method_apply_factor(method, NULL, step);
 }
 
 /* The error is not finite if anything overflowed, or an iterative method gave up. */
@@ -198,8 +136,8 @@ static vesta_status try_step(progress *self, double *error)
     VESTA_TRY(solve_for_step(self));
     VESTA_TRY(
         move(self, self->steps > 0 ? vectors->x : NULL, self->unit, vectors->step, vectors->trial));
-    VESTA_TRY(residual_compute(&self->solver->refinement->residuals, self->side, vectors->trial,
-                               vectors->step, vectors->trial_residual, largest));
+    VESTA_TRY(residual_compute(self->residuals, self->side, vectors->trial, vectors->step,
+                               vectors->trial_residual, largest));
     const double size = largest[MEASURE_SOLUTION];
     self->fall = largest[MEASURE_RESIDUAL] / self->residual_size;
     self->residual_size = largest[MEASURE_RESIDUAL];
@@ -209,7 +147,7 @@ static vesta_status try_step(progress *self, double *error)
                              [ERROR_FORWARD] = self->unit * largest[MEASURE_STEP] / size,
                              [ERROR_RESIDUAL] = self->residual_size / self->side_size};
     *error = errors[self->goal.measure];
-    if (!isfinite(size) || !isfinite(self->residual_size) || self->solver->unconverged)
+    if (!isfinite(size) || !isfinite(self->residual_size) || self->method->unconverged)
         *error = HUGE_VAL;
     self->errors[self->steps] =
         self->steps > 0 ? fmin(*error, self->errors[self->steps - 1]) : *error;
@@ -310,21 +248,21 @@ static vesta_status iterate(progress *self, bool *reached)
 }
 
 /* No precision helps with a right-hand side that is not finite. */
-static vesta_status check_side(const vesta_solver *solver, right_side side)
+static vesta_status check_side(const linear_method *method, right_side side)
 {
-    const vesta_matrix *matrix = solver->matrix;
+    const vesta_matrix *matrix = method->matrix;
     bool finite = false;
     VESTA_TRY(context_all_finite(matrix->context, side.b ? matrix->rows : matrix->columns,
                                  side.b ? side.b : side.g, &finite));
-    return finite ? VESTA_OK : solver_fail_not_finite();
+    return finite ? VESTA_OK : method_fail_not_finite();
 }
 
 /* Takes the residual of x = 0. Its size is infinite if the diagonal is. */
 static vesta_status measure_side(progress *self)
 {
     double largest[MEASURES];
-    VESTA_TRY(residual_compute(&self->solver->refinement->residuals, self->side, NULL, NULL,
-                               self->vectors.residual, largest));
+    VESTA_TRY(
+        residual_compute(self->residuals, self->side, NULL, NULL, self->vectors.residual, largest));
     self->side_size = isfinite(largest[MEASURE_SOLUTION]) ? largest[MEASURE_RESIDUAL] : HUGE_VAL;
     self->residual_size = self->side_size;
     return VESTA_OK;
@@ -333,7 +271,7 @@ static vesta_status measure_side(progress *self)
 /* A residual that underflows would pass for convergence, so a tiny side is scaled up to about 1. */
 static vesta_status start(progress *self)
 {
-    const vesta_matrix *matrix = self->solver->matrix;
+    const vesta_matrix *matrix = self->method->matrix;
     VESTA_TRY(measure_side(self));
     double size = self->side_size;
     if (size >= least_safe_residual)
@@ -349,64 +287,56 @@ static vesta_status start(progress *self)
 
 static vesta_status store_solution(const progress *self, double *x)
 {
-    backend *device = self->solver->device;
-    VESTA_TRY(device->double_double->round(device, self->solver->matrix->columns,
+    backend *device = self->method->device;
+    VESTA_TRY(device->double_double->round(device, self->method->matrix->columns,
                                            self->vectors.trial, x));
     return self->side.exponent ? combine(self, ldexp(1, -self->side.exponent), x, 0, x) : VESTA_OK;
 }
 
-vesta_status refinement_solve(vesta_solver *solver, right_side side, double tolerance, double *x,
-                              bool *reached)
+vesta_status refinement_solve(refinement *self, refinement_target target, right_side side,
+                              double *x, refinement_outcome *outcome)
 {
-    backend *device = solver->device;
-    const int64_t columns = solver->matrix->columns;
-    refinement *own = solver->refinement;
-    progress self = {.solver = solver,
-                     .vectors = own->vectors,
-                     .side = side,
-                     .goal = goal_for(solver, tolerance),
-                     .stretch = 1};
-    VESTA_TRY(start(&self));
-    *reached = self.side_size == 0;
-    if (*reached)
-        return device->vectors->fill(device, columns, 0, x);
-    vesta_solver_report *report = &solver->report;
-    if (!isfinite(self.side_size)) {
-        VESTA_TRY(check_side(solver, side));
+    linear_method *method = self->method;
+    progress run = {method, &self->residuals,         self->vectors,
+                    side,   goal_for(method, target), .stretch = 1};
+    VESTA_TRY(start(&run));
+    *outcome = (refinement_outcome){.reached = run.side_size == 0};
+    if (outcome->reached)
+        return method->device->vectors->fill(method->device, method->matrix->columns, 0, x);
+    if (!isfinite(run.side_size)) {
+        VESTA_TRY(check_side(method, side));
         /* J'J is out of FP64's range. QR does without it, and so gives what DOUBLE promises. */
-        *reached = solver_prefers_residuals(solver) && report->precision == VESTA_PRECISION_DOUBLE;
-        report->backward_error = NAN;
-        return *reached ? solver_apply_factor(solver, side.b, x) : VESTA_OK;
+        outcome->reached = method_prefers_residuals(method) && !target.extra &&
+                           method->precision == VESTA_PRECISION_DOUBLE;
+        outcome->backward_error = NAN;
+        return outcome->reached ? method_apply_factor(method, side.b, x) : VESTA_OK;
     }
-
-    VESTA_TRY(iterate(&self, reached));
-    own->steps_taken += self.steps;
-    report->refinement_steps = (int32_t)larger(report->refinement_steps, self.steps);
-    report->backward_error = fmax(report->backward_error, self.backward_error);
-    return *reached ? store_solution(&self, x) : VESTA_OK;
+    VESTA_TRY(iterate(&run, &outcome->reached));
+    outcome->steps = run.steps;
+    outcome->backward_error = run.backward_error;
+    return outcome->reached ? store_solution(&run, x) : VESTA_OK;
 }
 
 /*
  * No step changes the residual along a null vector v, so it stays as large as the probe's share of
  * v, which is about 1. Of that, some entry has at least 1 / sqrt(columns).
  */
-vesta_status refinement_solves_probe(vesta_solver *solver, bool *reached)
+vesta_status refinement_solves_probe(refinement *self, bool extra, bool *reached)
 {
-    backend *device = solver->device;
-    const int64_t columns = solver->matrix->columns;
-    const refinement *own = solver->refinement;
-    const damped_diagonal terms = {own->residuals.diagonal, solver->given_shift,
-                                   solver->free_columns};
+    linear_method *method = self->method;
+    backend *device = method->device;
+    const int64_t columns = method->matrix->columns;
+    const damped_diagonal terms = {self->residuals.diagonal, method->shift, method->free_columns};
     const double chance = fmin(largest_probe_chance, probe_chance_per_column * (double)columns);
     const double tolerance = chance / sqrt((double)columns);
-    progress self = {.solver = solver,
-                     .vectors = own->vectors,
-                     .side = {.g = solver->given},
-                     .goal = {ERROR_RESIDUAL, tolerance, tolerance, steps_allowed(solver)},
-                     .stretch = 1};
-    if (solver->report.precision == VESTA_PRECISION_EXTRA)
-        self.goal = goal_for(solver, 0);
-    VESTA_TRY(device->vectors->draw_probe(device, columns, terms, NULL, 0, solver->given));
-    VESTA_TRY(measure_side(&self));
-    return iterate(&self, reached);
+    const goal small_residual = {ERROR_RESIDUAL, tolerance, tolerance, steps_allowed(method)};
+    progress run = {method,
+                    &self->residuals,
+                    self->vectors,
+                    {.g = method->given},
+                    extra ? goal_for(method, (refinement_target){.extra = true}) : small_residual,
+                    .stretch = 1};
+    VESTA_TRY(device->vectors->draw_probe(device, columns, terms, NULL, 0, method->given));
+    VESTA_TRY(measure_side(&run));
+    return iterate(&run, reached);
 }

@@ -14,43 +14,51 @@ typedef struct refinement_vectors {
 } refinement_vectors;
 
 typedef struct refinement {
+    linear_method *method;
+    arena host, structure, numeric;
+    bool analyzed, reserved;
     residual_workspace residuals;
     refinement_vectors vectors;
-    int64_t fallback_growth; /* The bytes that an FP64 factor takes beyond the FP32 one. */
-    /* Since the last factorization, and how many would have paid for an FP64 one. */
-    double steps_taken, affordable_steps;
 } refinement;
+
+/* Without `extra`, a MIXED method is refined to the accuracy of DOUBLE, or to `tolerance`. */
+typedef struct refinement_target {
+    bool extra;
+    bool digits; /* Six correct digits at least, which the normal equations alone do not give. */
+    double tolerance;
+} refinement_target;
+
+typedef struct refinement_outcome {
+    bool reached;
+    int steps;
+    double backward_error;
+} refinement_outcome;
 
 /* The device memory that refinement takes, erring on the high side. */
 double refinement_most_bytes(const vesta_matrix *matrix);
 
-/* Gives the solver a `refinement`, unless it has one. */
-VESTA_NODISCARD vesta_status refinement_analyze(vesta_solver *solver);
+/* A blank one holds nothing. refinement_release() makes it blank again. */
+refinement refinement_blank(linear_method *method);
+void refinement_release(refinement *self);
 
-/* Takes from an arena, which may only be counting. */
-VESTA_NODISCARD vesta_status refinement_reserve(refinement *self, arena *device);
+/* Builds what depends on the structure alone. Until then the next three do nothing. */
+VESTA_NODISCARD vesta_status refinement_analyze(refinement *self);
+VESTA_NODISCARD vesta_status refinement_reserve(refinement *self);
+VESTA_NODISCARD vesta_status refinement_count_storage(refinement *self, arena *counter);
+void refinement_release_storage(refinement *self);
 
-/*
- * Gets ready for the matrix's current values, once the solver's storage is reserved. Allocates if
- * the analysis did not expect to refine.
- */
-VESTA_NODISCARD vesta_status refinement_prepare(vesta_solver *solver);
+/* Gets ready for the matrix's current values. Analyzes and reserves, if that has not been done. */
+VESTA_NODISCARD vesta_status refinement_prepare(refinement *self);
 
-/* Whether refining this many more solutions is likely to cost less than factoring in FP64. */
-bool refinement_can_afford(const refinement *self, int64_t count);
-
-/*
- * Solves to the accuracy that the solver's precision promises, or for MIXED to `tolerance` if that
- * is larger. Writes x, which may be the side's g, only if that is `reached`. Raises the report's
- * steps and error to this solve's. Waits.
- */
-VESTA_NODISCARD vesta_status refinement_solve(vesta_solver *solver, right_side side,
-                                              double tolerance, double *x, bool *reached);
+/* Waits. Writes x, which may be the side's g, only if the target is reached. */
+VESTA_NODISCARD vesta_status refinement_solve(refinement *self, refinement_target target,
+                                              right_side side, double *x,
+                                              refinement_outcome *outcome);
 
 /*
  * Whether refinement solves for a random right-hand side, which it cannot if the matrix is
- * singular. Waits, and overwrites the solver's right-hand sides.
+ * singular. Waits, and overwrites the method's right-hand sides.
  */
-VESTA_NODISCARD vesta_status refinement_solves_probe(vesta_solver *solver, bool *reached);
+VESTA_NODISCARD vesta_status refinement_solves_probe(refinement *self, bool extra, bool *reached);
 
 #endif

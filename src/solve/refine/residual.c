@@ -2,21 +2,21 @@
 
 #include "base/sizes.h"
 
-vesta_status residual_analyze(residual_workspace *self, const vesta_solver *solver, arena *host,
+vesta_status residual_analyze(residual_workspace *self, const linear_method *method, arena *host,
                               arena *device)
 {
-    vesta_matrix *matrix = solver->matrix;
-    self->solver = solver;
+    vesta_matrix *matrix = method->matrix;
+    self->method = method;
     if (matrix->symmetry == VESTA_GENERAL)
         VESTA_TRY(matrix_index_columns(matrix));
-    return solver->device->double_double->plan(
-        solver->device, matrix->is_dense ? &matrix->dense : NULL,
+    return method->device->double_double->plan(
+        method->device, matrix->is_dense ? &matrix->dense : NULL,
         matrix->is_dense ? NULL : &matrix->blocks, host, device, &self->plan);
 }
 
 vesta_status residual_reserve(residual_workspace *self, arena *device)
 {
-    const vesta_matrix *matrix = self->solver->matrix;
+    const vesta_matrix *matrix = self->method->matrix;
     if (matrix->symmetry == VESTA_GENERAL)
         VESTA_TRY(ARENA_ARRAY(device, self->misfit, matrix->rows));
     VESTA_TRY(ARENA_ARRAY(device, self->sum, matrix->columns));
@@ -26,15 +26,15 @@ vesta_status residual_reserve(residual_workspace *self, arena *device)
 
 vesta_status residual_read_values(const residual_workspace *self)
 {
-    return matrix_diagonal(self->solver->matrix, self->diagonal);
+    return matrix_diagonal(self->method->matrix, self->diagonal);
 }
 
 /* sum = g - H x */
 static vesta_status subtract_product(const residual_workspace *self, right_side side,
                                      const double_double *x)
 {
-    const vesta_matrix *matrix = self->solver->matrix;
-    backend *device = self->solver->device;
+    const vesta_matrix *matrix = self->method->matrix;
+    backend *device = self->method->device;
     const double_double_operations *operations = device->double_double;
     const bool general = matrix->symmetry == VESTA_GENERAL;
     const double scale = ldexp(1, side.exponent);
@@ -53,17 +53,17 @@ static vesta_status subtract_product(const residual_workspace *self, right_side 
 vesta_status residual_queue(const residual_workspace *self, right_side side, const double *shift,
                             const double_double *x, const double *step, double *residual)
 {
-    const vesta_solver *solver = self->solver;
-    backend *device = solver->device;
+    const linear_method *method = self->method;
+    backend *device = method->device;
     residual_terms terms = {.sum = self->sum,
                             .x = x,
                             .step = step,
                             .diagonal = self->diagonal,
                             .shift = shift,
-                            .sources = solver->free_columns};
+                            .sources = method->free_columns};
     terms.residual = residual;
     VESTA_TRY(subtract_product(self, side, x));
-    return device->double_double->finish_residual(device, solver->matrix->columns, terms,
+    return device->double_double->finish_residual(device, method->matrix->columns, terms,
                                                   self->largest);
 }
 
@@ -71,7 +71,7 @@ vesta_status residual_compute(const residual_workspace *self, right_side side,
                               const double_double *x, const double *step, double *residual,
                               double *largest)
 {
-    backend *device = self->solver->device;
-    VESTA_TRY(residual_queue(self, side, self->solver->given_shift, x, step, residual));
+    backend *device = self->method->device;
+    VESTA_TRY(residual_queue(self, side, self->method->shift, x, step, residual));
     return device->runtime->fetch(device, largest, self->largest, bytes_of_doubles(MEASURES));
 }

@@ -10,7 +10,7 @@
 #define VESTA_SOLVE_REFINE_RESIDUAL_H
 
 #include "backend/double_double.h"
-#include "solve/solver.h"
+#include "solve/method/method.h"
 
 /* In device memory. At most one is set: g = J'b, or g itself. With neither, g is zero. */
 typedef struct right_side {
@@ -19,7 +19,7 @@ typedef struct right_side {
 } right_side;
 
 typedef struct residual_workspace {
-    const vesta_solver *solver;
+    const linear_method *method;
     double_double_plan *plan;
     double_double *misfit; /* [rows] */
     double_double *sum;    /* [columns] */
@@ -28,7 +28,7 @@ typedef struct residual_workspace {
 } residual_workspace;
 
 /* Builds what depends on the structure alone. The arenas outlive the workspace. */
-VESTA_NODISCARD vesta_status residual_analyze(residual_workspace *self, const vesta_solver *solver,
+VESTA_NODISCARD vesta_status residual_analyze(residual_workspace *self, const linear_method *method,
                                               arena *host, arena *device);
 
 /* Takes from an arena, which may only be counting. */
@@ -38,7 +38,7 @@ VESTA_NODISCARD vesta_status residual_reserve(residual_workspace *self, arena *d
 VESTA_NODISCARD vesta_status residual_read_values(const residual_workspace *self);
 
 /*
- * Writes the rounded residual of x under the solver's damping, and waits for `largest` [MEASURES]
+ * Writes the rounded residual of x under the method's shift, and waits for `largest` [MEASURES]
  * in host memory. `x` and `step` are as in residual_terms.
  */
 VESTA_NODISCARD vesta_status residual_compute(const residual_workspace *self, right_side side,

@@ -13,7 +13,6 @@
 
 #include "base/sizes.h"
 #include "solve/refine/power_iteration.h"
-#include "solve/refine/refinement.h"
 
 #include <float.h>
 #include <string.h>
@@ -61,78 +60,79 @@ static int64_t count_longest_sum(const block_pattern *pattern, int64_t *terms)
     return longest;
 }
 
-vesta_status singularity_analyze(vesta_solver *solver)
+vesta_status singularity_analyze(singularity_check *self)
 {
-    const vesta_matrix *matrix = solver->matrix;
+    const vesta_matrix *matrix = self->method->matrix;
     if (matrix->is_dense)
-        solver->longest_sum = matrix->rows;
-    if (solver->longest_sum > 0 || matrix->is_dense)
+        self->longest_sum = matrix->rows;
+    if (self->longest_sum > 0 || matrix->is_dense)
         return VESTA_OK;
     arena scratch = {0};
     int64_t *terms = NULL;
     VESTA_TRY(ARENA_ARRAY(&scratch, terms, matrix->pattern.column_blocks));
-    solver->longest_sum = larger(count_longest_sum(&matrix->pattern, terms), 1);
+    self->longest_sum = larger(count_longest_sum(&matrix->pattern, terms), 1);
     arena_release(&scratch);
     return VESTA_OK;
 }
 
 /* The sums that form the matrix are in FP64 even for an FP32 factor. */
-static double rounding_of(const vesta_solver *solver)
+static double rounding_of(const singularity_check *self)
 {
-    const bool single = solver->report.precision == VESTA_PRECISION_SINGLE;
+    const bool single = self->method->precision == VESTA_PRECISION_SINGLE;
     return base_roundings * (single ? FLT_EPSILON : DBL_EPSILON) +
-           roundings_per_term * DBL_EPSILON * (double)solver->longest_sum;
+           roundings_per_term * DBL_EPSILON * (double)self->longest_sum;
 }
 
-vesta_status singularity_is_possible(vesta_solver *solver, bool *possible)
+vesta_status singularity_is_possible(singularity_check *self, bool *possible)
 {
-    const double bound = solver->condition_bound;
-    *possible = solver->family->inverse_form && solving_columns(solver) > 0 &&
-                (bound > surely_safe_bound || solver->report.precision == VESTA_PRECISION_SINGLE);
+    const linear_method *method = self->method;
+    const double bound = method->condition_bound;
+    *possible = method_is_cholesky(method) && solving_columns(method) > 0 &&
+                (bound > surely_safe_bound || method->precision == VESTA_PRECISION_SINGLE);
     if (!*possible)
         return VESTA_OK;
-    VESTA_TRY(singularity_analyze(solver));
-    *possible = bound * safe_damping * rounding_of(solver) > 1;
+    VESTA_TRY(singularity_analyze(self));
+    *possible = bound * safe_damping * rounding_of(self) > 1;
     return VESTA_OK;
 }
 
-static vesta_status draw_probe(vesta_solver *solver, int seed)
+static vesta_status draw_probe(linear_method *method, int seed)
 {
-    backend *device = solver->device;
-    const damped_diagonal terms = {solver->given, solver->given_shift, NULL};
-    VESTA_TRY(matrix_diagonal(solver->matrix, solver->given));
-    return device->vectors->draw_probe(device, solving_columns(solver), terms, solver->to_solving,
-                                       seed, solver->ordered);
+    backend *device = method->device;
+    const damped_diagonal terms = {method->given, method->shift, NULL};
+    VESTA_TRY(matrix_diagonal(method->matrix, method->given));
+    return device->vectors->draw_probe(device, solving_columns(method), terms, method->to_solving,
+                                       seed, method->ordered);
 }
 
-vesta_status singularity_send_probe_along(vesta_solver *solver)
+vesta_status singularity_send_probe_along(linear_method *method)
 {
-    solver->probe_goes_along = solver->family->inverse_form && isinf(solver->condition_bound) &&
-                               solver->report.precision != VESTA_PRECISION_MIXED &&
-                               solver->report.precision != VESTA_PRECISION_SINGLE;
-    return solver->probe_goes_along ? draw_probe(solver, 1) : VESTA_OK;
+    method->probe_goes_along = method_is_cholesky(method) && isinf(method->condition_bound) &&
+                               method->precision == VESTA_PRECISION_DOUBLE;
+    return method->probe_goes_along ? draw_probe(method, 1) : VESTA_OK;
 }
 
 /* Stores q for the probe with this seed. */
-static vesta_status probe(vesta_solver *solver, int seed, double *form)
+static vesta_status probe(linear_method *method, int seed, double *form)
 {
-    *form = solver->first_form;
-    if (seed == 1 && solver->probe_goes_along)
+    *form = method->first_form;
+    if (seed == 1 && method->probe_goes_along)
         return VESTA_OK;
-    VESTA_TRY(draw_probe(solver, seed));
-    return solver->family->inverse_form(solver, solver->ordered, form);
+    VESTA_TRY(draw_probe(method, seed));
+    return method->family->inverse_form(method, method->ordered, form);
 }
 
-static vesta_status passes_probes(vesta_solver *solver, bool *passes)
+static vesta_status passes_probes(const singularity_check *self, bool *passes)
 {
+    linear_method *method = self->method;
     const double limit =
-        fmin(largest_chance, chance_per_root_column * sqrt((double)solving_columns(solver)));
+        fmin(largest_chance, chance_per_root_column * sqrt((double)solving_columns(method)));
     double worst = 0;
     *passes = false;
     for (int count = 1; count <= MOST_PROBES && !*passes; count++) {
         double form = 0;
-        VESTA_TRY(probe(solver, count, &form));
-        worst = fmax(worst, isnan(form) ? HUGE_VAL : sqrt(form * rounding_of(solver)));
+        VESTA_TRY(probe(method, count, &form));
+        worst = fmax(worst, isnan(form) ? HUGE_VAL : sqrt(form * rounding_of(self)));
         if (pow(worst, MOST_PROBES) > limit)
             break;
         *passes = pow(worst, count) <= limit;
@@ -143,9 +143,9 @@ static vesta_status passes_probes(vesta_solver *solver, bool *passes)
 /* vector -= inverse(M) H vector, for the factor's M: the error of solving for that vector. */
 static vesta_status keep_error(const power_iteration *self)
 {
-    backend *device = self->solver->device;
-    const int64_t columns = self->solver->matrix->columns;
-    double *before = self->solver->refinement->vectors.step;
+    backend *device = self->method->device;
+    const int64_t columns = self->method->matrix->columns;
+    double *before = self->spare;
     VESTA_TRY(backend_copy(device, before, self->vector, bytes_of_doubles(columns)));
     VESTA_TRY(power_multiply(self));
     VESTA_TRY(power_divide(self));
@@ -168,7 +168,7 @@ static vesta_status iterate(const power_iteration *weakest, const power_iteratio
         return VESTA_OK;
     VESTA_TRY(power_iterate(weakest, power_divide, INVERSE_STEPS, &inverse_norm));
     /* With a unit diagonal, the norm is at most the order. */
-    if (inverse_norm * (double)solving_columns(weakest->solver) < singular_condition)
+    if (inverse_norm * (double)solving_columns(weakest->method) < singular_condition)
         return VESTA_OK;
     VESTA_TRY(power_iterate(strongest, power_multiply, POWER_STEPS, &norm));
     *singular = !(norm * inverse_norm < singular_condition);
@@ -176,14 +176,14 @@ static vesta_status iterate(const power_iteration *weakest, const power_iteratio
 }
 
 /* The column that weighs most in a null vector is the one that the others explain best. */
-static vesta_status find_heaviest(const vesta_solver *solver, const double *null_vector,
+static vesta_status find_heaviest(const linear_method *method, const double *null_vector,
                                   int64_t *column)
 {
-    const int64_t columns = solver->matrix->columns;
+    const int64_t columns = method->matrix->columns;
     arena scratch = {0};
     double *entries = NULL;
     VESTA_TRY(ARENA_ARRAY(&scratch, entries, columns));
-    const vesta_status status = solver->device->runtime->fetch(solver->device, entries, null_vector,
+    const vesta_status status = method->device->runtime->fetch(method->device, entries, null_vector,
                                                                bytes_of_doubles(columns));
     double heaviest = 0;
     for (int64_t j = 0; status == VESTA_OK && j < columns; j++) {
@@ -197,27 +197,31 @@ static vesta_status find_heaviest(const vesta_solver *solver, const double *null
     return status;
 }
 
-vesta_status singularity_find(vesta_solver *solver, int64_t *column)
+vesta_status singularity_find(const singularity_check *self, refinement *workspace, int64_t *column)
 {
+    linear_method *method = self->method;
     /* In FP32 the rounding is too near the true eigenvalues for q to tell them apart. */
-    const bool single = solver->report.precision == VESTA_PRECISION_SINGLE;
+    const bool single = method->precision == VESTA_PRECISION_SINGLE;
     bool passes = false;
     bool singular = false;
     *column = -1;
     if (!single)
-        VESTA_TRY(passes_probes(solver, &passes));
+        VESTA_TRY(passes_probes(self, &passes));
     if (!passes)
-        VESTA_TRY(refinement_prepare(solver));
+        VESTA_TRY(refinement_prepare(workspace));
     if (single)
-        VESTA_TRY(refinement_solves_probe(solver, &passes));
+        VESTA_TRY(refinement_solves_probe(workspace, false, &passes));
     if (passes)
         return VESTA_OK;
 
-    const refinement *own = solver->refinement;
-    const power_iteration weakest = {solver, &own->residuals, true, own->vectors.direction,
-                                     own->vectors.x};
-    const power_iteration strongest = {solver, &own->residuals, true, own->vectors.image,
-                                       own->vectors.x};
+    const power_iteration weakest = {method,
+                                     &workspace->residuals,
+                                     true,
+                                     workspace->vectors.direction,
+                                     workspace->vectors.x,
+                                     workspace->vectors.step};
+    const power_iteration strongest = {
+        method, &workspace->residuals, true, workspace->vectors.image, workspace->vectors.x, NULL};
     VESTA_TRY(iterate(&weakest, &strongest, &singular));
-    return singular || single ? find_heaviest(solver, weakest.vector, column) : VESTA_OK;
+    return singular || single ? find_heaviest(method, weakest.vector, column) : VESTA_OK;
 }

@@ -166,16 +166,12 @@ Test(digits, are_kept_under_a_slight_damping)
         *table_at(stacked, 26 + j, j) = 1e-5;
     double *b = wave(29);
     b[26] = b[27] = b[28] = 0;
-    for (int declared = 0; declared < 2; declared++) {
-        vesta_solver_options options = solver_options(VESTA_METHOD_AUTO, VESTA_PRECISION_AUTO);
-        options.damped = declared;
-        fixture opened = fixture_open(context, table_sample(powers), FORM_DENSE_ROWS, options);
-        DECLARE(vesta_damping, damping);
-        damping.beta = 1e-10;
-        CHECK_OK(vesta_solver_factor(opened.solver, &damping));
-        check_digits(3, fixture_solve(&opened, b), svd_solve_at_full_rank(stacked, b).x);
-        fixture_close(&opened);
-    }
+    fixture opened = open_auto(context, powers, FORM_DENSE_ROWS, VESTA_PRECISION_AUTO);
+    DECLARE(vesta_damping, damping);
+    damping.beta = 1e-10;
+    CHECK_OK(vesta_solver_factor(opened.solver, &damping));
+    check_digits(3, fixture_solve(&opened, b), svd_solve_at_full_rank(stacked, b).x);
+    fixture_close(&opened);
     finish_context(context);
 }
 

@@ -1,6 +1,6 @@
 /* Settling the precision, once the factor's size is known. */
 #include "base/sizes.h"
-#include "solve/refine/refinement.h"
+#include "solve/choice/choice.h"
 
 /* What one multiprocessor does in a second, within a factor of two on every supported card. */
 static const double single_flop_rate = 3.8e11;
@@ -12,26 +12,25 @@ static const double least_gain = 16;     /* Steps that an FP64 factorization mus
 static const double usable_memory = 0.9;
 
 /* How many refinement steps take as long as a factorization in FP64. */
-static double steps_per_factorization(const vesta_solver *self)
+static double steps_per_factorization(const linear_method *self)
 {
     const vesta_device_properties *card = &self->device->properties;
     const vesta_matrix *matrix = self->matrix;
     const bool half_stored = matrix->is_dense && matrix->symmetry != VESTA_GENERAL;
     const double terms = (half_stored ? 1 : 2) * (double)matrix->value_count;
-    const double bytes =
-        2 * sizeof(float) * (double)self->report.factor_nonzeros + sizeof(double) * terms;
+    const double bytes = 2 * sizeof(float) * (double)self->factor_nonzeros + sizeof(double) * terms;
     const double flop_rate =
         card->multiprocessors * single_flop_rate / (double)card->single_to_double_ratio;
     const double step_seconds = step_latency + bytes / (card->multiprocessors * byte_rate) +
                                 flops_per_term * terms / flop_rate;
-    return self->report.factor_flops / flop_rate / step_seconds;
+    return self->factor_flops / flop_rate / step_seconds;
 }
 
 /*
  * The normal equations square the condition number, which makes a fallback likely. That risk is
  * worth taking only where FP32 is many times faster.
  */
-static bool mixed_pays(const vesta_solver *self)
+static bool mixed_pays(const linear_method *self)
 {
     return self->device->properties.backend == VESTA_BACKEND_CUDA &&
            (self->matrix->symmetry != VESTA_GENERAL || has_slow_doubles(self->device)) &&
@@ -39,7 +38,7 @@ static bool mixed_pays(const vesta_solver *self)
 }
 
 /* Errs on the safe side, since FP64 alone may still fit. */
-static bool fits_in_memory(const vesta_solver *self, int64_t factor_bytes)
+static bool fits_in_memory(const linear_method *self, int64_t factor_bytes)
 {
     const vesta_matrix *matrix = self->matrix;
     const memory_ledger *ledger = &self->device->memory;
@@ -51,7 +50,7 @@ static bool fits_in_memory(const vesta_solver *self, int64_t factor_bytes)
            usable_memory * (double)(limit - ledger->bytes);
 }
 
-static vesta_status count_factor_bytes(vesta_solver *self, int64_t *bytes)
+static vesta_status count_factor_bytes(linear_method *self, int64_t *bytes)
 {
     arena counted = {.ledger = &self->device->memory, .counts_only = true};
     VESTA_TRY(self->family->reserve(self, &counted));
@@ -59,44 +58,38 @@ static vesta_status count_factor_bytes(vesta_solver *self, int64_t *bytes)
     return VESTA_OK;
 }
 
-static vesta_status add_refinement(vesta_solver *self, vesta_precision precision)
+/* A dense FP32 factor is rounded from an FP64 matrix, so the two take more memory than one. */
+static vesta_status use_mixed(refiner *chosen, bool asked)
 {
-    self->report.precision = precision;
-    return refinement_analyze(self);
-}
-
-/* A dense FP32 factor is rounded from an FP64 matrix, so the two take more room than one. */
-static vesta_status use_mixed(vesta_solver *self, bool asked)
-{
+    linear_method *method = chosen->method;
     int64_t double_bytes = 0;
     int64_t single_bytes = 0;
-    VESTA_TRY(count_factor_bytes(self, &double_bytes));
-    const vesta_status status = self->family->set_precision
-                                    ? self->family->set_precision(self, VESTA_PRECISION_SINGLE)
-                                    : VESTA_UNSUPPORTED;
+    VESTA_TRY(count_factor_bytes(method, &double_bytes));
+    const vesta_status status = method_set_precision(method, VESTA_PRECISION_MIXED);
     if (status == VESTA_UNSUPPORTED) {
-        self->report.fallback = asked ? VESTA_FALLBACK_UNAVAILABLE : VESTA_FALLBACK_NONE;
+        chosen->fallback = asked ? VESTA_FALLBACK_UNAVAILABLE : VESTA_FALLBACK_NONE;
         return VESTA_OK;
     }
     VESTA_TRY(status);
-    VESTA_TRY(count_factor_bytes(self, &single_bytes));
-    if (!asked && !fits_in_memory(self, larger(single_bytes, double_bytes)))
-        return self->family->set_precision(self, VESTA_PRECISION_DOUBLE);
-    VESTA_TRY(add_refinement(self, VESTA_PRECISION_MIXED));
-    self->refinement->fallback_growth = larger(double_bytes - single_bytes, 0);
+    VESTA_TRY(count_factor_bytes(method, &single_bytes));
+    if (!asked && !fits_in_memory(method, larger(single_bytes, double_bytes)))
+        return method_set_precision(method, VESTA_PRECISION_DOUBLE);
+    chosen->fallback_growth = larger(double_bytes - single_bytes, 0);
     if (!asked)
-        self->refinement->affordable_steps = steps_per_factorization(self);
-    return VESTA_OK;
+        chosen->affordable_steps = steps_per_factorization(method);
+    return refinement_analyze(&chosen->refinement);
 }
 
-vesta_status solver_settle_precision(vesta_solver *self, vesta_precision asked)
+vesta_status choice_settle_precision(vesta_precision asked, refiner *chosen)
 {
-    if (asked == VESTA_PRECISION_MIXED || (asked == VESTA_PRECISION_AUTO && mixed_pays(self)))
-        return use_mixed(self, asked == VESTA_PRECISION_MIXED);
+    const linear_method *method = chosen->method;
+    if (asked == VESTA_PRECISION_MIXED || (asked == VESTA_PRECISION_AUTO && mixed_pays(method)))
+        return use_mixed(chosen, asked == VESTA_PRECISION_MIXED);
     if (asked != VESTA_PRECISION_EXTRA)
         return VESTA_OK;
-    if (!self->family->log_pivots)
+    if (!method_is_direct(method))
         return VESTA_FAIL(VESTA_UNSUPPORTED, "extra precision needs a factor, and %s has none",
-                          vesta_method_name(self->report.method));
-    return add_refinement(self, VESTA_PRECISION_EXTRA);
+                          vesta_method_name(method->kind));
+    chosen->extra = true;
+    return refinement_analyze(&chosen->refinement);
 }

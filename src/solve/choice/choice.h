@@ -1,0 +1,23 @@
+/* A choice turns a solver's options into a method and its refiner, and settles what is AUTO. */
+#ifndef VESTA_SOLVE_CHOICE_CHOICE_H
+#define VESTA_SOLVE_CHOICE_CHOICE_H
+
+#include "solve/refine/refiner.h"
+
+typedef struct method_choice {
+    arena host; /* Outlasts the methods that are tried, and holds the chosen one's partition. */
+    char reason[sizeof((vesta_solver_report *)0)->method_reason]; /* Empty unless AUTO chose. */
+} method_choice;
+
+/* Analyzes a blank refiner and its blank method. May stop part-way. */
+VESTA_NODISCARD vesta_status choice_make(method_choice *self, const vesta_solver_options *options,
+                                         refiner *chosen);
+
+/* The same for a method that the options name: families.c. */
+VESTA_NODISCARD vesta_status choice_analyze_named(const vesta_solver_options *options,
+                                                  bool keeps_digits, refiner *chosen);
+
+/* Takes a method that was analyzed for DOUBLE on to MIXED or EXTRA, if that is due: precision.c. */
+VESTA_NODISCARD vesta_status choice_settle_precision(vesta_precision asked, refiner *chosen);
+
+#endif

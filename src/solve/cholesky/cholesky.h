@@ -1,0 +1,18 @@
+#ifndef VESTA_SOLVE_CHOLESKY_CHOLESKY_H
+#define VESTA_SOLVE_CHOLESKY_CHOLESKY_H
+
+#include "solve/method/method.h"
+
+extern const method_family cholesky_family;
+
+/* What a method of that family holds. Each may be NULL. */
+typedef struct cholesky_parts {
+    const schur_complement *schur;
+    const factorization *factor;
+    const front_plan *plan; /* Only for a back end's sparse factor. */
+    bool is_reference;
+} cholesky_parts;
+
+cholesky_parts cholesky_parts_of(const linear_method *self);
+
+#endif

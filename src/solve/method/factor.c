@@ -1,0 +1,87 @@
+/* Damping and factoring, and explaining a failure. */
+#include "base/sizes.h"
+#include "solve/method/method.h"
+
+#include <math.h>
+
+vesta_status method_set_damping(linear_method *self, const vesta_damping *damping)
+{
+    self->shift = self->given_shift = NULL;
+    self->rank = self->failed_column = -1;
+    self->first_form = NAN;
+    self->unconverged = false;
+    if (!damping->vector && damping->alpha == 0 && damping->beta == 0)
+        return VESTA_OK;
+    const int64_t columns = self->matrix->columns;
+    double *shift = self->squared_damping;
+    damping_terms terms = {damping->vector, NULL, damping->alpha, damping->beta};
+    if (damping->vector && damping->memory == VESTA_MEMORY_HOST) {
+        VESTA_TRY(context_write(self->matrix->context, shift, damping->vector, VESTA_MEMORY_HOST,
+                                bytes_of_doubles(columns)));
+        terms.vector = shift;
+    }
+    if (damping->alpha != 0) {
+        VESTA_TRY(matrix_diagonal(self->matrix, self->given));
+        terms.diagonal = self->given;
+    }
+    self->shift = self->given_shift = shift;
+    return self->device->vectors->damping_shift(self->device, columns, terms, shift);
+}
+
+vesta_status method_replace_shift(linear_method *self, const double *shift)
+{
+    const int64_t columns = self->matrix->columns;
+    if (!self->other_shift)
+        VESTA_TRY(ARENA_ARRAY(&self->numeric, self->other_shift, columns));
+    self->shift = self->other_shift;
+    return backend_copy(self->device, self->other_shift, shift, bytes_of_doubles(columns));
+}
+
+/* Finite entries can have squares that are not. Overwrites `given`. */
+static vesta_status check_normal_diagonal(linear_method *self)
+{
+    double largest = 0;
+    VESTA_TRY(matrix_diagonal(self->matrix, self->given));
+    VESTA_TRY(context_reduce(self->matrix->context, REDUCE_ABSOLUTE_MAX, self->matrix->columns,
+                             self->given, NULL, 1, &largest));
+    if (isfinite(largest))
+        return VESTA_OK;
+    return VESTA_FAIL(VESTA_NOT_FINITE, "the normal equations overflow: the squared norm of a "
+                                        "column is infinite, so scale the matrix down");
+}
+
+vesta_status method_fail_at(linear_method *self, int64_t column, const char *detail)
+{
+    self->failed_column = column;
+    return VESTA_FAIL(VESTA_NOT_POSITIVE_DEFINITE,
+                      "%s not positive definite at column %" PRId64 ", in block %" PRId64 "%s",
+                      self->matrix->symmetry == VESTA_GENERAL ? "the normal equations are"
+                                                              : "the matrix is",
+                      column, matrix_block_of(self->matrix, column), detail);
+}
+
+/* Input that is not finite always spoils some pivot, so it is only looked for after a failure. */
+static vesta_status explain_failure(linear_method *self, int64_t solving_column)
+{
+    const int64_t column = method_column_of(self, solving_column);
+    const vesta_status otherwise = method_fail_at(self, column, "");
+    VESTA_TRY(matrix_check_finite(self->matrix));
+    double damping = 0;
+    if (self->shift)
+        VESTA_TRY(self->device->runtime->fetch(self->device, &damping, self->shift + column,
+                                               sizeof damping));
+    if (self->matrix->symmetry == VESTA_GENERAL)
+        VESTA_TRY(check_normal_diagonal(self));
+    if (!isfinite(damping))
+        return VESTA_FAIL(VESTA_NOT_FINITE,
+                          "the damping of column %" PRId64 " is NaN, or its square is infinite",
+                          column);
+    return otherwise;
+}
+
+vesta_status method_factor(linear_method *self)
+{
+    int64_t failed = self->rank = -1;
+    const vesta_status status = self->family->factor(self, self->shift, &failed);
+    return leaves_factor(status) && failed >= 0 ? explain_failure(self, failed) : status;
+}

@@ -1,0 +1,114 @@
+/* Right-hand sides on their way to the family, and solutions on their way back. */
+#include "base/sizes.h"
+#include "solve/method/method.h"
+
+/* Exact arithmetic needs an iteration for each column at most, but rounding delays convergence. */
+enum {
+    ITERATIONS_PER_COLUMN = 10,
+    SPARE_ITERATIONS = 100
+};
+
+bool method_takes_residuals(const linear_method *self, const vesta_solve_options *options)
+{
+    return self->matrix->symmetry == VESTA_GENERAL &&
+           options->right_side == VESTA_RIGHT_SIDE_RESIDUAL;
+}
+
+static vesta_status copy_columns(backend *device, int64_t length, int64_t count, double *to,
+                                 int64_t to_leading, const double *from, int64_t from_leading)
+{
+    const copy_shape shape = {bytes_of_doubles(length), count, bytes_of_doubles(to_leading),
+                              bytes_of_doubles(from_leading)};
+    return device->runtime->copy(device, to, from, shape);
+}
+
+vesta_status method_load_residual(linear_method *self, const double *b,
+                                  const vesta_solve_options *options, int64_t k,
+                                  const double **residual)
+{
+    const double *column = b ? b + k * options->b_leading : NULL;
+    const bool moves = options->b_memory == VESTA_MEMORY_HOST && self->residual;
+    *residual = moves ? self->residual : column;
+    return moves ? context_write(self->matrix->context, self->residual, column, VESTA_MEMORY_HOST,
+                                 bytes_of_doubles(self->matrix->rows))
+                 : VESTA_OK;
+}
+
+vesta_status method_load_sides(linear_method *self, const double *b,
+                               const vesta_solve_options *options)
+{
+    const vesta_matrix *matrix = self->matrix;
+    if (!method_takes_residuals(self, options))
+        return copy_columns(self->device, matrix->columns, options->count, self->given,
+                            matrix->columns, b, options->b_leading);
+    for (int64_t k = 0; k < options->count; k++) {
+        const double *residual = NULL;
+        VESTA_TRY(method_load_residual(self, b, options, k, &residual));
+        VESTA_TRY(matrix_multiply(matrix, true, 1, residual, 0, self->given + k * matrix->columns));
+    }
+    return VESTA_OK;
+}
+
+/* As method_apply_factor(), for as many vectors as there is room for. With b, for one. */
+static vesta_status apply_factor(linear_method *self, const double *b, vector_panel vectors)
+{
+    backend *device = self->device;
+    const vector_panel ordered = {self->to_solving ? self->ordered : vectors.values,
+                                  solving_columns(self), vectors.count};
+    if (!b && self->to_solving)
+        VESTA_TRY(
+            device->vectors->gather(device, ordered.leading, self->to_solving, vectors, ordered));
+    VESTA_TRY(b ? self->family->solve_residual(self, b, ordered.values)
+                : self->family->solve(self, ordered));
+    return self->from_solving ? device->vectors->gather(device, vectors.leading, self->from_solving,
+                                                        ordered, vectors)
+                              : VESTA_OK;
+}
+
+vesta_status method_apply_factor(linear_method *self, const double *b, double *x)
+{
+    return apply_factor(self, b, (vector_panel){x, self->matrix->columns, 1});
+}
+
+vesta_status method_solve(linear_method *self, const double *b, const vesta_solve_options *options)
+{
+    const int64_t columns = self->matrix->columns;
+    if (!method_takes_residuals(self, options) || !method_prefers_residuals(self) || !b) {
+        VESTA_TRY(method_load_sides(self, b, options));
+        return apply_factor(self, NULL, (vector_panel){self->given, columns, options->count});
+    }
+    for (int64_t k = 0; k < options->count; k++) {
+        const double *residual = NULL;
+        VESTA_TRY(method_load_residual(self, b, options, k, &residual));
+        VESTA_TRY(method_apply_factor(self, residual, self->given + k * columns));
+    }
+    return VESTA_OK;
+}
+
+vesta_status method_fail_not_finite(void)
+{
+    return VESTA_FAIL(VESTA_NOT_FINITE,
+                      "the right-hand side has NaN or an infinity, or the solution overflows");
+}
+
+vesta_status method_start_solve(linear_method *self, const vesta_solve_options *options)
+{
+    const int64_t usual =
+        SPARE_ITERATIONS + ITERATIONS_PER_COLUMN * (int64_t)self->partition.kept_columns;
+    self->rule = (stopping_rule){options->tolerance, options->forcing_tolerance,
+                                 options->max_iterations > 0 ? options->max_iterations : usual};
+    self->unconverged = false;
+    self->iterations = 0;
+    self->relative_residual = 0;
+    return method_hold_vectors(self, options->count);
+}
+
+vesta_status method_store_solutions(linear_method *self, double *x,
+                                    const vesta_solve_options *options, double *largest)
+{
+    const int64_t columns = self->matrix->columns;
+    VESTA_TRY(copy_columns(self->device, columns, options->count, x, options->x_leading,
+                           self->given, columns));
+    return context_reduce(self->matrix->context, REDUCE_ABSOLUTE_MAX, columns * options->count,
+                          self->given, NULL, 1, largest);
+}
