@@ -191,6 +191,17 @@ class Cases(unittest.TestCase):
         for matrix in self.each_form(j):
             factor = vesta.cholesky(matrix, normal=True, beta=0.1)
             self.check(factor.solve(self.array(b)), expected)
+            assert_allclose(factor.logdet(), np.linalg.slogdet(j.T @ j + 0.1 * np.eye(12))[1])
+
+    def test_normal_equations_keep_six_digits_by_default(self) -> None:
+        years = np.arange(1950.0, 2026)
+        j, b = np.vander(years, 4), np.sin((years - 2000) / 5)
+        expected: Any = np.polynomial.Polynomial.fit(years, b, 3).convert().coef[::-1]
+        for matrix in (self.array(j), self.sparse(j, "csr")):
+            x = vesta.cholesky(matrix, normal=True).solve(self.array(b))
+            assert_allclose(self.to_numpy(x), expected, rtol=1e-6)
+        named = vesta.cholesky(self.sparse(j, "csr"), normal=True, method="sparse-cholesky")
+        self.assertEqual(named.method, "sparse-cholesky")
 
     def test_qr_factors_every_form_again(self) -> None:
         j, b, d = jacobian(seed=2), sides(18, 2), np.linspace(1, 2, 12)
@@ -262,7 +273,7 @@ class Cases(unittest.TestCase):
     def test_auto_least_squares_goes_on_to_qr(self) -> None:
         j, b = jacobian(), sides(18)
         j[:, 4] = j[:, 9] + 1e-9 * sides(18)[::-1]
-        factor = vesta.cholesky(self.array(j), normal=True, method="auto")
+        factor = vesta.cholesky(self.array(j), normal=True)
         x = self.to_numpy(factor.solve(self.array(b)))
         assert_allclose(x, np.linalg.pinv(j) @ b, rtol=1e-4)
         self.assertEqual((factor.method, factor.rank), ("dense-qr", 12))

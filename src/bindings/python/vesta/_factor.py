@@ -251,7 +251,8 @@ def cholesky(
     Two triangles that differ by more than rounding are refused, unless `lower` says which to read.
 
     With `normal` the matrix is a Jacobian of any shape, and the factor solves least-squares
-    problems through the normal equations. `method` then may name a Schur method, or "auto".
+    problems through the normal equations. The default `method` is then "auto", which gives six
+    digits or an error; a Cholesky or Schur method that is named does not refine its solutions.
 
     Without `copy`, values on a device are used where they lie. Leave them unchanged until the next
     `refactor`, which reads them again.
@@ -259,6 +260,7 @@ def cholesky(
     triangle = None if lower is None else c.SYMMETRIC_LOWER if lower else c.SYMMETRIC_UPPER
     options = c.SolverOptions(precision=c.PRECISIONS.value(precision))
     symmetry = c.GENERAL if normal else triangle
+    method = method or ("auto" if normal else None)
     methods = (method, method) if method else ("dense-cholesky", "sparse-cholesky")
     factor = Factor(matrix, symmetry, methods, options, copy, context)
     factor._factor(damping, alpha, beta)
