@@ -118,6 +118,7 @@ static accuracy measure(const market_matrix *a, const market_matrix *b, const do
     wide worst = 0;
     wide squares = 0;
     wide excess = 0;
+    wide loss = 0;
     for (int64_t side = 0; side < b->columns; side++) {
         const double *column = b->values + side * a->rows;
         const norms b_norms = widen(a->rows, column, work.by_row);
@@ -127,6 +128,7 @@ static accuracy measure(const market_matrix *a, const market_matrix *b, const do
             work.by_row[i] = column[i] - work.by_row[i];
         const norms r = norms_of(a->rows, work.by_row);
         squares += r.euclidean * r.euclidean;
+        loss = fmaxl(loss, ratio(r.euclidean, b_norms.euclidean));
         if (a->symmetric) {
             worst = fmaxl(worst, ratio(r.largest, a_norm * x_norms.largest + b_norms.largest));
         } else {
@@ -140,7 +142,7 @@ static accuracy measure(const market_matrix *a, const market_matrix *b, const do
         }
         excess = fmaxl(excess, excess_of(a, column, rounding, work));
     }
-    return (accuracy){(double)worst, (double)sqrtl(squares), (double)excess};
+    return (accuracy){(double)worst, (double)sqrtl(squares), (double)excess, (double)loss};
 }
 
 vesta_status accuracy_measure(const market_matrix *a, const market_matrix *b, const double *x,

@@ -22,6 +22,7 @@ typedef struct accuracy {
      * diagonal.
      */
     double excess;
+    double loss; /* The worst |r| / |b|. */
 } accuracy;
 
 /* `b` is dense, and `x` has a column for each of its columns. `rounding` is an epsilon, for the

@@ -141,6 +141,60 @@ Test(solve, a_singular_matrix_is_noticed_even_if_its_pivots_are_positive)
     cr_expect(!strstr(run_json(0, "solve a").errors, "warning"));
 }
 
+enum {
+    MOST_POINTS = 70
+};
+
+/* The `power` of tridiag(-1, 2, -1), as a dense array. Its singular values have no gap. */
+static void write_differences(int size, int power)
+{
+    FILE *file = fopen("a", "w");
+    cr_assert(file);
+    (void)fprintf(file, "%%%%MatrixMarket matrix array real general\n%d %d\n", size, size);
+    for (int j = 1; j <= size; j++) {
+        long long column[MOST_POINTS + 2] = {0};
+        column[j] = 1;
+        for (int k = 0; k < power; k++)
+            for (long long i = 1, above = 0; i <= size; i++) {
+                const long long entry = column[i];
+                column[i] = 2 * entry - above - column[i + 1];
+                above = entry;
+            }
+        for (int i = 1; i <= size; i++)
+            (void)fprintf(file, "%lld\n", column[i]);
+    }
+    cr_assert(fclose(file) == 0);
+}
+
+Test(solve, a_regular_matrix_without_a_gap_is_solved_exactly_or_refused)
+{
+    enum {
+        SIZE = 53,
+        POWER = 5
+    };
+    double exact[SIZE];
+    for (int i = 0; i < SIZE; i++)
+        exact[i] = 1;
+    /* The inverse of tridiag(-1, 2, -1) is known, and positive, so nothing cancels. */
+    for (int k = 0; k < POWER; k++) {
+        long double next[SIZE] = {0};
+        for (int i = 1; i <= SIZE; i++)
+            for (int j = 1; j <= SIZE; j++)
+                next[i - 1] +=
+                    (long double)exact[j - 1] * (i < j ? i * (SIZE + 1 - j) : j * (SIZE + 1 - i));
+        for (int i = 0; i < SIZE; i++)
+            exact[i] = (double)(next[i] / (SIZE + 1));
+    }
+    write_differences(SIZE, POWER);
+    const outcome run = run_json(0, "solve a -o x");
+    cr_expect_str_eq(string_in(run.report, "precision"), "extra");
+    expect_solution(SIZE, 1, exact);
+
+    write_differences(MOST_POINTS, 7);
+    EXPECT_CONTAINS(run_json(1, "solve a").errors, "have no gap");
+    EXPECT_CONTAINS(run_json(0, "solve a --method dense-qr").errors, "the rank is");
+}
+
 Test(solve, mixed_precision_leaves_a_singular_matrix_to_double)
 {
     write_matrix("a", "array real symmetric|3 3|3|-2|-1|3|-1|2");
