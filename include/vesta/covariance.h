@@ -79,8 +79,8 @@ VESTA_API void vesta_covariance_destroy(vesta_covariance *covariance);
 /**
  * vesta_solver_factor(), except that undetermined blocks do not make it fail: just enough of their
  * columns are damped to hold the undetermined directions fixed. Nor does a problem that is well
- * posed but too ill-conditioned for FP64. That leaves a covariance to compute, though the solver
- * may have no factor to solve with.
+ * posed but too ill-conditioned for FP64. That leaves a covariance to compute. A solve that
+ * follows is checked and refined as usual, so it may be refused.
  *
  * @retval VESTA_NOT_POSITIVE_DEFINITE  The matrix is singular to working precision, as when the
  *                                      gauge is free. It may be the compute that finds this.

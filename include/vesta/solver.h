@@ -76,8 +76,8 @@ typedef struct vesta_solver_options {
     vesta_ordering ordering;
     /**
      * Non-zero if there will be damping. QR of a wide matrix needs to know: without damping and
-     * constant blocks it factors the transpose, for the solution of minimum norm. AUTO then sets no
-     * memory aside for refining a least-squares solution.
+     * constant blocks it factors the transpose, for the solution of minimum norm. AUTO then takes
+     * any damping to be enough for the normal equations, and does not refine their solution.
      */
     int32_t damped;
     /**

@@ -108,6 +108,7 @@ static vesta_status read_factor(vesta_solver *self, const char *purpose,
                           vesta_method_name(self->method.kind), purpose);
     VESTA_TRY(solver_ready_factor(self));
     VESTA_TRY(refiner_require_double(self->in_use));
+    VESTA_TRY(refiner_check_indefinite(self->in_use, HUGE_VAL));
     return read(self->in_use->method, result);
 }
 

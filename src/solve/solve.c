@@ -68,6 +68,7 @@ static vesta_status solve(vesta_solver *self, const double *b, double *x,
         return found;
     double largest = 0;
     VESTA_TRY(method_store_solutions(self->in_use->method, x, options, &largest));
+    VESTA_TRY(refiner_check_indefinite(self->in_use, largest));
     self->solve_seconds = clock_seconds() - start;
     return isfinite(largest) ? first_failure(found, check_converged(self->in_use))
                              : method_fail_not_finite();

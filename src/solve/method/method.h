@@ -118,6 +118,10 @@ struct linear_method {
     bool probe_goes_along;
     double first_form;
 
+    /* If not NULL, asks a solve for the largest entry of its first right-hand side over the shift.
+     */
+    double *side_ratio; /* device memory */
+
     /* Of the last solve, for an iterative method. */
     stopping_rule rule;
     int64_t iterations;

@@ -74,7 +74,11 @@ vesta_status method_solve(linear_method *self, const double *b, const vesta_solv
 {
     const int64_t columns = self->matrix->columns;
     if (!method_takes_residuals(self, options) || !method_prefers_residuals(self) || !b) {
+        const damped_diagonal terms = {self->given, self->shift, self->free_columns};
         VESTA_TRY(method_load_sides(self, b, options));
+        if (self->side_ratio)
+            VESTA_TRY(self->device->vectors->largest_damping_ratio(self->device, columns, terms,
+                                                                   self->side_ratio));
         return apply_factor(self, NULL, (vector_panel){self->given, columns, options->count});
     }
     for (int64_t k = 0; k < options->count; k++) {

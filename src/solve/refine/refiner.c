@@ -11,6 +11,8 @@ enum {
 static const double harmless_condition = 1e9;
 /* A probe this small shows a condition far below that, unless the probe was very unlucky. */
 static const double harmless_form = 1e6;
+/* With a semidefinite matrix, x is seldom larger than its right-hand side over the shift. */
+static const double harmless_growth = 1e3;
 
 refiner refiner_blank(linear_method *method)
 {
@@ -201,6 +203,28 @@ vesta_status refiner_check(refiner *self)
     return status;
 }
 
+static bool presumes_semidefinite(const refiner *self)
+{
+    const linear_method *method = self->method;
+    return self->checks && method->matrix->symmetry != VESTA_GENERAL &&
+           method_is_cholesky(method) && isfinite(method->condition_bound) && !refines(self);
+}
+
+vesta_status refiner_check_indefinite(refiner *self, double largest)
+{
+    linear_method *method = self->method;
+    double ratio = 0;
+    if (!presumes_semidefinite(self))
+        return VESTA_OK;
+    if (isfinite(largest))
+        VESTA_TRY(method->device->runtime->fetch(method->device, &ratio, method->side_ratio,
+                                                 sizeof ratio));
+    if (largest <= harmless_growth * ratio)
+        return VESTA_OK;
+    method->condition_bound = HUGE_VAL;
+    return refiner_check(self);
+}
+
 vesta_status refiner_require_factor(const refiner *self)
 {
     if (!self->factored)
@@ -304,5 +328,8 @@ vesta_status refiner_solve(refiner *self, const double *b, const vesta_solve_opt
             return status;
         self->fell_short = true;
     }
+    /* The first slot is for the largest entry of the solutions. */
+    double *second_result = self->method->matrix->context->results + 1;
+    self->method->side_ratio = presumes_semidefinite(self) ? second_result : NULL;
     return first_failure(method_solve(self->method, b, options), status);
 }

@@ -56,6 +56,13 @@ VESTA_NODISCARD vesta_status refiner_factor(refiner *self, bool checks);
 /* Turns the checks on for the current factor, and makes those that are due. */
 VESTA_NODISCARD vesta_status refiner_check(refiner *self);
 
+/*
+ * A damping spares a symmetric matrix the check only as long as nothing shows it to be indefinite.
+ * This makes up for the check, unless the largest entry of the last solutions is within what the
+ * damping allows. Pass HUGE_VAL for a result that is not a solution.
+ */
+VESTA_NODISCARD vesta_status refiner_check_indefinite(refiner *self, double largest);
+
 /* VESTA_INVALID_STATE unless there is a factor of the current values. */
 VESTA_NODISCARD vesta_status refiner_require_factor(const refiner *self);
 

@@ -175,6 +175,23 @@ Test(digits, are_kept_under_a_slight_damping)
     finish_context(context);
 }
 
+Test(digits, are_kept_by_a_solve_with_the_factor_of_a_covariance)
+{
+    vesta_context *context = test_context();
+    for (int degree = 2; degree <= 3; degree++) {
+        const table powers = powers_table(26, degree, 2000);
+        const double *b = wave(26);
+        fixture opened = open_auto(context, powers, FORM_CSR, VESTA_PRECISION_AUTO);
+        vesta_covariance *covariance = NULL;
+        CHECK_OK(vesta_covariance_analyze(opened.solver, NULL, &covariance));
+        CHECK_OK(vesta_covariance_factor(covariance, NULL));
+        check_digits(degree + 1, fixture_solve(&opened, b), svd_solve_at_full_rank(powers, b).x);
+        vesta_covariance_destroy(covariance);
+        fixture_close(&opened);
+    }
+    finish_context(context);
+}
+
 /* As in the last step of Gauss-Newton, x is all rounding. That is no reason to refuse it. */
 Test(digits, are_found_for_a_residual_that_is_already_least)
 {

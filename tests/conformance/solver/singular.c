@@ -201,6 +201,60 @@ Test(singular, is_refused_under_a_damping_that_is_lost_in_rounding)
     finish_context(context);
 }
 
+/* A Laplacian whose degrees come as the damping. Only a use of the factor can show it up. */
+Test(singular, is_refused_where_the_damping_cancels_a_negative_eigenvalue)
+{
+    vesta_context *context = test_context();
+    for (int k = 0; k < 60; k++) {
+        const sample *matrix = gram_sample(connected_graph(2 + k / 2, 1));
+        double *roots = SCRATCH(double, matrix->columns);
+        FOR_EACH_ENTRY (entry, matrix)
+            if (entry.row == entry.column) {
+                roots[entry.row] = sqrt(*entry.value / 2);
+                *entry.value /= 2;
+            }
+        DECLARE(vesta_damping, damping);
+        damping.vector = roots;
+        fixture opened = fixture_open(
+            context, matrix, FORM_CSR,
+            solver_options(METHODS[k % LENGTH(METHODS)], PRECISIONS[k % LENGTH(PRECISIONS)]));
+        double *x = random_vector(matrix->columns);
+        vesta_status status = vesta_solver_factor(opened.solver, &damping);
+        if (status == VESTA_OK)
+            status = k % 4 ? vesta_solver_solve(opened.solver, x, x, NULL)
+                           : vesta_solver_log_determinant(opened.solver, x);
+        CHECK_FAILS(status, VESTA_NOT_POSITIVE_DEFINITE, "column");
+
+        damping.beta = 1e-6;
+        CHECK_OK(vesta_solver_factor(opened.solver, &damping));
+        if (PRECISIONS[k % LENGTH(PRECISIONS)] != VESTA_PRECISION_SINGLE)
+            fixture_solve(&opened, random_vector(matrix->columns));
+        fixture_close(&opened);
+    }
+    finish_context(context);
+}
+
+Test(singular, is_refused_by_a_solve_with_the_factor_of_a_covariance)
+{
+    vesta_context *context = test_context();
+    for (int k = 0; k < 30; k++) {
+        const table jacobian = connected_graph(2 + k, 1);
+        fixture opened =
+            fixture_open(context, k % 2 ? gram_sample(jacobian) : table_sample(jacobian), FORM_CSR,
+                         solver_options(METHODS[k % LENGTH(METHODS)], VESTA_PRECISION_AUTO));
+        vesta_covariance *covariance = NULL;
+        CHECK_OK(vesta_covariance_analyze(opened.solver, NULL, &covariance));
+        double *x = random_vector(jacobian.rows);
+        vesta_status status = vesta_covariance_factor(covariance, NULL);
+        if (status == VESTA_OK)
+            status = vesta_solver_solve(opened.solver, x, x, NULL);
+        CHECK(status == VESTA_NOT_POSITIVE_DEFINITE);
+        vesta_covariance_destroy(covariance);
+        fixture_close(&opened);
+    }
+    finish_context(context);
+}
+
 /* A prior this weak on one vertex leaves a scaled condition number of up to 1e13. */
 Test(singular, is_not_confused_with_bad_scaling_or_a_large_condition_number)
 {
