@@ -186,16 +186,4 @@ static vesta_status create_sparse(backend *owner, const block_matrix *matrix, co
     return status;
 }
 
-/* A front puts all its columns on the chain, so it costs as much there as many pivots do. */
-static qr_costs costs(const backend *owner)
-{
-    (void)owner;
-    return (qr_costs){{.chain_front_seconds = 5e-5,
-                       .chain_pivot_seconds = 6e-7,
-                       .front_seconds = 1e-8,
-                       .entry_seconds = 2e-11,
-                       .flop_seconds = 4e-13},
-                      DEVICE_CHUNK_ROWS};
-}
-
-const qr_operations cuda_qr = {cuda_create_algebra, create_sparse, costs};
+const qr_operations cuda_qr = {cuda_create_algebra, create_sparse, DEVICE_CHUNK_ROWS};

@@ -2,7 +2,7 @@
 #include "device.h"
 
 #include "allocation.h"
-#include "backend/method_costs.h"
+#include "gpu/cholesky/cholesky.h"
 #include "streams.h"
 #include "transfers.h"
 #include "vendor.h"
@@ -113,13 +113,8 @@ static const runtime_operations cuda_runtime = {.destroy = destroy,
                                                 .zero = cuda_zero,
                                                 .fetch = cuda_fetch};
 
-/* Of an H100. */
-static const method_costs cuda_costs = {.term_seconds = 3e-10,
-                                        .value_seconds = 2e-11,
-                                        .term_flop_seconds = 6e-13,
-                                        .dense_column_seconds = 4e-7,
-                                        .dense_flop_seconds = 2e-14,
-                                        .cell_bytes = 56};
+static const cholesky_operations cuda_cholesky = {cuda_dense_cholesky_create,
+                                                  cuda_sparse_cholesky_create};
 
 static vesta_status read_properties(vesta_device_properties *properties)
 {
@@ -146,6 +141,7 @@ static vesta_status open_device(cuda_backend *self, const vesta_context_options 
 {
     backend *base = &self->base;
     VESTA_TRY(read_properties(&base->properties));
+    base->costs = cuda_cost_model(&base->properties);
     VESTA_TRY(check_kernels_load(base));
     VESTA_TRY(options->stream ? cuda_adopt_stream(self, options->stream)
                               : cuda_create_stream(&self->main));
@@ -192,7 +188,6 @@ vesta_status cuda_backend_create(const vesta_context_options *options, backend *
                            .implicit = &cuda_implicit,
                            .cholesky = &cuda_cholesky,
                            .qr = &cuda_qr,
-                           .costs = &cuda_costs,
                            .properties = {.struct_size = sizeof(vesta_device_properties),
                                           .backend = VESTA_BACKEND_CUDA,
                                           .device = ordinal,

@@ -58,6 +58,8 @@ vesta_status cuda_check(cudaError_t error, const char *call);
 /* VESTA_NO_DEVICE if this build has no code that the device can run. */
 vesta_status check_kernels_load(backend *self);
 
+cost_model cuda_cost_model(const vesta_device_properties *card);
+
 extern const struct stream_operations cuda_streams;
 extern const struct vector_operations cuda_vectors;
 extern const struct matrix_operations cuda_matrices;
@@ -65,7 +67,6 @@ extern const struct view_operations cuda_views;
 extern const struct double_double_operations cuda_double_double;
 extern const struct schur_operations cuda_schur;
 extern const struct implicit_operations cuda_implicit;
-extern const struct cholesky_operations cuda_cholesky;
 extern const struct qr_operations cuda_qr;
 extern const struct covariance_operations cuda_covariance;
 

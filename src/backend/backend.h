@@ -5,6 +5,7 @@
 #ifndef VESTA_BACKEND_BACKEND_H
 #define VESTA_BACKEND_BACKEND_H
 
+#include "backend/cost_model.h"
 #include "base/arena.h"
 #include "vesta/context.h"
 
@@ -29,8 +30,8 @@ typedef struct backend {
     const struct cholesky_operations *cholesky;
     const struct qr_operations *qr;
     const struct covariance_operations *covariance;
-    const struct method_costs *costs;
     vesta_device_properties properties;
+    cost_model costs;
     memory_ledger memory; /* Its `stream` is the main stream. */
     /* [RESULT_SLOTS] Queued work may write here, and fetch() then needs no copy. May be NULL. */
     double *mapped_results;

@@ -81,9 +81,6 @@ typedef struct cholesky_operations {
     vesta_status (*create_sparse)(backend *owner, const block_pattern *pattern,
                                   const front_plan *plan, vesta_precision precision,
                                   factorization **created);
-
-    /* What plans for this back end should be tuned to. */
-    front_costs (*costs)(const backend *owner);
 } cholesky_operations;
 
 struct qr_factor;

@@ -56,16 +56,4 @@ typedef struct front_plan {
     cell_target *cell_targets; /* [cells of the input] */
 } front_plan;
 
-/*
- * A back end's speed, to choose an ordering and to merge fronts by. The predicted time is the
- * longest chain of fronts from a leaf to a root plus the work.
- */
-typedef struct front_costs {
-    double chain_front_seconds; /* on the chain: each front */
-    double chain_pivot_seconds; /* on the chain: each pivot */
-    double front_seconds;       /* work, with the whole device busy: each front */
-    double entry_seconds;       /* work: each entry of the lower triangle of each front */
-    double flop_seconds;        /* work: each operation, those on added zeros too */
-} front_costs;
-
 #endif

@@ -6,7 +6,6 @@
 #define VESTA_BACKEND_QR_H
 
 #include "backend/dense_algebra.h"
-#include "backend/front_plan.h"
 #include "backend/qr_plan.h"
 
 #ifdef __cplusplus
@@ -88,12 +87,6 @@ typedef struct qr_factor_operations {
     vesta_status (*fit_column)(qr_factor *self, int64_t column, double *weights);
 } qr_factor_operations;
 
-/* What plans for a back end should be tuned to. */
-typedef struct qr_costs {
-    front_costs fronts;
-    int32_t chunk_rows; /* The most that it can take. */
-} qr_costs;
-
 /* On failure the result is NULL or partly built. */
 typedef struct qr_operations {
     /* For a matrix of this size, its dense_stacked() form, and squares of as many columns. */
@@ -104,7 +97,7 @@ typedef struct qr_operations {
     vesta_status (*create_sparse)(backend *owner, const block_matrix *matrix, const qr_plan *plan,
                                   vesta_precision precision, qr_factor **created);
 
-    qr_costs (*costs)(const backend *owner);
+    int32_t chunk_rows; /* The most rows in a chunk of a plan. */
 } qr_operations;
 
 #ifdef __cplusplus

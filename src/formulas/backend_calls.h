@@ -14,7 +14,7 @@ static inline arena device_arena(backend *self)
 /* As on cards that are not made for computing. */
 static inline bool has_slow_doubles(const backend *self)
 {
-    return self->properties.single_to_double_ratio >= 8;
+    return self->costs.single_flop_rate >= 8 * self->costs.double_flop_rate;
 }
 
 static inline vesta_status backend_copy(backend *self, void *to, const void *from, int64_t bytes)

@@ -7,34 +7,8 @@
 #include <omp.h>
 #include <stdlib.h>
 
-/* Of one core. */
-static const double front_seconds = 2.5e-7;
-static const double entry_seconds = 1e-9;
-static const double flop_seconds = 2.5e-11;
-
 /* A factorization this short is over before a team of threads is awake. */
 static const double threaded_from_seconds = 2e-4;
-
-/* The same for any thread count, since the ordering, and so every rounding, follows from them. */
-front_costs host_front_costs(const backend *owner)
-{
-    (void)owner;
-    const double typical_threads = 4;
-    const double pivot_seconds = 2e-8; /* A root and a quotient, one after the other. */
-    return (front_costs){.chain_front_seconds = front_seconds,
-                         .chain_pivot_seconds = pivot_seconds,
-                         .front_seconds = front_seconds / typical_threads,
-                         .entry_seconds = entry_seconds / typical_threads,
-                         .flop_seconds = flop_seconds / typical_threads};
-}
-
-static double seconds_of(const front *self)
-{
-    const double rows = self->rows;
-    const double boundary = self->rows - self->pivots;
-    return front_seconds + entry_seconds * rows * rows / 2 +
-           flop_seconds * (rows * rows * rows - boundary * boundary * boundary) / 3;
-}
 
 /* Describes the subtree under every front, and returns the time of them all. */
 static double measure_subtrees(const front_plan *plan, subtree *below)
@@ -42,7 +16,7 @@ static double measure_subtrees(const front_plan *plan, subtree *below)
     double total = 0;
     for (int32_t index = 0; index < plan->front_count; index++) {
         const front *self = &plan->fronts[index];
-        below[index] = (subtree){{index, index + 1}, seconds_of(self)};
+        below[index] = (subtree){{index, index + 1}, host_front_seconds(self)};
         total += below[index].seconds;
         for (int32_t k = 0; k < self->child_count; k++) {
             const subtree *child = &below[plan->children[self->first_child + k]];

@@ -1,4 +1,4 @@
-/* Runs the formulas of backend/covariance.h. Each block of a result has one owner. */
+/* Runs the operations of backend/covariance.h. Each block of a result has one owner. */
 #include "backend/covariance.h"
 
 #include "base/fma.h"

@@ -134,13 +134,4 @@ static vesta_status create_sparse(backend *owner, const block_matrix *matrix, co
     return VESTA_OK;
 }
 
-/* A front of QR has several times the operations that the planner counts for it. */
-static qr_costs costs(const backend *owner)
-{
-    const double flops_over_cholesky = 4;
-    qr_costs result = {host_front_costs(owner), HOST_CHUNK_ROWS};
-    result.fronts.flop_seconds *= flops_over_cholesky;
-    return result;
-}
-
-const qr_operations host_qr_operations = {host_create_algebra, create_sparse, costs};
+const qr_operations host_qr_operations = {host_create_algebra, create_sparse, HOST_CHUNK_ROWS};

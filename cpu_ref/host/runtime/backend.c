@@ -1,5 +1,4 @@
 /* The CPU back end's runtime. Device memory is host memory, and all work is done on return. */
-#include "backend/method_costs.h"
 #include "host.h"
 #include "services.h"
 
@@ -161,14 +160,6 @@ static void read_properties(int32_t threads, vesta_device_properties *properties
 #endif
 }
 
-/* Of four cores, as the costs of fronts are. */
-static const method_costs host_costs = {.term_seconds = 1e-9,
-                                        .value_seconds = 1e-9,
-                                        .term_flop_seconds = 5e-11,
-                                        .dense_column_seconds = 2e-7,
-                                        .dense_flop_seconds = 6e-12,
-                                        .cell_bytes = 16};
-
 vesta_status host_backend_create(const vesta_context_options *options, backend **created)
 {
     static const runtime_operations runtime = {
@@ -187,7 +178,6 @@ vesta_status host_backend_create(const vesta_context_options *options, backend *
     static const cholesky_operations cholesky = {
         .create_dense = host_create_dense,
         .create_sparse = host_create_sparse,
-        .costs = host_front_costs,
     };
     static const vesta_allocator heap = {.allocate = allocate_block, .release = release_block};
 
@@ -207,7 +197,7 @@ vesta_status host_backend_create(const vesta_context_options *options, backend *
     self->implicit = &host_implicit_operations;
     self->cholesky = &cholesky;
     self->qr = &host_qr_operations;
-    self->costs = &host_costs;
+    self->costs = host_cost_model();
     self->memory.allocator = options->allocator ? *options->allocator : heap;
     self->memory.budget = options->memory_budget;
     read_properties(options->threads, &self->properties);

@@ -26,7 +26,11 @@ vesta_status host_create_dense(backend *owner, int64_t order, vesta_precision pr
 vesta_status host_create_sparse(backend *owner, const block_pattern *pattern,
                                 const front_plan *plan, vesta_precision precision,
                                 factorization **created);
-front_costs host_front_costs(const backend *owner);
+
+cost_model host_cost_model(void);
+
+/* What one core takes to assemble and factor a front. */
+double host_front_seconds(const front *self);
 
 enum {
     /* Enough shares for each thread that uneven ones average out. */

@@ -2,11 +2,6 @@
 #include "base/sizes.h"
 #include "solve/choice/choice.h"
 
-/* What one multiprocessor does in a second, within a factor of two on every supported card. */
-static const double single_flop_rate = 3.8e11;
-static const double byte_rate = 1e10;
-
-static const double step_latency = 2e-4; /* seconds: a step's launches and waits */
 static const double flops_per_term = 22; /* of a product in twice the precision */
 static const double least_gain = 16;     /* Steps that an FP64 factorization must cost. */
 static const double usable_memory = 0.9;
@@ -14,16 +9,14 @@ static const double usable_memory = 0.9;
 /* How many refinement steps take as long as a factorization in FP64. */
 static double steps_per_factorization(const linear_method *self)
 {
-    const vesta_device_properties *card = &self->device->properties;
+    const cost_model *costs = &self->device->costs;
     const vesta_matrix *matrix = self->matrix;
     const bool half_stored = matrix->is_dense && matrix->symmetry != VESTA_GENERAL;
     const double terms = (half_stored ? 1 : 2) * (double)matrix->value_count;
     const double bytes = 2 * sizeof(float) * (double)self->factor_nonzeros + sizeof(double) * terms;
-    const double flop_rate =
-        card->multiprocessors * single_flop_rate / (double)card->single_to_double_ratio;
-    const double step_seconds = step_latency + bytes / (card->multiprocessors * byte_rate) +
-                                flops_per_term * terms / flop_rate;
-    return self->factor_flops / flop_rate / step_seconds;
+    const double step_seconds = costs->step_seconds + bytes / costs->byte_rate +
+                                flops_per_term * terms / costs->double_flop_rate;
+    return self->factor_flops / costs->double_flop_rate / step_seconds;
 }
 
 /*
@@ -32,7 +25,8 @@ static double steps_per_factorization(const linear_method *self)
  */
 static bool mixed_pays(const linear_method *self)
 {
-    return self->device->properties.backend == VESTA_BACKEND_CUDA &&
+    const cost_model *costs = &self->device->costs;
+    return costs->single_flop_rate > costs->double_flop_rate &&
            (self->matrix->symmetry != VESTA_GENERAL || has_slow_doubles(self->device)) &&
            steps_per_factorization(self) >= least_gain;
 }

@@ -1,7 +1,5 @@
+/* Predicts each method's time and memory from the pattern statistics and the cost model. */
 #include "solve/choice/prediction.h"
-
-#include "backend/factorization.h"
-#include "backend/method_costs.h"
 
 #include <math.h>
 
@@ -14,14 +12,14 @@ static const double plan_cell_seconds = 2e-8;
 static const double row_vectors = 4;
 static const double column_vectors = 12;
 
-static const method_costs *costs_of(const reduced_problem *problem)
+static const cost_model *costs_of(const reduced_problem *problem)
 {
-    return problem->matrix->context->device->costs;
+    return &problem->matrix->context->device->costs;
 }
 
 static prediction predict_forming(const reduced_problem *problem)
 {
-    const method_costs *costs = costs_of(problem);
+    const cost_model *costs = costs_of(problem);
     const pattern_statistics *counted = &problem->statistics;
     return (prediction){.setup_seconds = costs->term_seconds * counted->terms,
                         .form_seconds =
@@ -32,7 +30,7 @@ static prediction predict_forming(const reduced_problem *problem)
 
 prediction predict_dense(const reduced_problem *problem)
 {
-    const method_costs *costs = costs_of(problem);
+    const cost_model *costs = costs_of(problem);
     const double n = problem->partition.kept_columns;
     prediction result = predict_forming(problem);
     result.factor_seconds =
@@ -41,11 +39,13 @@ prediction predict_dense(const reduced_problem *problem)
     return result;
 }
 
-/* As if S were a band, with rows as wide as they are. From half full it fills in wholly. */
+/*
+ * Treats S as a band as wide as its typical row. A band over half of S fills in wholly, and is then
+ * no faster than a dense factorization.
+ */
 prediction predict_sparse(const reduced_problem *problem)
 {
-    backend *device = problem->matrix->context->device;
-    const front_costs costs = device->cholesky->costs(device);
+    const front_costs costs = costs_of(problem)->cholesky;
     const double n = problem->partition.kept_columns;
     const double blocks = problem->partition.kept_blocks;
     const double width = problem->statistics.width;

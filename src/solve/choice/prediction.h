@@ -14,7 +14,7 @@ typedef struct reduced_problem {
 
 typedef struct prediction {
     double setup_seconds;  /* Its analysis. */
-    double form_seconds;   /* Of a step: all but the next. */
+    double form_seconds;   /* Of a step: all but factoring S. */
     double factor_seconds; /* Factoring S. */
     double least_bytes;    /* Its largest arrays. */
 } prediction;

@@ -88,8 +88,7 @@ static vesta_status plan_fronts(linear_method *self, const vesta_solver_options 
         for (int32_t i = 0; i < partition->kept_blocks; i++)
             groups[i] = options->elimination_groups[kept[i]];
     }
-    const plan_options settings = {options->ordering, groups,
-                                   self->device->cholesky->costs(self->device),
+    const plan_options settings = {options->ordering, groups, self->device->costs.cholesky,
                                    context_threads(self->matrix->context)};
     block_pattern on_host = self->matrix->pattern;
     if (own->schur)

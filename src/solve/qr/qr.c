@@ -88,12 +88,11 @@ static vesta_status create_factor(linear_method *self, const vesta_solver_option
     if (!sparse)
         return dense_qr_create(matrix, own->constant, own->transposed != NULL, &own->factor);
 
-    const qr_costs costs = device->qr->costs(device);
     const qr_plan_options settings = {{options->ordering,
                                        own->transposed ? NULL : options->elimination_groups,
-                                       costs.fronts, context_threads(matrix->context)},
+                                       device->costs.qr, context_threads(matrix->context)},
                                       options->constant_blocks,
-                                      costs.chunk_rows};
+                                      device->qr->chunk_rows};
     VESTA_TRY(qr_plan_create(&matrix->pattern, &settings, &self->host, &own->plan));
     self->ordering = own->plan.ordering;
     self->levels = own->plan.levels;
