@@ -112,7 +112,7 @@ enum {
     VESTA_STOP_FAILURE = 0,
     VESTA_STOP_FUNCTION_TOLERANCE = 1,  /**< Or a minimum was confirmed. */
     VESTA_STOP_GRADIENT_TOLERANCE = 2,  /**< Or the gradient is zero. */
-    VESTA_STOP_PARAMETER_TOLERANCE = 3, /**< Or only rounding errors are left to fit. */
+    VESTA_STOP_PARAMETER_TOLERANCE = 3, /**< Or only rounding or noise is left to fit. */
     VESTA_STOP_MAX_ITERATIONS = 4,
     VESTA_STOP_MAX_SECONDS = 5,
     VESTA_STOP_CANCELLED = 6

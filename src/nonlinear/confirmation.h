@@ -8,25 +8,30 @@ typedef struct confirmation {
     stopping *rules; /* Receives the verdict. */
     linearization *linear;
     double initial_cost;
-    int32_t rounded_steps; /* In a row, that failed by no more than rounding may explain. */
-    bool blames_rounding;  /* There have been enough of those. */
+    int32_t settled_steps; /* In a row, that close in on a root where J is singular. */
+    double last_norm;      /* Of the step before. */
 
     /* The checks in progress. */
     double check_radius;        /* Of the next step, if that is to be a check; else 0. */
     double too_short, too_long; /* A check tells something only between these radii. */
     double aimed_radius;        /* The best guess between them. */
+    bool goes_on; /* If they fail, ordinary steps must show that this is no plateau. */
 
     /* What is known of the best point. */
-    bool is_level;           /* Its gradient is small. */
     double unconfirmed_cost; /* Where the last checks ended without a verdict; else infinite. */
     bool refuted;            /* Those checks showed that the model promises what is not there. */
-    double unseen_fall;      /* The most predicted of a step that left the cost's bits alone. */
+    bool is_blurred;         /* Rounding errors in the cost are far above the tolerance. */
+    bool is_level;           /* The gradient is small, or within the noise. */
+    step_result best_step;   /* The one that has gained most since those checks. */
+    double last_rise;        /* In cost, of the last rejected step that changed it. */
+    double jump;             /* The size of the jumps in which the callback changes the cost. */
+    double measured_noise;   /* A change in cost that the callback has shown to mean nothing. */
 } confirmation;
 
 confirmation confirmation_start(stopping *rules, linearization *linear);
 
-/* Drops all checks and findings, after a move to a point that has little in common with theirs. */
-void confirmation_forget_point(confirmation *self);
+/* After a step has been undone: asks for no checks until ordinary steps have made progress. */
+void confirmation_postpone(confirmation *self);
 
 /* The fall in cost that does not count as progress. */
 double confirmation_negligible_fall(const confirmation *self);

@@ -1,4 +1,7 @@
 /*
+ * The linear model at the best point, and its damping by the norms of the columns: Marquardt, "An
+ * algorithm for least-squares estimation of nonlinear parameters" (1963).
+ *
  * The Jacobian is never scaled. Scaling the columns changes a damped step only through the limits
  * on the damping, so the scale goes into those, and saves a pass over the Jacobian.
  */
@@ -29,6 +32,7 @@ static vesta_status reserve(linearization *self, const vesta_problem *problem,
     VESTA_TRY(ARENA_ARRAY(device, self->damping, columns));
     VESTA_TRY(ARENA_ARRAY(device, self->step, columns));
     VESTA_TRY(ARENA_ARRAY(device, self->travel, columns));
+    VESTA_TRY(ARENA_ARRAY(device, self->spare, columns));
     VESTA_TRY(conjugate_reserve(&self->conjugate, self->jacobian->context, columns, device));
     if (options->jacobi_scaling < 0)
         VESTA_TRY(ARENA_ARRAY(device, self->peak_norms, columns));
@@ -58,6 +62,11 @@ static vesta_status create_solver(linearization *self, const vesta_problem *prob
     return solver_create(self->jacobian, &settings, use, &self->solver);
 }
 
+static vesta_status forget_travel(linearization *self)
+{
+    return self->device->vectors->fill(self->device, self->jacobian->columns, 0, self->travel);
+}
+
 vesta_status linearization_init(linearization *self, const vesta_problem *problem,
                                 const vesta_minimize_options *options)
 {
@@ -74,6 +83,7 @@ vesta_status linearization_init(linearization *self, const vesta_problem *proble
     if (problem->constant_blocks && problem->plus)
         for (int64_t block = 0; block < matrix_column_blocks(self->jacobian); block++)
             self->counts_constants |= problem->constant_blocks[block] != 0;
+    VESTA_TRY(forget_travel(self));
     return evaluator_prepare(&self->evaluator, &self->host);
 }
 
@@ -102,12 +112,12 @@ static vesta_status reduce_free(const linearization *self, reduction kind, doubl
     return reduce(self, kind, columns, self->free_columns ? self->step : x, result);
 }
 
-static vesta_status measure_parameters(const linearization *self, double *squares)
+static vesta_status reduce_parameters(const linearization *self, reduction kind, double *result)
 {
     const vesta_problem *problem = self->evaluator.problem;
     if (problem->plus)
-        return reduce(self, REDUCE_SQUARES, problem->parameter_count, self->parameters, squares);
-    return reduce_free(self, REDUCE_SQUARES, self->parameters, squares);
+        return reduce(self, kind, problem->parameter_count, self->parameters, result);
+    return reduce_free(self, kind, self->parameters, result);
 }
 
 static vesta_status check_point(const linearization *self, const point_numbers *numbers)
@@ -134,16 +144,6 @@ static vesta_status check_underflow(const linearization *self)
     return VESTA_FAIL(VESTA_NOT_FINITE, "the squares of the residuals underflow: scale them up");
 }
 
-static vesta_status start_history(linearization *self)
-{
-    const int64_t bytes = bytes_of_doubles(self->jacobian->columns);
-    double *kept_norms = self->peak_norms ? self->peak_norms : self->initial_norms;
-    self->started = true;
-    if (kept_norms)
-        VESTA_TRY(backend_copy(self->device, kept_norms, self->norms, bytes));
-    return self->device->runtime->zero(self->device, self->travel, bytes);
-}
-
 vesta_status linearization_update(linearization *self, point_numbers *numbers)
 {
     backend *device = self->device;
@@ -157,12 +157,15 @@ vesta_status linearization_update(linearization *self, point_numbers *numbers)
                                            self->evaluator.residuals, 0, self->target));
     VESTA_TRY(matrix_diagonal(self->jacobian, self->norms));
     const bool is_start = !self->started;
-    if (is_start)
-        VESTA_TRY(start_history(self));
+    double *kept_norms = self->peak_norms ? self->peak_norms : self->initial_norms;
+    self->started = true;
+    if (is_start && kept_norms)
+        VESTA_TRY(backend_copy(device, kept_norms, self->norms, bytes_of_doubles(columns)));
 
     VESTA_TRY(reduce_free(self, REDUCE_ABSOLUTE_MAX, self->descent, &point->gradient_norm));
     VESTA_TRY(reduce(self, REDUCE_ABSOLUTE_MAX, columns, self->norms, &point->largest_column));
-    VESTA_TRY(measure_parameters(self, &point->parameter_squares));
+    VESTA_TRY(reduce_parameters(self, REDUCE_SQUARES, &point->parameter_squares));
+    VESTA_TRY(reduce_parameters(self, REDUCE_ABSOLUTE_MAX, &point->largest_parameter));
     VESTA_TRY(device->runtime->fetch(device, numbers, point, sizeof *numbers));
     if (is_start && self->peak_norms && fabs(numbers->cost) < DBL_MIN)
         VESTA_TRY(check_underflow(self));
@@ -174,16 +177,22 @@ vesta_status linearization_update(linearization *self, point_numbers *numbers)
  * Its own norm would then need a radius that freezes every other parameter. So the smaller the
  * radius, the more of the column's peak counts, until from a radius of 1 it is More's scaling.
  */
-vesta_status linearization_damp(linearization *self, double radius)
+vesta_status linearization_damp(linearization *self, double radius, double least_norm)
 {
+    backend *device = self->device;
+    const int64_t columns = self->jacobian->columns;
     damping_rule rule = {self->norms,     self->peak_norms, self->initial_norms,
                          lowest_diagonal, highest_diagonal, radius};
     if (self->peak_norms) {
         rule.lowest = fmin(1 / radius, 1);
         rule.highest = most_shrinkage;
     }
-    return self->device->vectors->trust_damping(self->device, self->jacobian->columns, rule,
-                                                self->damping);
+    VESTA_TRY(device->vectors->trust_damping(device, columns, rule, self->damping));
+    if (least_norm == 0)
+        return VESTA_OK;
+    double *uniform = self->conjugate.vectors.image;
+    VESTA_TRY(device->vectors->fill(device, columns, sqrt(least_norm / radius), uniform));
+    return device->vectors->combine(device, columns, 1, NULL, uniform, 1, self->damping);
 }
 
 static vesta_status evaluate_trial(linearization *self)
@@ -207,6 +216,8 @@ vesta_status linearization_try_step(linearization *self, trial_numbers *numbers)
     VESTA_TRY(matrix_multiply(jacobian, false, 1, self->step, 0, product));
     VESTA_TRY(reduce(self, REDUCE_SQUARES, jacobian->rows, product, &outcome->curvature));
     VESTA_TRY(reduce(self, REDUCE_SQUARES, jacobian->columns, self->step, &outcome->step_squares));
+    VESTA_TRY(
+        reduce(self, REDUCE_ABSOLUTE_MAX, jacobian->columns, self->step, &outcome->largest_change));
     VESTA_TRY(device->vectors->reduce(device, REDUCE_DOT, jacobian->columns, self->step,
                                       self->descent, 1, &outcome->slope));
     VESTA_TRY(evaluate_trial(self));
@@ -219,27 +230,70 @@ vesta_status linearization_try_cost(linearization *self, double *cost)
     return self->device->runtime->fetch(self->device, cost, &self->outcome->cost, sizeof *cost);
 }
 
-static vesta_status weighted_squares(linearization *self, const double *x, double *sum)
+/* Only `plus` knows which column moves which parameter, unless there are as many of each. */
+static bool has_column_per_parameter(const linearization *self)
+{
+    return self->evaluator.problem->parameter_count == self->jacobian->columns;
+}
+
+/* result = a diag(d) parameters, with zeros for the constant columns. Overwrites the damping. */
+static vesta_status scale_parameters(linearization *self, double a, const double *d, double *result)
 {
     const vector_operations *vectors = self->device->vectors;
     const int64_t columns = self->jacobian->columns;
-    const vector_panel weighted = {self->damping, columns, 1};
-    const vector_panel masked = {self->conjugate.vectors.image, columns, 1};
-    VESTA_TRY(vectors->combine(self->device, columns, 1, self->norms, x, 0, weighted.values));
-    if (self->free_columns)
-        VESTA_TRY(vectors->gather(self->device, columns, self->free_columns, weighted, masked));
-    return context_reduce(self->jacobian->context, REDUCE_DOT, columns, x,
-                          self->free_columns ? masked.values : weighted.values, 1, sum);
+    double *scaled = self->free_columns ? self->damping : result;
+    VESTA_TRY(vectors->combine(self->device, columns, a, d, self->parameters, 0, scaled));
+    if (!self->free_columns)
+        return VESTA_OK;
+    return vectors->gather(self->device, columns, self->free_columns,
+                           (vector_panel){scaled, columns, 1}, (vector_panel){result, columns, 1});
+}
+
+vesta_status linearization_try_last_bits(linearization *self, double *cost)
+{
+    VESTA_TRY(
+        has_column_per_parameter(self)
+            ? scale_parameters(self, DBL_EPSILON, NULL, self->step)
+            : self->device->vectors->fill(self->device, self->jacobian->columns, 0, self->step));
+    return linearization_try_cost(self, cost);
 }
 
 vesta_status linearization_weigh(linearization *self, const point_numbers *point,
                                  weighted_sizes *sizes)
 {
-    VESTA_TRY(weighted_squares(self, self->travel, &sizes->travel));
-    if (self->evaluator.problem->parameter_count == self->jacobian->columns)
-        return weighted_squares(self, self->parameters, &sizes->parameters);
-    /* Only `plus` knows which column moves which parameter, so this is a bound. */
-    sizes->parameters = point->largest_column * point->parameter_squares;
+    vesta_context *context = self->jacobian->context;
+    const int64_t columns = self->jacobian->columns;
+    if (!has_column_per_parameter(self)) {
+        *sizes = (weighted_sizes){point->largest_column * point->parameter_squares,
+                                  point->gradient_norm * sqrt(point->parameter_squares)};
+        return VESTA_OK;
+    }
+    VESTA_TRY(scale_parameters(self, 1, self->norms, self->spare));
+    VESTA_TRY(context_reduce(context, REDUCE_DOT, columns, self->spare, self->parameters, 1,
+                             &sizes->squares));
+    VESTA_TRY(scale_parameters(self, 1, self->descent, self->spare));
+    return context_reduce(context, REDUCE_ABSOLUTE_SUM, columns, self->spare, NULL, 1,
+                          &sizes->slope);
+}
+
+static vesta_status any_below(const linearization *self, const double *x, double scale,
+                              const double *y, bool *any)
+{
+    double count = 0;
+    VESTA_TRY(context_reduce(self->jacobian->context, REDUCE_COUNT_BELOW, self->jacobian->columns,
+                             x, y, scale, &count));
+    *any = count > 0;
+    return VESTA_OK;
+}
+
+vesta_status linearization_has_settled(linearization *self, double share, bool *settled)
+{
+    const vector_operations *vectors = self->device->vectors;
+    const int64_t columns = self->jacobian->columns;
+    VESTA_TRY(vectors->combine(self->device, columns, 1, self->step, self->step, 0, self->damping));
+    bool moves = false;
+    VESTA_TRY(any_below(self, self->travel, 1 / (share * share), self->damping, &moves));
+    *settled = !moves;
     return VESTA_OK;
 }
 
@@ -253,39 +307,23 @@ static void swap_points(linearization *self)
 vesta_status linearization_accept(linearization *self)
 {
     swap_points(self);
-    return self->device->vectors->combine(self->device, self->jacobian->columns, 1, NULL,
+    return self->device->vectors->combine(self->device, self->jacobian->columns, 1, self->step,
                                           self->step, 1, self->travel);
-}
-
-static double *remembered_norms(const linearization *self)
-{
-    return self->conjugate.vectors.residual;
-}
-
-static double *remembered_travel(const linearization *self)
-{
-    return self->conjugate.vectors.direction;
-}
-
-vesta_status linearization_remember(linearization *self)
-{
-    const int64_t bytes = bytes_of_doubles(self->jacobian->columns);
-    VESTA_TRY(backend_copy(self->device, remembered_norms(self), self->norms, bytes));
-    return backend_copy(self->device, remembered_travel(self), self->travel, bytes);
-}
-
-vesta_status linearization_has_lost_column(linearization *self, bool *lost)
-{
-    double count = 0;
-    VESTA_TRY(context_reduce(self->jacobian->context, REDUCE_COUNT_BELOW, self->jacobian->columns,
-                             self->norms, remembered_norms(self), 1 / most_shrinkage, &count));
-    *lost = count > 0;
-    return VESTA_OK;
 }
 
 vesta_status linearization_go_back(linearization *self)
 {
     swap_points(self);
-    return backend_copy(self->device, self->travel, remembered_travel(self),
+    return forget_travel(self);
+}
+
+vesta_status linearization_remember_columns(linearization *self)
+{
+    return backend_copy(self->device, self->spare, self->norms,
                         bytes_of_doubles(self->jacobian->columns));
+}
+
+vesta_status linearization_has_lost_column(linearization *self, double fall, bool *lost)
+{
+    return any_below(self, self->norms, fall / most_shrinkage, self->spare, lost);
 }

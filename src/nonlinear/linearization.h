@@ -9,20 +9,20 @@ typedef struct point_numbers {
     double cost;
     double gradient_norm;  /* the largest entry */
     double largest_column; /* squared norm; shows whether the Jacobian is finite */
-    double parameter_squares;
+    double parameter_squares, largest_parameter;
 } point_numbers;
 
 typedef struct trial_numbers {
     double cost;
     double slope;     /* step . descent */
     double curvature; /* |J step|^2 */
-    double step_squares;
+    double step_squares, largest_change;
 } trial_numbers;
 
-/* Sums of squares, each term weighted by its column's squared norm: so in the units of the cost. */
+/* What a change of each parameter by its own size means, in the units of the cost. */
 typedef struct weighted_sizes {
-    double parameters;
-    double travel; /* The way from the start. */
+    double squares; /* The sum of (x_j |J_j|)^2. */
+    double slope;   /* The sum of |x_j g_j|, for the gradient g. */
 } weighted_sizes;
 
 typedef struct linearization {
@@ -36,8 +36,8 @@ typedef struct linearization {
     double *target;             /* [rows] -r; NULL unless the solver prefers it to `descent` */
     double *norms;              /* [columns] squared */
     double *peak_norms, *initial_norms; /* [columns] as in a damping_rule */
-    double *travel;                     /* [columns] the sum of the steps taken */
-    double *damping, *step;             /* [columns] */
+    double *travel;                     /* [columns] the sum of the squares of the steps taken */
+    double *damping, *step, *spare;     /* [columns] */
     conjugate_solver conjugate; /* For careful steps. Between solves its vectors are free. */
     int32_t *free_columns;      /* NULL without constant blocks */
     point_numbers *point;       /* device memory */
@@ -54,8 +54,9 @@ void linearization_release(linearization *self);
 /* Evaluates the Jacobian and the gradient at `parameters`. */
 VESTA_NODISCARD vesta_status linearization_update(linearization *self, point_numbers *numbers);
 
-/* Sets `damping` for a radius. */
-VESTA_NODISCARD vesta_status linearization_damp(linearization *self, double radius);
+/* Sets `damping` for a radius, with `least_norm` added to the squared norm of every column. */
+VESTA_NODISCARD vesta_status linearization_damp(linearization *self, double radius,
+                                                double least_norm);
 
 /* Evaluates the cost at the end of the step, and what the linear model expects there. */
 VESTA_NODISCARD vesta_status linearization_try_step(linearization *self, trial_numbers *numbers);
@@ -63,20 +64,25 @@ VESTA_NODISCARD vesta_status linearization_try_step(linearization *self, trial_n
 /* Evaluates only the cost there, which is NaN if a callback rejects the point. */
 VESTA_NODISCARD vesta_status linearization_try_cost(linearization *self, double *cost);
 
+/* Evaluates the cost with the parameters changed in their last bits. Overwrites the step. */
+VESTA_NODISCARD vesta_status linearization_try_last_bits(linearization *self, double *cost);
+
 /* Overwrites the damping. */
 VESTA_NODISCARD vesta_status linearization_weigh(linearization *self, const point_numbers *point,
                                                  weighted_sizes *sizes);
 
-/* Makes the trial point the best one. */
+/* Whether each entry of the step is at most a share of the way so far. Overwrites the damping. */
+VESTA_NODISCARD vesta_status linearization_has_settled(linearization *self, double share,
+                                                       bool *settled);
+
+/* Make the trial point the best one, and undo that. An update is due after either. */
 VESTA_NODISCARD vesta_status linearization_accept(linearization *self);
-
-/* Before an acceptance, keeps what the next two need. That lasts until the next step is solved. */
-VESTA_NODISCARD vesta_status linearization_remember(linearization *self);
-
-/* Whether the update after the acceptance has all but lost a column of the Jacobian. */
-VESTA_NODISCARD vesta_status linearization_has_lost_column(linearization *self, bool *lost);
-
-/* Undoes the acceptance, after which an update is due. */
 VESTA_NODISCARD vesta_status linearization_go_back(linearization *self);
+
+/* Keeps the column norms in `spare`, and tells after an update whether one has all but vanished,
+ * beyond the factor `fall` by which the cost has. */
+VESTA_NODISCARD vesta_status linearization_remember_columns(linearization *self);
+VESTA_NODISCARD vesta_status linearization_has_lost_column(linearization *self, double fall,
+                                                           bool *lost);
 
 #endif

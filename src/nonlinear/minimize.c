@@ -1,6 +1,8 @@
 /*
- * The loop of Levenberg-Marquardt. The vectors are in linearization.c, the steps in step.c, the
- * strategy in trust_region.c, and the rules for stopping in stopping.c and confirmation.c.
+ * The loop of Levenberg-Marquardt, as a trust-region method: More, "The Levenberg-Marquardt
+ * algorithm: implementation and theory" (1978). The vectors are in linearization.c, the steps in
+ * step.c, the strategy in trust_region.c, and the rules for stopping in stopping.c and
+ * confirmation.c.
  */
 #include "base/clock.h"
 #include "base/sizes.h"
@@ -98,6 +100,15 @@ static bool is_stuck_at_start(const minimizer *self)
     return self->rules.promised && self->summary.accepted_steps == 0;
 }
 
+/* A start at a kink, or at the callback's rounding, is a minimum. A wrong Jacobian points uphill.
+ */
+static vesta_status check_start(minimizer *self, const step_result *step)
+{
+    double cost = 0;
+    VESTA_TRY(step_try_backward(&self->steps, &cost));
+    return cost >= self->point.cost ? VESTA_OK : explain_stall(self, step);
+}
+
 /* After a rejection that met no tolerance: ends the minimization if no shorter step can help. */
 static vesta_status check_for_stall(minimizer *self, const step_result *step)
 {
@@ -117,7 +128,7 @@ static vesta_status check_for_stall(minimizer *self, const step_result *step)
 
 static vesta_status judge_step(minimizer *self, const step_result *step)
 {
-    if (self->region.cramped && stopping_is_in_doubt(&self->rules, step)) {
+    if (self->region.started_small && stopping_is_in_doubt(&self->rules, step)) {
         trust_region_widen(&self->region);
         return VESTA_OK;
     }
@@ -125,7 +136,7 @@ static vesta_status judge_step(minimizer *self, const step_result *step)
     trust_region_follow(&self->region, step);
     stopping_judge_step(&self->rules, step);
     if (self->rules.stopped)
-        return rejected && is_stuck_at_start(self) ? explain_stall(self, step) : VESTA_OK;
+        return rejected && is_stuck_at_start(self) ? check_start(self, step) : VESTA_OK;
     if (stopping_confirms(self->options))
         VESTA_TRY(confirmation_judge_step(&self->confirmation, step));
     return rejected && !self->rules.stopped ? check_for_stall(self, step) : VESTA_OK;
@@ -137,36 +148,39 @@ static vesta_status judge_check(minimizer *self, const step_result *step)
     VESTA_TRY(confirmation_judge_check(&self->confirmation, step, &progress));
     if (progress)
         trust_region_adopt(&self->region, step);
+    else if (self->confirmation.check_radius == 0)
+        trust_region_resume(&self->region, step);
     return VESTA_OK;
 }
 
 /*
- * The first radius is a guess. If it lets a parameter fly so far that the residuals no longer
- * depend on it, as exp(-b t) on a large b, no later step could bring it back. So such a step is
- * undone, and from then on every step is watched. A robust loss may drop a column on purpose.
+ * A step may let a parameter fly so far that the residuals no longer depend on it, as exp(-b t) on
+ * a large b, and no later step could bring it back. So such a step is undone. A robust loss may
+ * drop a column on purpose.
  */
 static vesta_status take_step(minimizer *self, const step_result *step)
 {
     linearization *linear = &self->linear;
-    const bool watches = (self->summary.accepted_steps == 0 || self->region.retreats > 0) &&
-                         linear->peak_norms && linear->evaluator.problem->cost_terms == 0 &&
+    const bool watches = linear->peak_norms && linear->evaluator.problem->cost_terms == 0 &&
                          !self->rules.stopped && step->cost > 0;
     if (watches)
-        VESTA_TRY(linearization_remember(linear));
+        VESTA_TRY(linearization_remember_columns(linear));
     self->summary.accepted_steps++;
     self->summary.final_cost = step->cost;
+    const double fall = step->cost / self->point.cost;
     VESTA_TRY(linearization_accept(linear));
     VESTA_TRY(linearize(self));
     bool lost = false;
     if (watches)
-        VESTA_TRY(linearization_has_lost_column(linear, &lost));
+        VESTA_TRY(linearization_has_lost_column(linear, fall, &lost));
     if (!lost || !trust_region_retreat(&self->region, step))
         return VESTA_OK;
     self->summary.accepted_steps--;
     self->progress.accepted = 0;
-    confirmation_forget_point(&self->confirmation);
     VESTA_TRY(linearization_go_back(linear));
-    return linearize(self);
+    VESTA_TRY(linearize(self));
+    confirmation_postpone(&self->confirmation);
+    return VESTA_OK;
 }
 
 static vesta_status iterate(minimizer *self)
@@ -175,11 +189,12 @@ static vesta_status iterate(minimizer *self)
     const step_request request = {.radius = self->progress.radius,
                                   .careful = checks || self->region.careful,
                                   .exact = checks,
+                                  .extrapolates = trust_region_extrapolates(&self->region),
                                   .negligible = confirmation_negligible_fall(&self->confirmation)};
     vesta_progress *progress = &self->progress;
     progress->iteration = ++self->summary.iterations;
     step_result step;
-    const vesta_status status = step_try(&self->steps, request, self->point.cost, &step);
+    const vesta_status status = step_try(&self->steps, request, &step);
     note_solver(self);
     VESTA_TRY(status);
     progress->accepted = trust_region_accepts(&step);
@@ -213,7 +228,8 @@ static vesta_status descend(minimizer *self)
     const vesta_minimize_options *options = self->options;
     VESTA_TRY(linearize(self));
     self->summary.initial_cost = self->point.cost;
-    self->steps = (step_solver){&self->linear, options, &self->summary, resolved_radius, 0};
+    self->steps = (step_solver){&self->linear, &self->point, options, &self->summary,
+                                .careful_radius = resolved_radius};
     self->region = trust_region_start(options->initial_radius, stopping_confirms(options));
     self->rules =
         (stopping){options, &self->point, .counts_constants = self->linear.counts_constants};

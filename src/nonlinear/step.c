@@ -5,8 +5,12 @@
  * - J'J squares the condition number, and so loses the slope of a line over time stamps, or the
  *   common motion of two poses on a stiff edge. Conjugate gradients that multiply by J and by J'
  *   recover such directions, with the factor of a more damped J'J as their preconditioner.
- * - A straight step leaves the floor of a narrow valley that curves. Second-order corrections, as
- *   in Fletcher's SQP method, bring it back: each solves again for the residuals at the step's end.
+ * - A straight step leaves the floor of a narrow valley that curves. Corrections bring it back,
+ * each of which solves again for the residuals at the trial point: Fletcher, "Second order
+ * corrections for non-differentiable optimization" (1982).
+ *
+ * Damping that scales with each column lets a parameter whose column is nearly zero run away. So a
+ * step far longer than the parameters competes with one that has Levenberg's uniform damping too.
  */
 #include "nonlinear/step.h"
 
@@ -19,6 +23,7 @@
 enum {
     MOST_RESOLVING_ITERATIONS = 20, /* About one is needed for each direction that J'J has lost. */
     MOST_CORRECTIONS = 30,
+    MOST_MULTIPLICITY = 6,    /* Of a root that extrapolation reaches at once. */
     EXACT_STEP_ALLOWANCE = 10 /* An exact step may take the iterations of this many others. */
 };
 
@@ -26,12 +31,22 @@ enum {
 static const double breakdown_damping = 1e3;
 /* Corrections go on while each leaves at most this share of the cost above the prediction. */
 static const double least_contraction = 0.5;
+/* At a multiple root, Newton's step expects no cost to remain, and leaves 1/16 to 1/e^2 of it. */
+static const double most_expected = 0.01;
+static const double least_left = 0.05, most_left = 0.15;
+/* MINPACK's bound on the first step, as a multiple of the parameters. */
+static const double runaway_length = 100;
+/* Uniform damping adds this share of the largest squared column norm, as Ceres's floor does. */
+static const double uniform_share = 1e-6;
+/* A step with uniform damping is preferred if it gains this share of what the long one does. */
+static const double uniform_gain = 0.1;
 
 /* One step in progress. */
 typedef struct attempt {
     step_solver *owner;
     linearization *linear;
     step_request request;
+    double least_norm; /* For uniform damping; else 0. */
     double factored_radius;
     bool resolved; /* The weak directions were, or did not need to be. */
     step_result *result;
@@ -42,7 +57,7 @@ static vesta_status factor_at(attempt *self, double radius)
     vesta_minimize_summary *summary = self->owner->summary;
     const double start = clock_seconds();
     self->factored_radius = radius;
-    VESTA_TRY(linearization_damp(self->linear, radius));
+    VESTA_TRY(linearization_damp(self->linear, radius, self->least_norm));
     vesta_damping damping;
     vesta_damping_init(&damping, sizeof damping);
     damping.vector = self->linear->damping;
@@ -124,7 +139,8 @@ static vesta_status resolve_weak_directions(attempt *self)
 {
     linearization *linear = self->linear;
     const int64_t columns = linear->jacobian->columns;
-    const double target = self->request.negligible * (self->factored_radius / self->request.radius);
+    const double target =
+        resolved_share * self->request.negligible * (self->factored_radius / self->request.radius);
     double slope = 0;
     VESTA_TRY(context_reduce(linear->jacobian->context, REDUCE_DOT, columns, linear->step,
                              linear->descent, 1, &slope));
@@ -133,7 +149,7 @@ static vesta_status resolve_weak_directions(attempt *self)
     const linear_operator system = {multiply, precondition, self, INT32_MAX};
     const stopping_rule rule = {sqrt(target / slope), 0, MOST_RESOLVING_ITERATIONS};
     conjugate_outcome outcome;
-    VESTA_TRY(linearization_damp(linear, self->request.radius));
+    VESTA_TRY(linearization_damp(linear, self->request.radius, self->least_norm));
     VESTA_TRY(
         backend_copy(linear->device, linear->step, linear->descent, bytes_of_doubles(columns)));
     VESTA_TRY(conjugate_solve(&linear->conjugate, &system, rule, linear->step, &outcome));
@@ -182,12 +198,20 @@ static bool is_numerical_failure(vesta_status status)
     return status == VESTA_NOT_POSITIVE_DEFINITE || status == VESTA_NOT_FINITE;
 }
 
+/* Adds a multiple of a vector to the step, and evaluates the new trial point. */
+static vesta_status move_trial(attempt *self, double multiple, const double *vector)
+{
+    linearization *linear = self->linear;
+    VESTA_TRY(linear->device->vectors->combine(linear->device, linear->jacobian->columns, multiple,
+                                               NULL, vector, 1, linear->step));
+    return linearization_try_cost(linear, &self->result->cost);
+}
+
 /* The evaluator holds the residuals at the end of the step. */
 static vesta_status correct_for_curvature(attempt *self, double start_cost)
 {
     linearization *linear = self->linear;
     step_result *result = self->result;
-    backend *device = linear->device;
     double *correction = linear->conjugate.vectors.image;
     const double goal = start_cost - good_quality * result->predicted;
     const double model = start_cost - result->predicted;
@@ -198,31 +222,47 @@ static vesta_status correct_for_curvature(attempt *self, double start_cost)
         const vesta_status status = precondition(self, correction, correction);
         if (status != VESTA_OK)
             return is_numerical_failure(status) ? VESTA_OK : status;
-        VESTA_TRY(device->vectors->combine(device, linear->jacobian->columns, 1, NULL, correction,
-                                           1, linear->step));
-        VESTA_TRY(linearization_try_cost(linear, &result->cost));
+        VESTA_TRY(move_trial(self, 1, correction));
         if (result->cost - model <= least_contraction * (before - model))
             continue;
-        if (result->cost <= before)
-            break;
-        VESTA_TRY(device->vectors->combine(device, linear->jacobian->columns, -1, NULL, correction,
-                                           1, linear->step));
-        return linearization_try_cost(linear, &result->cost);
+        return result->cost <= before ? VESTA_OK : move_trial(self, -1, correction);
     }
     return VESTA_OK;
 }
 
-static vesta_status evaluate_step(attempt *self, double cost)
+/* A root of multiplicity k is k of Newton's steps away. This tries each k while the cost falls. */
+static vesta_status extrapolate(attempt *self)
 {
+    const linearization *linear = self->linear;
+    double *first = linear->conjugate.vectors.image;
+    VESTA_TRY(backend_copy(linear->device, first, linear->step,
+                           bytes_of_doubles(linear->jacobian->columns)));
+    for (int multiple = 2; multiple <= MOST_MULTIPLICITY; multiple++) {
+        const double before = self->result->cost;
+        VESTA_TRY(move_trial(self, 1, first));
+        if (!(self->result->cost < before))
+            return move_trial(self, -1, first);
+    }
+    return VESTA_OK;
+}
+
+static vesta_status evaluate_step(attempt *self)
+{
+    const double cost = self->owner->point->cost;
     step_result *result = self->result;
     trial_numbers trial;
     VESTA_TRY(linearization_try_step(self->linear, &trial));
     result->norm = sqrt(trial.step_squares);
+    result->largest_change = trial.largest_change;
     result->predicted = trial.slope - trial.curvature / 2;
     result->damped_share = trial.slope > 0 ? 1 - trial.curvature / trial.slope : 0;
     result->cost = trial.cost;
-    if (self->request.careful && isfinite(trial.cost) &&
-        result->predicted > self->request.negligible)
+    result->undershot = cost - result->predicted < most_expected * cost &&
+                        trial.cost > least_left * cost && trial.cost < most_left * cost;
+    if (result->undershot && self->request.extrapolates)
+        VESTA_TRY(extrapolate(self));
+    else if (self->request.careful && isfinite(trial.cost) &&
+             result->predicted > self->request.negligible)
         VESTA_TRY(correct_for_curvature(self, cost));
     result->usable = isfinite(result->cost);
     if (result->usable)
@@ -232,18 +272,67 @@ static vesta_status evaluate_step(attempt *self, double cost)
     return VESTA_OK;
 }
 
-vesta_status step_try(step_solver *self, step_request request, double cost, step_result *result)
+static vesta_status try_once(step_solver *self, step_request request, double least_norm,
+                             step_result *result)
 {
     *result = (step_result){.radius = request.radius, .achieved = NAN};
-    attempt run = {self, self->linear, request, .result = result};
+    attempt run = {self, self->linear, request, least_norm, .result = result};
     vesta_status status = find_step(&run);
     if (status == VESTA_OK) {
         const double start = clock_seconds();
-        status = evaluate_step(&run, cost);
+        status = evaluate_step(&run);
         self->summary->cost_seconds += clock_seconds() - start;
     } else if (is_numerical_failure(status)) {
         status = VESTA_OK;
     }
     self->summary->linear_iterations += result->linear_iterations;
     return status;
+}
+
+/* Whether a step is far longer than the parameters, and owes its length to small columns. */
+static bool may_run_away(const step_solver *self, step_request request, const step_result *step)
+{
+    const point_numbers *point = self->point;
+    const bool is_long = step->largest_change > runaway_length * point->largest_parameter;
+    return self->linear->peak_norms && (self->has_runaway || (is_long && !request.exact)) &&
+           uniform_share * point->largest_column * step->norm * step->norm > step->predicted;
+}
+
+/* A shorter step that neither gains nor promises as much would hide that the point is no minimum.
+ */
+static bool can_replace(const step_result *shorter, const step_result *step, double negligible)
+{
+    if (!shorter->usable || shorter->norm * runaway_length > step->norm)
+        return false;
+    return shorter->predicted >= step->predicted / 2 ||
+           shorter->achieved > fmax(negligible, uniform_gain * step->achieved);
+}
+
+vesta_status step_try_backward(step_solver *self, double *cost)
+{
+    linearization *linear = self->linear;
+    VESTA_TRY(linear->device->vectors->combine(linear->device, linear->jacobian->columns, -1, NULL,
+                                               linear->step, 0, linear->step));
+    return linearization_try_cost(linear, cost);
+}
+
+vesta_status step_try(step_solver *self, step_request request, step_result *result)
+{
+    VESTA_TRY(try_once(self, request, 0, result));
+    if (!may_run_away(self, request, result))
+        return VESTA_OK;
+    linearization *linear = self->linear;
+    const int64_t bytes = bytes_of_doubles(linear->jacobian->columns);
+    VESTA_TRY(backend_copy(linear->device, linear->spare, linear->step, bytes));
+    step_result shorter;
+    VESTA_TRY(try_once(self, request, uniform_share * self->point->largest_column, &shorter));
+    shorter.linear_iterations = result->linear_iterations += shorter.linear_iterations;
+    if (can_replace(&shorter, result, request.negligible)) {
+        self->has_runaway = true;
+        *result = shorter;
+        return VESTA_OK;
+    }
+    double same_cost = 0;
+    VESTA_TRY(backend_copy(linear->device, linear->step, linear->spare, bytes));
+    return linearization_try_cost(linear, &same_cost);
 }

@@ -1,5 +1,6 @@
 /*
- * The rules that a caller sets. They look at the last step alone, as Ceres's do. A negative
+ * The rules that a caller sets. They look at the last step alone, as Ceres's do, after Madsen,
+ * Nielsen and Tingleff, "Methods for non-linear least squares problems" (2004). A negative
  * tolerance is not set, and no comparison with it holds.
  */
 #include "nonlinear/stopping.h"

@@ -8,24 +8,31 @@ typedef struct trust_region {
     double radius; /* For the next step; the damping is its inverse. */
     double shrink; /* What the radius is divided by at the next rejection. */
     int32_t retreats;
-    int32_t poor_steps; /* Those taken that fell short of a good quality. */
+    int32_t poor_steps; /* Those that fell short of a good quality. */
+    int32_t undershot_steps;
     bool may_be_careful;
-    bool careful; /* The problem has shown that it needs careful steps. */
-    bool cramped; /* The radius started below 1, and no rejection has kept it there. */
+    bool careful;       /* The problem has shown that it needs careful steps. */
+    bool started_small; /* The radius started below 1, and no rejection has kept it there. */
 } trust_region;
 
 trust_region trust_region_start(double radius, bool may_be_careful);
 
 bool trust_region_accepts(const step_result *step);
 
-/* Sets the radius after a step. Each of the next three takes its place in a special case. */
+/* Whether the next step should try multiples of itself. */
+bool trust_region_extrapolates(const trust_region *self);
+
+/* Sets the radius after a step. Each of the next four takes its place in a special case. */
 void trust_region_follow(trust_region *self, const step_result *step);
 
-/* After a step of a cramped region that was too short to judge. */
+/* After a step that was too short to judge, from a radius that started small. */
 void trust_region_widen(trust_region *self);
 
 /* After a careful step that has made progress where the region's own steps did not. */
 void trust_region_adopt(trust_region *self, const step_result *step);
+
+/* After checks that made no progress. */
+void trust_region_resume(trust_region *self, const step_result *last_check);
 
 /* After a step that lowered the cost but went much too far. False if no shorter one is worth it. */
 bool trust_region_retreat(trust_region *self, const step_result *step);

@@ -144,6 +144,9 @@ Test(ceres, refuses_what_it_cannot_honour)
     scalar line([](double x) { return x - 3; });
     test.options.function_tolerance = -1;
     test.expect_failure(line.problem, VESTA_INVALID_ARGUMENT, "function_tolerance");
+    test.options.function_tolerance = 1e-6;
+    test.options.initial_trust_region_radius = 2 * test.options.max_trust_region_radius;
+    test.expect_failure(line.problem, VESTA_INVALID_ARGUMENT, "max_trust_region_radius");
     test.options.num_threads = 0;
     test.expect_failure(line.problem, VESTA_INVALID_ARGUMENT, "num_threads");
     test.options.trust_region_strategy_type = ceres::DOGLEG;

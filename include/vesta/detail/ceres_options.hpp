@@ -50,7 +50,13 @@ inline void refuse_invalid_options(const ceres::Solver::Options &options)
         {options.max_num_consecutive_invalid_steps >= 0,
          "max_num_consecutive_invalid_steps is negative"},
         {options.min_trust_region_radius <= options.initial_trust_region_radius,
-         "initial_trust_region_radius must be at least min_trust_region_radius"}};
+         "initial_trust_region_radius must be at least min_trust_region_radius"},
+        {options.initial_trust_region_radius <= options.max_trust_region_radius,
+         "initial_trust_region_radius must be at most max_trust_region_radius"},
+        {options.eta > 0, "eta must be positive"},
+        {options.min_linear_solver_iterations >= 0 &&
+             options.min_linear_solver_iterations <= options.max_linear_solver_iterations,
+         "min_linear_solver_iterations must be from 0 to max_linear_solver_iterations"}};
     for (const auto &[holds, complaint] : requirements)
         if (!holds)
             throw Failure(VESTA_INVALID_ARGUMENT, complaint);
