@@ -3,7 +3,6 @@
  * a panel, which is nearly all the work, and the kernel of front_factor.cu factors the panel.
  */
 #include "base/sizes.h"
-#include "cholesky.h"
 #include "front_cholesky.h"
 #include "gpu/matrix/dense.h"
 #include "gpu/runtime/vendor.h"

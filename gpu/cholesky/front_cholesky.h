@@ -31,4 +31,8 @@ vesta_status front_cholesky_log_pivots(factorization *base, double *logarithms);
 vesta_status front_cholesky_set_precision(factorization *base, vesta_precision precision);
 int64_t front_cholesky_solve_growth(const factorization *base, int64_t count);
 
+/* See cholesky_operations. */
+vesta_status cuda_dense_cholesky_create(backend *owner, int64_t order, vesta_precision precision,
+                                        factorization **created);
+
 #endif

@@ -1,5 +1,4 @@
 /* Sparse Cholesky: the fronts of a plan, filled from a block pattern's values. */
-#include "cholesky.h"
 #include "front_cholesky.h"
 #include "gpu/matrix/blocks.h"
 #include "gpu/runtime/transfers.h"
@@ -47,9 +46,8 @@ static vesta_status set_precision(factorization *base, vesta_precision precision
                            &input->cell_rows);
 }
 
-vesta_status cuda_sparse_cholesky_create(backend *owner, const block_pattern *input,
-                                         const front_plan *plan, vesta_precision precision,
-                                         factorization **created)
+static vesta_status create(backend *owner, const block_pattern *input, const front_plan *plan,
+                           vesta_precision precision, factorization **created)
 {
     static const factorization_operations operations = {
         .destroy = front_cholesky_destroy,
@@ -79,3 +77,5 @@ vesta_status cuda_sparse_cholesky_create(backend *owner, const block_pattern *in
     }
     return set_precision(*created, precision);
 }
+
+const cholesky_operations cuda_cholesky = {cuda_dense_cholesky_create, create};

@@ -2,7 +2,6 @@
 #include "device.h"
 
 #include "allocation.h"
-#include "gpu/cholesky/cholesky.h"
 #include "streams.h"
 #include "transfers.h"
 #include "vendor.h"
@@ -112,9 +111,6 @@ static const runtime_operations cuda_runtime = {.destroy = destroy,
                                                 .copy = cuda_copy,
                                                 .zero = cuda_zero,
                                                 .fetch = cuda_fetch};
-
-static const cholesky_operations cuda_cholesky = {cuda_dense_cholesky_create,
-                                                  cuda_sparse_cholesky_create};
 
 static vesta_status read_properties(vesta_device_properties *properties)
 {

@@ -67,6 +67,7 @@ extern const struct view_operations cuda_views;
 extern const struct double_double_operations cuda_double_double;
 extern const struct schur_operations cuda_schur;
 extern const struct implicit_operations cuda_implicit;
+extern const struct cholesky_operations cuda_cholesky;
 extern const struct qr_operations cuda_qr;
 extern const struct covariance_operations cuda_covariance;
 

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "formats/triplets.h"
+#include "formats/matrix_forms.h"
 #include "support/arrays.h"
 
 static vesta_status make_ones(int64_t rows, market_matrix *b)

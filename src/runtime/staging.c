@@ -9,6 +9,24 @@ enum {
     PIECE_BYTES = 128 << 10 /* Several for each thread, so that a late one holds up no chunk. */
 };
 
+void *context_allocate_pinned(vesta_context *context, int64_t bytes)
+{
+    void *block = context->device->runtime->allocate_pinned(context->device, larger(bytes, 1));
+    if (block)
+        context->pinned_bytes += bytes;
+    return block;
+}
+
+void context_release_pinned(vesta_context *context, void *block, int64_t bytes)
+{
+    if (!block)
+        return;
+    /* If waiting fails the device is lost, and no copy can still be using the block. */
+    (void)context->device->runtime->synchronize(context->device);
+    context->device->runtime->release_pinned(context->device, block);
+    context->pinned_bytes -= bytes;
+}
+
 static void parallel_copy(char *to, const char *from, int64_t bytes, int threads)
 {
     const int64_t pieces = divide_up(bytes, PIECE_BYTES);

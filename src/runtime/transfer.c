@@ -12,24 +12,6 @@ vesta_status check_memory(vesta_memory memory)
     return VESTA_OK;
 }
 
-void *context_allocate_pinned(vesta_context *context, int64_t bytes)
-{
-    void *block = context->device->runtime->allocate_pinned(context->device, larger(bytes, 1));
-    if (block)
-        context->pinned_bytes += bytes;
-    return block;
-}
-
-void context_release_pinned(vesta_context *context, void *block, int64_t bytes)
-{
-    if (!block)
-        return;
-    /* If waiting fails the device is lost, and no copy can still be using the block. */
-    (void)context->device->runtime->synchronize(context->device);
-    context->device->runtime->release_pinned(context->device, block);
-    context->pinned_bytes -= bytes;
-}
-
 vesta_status context_write(vesta_context *context, void *to, const void *from, vesta_memory memory,
                            int64_t bytes)
 {

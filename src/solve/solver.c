@@ -20,33 +20,6 @@ void vesta_solver_report_init(vesta_solver_report *report, size_t size)
     versioned_init(report, size, NULL, 0);
 }
 
-const char *vesta_method_name(vesta_method method)
-{
-    static const char *const names[] = {
-        "auto",        "dense-cholesky", "sparse-cholesky", "dense-qr", "sparse-qr",
-        "dense-schur", "sparse-schur",   "iterative-schur", "cgnr",     "cg"};
-    return NAME_IN(names, method);
-}
-
-const char *vesta_precision_name(vesta_precision precision)
-{
-    static const char *const names[] = {"auto", "double", "single", "mixed", "extra"};
-    return NAME_IN(names, precision);
-}
-
-const char *vesta_fallback_name(vesta_fallback fallback)
-{
-    static const char *const names[] = {"none",       "unavailable", "breakdown",
-                                        "stagnation", "many-solves", "factor-needed"};
-    return NAME_IN(names, fallback);
-}
-
-const char *vesta_ordering_name(vesta_ordering ordering)
-{
-    static const char *const names[] = {"auto", "nested-dissection", "minimum-degree", "natural"};
-    return NAME_IN(names, ordering);
-}
-
 static vesta_status check_options(const vesta_solver_options *options)
 {
     VESTA_REQUIRE(vesta_method_name(options->method), "%d is not a method", options->method);

@@ -2,8 +2,8 @@
 #include <glob.h>
 
 #include "fixture.h"
+#include "formats/matrix_forms.h"
 #include "formats/matrix_market.h"
-#include "formats/triplet_sort.h"
 
 SCRATCH_SUITE(matrix_forms);
 

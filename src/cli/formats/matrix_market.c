@@ -3,9 +3,9 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "formats/matrix_forms.h"
 #include "formats/output.h"
 #include "formats/text.h"
-#include "formats/triplets.h"
 #include "support/arrays.h"
 
 /* Empty rows and columns cost memory but no text, so a tiny file could ask for any amount. */
@@ -275,12 +275,4 @@ vesta_status matrix_market_write(const char *path, int64_t rows, int64_t columns
         output_end_line(file);
     }
     return output_finish(file);
-}
-
-void matrix_market_release(market_matrix *matrix)
-{
-    free(matrix->row_starts);
-    free(matrix->column_indices);
-    free(matrix->values);
-    *matrix = (market_matrix){0};
 }

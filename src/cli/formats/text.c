@@ -12,7 +12,6 @@ enum {
     MOST_DIGITS = 19,  /* This many cannot overflow 64 bits without a sign. */
     BARE_EXPONENT = 4, /* A sign and three digits. */
     LONGEST_RESPELLED_NUMBER = 128,
-    LONGEST_EXCERPT = 40, /* At four characters a byte, this fits a text_excerpt. */
     LONGEST_CAUSE = 512
 };
 
@@ -237,17 +236,4 @@ void text_describe(const text *self, const char *format, ...)
     (void)vsnprintf(cause, sizeof cause, format, arguments);
     va_end(arguments);
     error_describe("%s:%" PRId64 ": %s", self->name, text_line(self), cause);
-}
-
-text_excerpt text_quote(text_field field)
-{
-    text_excerpt excerpt = {{0}};
-    char *to = excerpt.characters;
-    for (int64_t i = 0; i < field.length && i < LONGEST_EXCERPT; i++) {
-        const unsigned char c = (unsigned char)field.start[i];
-        to += snprintf(to, sizeof "\\xff", c >= ' ' && c <= '~' ? "%c" : "\\x%02x", c);
-    }
-    if (field.length > LONGEST_EXCERPT)
-        memcpy(to, "...", sizeof "...");
-    return excerpt;
 }

@@ -1,11 +1,21 @@
+/*
+ * Sorting. Most files are in order by rows or by columns, and need no counting sort or one. In any
+ * other order a counting sort would miss the cache at each entry. So the entries are first parted
+ * into bands of rows that fit the cache, and each band gets a radix sort.
+ */
 #include "formats/triplets.h"
 
-#include <inttypes.h>
-#include <math.h>
+#include <stdbool.h>
 #include <stdlib.h>
+#include <string.h>
 
-#include "formats/triplet_sort.h"
 #include "support/arrays.h"
+
+enum {
+    BAND_ENTRIES = 1 << 14, /* Two copies of these fit a second-level cache. */
+    MOST_BAND_BITS = 9,     /* With more bands, their ends would not stay in the cache. */
+    MOST_DIGIT_BITS = 12    /* Fewer counters than a band has entries. */
+};
 
 vesta_status triplets_create(int64_t capacity, triplets *self)
 {
@@ -23,141 +33,113 @@ void triplets_release(triplets *self)
     *self = (triplets){0};
 }
 
-vesta_status triplets_compress(triplets *self, market_matrix *matrix)
+/* Some bits of the row or of the column index. */
+typedef struct digit {
+    bool of_row;
+    int shift;
+    int bits;
+} digit;
+
+/* Each pass moves the entries from one copy to the other. */
+typedef struct copies {
+    triplets *from;
+    triplets *to;
+} copies;
+
+static int bits_to_count(int64_t count)
 {
-    VESTA_TRY(triplets_sort(self, matrix->rows, matrix->columns));
-    VESTA_TRY(ALLOCATE_ARRAY(matrix->row_starts, matrix->rows + 1));
-    int32_t *columns = matrix->column_indices = self->columns;
-    double *values = matrix->values = self->values;
-    self->columns = NULL;
-    self->values = NULL;
-    int64_t kept = 0;
-    int64_t k = 0;
-    for (int64_t row = 0; row < matrix->rows; row++) {
-        matrix->row_starts[row] = kept;
-        for (int32_t last_column = -1; k < self->count && self->rows[k] == row; k++) {
-            if (columns[k] != last_column) {
-                last_column = columns[kept] = columns[k];
-                values[kept++] = values[k];
-                continue;
-            }
-            values[kept - 1] += values[k];
-            if (!isfinite(values[kept - 1]))
-                return VESTA_FAIL(VESTA_INVALID_ARGUMENT,
-                                  "the sum of the entries at row %" PRId64 ", column %d overflows",
-                                  row + 1, last_column + 1);
-        }
+    int bits = 0;
+    while ((int64_t)1 << bits < count)
+        bits++;
+    return bits;
+}
+
+/* A stable counting sort of a range. It leaves in `ends` where each value of the digit ends. */
+static copies sort_by(copies pair, int64_t begin, int64_t end, digit key, int64_t *ends)
+{
+    const triplets from = *pair.from;
+    const triplets to = *pair.to;
+    const int32_t *indices = key.of_row ? from.rows : from.columns;
+    const int64_t mask = ((int64_t)1 << key.bits) - 1;
+    memset(ends, 0, (size_t)(mask + 1) * sizeof *ends);
+    for (int64_t k = begin; k < end; k++)
+        ends[indices[k] >> key.shift & mask]++;
+    for (int64_t value = 0, start = begin; value <= mask; value++) {
+        const int64_t count = ends[value];
+        ends[value] = start;
+        start += count;
     }
-    matrix->entries = matrix->row_starts[matrix->rows] = kept;
+    for (int64_t k = begin; k < end; k++) {
+        const int64_t place = ends[indices[k] >> key.shift & mask]++;
+        to.rows[place] = from.rows[k];
+        to.columns[place] = from.columns[k];
+        to.values[place] = from.values[k];
+    }
+    return (copies){pair.to, pair.from};
+}
+
+/* Sorts a range by the lowest `bits` of an index, in digits of about equal width. */
+static copies sort_by_digits(copies pair, int64_t begin, int64_t end, bool of_row, int bits)
+{
+    int64_t ends[1 << MOST_DIGIT_BITS];
+    int shift = 0;
+    for (int left = (bits + MOST_DIGIT_BITS - 1) / MOST_DIGIT_BITS; left > 0; left--) {
+        const int width = (bits - shift) / left;
+        pair = sort_by(pair, begin, end, (digit){of_row, shift, width}, ends);
+        shift += width;
+    }
+    return pair;
+}
+
+static copies sort_in_bands(copies pair, int row_bits, int column_bits)
+{
+    const int64_t count = pair.from->count;
+    int band_bits = bits_to_count(count / BAND_ENTRIES);
+    band_bits = band_bits < MOST_BAND_BITS ? band_bits : MOST_BAND_BITS;
+    band_bits = band_bits < row_bits ? band_bits : row_bits;
+    int64_t ends[1 << MOST_BAND_BITS];
+    const copies banded =
+        sort_by(pair, 0, count, (digit){true, row_bits - band_bits, band_bits}, ends);
+    /* All bands take as many passes, so they end in the same copy. */
+    for (int64_t band = 0, begin = 0; band < 1 << band_bits; begin = ends[band++]) {
+        pair = sort_by_digits(banded, begin, ends[band], false, column_bits);
+        pair = sort_by_digits(pair, begin, ends[band], true, row_bits - band_bits);
+    }
+    return pair;
+}
+
+static vesta_status sort_by_rows(copies *pair, int row_bits)
+{
+    int64_t *ends = NULL;
+    VESTA_TRY(ALLOCATE_ARRAY(ends, (int64_t)1 << row_bits));
+    *pair = sort_by(*pair, 0, pair->from->count, (digit){true, 0, row_bits}, ends);
+    free(ends);
     return VESTA_OK;
 }
 
-vesta_status market_matrix_make_dense(market_matrix *matrix)
+vesta_status triplets_sort(triplets *self, int64_t rows, int64_t columns)
 {
-    const int64_t rows = matrix->rows;
-    market_matrix dense = {.rows = rows,
-                           .columns = matrix->columns,
-                           .entries = rows * matrix->columns,
-                           .symmetric = matrix->symmetric};
-    VESTA_TRY(ALLOCATE_ZEROS(dense.values, dense.entries));
-    for (int64_t row = 0; row < rows; row++) {
-        for (int64_t k = matrix->row_starts[row]; k < matrix->row_starts[row + 1]; k++) {
-            const int64_t column = matrix->column_indices[k];
-            dense.values[row + column * rows] = matrix->values[k];
-            if (matrix->symmetric)
-                dense.values[column + row * rows] = matrix->values[k];
-        }
+    int disordered = 0;
+    int columns_fall = 0;
+    for (int64_t k = 1; k < self->count; k++) {
+        const int falls = self->columns[k - 1] > self->columns[k];
+        columns_fall |= falls;
+        disordered |=
+            (self->rows[k - 1] > self->rows[k]) | ((self->rows[k - 1] == self->rows[k]) & falls);
     }
-    matrix_market_release(matrix);
-    *matrix = dense;
-    return VESTA_OK;
-}
-
-static double sparse_entry(const market_matrix *matrix, int64_t row, int64_t column)
-{
-    int64_t low = matrix->row_starts[row];
-    int64_t high = matrix->row_starts[row + 1];
-    while (low < high) {
-        const int64_t middle = low + (high - low) / 2;
-        if (matrix->column_indices[middle] == column)
-            return matrix->values[middle];
-        if (matrix->column_indices[middle] < column)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return 0;
-}
-
-static bool equals_transpose(const market_matrix *matrix)
-{
-    const int64_t n = matrix->rows;
-    for (int64_t i = 0; i < n; i++) {
-        if (matrix->row_starts) {
-            for (int64_t k = matrix->row_starts[i]; k < matrix->row_starts[i + 1]; k++) {
-                if (matrix->values[k] != sparse_entry(matrix, matrix->column_indices[k], i))
-                    return false;
-            }
-        } else {
-            for (int64_t j = 0; j < i; j++) {
-                if (matrix->values[i + j * n] != matrix->values[j + i * n])
-                    return false;
-            }
-        }
-    }
-    return true;
-}
-
-static void keep_lower_triangle(market_matrix *matrix)
-{
-    int64_t kept = 0;
-    for (int64_t row = 0; row < matrix->rows; row++) {
-        int64_t k = matrix->row_starts[row];
-        matrix->row_starts[row] = kept;
-        for (; k < matrix->row_starts[row + 1] && matrix->column_indices[k] <= row; k++) {
-            matrix->column_indices[kept] = matrix->column_indices[k];
-            matrix->values[kept++] = matrix->values[k];
-        }
-    }
-    matrix->entries = matrix->row_starts[matrix->rows] = kept;
-}
-
-void market_matrix_recognize_symmetry(market_matrix *matrix)
-{
-    if (matrix->symmetric || matrix->rows != matrix->columns || !equals_transpose(matrix))
-        return;
-    matrix->symmetric = true;
-    if (matrix->row_starts)
-        keep_lower_triangle(matrix);
-}
-
-static void add_both_triangles(const market_matrix *lower, triplets *both)
-{
-    for (int64_t row = 0; row < lower->rows; row++) {
-        for (int64_t k = lower->row_starts[row]; k < lower->row_starts[row + 1]; k++) {
-            const int64_t column = lower->column_indices[k];
-            triplets_add(both, row, column, lower->values[k]);
-            if (column != row)
-                triplets_add(both, column, row, lower->values[k]);
-        }
-    }
-}
-
-vesta_status market_matrix_make_general(market_matrix *matrix)
-{
-    const bool has_both = !matrix->symmetric || !matrix->row_starts;
-    matrix->symmetric = false;
-    if (has_both)
+    if (!disordered)
         return VESTA_OK;
-    triplets both;
-    vesta_status status = triplets_create(2 * matrix->entries, &both);
-    if (status == VESTA_OK) {
-        add_both_triangles(matrix, &both);
-        market_matrix triangle = *matrix;
-        *matrix = (market_matrix){.rows = triangle.rows, .columns = triangle.columns};
-        matrix_market_release(&triangle);
-        status = triplets_compress(&both, matrix);
-    }
-    triplets_release(&both);
+
+    triplets spare;
+    copies pair = {self, &spare};
+    vesta_status status = triplets_create(self->count, &spare);
+    spare.count = self->count;
+    if (status == VESTA_OK && columns_fall)
+        pair = sort_in_bands(pair, bits_to_count(rows), bits_to_count(columns));
+    else if (status == VESTA_OK)
+        status = sort_by_rows(&pair, bits_to_count(rows));
+    const triplets sorted = *pair.from;
+    triplets_release(pair.to);
+    *self = sorted;
     return status;
 }

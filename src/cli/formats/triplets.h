@@ -1,8 +1,8 @@
-/* From entries in any order to the forms of a market_matrix. */
+/* A sparse matrix as a list of its entries, in any order. */
 #ifndef VESTA_CLI_FORMATS_TRIPLETS_H
 #define VESTA_CLI_FORMATS_TRIPLETS_H
 
-#include "formats/matrix_market.h"
+#include "support/status.h"
 
 typedef struct triplets {
     int64_t count;
@@ -23,19 +23,7 @@ static inline void triplets_add(triplets *self, int64_t row, int64_t column, dou
     self->values[place] = value;
 }
 
-/*
- * Gives `matrix`, whose size is set, its CSR arrays, and sums duplicates in the order given.
- * Afterwards `self` can only be released.
- */
-VESTA_NODISCARD vesta_status triplets_compress(triplets *self, market_matrix *matrix);
-
-/* Turns CSR into a dense matrix. */
-VESTA_NODISCARD vesta_status market_matrix_make_dense(market_matrix *matrix);
-
-/* Marks a matrix as symmetric if it equals its transpose; CSR then drops its upper triangle. */
-void market_matrix_recognize_symmetry(market_matrix *matrix);
-
-/* The reverse: makes a symmetric matrix a general one, with both triangles. */
-VESTA_NODISCARD vesta_status market_matrix_make_general(market_matrix *matrix);
+/* Sorts the entries of a `rows` x `columns` matrix by row, then column. Equals keep their order. */
+VESTA_NODISCARD vesta_status triplets_sort(triplets *self, int64_t rows, int64_t columns);
 
 #endif

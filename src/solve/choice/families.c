@@ -37,5 +37,6 @@ vesta_status choice_analyze_named(const vesta_solver_options *options, bool keep
     chosen->trusts_damping = options->damped;
     VESTA_TRY(method_analyze(chosen->method, family_of(options->method), options));
     VESTA_TRY(choice_settle_precision(options->precision, chosen));
-    return options->damped || chosen->method->use.judges_results ? VESTA_OK : expect_checks(chosen);
+    const bool bounded = options->damped && chosen->method->matrix->symmetry == VESTA_GENERAL;
+    return bounded || chosen->method->use.judges_results ? VESTA_OK : expect_checks(chosen);
 }

@@ -4,6 +4,9 @@
  *   1. form the matrix to factor (a copy, the normal equations, or a Schur complement);
  *   2. factor it, dense or sparse;
  *   3. substitute.
+ *
+ * The Schur complement is the reduced camera system of Triggs, McLauchlan, Hartley and Fitzgibbon,
+ * "Bundle adjustment: a modern synthesis" (2000).
  */
 #include "solve/cholesky/cholesky.h"
 #include "base/sizes.h"

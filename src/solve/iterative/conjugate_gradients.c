@@ -1,4 +1,8 @@
 /*
+ * Hestenes and Stiefel, "Methods of conjugate gradients for solving linear systems" (1952). An
+ * optimizer may also stop it by the fall of the quadratic model, as in Nash and Sofer, "Assessing a
+ * search direction within a truncated-Newton method" (1990).
+ *
  * The device decides when to stop, and the host only looks now and then. So the result does not
  * depend on how often it looks.
  */

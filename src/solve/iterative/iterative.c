@@ -1,6 +1,8 @@
 /*
  * Iterative Schur, CGNR and CG are one method: conjugate gradients on S, preconditioned by its
  * diagonal blocks. The last two eliminate nothing. The notation is that of backend/implicit.h.
+ * S is never formed, as in Agarwal, Snavely, Seitz and Szeliski, "Bundle adjustment in the large"
+ * (2010); Ceres calls this preconditioner SCHUR_JACOBI.
  */
 #include "solve/iterative/iterative.h"
 #include "backend/implicit.h"

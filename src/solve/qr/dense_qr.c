@@ -9,12 +9,8 @@
 enum {
     /* CholeskyQR2 has three times Householder's operations, and gains only on a tall matrix. */
     TALL_RATIO = 8,
-    TALL_ROWS = 1024,
-    COLUMN_NUMBERS = sizeof(column_numbers) / sizeof(double *)
+    TALL_ROWS = 1024
 };
-
-/* One round of inverse iteration overestimates the least singular value by less than this. */
-static const double estimate_margin = 30;
 
 static void destroy(qr_factor *base)
 {
@@ -55,63 +51,6 @@ static vesta_status reserve(qr_factor *base, arena *device)
     VESTA_TRY(ARENA_ARRAY(device, self->vector, columns));
     VESTA_TRY(ARENA_ARRAY(device, self->other_vector, columns));
     return self->steps->reserve(self->algebra, device);
-}
-
-static vesta_status fetch_numbers(const dense_qr *self, double *to, const double *from)
-{
-    return self->device->runtime->fetch(self->device, to, from, bytes_of_doubles(self->columns));
-}
-
-vesta_status dense_qr_weigh(dense_qr *self, const qr_request *request, const double *squares)
-{
-    double *shift = self->pivots;
-    VESTA_TRY(fetch_numbers(self, self->fetched, squares));
-    if (request->shift)
-        VESTA_TRY(fetch_numbers(self, shift, request->shift));
-    if (request->advice)
-        VESTA_TRY(self->device->runtime->fetch(self->device, self->advice, request->advice,
-                                               self->columns * (int64_t)sizeof *self->advice));
-    for (int64_t j = 0; j < self->columns; j++) {
-        const qr_weight weight = qr_weigh(request, self->fetched[j], request->shift ? shift[j] : 0,
-                                          self->constant && self->constant[j],
-                                          request->advice ? self->advice[j] : (qr_advice){0});
-        self->weights[j] = weight;
-        self->host_numbers.scales[j] = weight.scale;
-        self->host_numbers.damping[j] = weight.damping;
-        self->host_numbers.squared_damping[j] = weight.damping * weight.damping;
-    }
-    return backend_copy(self->device, self->numbers.scales, self->host_numbers.scales,
-                        bytes_of_doubles(COLUMN_NUMBERS * self->columns));
-}
-
-vesta_status dense_qr_take_diagonal(const dense_qr *self, dense_matrix square)
-{
-    dense_matrix diagonal = dense_columns(square.values, 1, self->columns);
-    diagonal.leading = square.leading + 1;
-    return self->steps->scale(
-        self->algebra,
-        (dense_scaling){.to = dense_columns(self->vector, 1, self->columns), .from = diagonal});
-}
-
-vesta_status dense_qr_fetch_diagonal(const dense_qr *self, dense_matrix square)
-{
-    VESTA_TRY(dense_qr_take_diagonal(self, square));
-    return fetch_numbers(self, self->fetched, self->vector);
-}
-
-vesta_status dense_qr_is_above(const dense_qr *self, dense_matrix square, double bound, bool *above)
-{
-    const dense_matrix iterate = dense_columns(self->vector, self->columns, 1);
-    double squares[2] = {0};
-    VESTA_TRY(
-        backend_copy(self->device, self->vector, self->probe, bytes_of_doubles(self->columns)));
-    for (int half = 0; half < 2; half++) {
-        VESTA_TRY(self->steps->divide(self->algebra, square, half == 0, iterate));
-        VESTA_TRY(context_reduce(self->matrix->context, REDUCE_SQUARES, self->columns, self->vector,
-                                 NULL, 1, &squares[half]));
-    }
-    *above = sqrt(squares[0] / squares[1]) > estimate_margin * bound;
-    return VESTA_OK;
 }
 
 /* The damping has rows of its own unless it is all zero and the matrix can do without them. */

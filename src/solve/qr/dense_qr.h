@@ -17,6 +17,10 @@ typedef struct column_numbers {
     double *scales, *damping, *squared_damping;
 } column_numbers;
 
+enum {
+    COLUMN_NUMBERS = sizeof(column_numbers) / sizeof(double *)
+};
+
 typedef struct dense_qr {
     qr_factor base;
     vesta_matrix *matrix;

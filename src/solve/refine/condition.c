@@ -1,4 +1,8 @@
-/* The condition number, from power iteration with the matrix and with its factor. */
+/*
+ * The condition number, from power iteration with the matrix and with its factor. Kuczynski and
+ * Wozniakowski bound the error in "Estimating the largest eigenvalue by the power and Lanczos
+ * algorithms with a random start" (1992).
+ */
 #include "solve/refine/condition.h"
 
 #include "solve/refine/power_iteration.h"

@@ -4,7 +4,8 @@
  *
  * Least squares is the augmented system  s + J x = b,  J's = shift x.  The misfit s is taken anew
  * from its first row for every x, and kept in twice the precision too, so only the second row has a
- * residual. That is what makes a large misfit harmless.
+ * residual. That is what makes a large misfit harmless. See Bjorck, "Iterative refinement of linear
+ * least squares solutions I" (1967).
  */
 #ifndef VESTA_SOLVE_REFINE_RESIDUAL_H
 #define VESTA_SOLVE_REFINE_RESIDUAL_H
