@@ -245,29 +245,29 @@ vesta_status implicit_invert_part(implicit_schur *self, part which, const double
     const part_view view(self, which);
     const part_extent extent = view.extent;
     const link_view links = {self->plan.owners, extent.first_position, extent.first_column};
-    const bool pixels = view.pattern.symmetry == VESTA_GENERAL && view.pattern.row_size == 2 &&
-                        (links.blocks == 0 || self->plan.partition.eliminated_size == 3);
-    const auto sum = !pixels            ? sum_blocks_kernel<0, 0, 0>
-                     : extent.size == 9 ? sum_blocks_kernel<2, 3, 9>
-                     : extent.size == 3 ? sum_blocks_kernel<2, 3, 3>
-                                        : sum_blocks_kernel<2, 3, 0>;
+    /* The specialized forms read a Jacobian, and take eliminated blocks in one pass of SIDE rows.
+     */
+    const bool fits = view.pattern.symmetry == VESTA_GENERAL &&
+                      (links.blocks == 0 || self->plan.partition.eliminated_size == SIDE);
+    const auto sum = listed_sizes<ROW_SIZE, KEPT_SIZE>::choose(
+        [](auto height, auto size) {
+            constexpr int DEPTH = decltype(height)::value == ANY_SIZE ? ANY_SIZE : SIDE;
+            return sum_blocks_kernel<height.value, DEPTH, size.value>;
+        },
+        fits ? view.pattern.row_size : ANY_SIZE, extent.size);
     const int64_t squares = triangle_row(divide_up(view.lanes, SIDE));
     VESTA_TRY(launch(self->device, for_threads(view.segment_count * squares), sum, view, links,
                      static_cast<int>(squares)));
     VESTA_TRY(join_segments(self->device, view, triangle_result{}));
-    const auto invert = extent.size == 9   ? invert_kernel<9>
-                        : extent.size == 3 ? invert_kernel<3>
-                                           : invert_kernel<0>;
+    const auto invert = listed_sizes<KEPT_SIZE>::choose(
+        [](auto size) { return invert_kernel<size.value>; }, extent.size);
     return launch(self->device, for_blocks(view), invert, view, shift, self->plan.failed);
 }
 
 vesta_status implicit_solve_blocks(implicit_schur *self, part which, const double *x, double *y)
 {
     const part_view view(self, which);
-    const int size = view.extent.size;
-    const auto kernel = size == 9   ? solve_kernel<9>
-                        : size == 6 ? solve_kernel<6>
-                        : size == 3 ? solve_kernel<3>
-                                    : solve_kernel<0>;
+    const auto kernel = listed_sizes<KEPT_SIZE>::choose(
+        [](auto size) { return solve_kernel<size.value>; }, view.extent.size);
     return launch(self->device, for_blocks(view), kernel, view, x, y);
 }

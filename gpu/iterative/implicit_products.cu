@@ -32,11 +32,9 @@ vesta_status implicit_scatter(implicit_schur *self, part which, double a, const 
                               double *inner)
 {
     const part_view view(self, which);
-    const int size = view.pattern.row_size == 2 ? view.extent.size : 0;
-    const auto kernel = size == 9   ? scatter_kernel<2, 9>
-                        : size == 6 ? scatter_kernel<2, 6>
-                        : size == 3 ? scatter_kernel<2, 3>
-                                    : scatter_kernel<0, 0>;
+    const auto kernel = listed_sizes<ROW_SIZE, KEPT_SIZE>::choose(
+        [](auto height, auto size) { return scatter_kernel<height.value, size.value>; },
+        view.pattern.row_size, view.extent.size);
     return launch(self->device, for_threads(view.pattern.rows), kernel, view, a, x, b, inner);
 }
 
@@ -102,12 +100,11 @@ vesta_status implicit_gather(implicit_schur *self, part which, double a, const d
 {
     const part_view view(self, which);
     const column_result result = {a, b, y};
-    const int size = view.extent.size;
-    const auto kernel = view.pattern.symmetry != VESTA_GENERAL ? gather_kernel<SYMMETRIC, 0>
-                        : view.pattern.row_size != 2           ? gather_kernel<0, 0>
-                        : size == 9                            ? gather_kernel<2, 9>
-                        : size == 3                            ? gather_kernel<2, 3>
-                                                               : gather_kernel<2, 0>;
+    auto kernel = listed_sizes<ROW_SIZE, KEPT_SIZE>::choose(
+        [](auto height, auto size) { return gather_kernel<height.value, size.value>; },
+        view.pattern.row_size, view.extent.size);
+    if (view.pattern.symmetry != VESTA_GENERAL)
+        kernel = gather_kernel<SYMMETRIC, ANY_SIZE>;
     VESTA_TRY(launch(self->device, for_threads(view.segment_count * view.lanes), kernel, view,
                      inner, result));
     return join_segments(self->device, view, result);

@@ -29,6 +29,18 @@ __device__ static void add_line(const double *__restrict__ line, const double *_
     }
 }
 
+/* Widths may differ from cell to cell, so the choice among the listed ones is made here. */
+template <int Shape = 0>
+__device__ static void add_listed_line(const double *line, const double *x, int width, double &sum)
+{
+    if constexpr (Shape == SHAPES)
+        add_line<ANY_SIZE>(line, x, width, sum);
+    else if (width == SIZE_IN<Shape, KEPT_SIZE>)
+        add_line<SIZE_IN<Shape, KEPT_SIZE>>(line, x, width, sum);
+    else
+        add_listed_line<Shape + 1>(line, x, width, sum);
+}
+
 __device__ static double sum_lines(const block_matrix &matrix, const double *x, cell_walk walk)
 {
     const block_pattern &pattern = matrix.pattern;
@@ -48,14 +60,7 @@ __device__ static double sum_lines(const block_matrix &matrix, const double *x, 
             column = __ldg(&pattern.cell_columns[cell]);
             offset = __ldg(&pattern.cell_offsets[cell]);
         }
-        if (width == 9)
-            add_line<9>(line, x + start, width, sum);
-        else if (width == 6)
-            add_line<6>(line, x + start, width, sum);
-        else if (width == 3)
-            add_line<3>(line, x + start, width, sum);
-        else
-            add_line<0>(line, x + start, width, sum);
+        add_listed_line(line, x + start, width, sum);
     }
     return sum;
 }

@@ -3,6 +3,7 @@
 #define VESTA_GPU_MATRIX_CELLS_CUH
 
 #include "blocks.h"
+#include "formulas/specialization.hpp"
 #include "gpu/common/launch.cuh"
 
 /* Rows and columns differ in length, and a small block waits less for its slowest warp. */

@@ -4,7 +4,7 @@
  */
 #include "lists.cuh"
 
-/* The heights for which the sums have a kernel, best first. */
+/* The stacks to look for, best first. Each is a ROW_SIZE of backend/block_sizes.hpp. */
 constexpr int JOINED_HEIGHTS[] = {6, 3, 2};
 /* Joined lists are kept beside the plain ones, so they must be this many times shorter. */
 constexpr int LEAST_GAIN = 2;

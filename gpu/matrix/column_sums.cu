@@ -160,12 +160,9 @@ static vesta_status sum_columns(backend *self, const block_matrix *matrix, const
     if (plan.count == 0)
         return VESTA_OK;
     const sum_job<Term> job = {matrix->values, plan, term, a, b, result};
-    const int height = plan.lists.height;
-    const auto kernel = height == 1   ? sum_columns_kernel<1, Term>
-                        : height == 2 ? sum_columns_kernel<2, Term>
-                        : height == 3 ? sum_columns_kernel<3, Term>
-                        : height == 6 ? sum_columns_kernel<6, Term>
-                                      : sum_columns_kernel<0, Term>;
+    const auto kernel = listed_sizes<ROW_SIZE>::choose(
+        [](auto height) { return sum_columns_kernel<decltype(height)::value, Term>; },
+        plan.lists.height);
     const int64_t run_tasks = divide_up(plan.run_count * WARP, PRODUCT_THREADS);
     const int64_t tasks = run_tasks + divide_up(plan.count, PRODUCT_THREADS);
     const uint64_t run_share = ((static_cast<uint64_t>(run_tasks) << 32) + tasks - 1) / tasks;

@@ -128,9 +128,9 @@ struct patch {
         if (term.y < 0)
             return;
         if (term.x < 0)
-            add_product<true, 3>(job.links, ~term.x, term.y);
+            add_product<true, USUAL_ELIMINATED_SIZE>(job.links, ~term.x, term.y);
         else if (job.symmetry == VESTA_GENERAL)
-            add_product<false, 2>(job.matrix, term.x, term.y);
+            add_product<false, USUAL_ROW_SIZE>(job.matrix, term.x, term.y);
         else
             add_cell(job.matrix.cell(term.x), diagonal ? job.symmetry : VESTA_GENERAL, term.y != 0);
     }
@@ -240,12 +240,8 @@ vesta_status assemble(backend *self, const block_matrix *matrix,
     const int64_t mean = divide_up(partition.kept_columns, partition.kept_blocks);
     const int64_t width = smaller(smaller(partition.largest_kept, 2 * mean), WIDEST);
     const int64_t patches = divide_up(width, PATCH) * divide_up(width, PATCH);
-    const int size = partition.kept_size;
-    const auto kernel = size == 9   ? sum_segments_kernel<9>
-                        : size == 7 ? sum_segments_kernel<7>
-                        : size == 6 ? sum_segments_kernel<6>
-                        : size == 3 ? sum_segments_kernel<3>
-                                    : sum_segments_kernel<0>;
+    const auto kernel = listed_sizes<KEPT_SIZE>::choose(
+        [](auto size) { return sum_segments_kernel<size.value>; }, partition.kept_size);
     VESTA_TRY(launch(self, for_threads(plan->segments * patches), kernel, job,
                      static_cast<int>(patches)));
     return launch(self, for_threads(plan->split_count * width * width), join_segments_kernel, job,

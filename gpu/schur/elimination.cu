@@ -4,7 +4,6 @@
 #include "formulas/damping.h"
 #include "gpu/matrix/cells.cuh"
 
-constexpr int POINT = 3;
 constexpr int MOST_LANES = 16; /* For one block. More would idle on the smaller blocks of a mix. */
 
 struct matrix_view {
@@ -157,18 +156,21 @@ vesta_status eliminate(backend *self, const block_matrix *matrix, const eliminat
 {
     const matrix_view view = {matrix->pattern, *matrix->index, matrix->values};
     const block_partition &partition = plan->partition;
-    const bool pixels = view.pattern.row_size == 2;
     const int64_t largest = partition.largest_eliminated;
     const int64_t entries = smaller(largest * (largest + 1) / 2, MOST_LANES);
     const int64_t columns = smaller(partition.largest_kept, MOST_LANES);
+    const auto sum_blocks = listed_sizes<ROW_SIZE>::choose(
+        [](auto height) { return sum_blocks_kernel<height.value>; }, view.pattern.row_size);
     CUDA_TRY(cudaMemsetAsync, plan->failed, 0xff, sizeof *plan->failed, cuda_of(self)->main);
-    VESTA_TRY(launch(self, for_threads(partition.eliminated_blocks * entries),
-                     pixels ? sum_blocks_kernel<2> : sum_blocks_kernel<0>, view, *plan,
-                     static_cast<int>(entries), shift));
+    VESTA_TRY(launch(self, for_threads(partition.eliminated_blocks * entries), sum_blocks, view,
+                     *plan, static_cast<int>(entries), shift));
     VESTA_TRY(launch(self, for_threads(partition.eliminated_blocks), factor_blocks_kernel, *plan));
-    const auto kernel = partition.eliminated_size != POINT ? links_kernel<0, 0>
-                        : pixels                           ? links_kernel<POINT, 2>
-                                                           : links_kernel<POINT, 0>;
+    /* A listed size is held in registers even if the rows differ in height. */
+    auto kernel = listed_sizes<ELIMINATED_SIZE>::choose(
+        [](auto size) { return links_kernel<size.value, ANY_SIZE>; }, partition.eliminated_size);
+    listed_sizes<ELIMINATED_SIZE, ROW_SIZE>::visit_match(
+        [&](auto size, auto height) { kernel = links_kernel<size.value, height.value>; },
+        partition.eliminated_size, view.pattern.row_size);
     return launch(self, for_threads(plan->links.pattern.cells * columns), kernel, view, *plan,
                   plan->links.index->cell_rows, static_cast<int>(columns));
 }

@@ -109,16 +109,9 @@ void add_cells(const sparse_input *input, const front_cell *cells, index_range r
             }
         }
     };
-    switch (pattern.row_size) {
-    case 1:
-        return add_all(fixed<1>{});
-    case 3:
-        return add_all(fixed<3>{});
-    case 6:
-        return add_all(fixed<6>{});
-    default:
-        return add_all(any);
-    }
+    const auto add_listed = [&](auto listed) { add_all(size_as(listed, ANY_SIZE)); };
+    if (!listed_sizes<KEPT_SIZE>::visit_match(add_listed, pattern.row_size))
+        add_all(ANY_SIZE);
 }
 
 template <typename Unit, typename T>

@@ -7,8 +7,9 @@
 #ifndef VESTA_HOST_COMMON_SPECIALIZE_HPP
 #define VESTA_HOST_COMMON_SPECIALIZE_HPP
 
+#include "formulas/specialization.hpp"
+
 #include <cstdint>
-#include <type_traits>
 
 #define HOST_INLINE __attribute__((always_inline)) inline
 
@@ -39,27 +40,17 @@ inline bool can_run_vectorized()
 #endif
 }
 
-template <int N>
-using fixed = std::integral_constant<int, N>;
-
 template <typename Size>
 constexpr bool is_fixed = !std::is_integral_v<Size>;
 
-/* The sizes to compile a kernel for. */
-template <int... Sizes>
-struct shape {
-};
-
-/* In a shape: a size that is left to run time. */
-constexpr int any = 0;
-
+/* What a kernel is given for a listed size. */
 template <int N>
-HOST_INLINE auto size_as(int size)
+HOST_INLINE auto size_as(fixed<N> listed, int size)
 {
-    if constexpr (N == any)
+    if constexpr (N == ANY_SIZE)
         return size;
     else
-        return fixed<N>{};
+        return listed;
 }
 
 template <typename Kernel, typename... Sizes>
@@ -68,27 +59,31 @@ HOST_VECTORIZED void run_vectorized(const Kernel &kernel, Sizes... sizes)
     kernel(sizes...);
 }
 
-template <int... Fixed, typename Kernel, typename... Sizes>
-bool run_if_matching(shape<Fixed...> /*unused*/, const Kernel &kernel, Sizes... sizes)
+/* Runs the kernel as compiled for any sizes. */
+template <typename Kernel, typename... Sizes>
+void run_general(const Kernel &kernel, Sizes... sizes)
 {
-    if (!((Fixed == any || Fixed == sizes) && ...))
-        return false;
-    run_vectorized(kernel, size_as<Fixed>(sizes)...);
-    return true;
+    if (can_run_vectorized())
+        run_vectorized(kernel, sizes...);
+    else
+        kernel(sizes...);
 }
 
-/* Runs the kernel as compiled for the first shape that matches, or else for any sizes. */
-template <typename... Shapes>
-struct shapes {
-    template <typename Kernel, typename... Sizes>
-    static void run(const Kernel &kernel, Sizes... sizes)
-    {
-        if (!can_run_vectorized())
-            kernel(sizes...);
-        else if (!(run_if_matching(Shapes{}, kernel, sizes...) || ...))
-            run_vectorized(kernel, sizes...);
-    }
-};
+/* Runs the kernel only if it was compiled for these sizes, in these roles. */
+template <size_lines Lines, size_role... Roles, typename Kernel, typename... Sizes>
+bool run_if_listed(const Kernel &kernel, Sizes... sizes)
+{
+    const auto run = [&](auto... listed) { run_vectorized(kernel, size_as(listed, sizes)...); };
+    return can_run_vectorized() &&
+           listed_sizes<Roles...>::template visit_match<Lines>(run, sizes...);
+}
+
+template <size_lines Lines, size_role... Roles, typename Kernel, typename... Sizes>
+void run_specialized(const Kernel &kernel, Sizes... sizes)
+{
+    if (!run_if_listed<Lines, Roles...>(kernel, sizes...))
+        run_general(kernel, sizes...);
+}
 
 /* Blocks of a fixed size need no look-up. */
 template <typename Size>

@@ -11,9 +11,6 @@ using namespace host;
 namespace
 {
 
-/* The sizes of a row block, of an eliminated block, and of the block being summed. */
-using sum_shapes = shapes<shape<2, 3, 3>, shape<2, 3, 9>, shape<2, 3, 6>>;
-
 template <typename Height, typename Depth, typename Size>
 struct block_sum {
     const implicit_schur &self;
@@ -138,8 +135,14 @@ int64_t host_invert_blocks(const implicit_schur *self, part which, index_range p
         }
     };
     /* Only the general kernel reads symmetric matrices. */
-    sum_shapes::run(kernel, pattern.symmetry == VESTA_GENERAL ? pattern.row_size : any,
-                    partition.eliminated_size, extent_of(&partition, which).size);
+    const int height = pattern.symmetry == VESTA_GENERAL ? pattern.row_size : ANY_SIZE;
+    const int depth = partition.eliminated_size;
+    if (which == PART_KEPT)
+        run_specialized<COMPLETE_LINES, ROW_SIZE, ELIMINATED_SIZE, KEPT_SIZE>(kernel, height, depth,
+                                                                              partition.kept_size);
+    else
+        run_specialized<COMPLETE_LINES, ROW_SIZE, ELIMINATED_SIZE, ELIMINATED_SIZE>(kernel, height,
+                                                                                    depth, depth);
     return failed;
 }
 
@@ -155,5 +158,5 @@ void host_solve_blocks(const implicit_schur *self, part which, index_range posit
                            self->inverses + self->inverse_offsets[position], x + start, y + start);
         }
     };
-    shapes<shape<1>, shape<3>>::run(kernel, extent.size);
+    run_specialized<COMPLETE_LINES, KEPT_SIZE>(kernel, extent.size);
 }

@@ -9,9 +9,6 @@ using namespace host;
 namespace
 {
 
-/* The height of a row block, and the size of the part's blocks. */
-using part_shapes = shapes<shape<2, 3>, shape<2, 9>, shape<2, 6>, shape<3, 3>, shape<6, 6>>;
-
 /* The matrix, seen through one part. */
 struct part_view {
     block_matrix matrix;
@@ -108,7 +105,8 @@ void host_scatter(const implicit_schur *self, part which, index_range rows, doub
                 result[i] = a * view.row_product(width, row, i, x) + (b == 0 ? 0 : b * result[i]);
         }
     };
-    part_shapes::run(kernel, view.matrix.pattern.row_size, view.extent.size);
+    run_specialized<COMPLETE_LINES, ROW_SIZE, KEPT_SIZE>(kernel, view.matrix.pattern.row_size,
+                                                         view.extent.size);
 }
 
 void host_gather(const implicit_schur *self, part which, index_range positions, double a,
@@ -130,5 +128,6 @@ void host_gather(const implicit_schur *self, part which, index_range positions, 
         }
     };
     /* Only the general kernel reads symmetric matrices. */
-    part_shapes::run(kernel, general ? view.matrix.pattern.row_size : any, view.extent.size);
+    run_specialized<COMPLETE_LINES, ROW_SIZE, KEPT_SIZE>(
+        kernel, general ? view.matrix.pattern.row_size : ANY_SIZE, view.extent.size);
 }

@@ -56,7 +56,12 @@ static void sum_square(const block_matrix &matrix, int32_t block, double *square
                         width, 1.0, cell, cell, square, width);
         }
     };
-    shapes<shape<3>, shape<9>>::run(sum_cells, block_size(matrix.pattern.column_starts, block));
+    /* A single column has no loop across it to unroll. */
+    const int size = block_size(matrix.pattern.column_starts, block);
+    if (size == 1)
+        run_general(sum_cells, size);
+    else
+        run_specialized<COMPLETE_LINES, KEPT_SIZE>(sum_cells, size);
 }
 
 /* One thread sums each square, in cell order. */

@@ -7,18 +7,26 @@ using namespace host;
 namespace
 {
 
-/* Rows by columns of a cell: Jacobians, and what eliminating points or cameras leaves of them. */
-using cell_shapes = shapes<shape<1, 1>, shape<2, any>, shape<3, 3>, shape<3, 6>, shape<3, 9>,
-                           shape<6, 6>, shape<7, 7>>;
-
-/* Like for_each_piece(), but keeps a camera's nine columns together. */
+/* Like for_each_piece(), but keeps the usual camera's columns together. */
 template <typename Size, typename Visit>
 HOST_INLINE void for_each_wide_piece(Size width, const Visit &visit)
 {
     if constexpr (!is_fixed<Size>)
-        if (width == 9)
-            return visit(0, fixed<9>{});
+        if (width == USUAL_KEPT_SIZE)
+            return visit(0, fixed<USUAL_KEPT_SIZE>{});
     for_each_piece(width, visit);
+}
+
+/* The cells are those of a Jacobian, or those of G when the usual points are eliminated. */
+template <typename Kernel>
+void run_for_cells(int height, int width, const Kernel &kernel)
+{
+    const auto on_coupling = [&](auto kept) { kernel(fixed<USUAL_ELIMINATED_SIZE>{}, kept); };
+    const bool done = run_if_listed<ALL_LINES, ROW_SIZE, KEPT_SIZE>(kernel, height, width) ||
+                      (height == USUAL_ELIMINATED_SIZE && width > 1 &&
+                       run_if_listed<COMPLETE_LINES, KEPT_SIZE>(on_coupling, width));
+    if (!done)
+        run_general(kernel, height, width);
 }
 
 /* Calls kernel(height, width, block) for the lists that `starts` delimits. */
@@ -31,12 +39,10 @@ void for_each_block(backend *self, const block_pattern &pattern, const int32_t *
 #pragma omp parallel for schedule(dynamic) num_threads(threads)
     for (int share = 0; share < shares; share++) {
         const index_range range = host_share(starts, count, share, shares);
-        cell_shapes::run(
-            [&](auto height, auto width) {
-                for (int32_t block = range.first; block < range.end; block++)
-                    kernel(height, width, block);
-            },
-            pattern.row_size, pattern.column_size);
+        run_for_cells(pattern.row_size, pattern.column_size, [&](auto height, auto width) {
+            for (int32_t block = range.first; block < range.end; block++)
+                kernel(height, width, block);
+        });
     }
 }
 

@@ -59,7 +59,7 @@ struct sweeps {
                 const int strip = backward ? strips - 1 - done : chunk.first_strip + done;
                 const int count = qr_strip_columns(owner.reflectors, strip);
                 if (count == QR_STRIP)
-                    reflect(owner, chunk, strip, host::fixed<QR_STRIP>{}, backward);
+                    reflect(owner, chunk, strip, fixed<QR_STRIP>{}, backward);
                 else
                     reflect(owner, chunk, strip, count, backward);
             }
@@ -147,7 +147,7 @@ template <typename T>
 void solve(const sweeps<T> &with, qr_problem problem, const double *from, double *to)
 {
     std::fill_n(with.slots, with.plan.slot_count, 0);
-    host::shapes<>::run([&] {
+    host::run_general([&] {
         if (problem == QR_LEAST_SQUARES)
             with.project(from);
         else

@@ -205,7 +205,7 @@ struct strip_worker {
 template <typename T>
 void run_task(const qr_plan &plan, const qr_input &input, qr_task task)
 {
-    host::shapes<>::run([&] {
+    host::run_general([&] {
         line<T> tile[HOST_CHUNK_ROWS];
         strip_worker<T>{plan, input, task, tile}.run();
     });

@@ -13,10 +13,6 @@ using namespace host;
 namespace
 {
 
-/* The sizes of a row block, an eliminated block and a kept block. */
-using elimination_shapes = shapes<shape<2, 3, 9>, shape<2, 3, 6>, shape<2, 9, 3>, shape<2, 6, 3>,
-                                  shape<2, 3, any>, shape<3, 3, 3>, shape<6, 6, 6>, shape<1, 1, 1>>;
-
 /* Factors a square in place. Returns its first bad pivot, or -1. */
 template <typename Size>
 HOST_INLINE int factor_square(Size size, double *l)
@@ -187,8 +183,9 @@ int64_t host_schur_eliminate(const schur_complement *self, index_range blocks, d
         }
     };
     /* Only the general kernel reads symmetric matrices. */
-    elimination_shapes::run(kernel, pattern.symmetry == VESTA_GENERAL ? pattern.row_size : any,
-                            partition.eliminated_size, partition.kept_size);
+    const int height = pattern.symmetry == VESTA_GENERAL ? pattern.row_size : ANY_SIZE;
+    run_specialized<ALL_LINES, ROW_SIZE, ELIMINATED_SIZE, KEPT_SIZE>(
+        kernel, height, partition.eliminated_size, partition.kept_size);
     return failed;
 }
 
@@ -206,5 +203,9 @@ void host_schur_substitute(const schur_complement *self, index_range blocks, boo
                 solve_lower(size, fixed<1>{}, l, vector + starts[position]);
         }
     };
-    shapes<shape<3>>::run(kernel, self->partition->eliminated_size);
+    const int shared = self->partition->eliminated_size;
+    if (shared == USUAL_ELIMINATED_SIZE && can_run_vectorized())
+        run_vectorized(kernel, fixed<USUAL_ELIMINATED_SIZE>{});
+    else
+        run_general(kernel, shared);
 }

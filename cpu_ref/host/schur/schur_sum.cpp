@@ -14,12 +14,6 @@ using namespace host;
 namespace
 {
 
-/* The height of a cell of J or G, and the size of a kept block. */
-using jacobian_shapes = shapes<shape<2, 9>, shape<2, 6>, shape<2, 3>, shape<2, any>, shape<3, 3>,
-                               shape<6, 6>, shape<7, 7>, shape<1, 1>>;
-using link_shapes = shapes<shape<3, 9>, shape<3, 6>, shape<3, 3>, shape<3, any>, shape<9, 3>,
-                           shape<6, 3>, shape<6, 6>, shape<1, 1>>;
-
 /* The cells of S that one kept block owns. */
 struct owned_row {
     const schur_complement &self;
@@ -160,22 +154,23 @@ void sum_row(const owned_row &row, diagonal_shift shift)
     const int32_t block = partition.blocks[partition.eliminated_blocks + row.kept];
     row.clear();
     if (matrix.pattern.symmetry == VESTA_GENERAL)
-        jacobian_shapes::run(
+        run_specialized<ALL_LINES, ROW_SIZE, KEPT_SIZE>(
             [&](auto height, auto size) { add_jacobian(row, block, height, size); },
             matrix.pattern.row_size, partition.kept_size);
     else
         copy_symmetric_row(matrix, block, [&](int32_t other_block) {
             const int32_t other = partition.positions[other_block] - partition.eliminated_blocks;
-            return row.owns(other) ? row.place(any, other) : cell_place{nullptr, 0};
+            return row.owns(other) ? row.place(ANY_SIZE, other) : cell_place{nullptr, 0};
         });
-    const cell_place diagonal = row.place(any, row.kept);
+    const cell_place diagonal = row.place(ANY_SIZE, row.kept);
     for (int64_t i = 0; shift.values && i < row.size(); i++) {
         double &entry = diagonal.values[i * diagonal.stride + i];
         entry = add_shift(&shift, matrix.pattern.column_starts[block] + i, entry);
     }
     if (partition.eliminated_blocks > 0)
-        link_shapes::run([&](auto height, auto size) { subtract_links(row, height, size); },
-                         partition.eliminated_size, partition.kept_size);
+        run_specialized<ALL_LINES, ELIMINATED_SIZE, KEPT_SIZE>(
+            [&](auto height, auto size) { subtract_links(row, height, size); },
+            partition.eliminated_size, partition.kept_size);
 }
 
 } // namespace
