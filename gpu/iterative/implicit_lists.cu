@@ -68,7 +68,7 @@ static vesta_status find_owners(implicit_schur *self)
 }
 
 /* How the cells of a part's blocks are cut. The blocks are numbered from the part's first. */
-struct cutter {
+struct segment_cutter {
     const int32_t *blocks, *starts, *first_cells;
     int32_t first_position;
     int length;
@@ -94,7 +94,7 @@ struct cutter {
     }
 };
 
-static vesta_status cut_part(implicit_schur *self, cutter cut, part_plan *plan)
+static vesta_status cut_part(implicit_schur *self, segment_cutter cut, part_plan *plan)
 {
     backend *device = self->device;
     const int64_t blocks = plan->extent.blocks;

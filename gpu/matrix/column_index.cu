@@ -62,7 +62,7 @@ struct block_cut {
     int slices; /* Runs across the sums. */
 };
 
-struct cutter {
+struct run_cutter {
     /* One warp joins the parts of a sum, and more than this would keep the device waiting for it.
      */
     static constexpr int MOST_PARTS = 8192;
@@ -88,8 +88,8 @@ struct cutter {
  * Sorted by their first rows, the runs sweep through the values together. So what one run fetches
  * of its neighbours' cells and of a vector is still in the cache when they come for it.
  */
-static vesta_status order_runs(backend *self, block_pattern pattern, cutter cut_of, arena *scratch,
-                               keyed_pairs *order)
+static vesta_status order_runs(backend *self, block_pattern pattern, run_cutter cut_of,
+                               arena *scratch, keyed_pairs *order)
 {
     constexpr uint64_t BANDS = 1 << 16; /* Two passes of the sort. */
     const column_lists lists = cut_of.lists;
@@ -111,7 +111,7 @@ static vesta_status order_runs(backend *self, block_pattern pattern, cutter cut_
     return cached ? VESTA_OK : sort_by_key(self, BANDS, list);
 }
 
-static vesta_status list_splits(backend *self, cutter cut_of, const int64_t *first_partials,
+static vesta_status list_splits(backend *self, run_cutter cut_of, const int64_t *first_partials,
                                 arena *device, column_sums *plan)
 {
     const int32_t blocks = cut_of.lists.blocks;
@@ -131,7 +131,7 @@ static vesta_status list_splits(backend *self, cutter cut_of, const int64_t *fir
     });
 }
 
-static vesta_status list_runs(backend *self, cutter cut_of, keyed_pairs order, arena *device,
+static vesta_status list_runs(backend *self, run_cutter cut_of, keyed_pairs order, arena *device,
                               column_sums *plan)
 {
     const int32_t blocks = cut_of.lists.blocks;
@@ -163,7 +163,7 @@ static vesta_status list_runs(backend *self, cutter cut_of, keyed_pairs order, a
                                : list_splits(self, cut_of, partials.starts, device, plan);
 }
 
-static vesta_status plan_sums(backend *self, const block_pattern &pattern, cutter cut_of,
+static vesta_status plan_sums(backend *self, const block_pattern &pattern, run_cutter cut_of,
                               arena *device, column_sums *plan)
 {
     const int32_t blocks = cut_of.lists.blocks;

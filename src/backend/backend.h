@@ -1,6 +1,9 @@
 /*
  * The first seam: what a back end provides. Pointers are to device memory unless a comment says
  * otherwise, work is queued on the main stream, and arguments have been checked by the caller.
+ *
+ * Some structs of the seams are only declared, and each back end has its own. C++ allows a program
+ * one definition of a name, so only the CUDA back end defines them where C++ can see it.
  */
 #ifndef VESTA_BACKEND_BACKEND_H
 #define VESTA_BACKEND_BACKEND_H

@@ -10,6 +10,11 @@ enum {
     DOUBLES_PER_LINE = 8 /* Keeps two threads' scratch off one cache line. */
 };
 
+/* Defined only in C: the CUDA back end gives C++ another type of this name. */
+struct implicit_schur {
+    host_implicit state;
+};
+
 static int32_t positions_of(const block_partition *partition)
 {
     return partition->eliminated_blocks + partition->kept_blocks;
@@ -19,14 +24,14 @@ static vesta_status create(backend *owner, const block_matrix *matrix,
                            const block_partition *partition, implicit_schur **created)
 {
     VESTA_TRY(OBJECT_NEW(*created));
-    implicit_schur *self = *created;
+    host_implicit *self = &(*created)->state;
     const int64_t widest = larger(partition->largest_kept, partition->largest_eliminated);
-    *self = (implicit_schur){.owner = owner,
-                             .matrix = matrix,
-                             .partition = partition,
-                             .device = device_arena(owner),
-                             .threads = host_threads(owner, matrix->pattern.value_count),
-                             .scratch_stride = round_up(2 * widest * widest, DOUBLES_PER_LINE)};
+    *self = (host_implicit){.owner = owner,
+                            .matrix = matrix,
+                            .partition = partition,
+                            .device = device_arena(owner),
+                            .threads = host_threads(owner, matrix->pattern.value_count),
+                            .scratch_stride = round_up(2 * widest * widest, DOUBLES_PER_LINE)};
     VESTA_TRY(ARENA_ARRAY(&self->device, self->inverse_offsets, positions_of(partition) + 1));
     int64_t *offsets = self->inverse_offsets;
     offsets[0] = 0;
@@ -38,24 +43,25 @@ static vesta_status create(backend *owner, const block_matrix *matrix,
 static void destroy(implicit_schur *self)
 {
     if (self)
-        arena_release(&self->device);
+        arena_release(&self->state.device);
     free(self);
 }
 
-static vesta_status reserve(implicit_schur *self, arena *device)
+static vesta_status reserve(implicit_schur *schur, arena *device)
 {
+    host_implicit *self = &schur->state;
     VESTA_TRY(
         ARENA_ARRAY(device, self->inverses, self->inverse_offsets[positions_of(self->partition)]));
     return ARENA_ARRAY(device, self->scratch, size_product(self->threads, self->scratch_stride));
 }
 
 /* Blocks differ widely in their cells, so the shares are fine. */
-static int shares_of(const implicit_schur *self)
+static int shares_of(const host_implicit *self)
 {
     return self->threads == 1 ? 1 : 8 * host_shares(self->threads);
 }
 
-static index_range part_share(const implicit_schur *self, part which, int share, int shares)
+static index_range part_share(const host_implicit *self, part which, int share, int shares)
 {
     const part_extent extent = extent_of(self->partition, which);
     const int64_t count = extent.blocks;
@@ -63,8 +69,9 @@ static index_range part_share(const implicit_schur *self, part which, int share,
                          extent.first_position + (int32_t)(count * (share + 1) / shares)};
 }
 
-static vesta_status invert_blocks(implicit_schur *self, const double *shift, int64_t *failed)
+static vesta_status invert_blocks(implicit_schur *schur, const double *shift, int64_t *failed)
 {
+    host_implicit *self = &schur->state;
     const int shares = shares_of(self);
     int64_t first = INT64_MAX;
 #pragma omp parallel num_threads(self->threads) reduction(min : first)
@@ -80,8 +87,9 @@ static vesta_status invert_blocks(implicit_schur *self, const double *shift, int
     return VESTA_OK;
 }
 
-static vesta_status solve_blocks(implicit_schur *self, part which, const double *x, double *y)
+static vesta_status solve_blocks(implicit_schur *schur, part which, const double *x, double *y)
 {
+    host_implicit *self = &schur->state;
     const part_extent extent = extent_of(self->partition, which);
     const int threads = host_threads(self->owner, (int64_t)extent.columns * extent.largest);
 #pragma omp parallel for num_threads(threads)
@@ -90,9 +98,10 @@ static vesta_status solve_blocks(implicit_schur *self, part which, const double 
     return VESTA_OK;
 }
 
-static vesta_status scatter(implicit_schur *self, part which, double a, const double *x, double b,
+static vesta_status scatter(implicit_schur *schur, part which, double a, const double *x, double b,
                             double *inner)
 {
+    host_implicit *self = &schur->state;
     const block_pattern *pattern = &self->matrix->pattern;
     const int shares = host_shares(self->threads);
 #pragma omp parallel for schedule(dynamic) num_threads(self->threads)
@@ -103,9 +112,10 @@ static vesta_status scatter(implicit_schur *self, part which, double a, const do
     return VESTA_OK;
 }
 
-static vesta_status gather(implicit_schur *self, part which, double a, const double *inner,
+static vesta_status gather(implicit_schur *schur, part which, double a, const double *inner,
                            double b, double *y)
 {
+    host_implicit *self = &schur->state;
     const int shares = shares_of(self);
 #pragma omp parallel for schedule(dynamic) num_threads(self->threads)
     for (int share = 0; share < shares; share++)

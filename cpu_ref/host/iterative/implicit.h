@@ -10,7 +10,7 @@
 extern "C" {
 #endif
 
-struct implicit_schur {
+typedef struct host_implicit {
     backend *owner;
     const block_matrix *matrix;
     const block_partition *partition;
@@ -19,17 +19,17 @@ struct implicit_schur {
     int64_t *inverse_offsets; /* [positions + 1] */
     double *inverses;         /* as in formulas/triangles.h */
     double *scratch;          /* [threads][scratch_stride] */
-    int64_t scratch_stride;   /* Room for a square of a kept block, and for a cell of H_ef. */
-};
+    int64_t scratch_stride;   /* Enough for a square of a kept block, and for a cell of H_ef. */
+} host_implicit;
 
 /* The operations of the same names, for some positions of a part, or for some row blocks. */
-int64_t host_invert_blocks(const implicit_schur *self, part which, index_range positions,
+int64_t host_invert_blocks(const host_implicit *self, part which, index_range positions,
                            const double *shift, double *scratch); /* INT64_MAX for no failure */
-void host_solve_blocks(const implicit_schur *self, part which, index_range positions,
+void host_solve_blocks(const host_implicit *self, part which, index_range positions,
                        const double *x, double *y);
-void host_scatter(const implicit_schur *self, part which, index_range rows, double a,
+void host_scatter(const host_implicit *self, part which, index_range rows, double a,
                   const double *x, double b, double *inner);
-void host_gather(const implicit_schur *self, part which, index_range positions, double a,
+void host_gather(const host_implicit *self, part which, index_range positions, double a,
                  const double *inner, double b, double *y);
 
 #ifdef __cplusplus

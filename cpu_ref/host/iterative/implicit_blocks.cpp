@@ -13,7 +13,7 @@ namespace
 
 template <typename Height, typename Depth, typename Size>
 struct block_sum {
-    const implicit_schur &self;
+    const host_implicit &self;
     Height shared_height;
     Depth shared_depth;
     Size size;
@@ -58,7 +58,7 @@ struct block_sum {
             std::fill_n(link, int64_t{depth()} * size, 0.0);
     }
 
-    void add_jacobian_row(column_cell own)
+    void add_jacobian_row(host_column_cell own)
     {
         const block_pattern &pattern = self.matrix->pattern;
         const auto height = block_size(shared_height, pattern.row_starts, own.row_block);
@@ -90,7 +90,7 @@ struct block_sum {
     int invert(const double *shift)
     {
         const int32_t block = self.partition->blocks[position];
-        const column_index &index = *self.matrix->index;
+        const host_column_index &index = *host_index_of(self.matrix);
         std::fill_n(square, int64_t{size} * size, 0.0);
         if (self.matrix->pattern.symmetry == VESTA_GENERAL) {
             for (int32_t k = index.starts[block]; k < index.starts[block + 1]; k++)
@@ -113,7 +113,7 @@ struct block_sum {
 
 } // namespace
 
-int64_t host_invert_blocks(const implicit_schur *self, part which, index_range positions,
+int64_t host_invert_blocks(const host_implicit *self, part which, index_range positions,
                            const double *shift, double *scratch)
 {
     const block_partition &partition = *self->partition;
@@ -146,7 +146,7 @@ int64_t host_invert_blocks(const implicit_schur *self, part which, index_range p
     return failed;
 }
 
-void host_solve_blocks(const implicit_schur *self, part which, index_range positions,
+void host_solve_blocks(const host_implicit *self, part which, index_range positions,
                        const double *x, double *y)
 {
     const int32_t *starts = self->partition->starts;

@@ -15,7 +15,7 @@ struct part_view {
     block_partition partition;
     part_extent extent;
 
-    part_view(const implicit_schur *self, part which)
+    part_view(const host_implicit *self, part which)
         : matrix(*self->matrix), partition(*self->partition), extent(extent_of(&partition, which))
     {
     }
@@ -57,11 +57,11 @@ struct part_view {
                     double *y) const
     {
         const int32_t *row_starts = matrix.pattern.row_starts;
-        const column_cell *cells = matrix.index->cells;
-        const int32_t end = matrix.index->starts[block + 1];
+        const host_column_cell *cells = host_index_of(&matrix)->cells;
+        const int32_t end = host_index_of(&matrix)->starts[block + 1];
         for_each_piece(width, [&](int first, auto piece) {
             packed<decltype(piece)::value> sums;
-            for (int32_t k = matrix.index->starts[block]; k < end; k++) {
+            for (int32_t k = host_index_of(&matrix)->starts[block]; k < end; k++) {
                 const auto height = block_size(shared_height, row_starts, cells[k].row_block);
                 const double *factors =
                     inner + block_start(shared_height, row_starts, cells[k].row_block);
@@ -93,7 +93,7 @@ struct part_view {
 
 } // namespace
 
-void host_scatter(const implicit_schur *self, part which, index_range rows, double a,
+void host_scatter(const host_implicit *self, part which, index_range rows, double a,
                   const double *x, double b, double *inner)
 {
     const part_view view(self, which);
@@ -109,7 +109,7 @@ void host_scatter(const implicit_schur *self, part which, index_range rows, doub
                                                          view.extent.size);
 }
 
-void host_gather(const implicit_schur *self, part which, index_range positions, double a,
+void host_gather(const host_implicit *self, part which, index_range positions, double a,
                  const double *inner, double b, double *y)
 {
     const part_view view(self, which);

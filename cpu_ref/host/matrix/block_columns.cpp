@@ -6,10 +6,6 @@
 
 using namespace host;
 
-struct gram_plan {
-    int64_t *starts; /* [column_blocks + 1] */
-};
-
 vesta_status host_block_scale(backend *self, const block_matrix *matrix, const double *scales)
 {
     const block_pattern &pattern = matrix->pattern;
@@ -26,25 +22,25 @@ vesta_status host_block_scale(backend *self, const block_matrix *matrix, const d
     return VESTA_OK;
 }
 
-vesta_status host_plan_gram(backend * /*self*/, const block_matrix *matrix, arena *host,
+/* The plan is only an array: where each square starts. */
+vesta_status host_plan_gram(backend * /*self*/, const block_matrix *matrix, arena * /*host*/,
                             arena *device, gram_plan **plan)
 {
     const block_pattern &pattern = matrix->pattern;
     int64_t *starts = nullptr;
-    VESTA_TRY(ARENA_ARRAY(host, *plan, 1));
     VESTA_TRY(ARENA_ARRAY(device, starts, pattern.column_blocks + 1));
     starts[0] = 0;
     for (int32_t block = 0; block < pattern.column_blocks; block++) {
         const int64_t width = block_size(pattern.column_starts, block);
         starts[block + 1] = starts[block] + width * width;
     }
-    (*plan)->starts = starts;
+    *plan = reinterpret_cast<gram_plan *>(starts);
     return VESTA_OK;
 }
 
 static void sum_square(const block_matrix &matrix, int32_t block, double *square)
 {
-    const column_index &index = *matrix.index;
+    const host_column_index &index = *host_index_of(&matrix);
     const int32_t end = index.starts[block + 1];
     const auto sum_cells = [&](auto width) {
         std::fill_n(square, int64_t{width} * width, 0.0);
@@ -68,14 +64,15 @@ static void sum_square(const block_matrix &matrix, int32_t block, double *square
 vesta_status host_block_gram(backend *self, const block_matrix *matrix, const gram_plan *plan,
                              double *squares)
 {
+    const auto *starts = reinterpret_cast<const int64_t *>(plan);
     const int threads = host_threads(self, matrix->pattern.value_count);
     const int shares = host_shares(threads);
 #pragma omp parallel for schedule(dynamic) num_threads(threads)
     for (int share = 0; share < shares; share++) {
         const index_range range =
-            host_share(matrix->index->starts, matrix->pattern.column_blocks, share, shares);
+            host_share(host_index_of(matrix)->starts, matrix->pattern.column_blocks, share, shares);
         for (int32_t block = range.first; block < range.end; block++)
-            sum_square(*matrix, block, squares + plan->starts[block]);
+            sum_square(*matrix, block, squares + starts[block]);
     }
     return VESTA_OK;
 }

@@ -9,16 +9,21 @@ extern "C" {
 #endif
 
 /* The offset is repeated here because a walk down a column would miss the cache to look it up. */
-typedef struct column_cell {
+typedef struct host_column_cell {
     int64_t offset;
     int32_t row_block;
     int32_t cell;
-} column_cell;
+} host_column_cell;
 
-typedef struct column_index {
-    int32_t *starts;    /* [column_blocks + 1] */
-    column_cell *cells; /* [cells] by ascending row in each column block */
-} column_index;
+typedef struct host_column_index {
+    int32_t *starts;         /* [column_blocks + 1] */
+    host_column_cell *cells; /* [cells] by ascending row in each column block */
+} host_column_index;
+
+static inline const host_column_index *host_index_of(const block_matrix *matrix)
+{
+    return (const host_column_index *)matrix->index;
+}
 
 vesta_status host_index_columns(backend *self, block_matrix *matrix, arena *host, arena *device);
 

@@ -76,13 +76,13 @@ HOST_INLINE void sum_columns(const block_matrix &matrix, Height shared_height, W
                              int32_t block, double a, double b, double *y, const Add &add)
 {
     const block_pattern &pattern = matrix.pattern;
-    const column_cell *cells = matrix.index->cells;
-    const int32_t end = matrix.index->starts[block + 1];
+    const host_column_cell *cells = host_index_of(&matrix)->cells;
+    const int32_t end = host_index_of(&matrix)->starts[block + 1];
     const auto width = block_size(shared_width, pattern.column_starts, block);
     double *result = y + block_start(shared_width, pattern.column_starts, block);
     for_each_wide_piece(width, [&](int first, auto piece) {
         packed<decltype(piece)::value> sums;
-        for (int32_t k = matrix.index->starts[block]; k < end; k++) {
+        for (int32_t k = host_index_of(&matrix)->starts[block]; k < end; k++) {
             const auto height = block_size(shared_height, pattern.row_starts, cells[k].row_block);
             const int64_t row = block_start(shared_height, pattern.row_starts, cells[k].row_block);
             if (is_fixed<Height> && piece > 3 && end - k > prefetch_distance)
@@ -117,8 +117,8 @@ template <typename Add>
 void sum_all_columns(backend *self, const block_matrix &matrix, double a, double b, double *y,
                      const Add &add)
 {
-    for_each_block(self, matrix.pattern, matrix.index->starts, matrix.pattern.column_blocks,
-                   [&](auto height, auto width, int32_t block) {
+    for_each_block(self, matrix.pattern, host_index_of(&matrix)->starts,
+                   matrix.pattern.column_blocks, [&](auto height, auto width, int32_t block) {
                        sum_columns(matrix, height, width, block, a, b, y, add);
                    });
 }

@@ -14,7 +14,7 @@ vesta_status host_index_columns(backend *self, block_matrix *matrix, arena *host
 {
     (void)self;
     const block_pattern *pattern = &matrix->pattern;
-    column_index *index = NULL;
+    host_column_index *index = NULL;
     VESTA_TRY(ARENA_ARRAY(host, index, 1));
     VESTA_TRY(ARENA_ARRAY(device, index->starts, pattern->column_blocks + 1));
     VESTA_TRY(ARENA_ARRAY(device, index->cells, pattern->cells));
@@ -28,8 +28,8 @@ vesta_status host_index_columns(backend *self, block_matrix *matrix, arena *host
     for (int32_t row = 0; row < pattern->row_blocks; row++)
         for (int32_t cell = pattern->row_cells[row]; cell < pattern->row_cells[row + 1]; cell++)
             index->cells[cursors[pattern->cell_columns[cell]]++] =
-                (column_cell){pattern->cell_offsets[cell], row, cell};
-    matrix->index = index;
+                (host_column_cell){pattern->cell_offsets[cell], row, cell};
+    matrix->index = (struct column_index *)index;
     return VESTA_OK;
 }
 

@@ -41,8 +41,9 @@ void visit_symmetric_row(const block_matrix &matrix, int32_t block, const Visit 
         visit(other, symmetric_cell{matrix.values + pattern.cell_offsets[cell], width,
                                     flipped ? 1 : width, flipped ? width : 1, other == block});
     }
-    for (int32_t k = matrix.index->starts[block]; k < matrix.index->starts[block + 1]; k++) {
-        const column_cell mirrored = matrix.index->cells[k];
+    for (int32_t k = host_index_of(&matrix)->starts[block];
+         k < host_index_of(&matrix)->starts[block + 1]; k++) {
+        const host_column_cell mirrored = host_index_of(&matrix)->cells[k];
         if (mirrored.row_block != block)
             visit(mirrored.row_block,
                   symmetric_cell{matrix.values + mirrored.offset, size_of(mirrored.row_block), 1,

@@ -15,7 +15,7 @@ enum {
 struct double_double_plan {
     const dense_matrix *dense;
     const block_matrix *blocks;
-    const column_index *index;
+    const host_column_index *index;
 };
 
 static vesta_status plan_products(backend *self, const dense_matrix *dense,
@@ -26,7 +26,7 @@ static vesta_status plan_products(backend *self, const dense_matrix *dense,
     block_matrix indexed = blocks ? *blocks : (block_matrix){0};
     if (blocks && !indexed.index)
         VESTA_TRY(host_index_columns(self, &indexed, host, device));
-    **plan = (double_double_plan){dense, blocks, indexed.index};
+    **plan = (double_double_plan){dense, blocks, host_index_of(&indexed)};
     return VESTA_OK;
 }
 
@@ -49,7 +49,7 @@ static void sum_column_blocks(const double_double_plan *plan, const double_doubl
                               index_range blocks)
 {
     const int32_t *starts = plan->blocks->pattern.column_starts;
-    const column_cell *cells = plan->index->cells;
+    const host_column_cell *cells = plan->index->cells;
     for (int32_t block = blocks.first; block < blocks.end; block++)
         for (int32_t j = starts[block]; j < starts[block + 1]; j++) {
             double_double sum = {0, 0};

@@ -114,7 +114,7 @@ struct eliminated_row {
         });
     }
 
-    void add_jacobian_row(column_cell own) const
+    void add_jacobian_row(host_column_cell own) const
     {
         const block_pattern &pattern = self.matrix->pattern;
         const auto height = block_size(shared_height, pattern.row_starts, own.row_block);
@@ -132,7 +132,7 @@ struct eliminated_row {
 
     void assemble(int32_t block) const
     {
-        const column_index &index = *self.matrix->index;
+        const host_column_index &index = *host_index_of(self.matrix);
         if (self.matrix->pattern.symmetry == VESTA_GENERAL) {
             for (int32_t k = index.starts[block]; k < index.starts[block + 1]; k++)
                 add_jacobian_row(index.cells[k]);

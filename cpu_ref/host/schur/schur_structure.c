@@ -48,7 +48,7 @@ static void insert_row(const schur_complement *self, int32_t row, block_set *set
 static void find_neighbors(const schur_complement *self, int32_t position, block_set *set)
 {
     const int32_t block = self->partition->blocks[position];
-    const column_index *index = self->matrix->index;
+    const host_column_index *index = host_index_of(self->matrix);
     const bool symmetric = self->matrix->pattern.symmetry != VESTA_GENERAL;
     if (symmetric)
         insert_row(self, block, set);
@@ -67,9 +67,9 @@ static void find_reduced_row(const schur_complement *self, int32_t kept, block_s
     if (self->joins_kept)
         find_neighbors(self, self->partition->eliminated_blocks + kept, set);
     const block_pattern *links = &self->links.pattern;
-    const column_index *index = self->links.index;
+    const host_column_index *index = host_index_of(&self->links);
     for (int32_t k = index->starts[kept]; k < index->starts[kept + 1] && set->count <= kept; k++) {
-        const column_cell own = index->cells[k];
+        const host_column_cell own = index->cells[k];
         for (int32_t cell = links->row_cells[own.row_block]; cell < own.cell; cell++)
             insert(set, links->cell_columns[cell]);
     }

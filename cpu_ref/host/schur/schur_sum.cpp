@@ -77,12 +77,12 @@ void add_jacobian(const owned_row row, int32_t block, Height shared_height, Size
     const block_matrix matrix = *row.self.matrix;
     const block_pattern &pattern = matrix.pattern;
     const block_partition &partition = *row.self.partition;
-    const column_cell *cells = matrix.index->cells;
+    const host_column_cell *cells = host_index_of(&matrix)->cells;
     const auto size = block_size(shared_size, row.starts(), row.kept);
     const cell_place diagonal = row.place(shared_size, row.kept);
-    const int32_t end = matrix.index->starts[block + 1];
-    for (int32_t k = matrix.index->starts[block]; k < end; k++) {
-        const column_cell own = cells[k];
+    const int32_t end = host_index_of(&matrix)->starts[block + 1];
+    for (int32_t k = host_index_of(&matrix)->starts[block]; k < end; k++) {
+        const host_column_cell own = cells[k];
         const auto height = block_size(shared_height, pattern.row_starts, own.row_block);
         const double *a = matrix.values + own.offset;
         if (is_fixed<Height> && end - k > prefetch_distance)
@@ -109,12 +109,12 @@ void subtract_links(const owned_row row, Height shared_height, Size shared_size)
 {
     const block_matrix links = row.self.links;
     const block_pattern &pattern = links.pattern;
-    const column_cell *cells = links.index->cells;
+    const host_column_cell *cells = host_index_of(&links)->cells;
     const auto size = block_size(shared_size, row.starts(), row.kept);
-    const int32_t end = links.index->starts[row.kept + 1];
+    const int32_t end = host_index_of(&links)->starts[row.kept + 1];
 
     /* The rows of G are sorted, so the cells to pair with lie on one side of the row's own. */
-    const auto partners = [&](column_cell own) {
+    const auto partners = [&](host_column_cell own) {
         const int32_t *bounds = pattern.row_cells + own.row_block;
         return row.leading > 0 ? index_range{own.cell, bounds[1]}
                                : index_range{bounds[0], own.cell + 1};
@@ -125,8 +125,8 @@ void subtract_links(const owned_row row, Height shared_height, Size shared_size)
         else
             return links.values + pattern.cell_offsets[cell];
     };
-    for (int32_t k = links.index->starts[row.kept]; k < end; k++) {
-        const column_cell own = cells[k];
+    for (int32_t k = host_index_of(&links)->starts[row.kept]; k < end; k++) {
+        const host_column_cell own = cells[k];
         const auto height = block_size(shared_height, pattern.row_starts, own.row_block);
         index_range ahead = {0, 0};
         if (end - k > 2 * prefetch_distance) {
