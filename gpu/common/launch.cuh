@@ -63,21 +63,6 @@ __device__ inline item_lane split_thread(int64_t thread, int lanes)
     return {item, static_cast<int>(thread - item * lanes)};
 }
 
-/* The last i below `count` with starts[i] <= value, in an ascending array. */
-template <typename Index>
-__device__ inline int64_t find_interval(const Index *starts, int64_t count, int64_t value)
-{
-    int64_t low = 0;
-    while (count - low > 1) {
-        const int64_t middle = low + (count - low) / 2;
-        if (starts[middle] <= value)
-            low = middle;
-        else
-            count = middle;
-    }
-    return low;
-}
-
 /* y = a sum + b y, without reading y when b is 0. */
 __device__ inline void accumulate(double a, double sum, double b, double *y)
 {

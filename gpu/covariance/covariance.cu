@@ -22,21 +22,22 @@ static vesta_status copy_blocks(backend *self, int64_t count, const block_copy *
 /* A warp owns each pair, and a lane each column of G_p, so that neighbours read Z together. */
 __global__ static void sum_patches_kernel(const __grid_constant__ point_job job)
 {
-    const block_pattern &links = job.points.links;
+    const block_pattern &coupling = job.points.coupling;
     const int lane = static_cast<int>(threadIdx.x % WARP);
     for (int64_t k = global_thread() / WARP; k < job.count; k += grid_threads() / WARP) {
         const point_pair pair = job.pairs[k];
         const point_block block = block_of_pair(&job, pair);
-        const int32_t first = links.row_cells[pair.point];
-        const int64_t slots = int64_t{block_size(links.row_cells, pair.point)} * job.widest_link;
+        const int32_t first = coupling.row_cells[pair.point];
+        const int64_t slots =
+            int64_t{block_size(coupling.row_cells, pair.point)} * job.largest_kept;
         for (int top = 0; top < block.rows; top += POINT_PATCH)
             for (int left = 0; left < block.columns; left += POINT_PATCH) {
                 point_patch patch = {top, left, {}};
                 for (int64_t slot = lane; slot < slots; slot += WARP) {
-                    const auto [place, column] = split_thread(slot, job.widest_link);
-                    const int32_t link = first + static_cast<int32_t>(place);
-                    if (column < link_width(&links, links.cell_columns[link]))
-                        add_link_terms(&job, pair, block, link, column, column + 1, &patch);
+                    const auto [place, column] = split_thread(slot, job.largest_kept);
+                    const int32_t cell = first + static_cast<int32_t>(place);
+                    if (column < block_size(coupling.column_starts, coupling.cell_columns[cell]))
+                        add_cell_terms(&job, pair, block, cell, column, column + 1, &patch);
                 }
                 for (auto &row : patch.sums)
                     for (double &sum : row)

@@ -19,7 +19,7 @@ typedef struct __attribute__((aligned(16))) segment {
     int32_t place; /* among the block's segments, or -1 if it is the only one */
 } segment;
 
-/* A block of several segments. Each has room for a triangle of partial sums. */
+/* A block of several segments. Each has a triangle of partial sums. */
 typedef struct split_block {
     int32_t position, segments;
 } split_block;

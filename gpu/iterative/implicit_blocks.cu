@@ -5,7 +5,7 @@ constexpr int SIDE = 3; /* One thread sums a square this wide: it divides the co
 constexpr int SMALL_BLOCK = 64; /* Threads, where there are few: spreads them over the card. */
 
 /* What joins the part's blocks to eliminated ones. */
-struct link_view {
+struct coupling_view {
     const row_owner *owners;
     int32_t blocks, columns; /* the eliminated ones; 0 while those are being summed */
 };
@@ -68,12 +68,12 @@ struct square_sum {
                 sums[i][j] += sign * row.down[i] * row.across[j];
     }
 
-    __device__ row_owner owner_of(link_view links, column_cell cell) const
+    __device__ row_owner owner_of(coupling_view coupling, column_cell cell) const
     {
-        if (links.blocks == 0)
+        if (coupling.blocks == 0)
             return {0, -1};
-        return links.owners[Height > 0 ? cell.first_row / max(Height, 1)
-                                       : row_block_of(view.pattern, cell.first_row)];
+        return coupling.owners[Height > 0 ? cell.first_row / max(Height, 1)
+                                          : row_block_of(view.pattern, cell.first_row)];
     }
 
     /* Adds a cell F of J to the rows from `first` of G = M E'F, and F'F to the sums if first is 0.
@@ -101,17 +101,17 @@ struct square_sum {
     }
 
     /* Takes the run of cells with the same owner from `k` on, and returns where it ends. */
-    __device__ int add_link(link_view links, const column_cell *cells, int k, int count)
+    __device__ int add_coupling(coupling_view coupling, const column_cell *cells, int k, int count)
     {
         const column_cell cell = cells[k];
-        const row_owner owner = owner_of(links, cell);
+        const row_owner owner = owner_of(coupling, cell);
         const int depth = Depth > 0 || owner.position < 0 ? 1 : depth_of(owner.position);
         int end = k;
         for (int first = 0; first < depth; first += SIDE) {
             line g[SIDE] = {};
             add_cell(cell, owner, first, g);
             for (end = k + 1; owner.position >= 0 && end < count; end++) {
-                const row_owner next = owner_of(links, cells[end]);
+                const row_owner next = owner_of(coupling, cells[end]);
                 if (next.position != owner.position)
                     break;
                 add_cell(cells[end], next, first, g);
@@ -122,17 +122,16 @@ struct square_sum {
         return end;
     }
 
-    __device__ void add_symmetric(link_view links, column_cell cell, int32_t start)
+    __device__ void add_symmetric(coupling_view coupling, column_cell cell, int32_t start)
     {
         if (cell.first_row == start)
             for (int i = 0; i < SIDE; i++)
                 for (int j = 0; j < SIDE; j++)
                     sums[i][j] +=
                         view.symmetric_entry(cell, start, size, clamp(top + i), clamp(left + j));
-        if (cell.first_row >= links.columns)
+        if (cell.first_row >= coupling.columns)
             return;
-        const double *m = inverse_of(
-            static_cast<int32_t>(find_interval(view.starts, links.blocks, cell.first_row)));
+        const double *m = inverse_of(interval_of(view.starts, coupling.blocks, cell.first_row));
         for (int a = 0; a < abs(cell.rows); a++) {
             line g = {};
             for (int k = 0; k <= a; k++)
@@ -142,16 +141,16 @@ struct square_sum {
         }
     }
 
-    __device__ void sum(link_view links, segment own)
+    __device__ void sum(coupling_view coupling, segment own)
     {
         static_assert(Depth <= SIDE, "a fixed depth is summed in one pass");
         const column_cell *cells = view.cells + own.first;
         if (Height == 0 && view.pattern.symmetry != VESTA_GENERAL)
             for (int k = 0; k < own.count; k++)
-                add_symmetric(links, cells[k], view.starts[own.position]);
+                add_symmetric(coupling, cells[k], view.starts[own.position]);
         else
             for (int k = 0; k < own.count;)
-                k = add_link(links, cells, k, own.count);
+                k = add_coupling(coupling, cells, k, own.count);
 
         double *triangle = own.place < 0
                                ? view.inverse_at<Size>(own.position)
@@ -166,7 +165,7 @@ struct square_sum {
 /* One thread owns each square of the lower triangle of each segment. */
 template <int Height, int Depth, int Size>
 __global__ static void __launch_bounds__(BLOCK_THREADS, 2)
-    sum_blocks_kernel(const __grid_constant__ part_view view, link_view links, int lanes)
+    sum_blocks_kernel(const __grid_constant__ part_view view, coupling_view coupling, int lanes)
 {
     for (int64_t thread = global_thread(); thread < view.segment_count * lanes;
          thread += grid_threads()) {
@@ -178,7 +177,7 @@ __global__ static void __launch_bounds__(BLOCK_THREADS, 2)
                 j -= ++i;
             if (i * SIDE >= size)
                 break;
-            square_sum<Height, Depth, Size>{view, size, i * SIDE, j * SIDE, {}}.sum(links, own);
+            square_sum<Height, Depth, Size>{view, size, i * SIDE, j * SIDE, {}}.sum(coupling, own);
         }
     }
 }
@@ -244,11 +243,11 @@ vesta_status implicit_invert_part(implicit_schur *self, part which, const double
 {
     const part_view view(self, which);
     const part_extent extent = view.extent;
-    const link_view links = {self->plan.owners, extent.first_position, extent.first_column};
+    const coupling_view coupling = {self->plan.owners, extent.first_position, extent.first_column};
     /* The specialized forms read a Jacobian, and take eliminated blocks in one pass of SIDE rows.
      */
     const bool fits = view.pattern.symmetry == VESTA_GENERAL &&
-                      (links.blocks == 0 || self->plan.partition.eliminated_size == SIDE);
+                      (coupling.blocks == 0 || self->plan.partition.eliminated_size == SIDE);
     const auto sum = listed_sizes<ROW_SIZE, KEPT_SIZE>::choose(
         [](auto height, auto size) {
             constexpr int DEPTH = decltype(height)::value == ANY_SIZE ? ANY_SIZE : SIDE;
@@ -256,7 +255,7 @@ vesta_status implicit_invert_part(implicit_schur *self, part which, const double
         },
         fits ? view.pattern.row_size : ANY_SIZE, extent.size);
     const int64_t squares = triangle_row(divide_up(view.lanes, SIDE));
-    VESTA_TRY(launch(self->device, for_threads(view.segment_count * squares), sum, view, links,
+    VESTA_TRY(launch(self->device, for_threads(view.segment_count * squares), sum, view, coupling,
                      static_cast<int>(squares)));
     VESTA_TRY(join_segments(self->device, view, triangle_result{}));
     const auto invert = listed_sizes<KEPT_SIZE>::choose(

@@ -1,12 +1,10 @@
 /* Builds an implicit_plan. A general matrix needs no sorting beyond that of its own index. */
 #include "formulas/partition.h"
 #include "formulas/triangles.h"
+#include "gpu/matrix/cells.cuh"
 #include "gpu/matrix/lists.cuh"
 #include "implicit.h"
 
-/* Segments are cut so that about this many threads have work: several times what a card holds. */
-constexpr int64_t BUSY_THREADS = 1 << 20;
-constexpr int64_t SHORTEST_SEGMENT = 16; /* Shorter ones cost more to join than they save. */
 constexpr int64_t LONGEST_SEGMENT = 128; /* A longer one would keep its warp's other lanes idle. */
 constexpr int64_t MOST_LANES = 32;
 
@@ -44,10 +42,7 @@ static vesta_status list_both_triangles(implicit_schur *self, int32_t *first_cel
         cells[i] = {pattern.cell_offsets[cell < 0 ? ~cell : cell],
                     partition.starts[max(partition.positions[other], 0)], cell < 0 ? -rows : rows};
     }));
-    return for_each(self->device, pattern.column_blocks + 1, [=] __device__(int64_t block) {
-        first_cells[block] = static_cast<int32_t>(
-            count_below(list.count, block, [&](int64_t i) { return list.keys[i]; }));
-    });
+    return find_key_starts(self->device, list, pattern.column_blocks, first_cells);
 }
 
 static vesta_status find_owners(implicit_schur *self)
@@ -57,13 +52,10 @@ static vesta_status find_owners(implicit_schur *self)
     VESTA_TRY(ARENA_ARRAY(&self->structure, self->plan.owners, pattern.row_blocks));
     row_owner *owners = self->plan.owners;
     return for_each(self->device, pattern.row_blocks, [=] __device__(int64_t row) {
-        row_owner owner = {0, -1};
-        for (int32_t cell = pattern.row_cells[row]; cell < pattern.row_cells[row + 1]; cell++) {
-            const int32_t position = partition.positions[pattern.cell_columns[cell]];
-            if (position >= 0 && position < partition.eliminated_blocks)
-                owner = {pattern.cell_offsets[cell], position};
-        }
-        owners[row] = owner;
+        const int32_t cell = eliminated_cell(pattern, partition, row);
+        owners[row] = cell < 0 ? row_owner{0, -1}
+                               : row_owner{pattern.cell_offsets[cell],
+                                           partition.positions[pattern.cell_columns[cell]]};
     });
 }
 
@@ -106,7 +98,7 @@ static vesta_status cut_part(implicit_schur *self, segment_cutter cut, part_plan
     VESTA_TRY(ARENA_ARRAY(&self->structure, plan->segments, places.total));
     segment *segments = plan->segments;
     VESTA_TRY(for_each(device, places.total, [=] __device__(int64_t k) {
-        const int64_t i = find_interval(places.starts, blocks, k);
+        const int64_t i = item_of(places.starts, blocks, k);
         segments[k] = cut.segment_at(i, static_cast<int>(k - places.starts[i]));
     }));
 

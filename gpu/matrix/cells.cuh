@@ -2,6 +2,7 @@
 #ifndef VESTA_GPU_MATRIX_CELLS_CUH
 #define VESTA_GPU_MATRIX_CELLS_CUH
 
+#include "backend/schur.h"
 #include "blocks.h"
 #include "formulas/specialization.hpp"
 #include "gpu/common/launch.cuh"
@@ -14,7 +15,19 @@ constexpr int SHORT_COLUMN_CELLS = 16;
 __device__ inline int64_t row_block_of(const block_pattern &pattern, int64_t row)
 {
     return pattern.row_size > 0 ? split_thread(row, pattern.row_size).item
-                                : find_interval(pattern.row_starts, pattern.row_blocks, row);
+                                : interval_of(pattern.row_starts, pattern.row_blocks, row);
+}
+
+/* The cell that a row block of J has in an eliminated block, or -1. It has at most one. */
+__device__ inline int32_t eliminated_cell(const block_pattern &pattern,
+                                          const block_partition &partition, int64_t row)
+{
+    for (int32_t cell = pattern.row_cells[row]; cell < pattern.row_cells[row + 1]; cell++) {
+        const int32_t position = partition.positions[pattern.cell_columns[cell]];
+        if (position >= 0 && position < partition.eliminated_blocks)
+            return cell;
+    }
+    return -1;
 }
 
 /* The offset of a symmetric matrix's diagonal cell, or -1 if it has none. */

@@ -21,10 +21,7 @@ vesta_status block_sort_cells(backend *self, const block_pattern *pattern, const
         list.pairs[cell] = pair_of(static_cast<int>(cell), cell_rows[cell]);
     }));
     VESTA_TRY(sort_by_key(self, pattern->column_blocks, list));
-    return for_each(self, pattern->column_blocks + 1, [=] __device__(int64_t block) {
-        starts[block] = static_cast<int32_t>(
-            count_below(list.count, block, [&](int64_t i) { return list.keys[i]; }));
-    });
+    return find_key_starts(self, list, pattern->column_blocks, starts);
 }
 
 static vesta_status sort_cells(backend *self, block_pattern pattern, arena *device,
@@ -100,7 +97,7 @@ static vesta_status order_runs(backend *self, block_pattern pattern, run_cutter 
     VESTA_TRY(keyed_pairs_create(scratch, runs.total, order));
     const keyed_pairs list = *order;
     VESTA_TRY(for_each(self, runs.total, [=] __device__(int64_t run) {
-        const auto block = static_cast<int>(find_interval(runs.starts, lists.blocks, run));
+        const auto block = static_cast<int>(item_of(runs.starts, lists.blocks, run));
         const block_cut cut = cut_of(block);
         const auto [part, slice] = split_thread(run - runs.starts[block], cut.slices);
         const int64_t first = lists.column_cells[block] + part * cut.run_cells;
@@ -124,7 +121,7 @@ static vesta_status list_splits(backend *self, run_cutter cut_of, const int64_t 
     VESTA_TRY(ARENA_ARRAY(device, plan->splits, splits.total));
     const column_sums sums = *plan;
     return for_each(self, splits.total, [=] __device__(int64_t i) {
-        const int64_t block = find_interval(splits.starts, blocks, i);
+        const int64_t block = item_of(splits.starts, blocks, i);
         const int64_t sum = i - splits.starts[block];
         sums.splits[i] = {sums.starts[block] + sum, first_partials[block] + sum, cut_of(block).sums,
                           cut_of(block).parts};
@@ -147,7 +144,7 @@ static vesta_status list_runs(backend *self, run_cutter cut_of, keyed_pairs orde
     const column_sums sums = *plan;
     VESTA_TRY(for_each(self, order.count, [=] __device__(int64_t run) {
         const auto [first, slice] = order.pairs[run];
-        const int64_t block = find_interval(cut_of.lists.column_cells, blocks, first);
+        const int64_t block = interval_of(cut_of.lists.column_cells, blocks, first);
         const block_cut cut = cut_of(block);
         const int before = first - cut_of.lists.column_cells[block];
         const int64_t part = before / cut.run_cells;

@@ -28,7 +28,7 @@ static vesta_status find_leaders(backend *self, column_lists lists, arena *memor
     scratch_arena scratch(self);
     item_starts breaks;
     VESTA_TRY(lay_out(self, &scratch, lists.count, &breaks, [=] __device__(int64_t i) {
-        return breaks_line(lists, find_interval(lists.column_cells, lists.blocks, i), i);
+        return breaks_line(lists, interval_of(lists.column_cells, lists.blocks, i), i);
     }));
     return lay_out(self, memory, lists.blocks, leaders, [=] __device__(int64_t block) {
         const int32_t first = lists.column_cells[block];
@@ -63,12 +63,12 @@ static vesta_status join_columns(backend *self, column_lists narrow, arena *scra
     VESTA_TRY(allocate_lists(scratch, result));
     const column_lists wide = *result;
     VESTA_TRY(for_each(self, wide.blocks + 1, [=] __device__(int64_t group) {
-        const int64_t leader = find_interval(leaders.starts, narrow.blocks + 1, group);
+        const int64_t leader = item_of(leaders.starts, narrow.blocks + 1, group);
         wide.column_starts[group] = narrow.column_starts[leader];
         wide.column_cells[group] = static_cast<int32_t>(kept.starts[leader]);
     }));
     return for_each(self, wide.count, [=] __device__(int64_t i) {
-        const int64_t leader = find_interval(kept.starts, narrow.blocks, i);
+        const int64_t leader = item_of(kept.starts, narrow.blocks, i);
         wide.cells[i] = narrow.cells[narrow.column_cells[leader] + (i - kept.starts[leader])];
     });
 }

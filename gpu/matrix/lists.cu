@@ -65,6 +65,14 @@ vesta_status sort_by_key(backend *device, uint64_t key_limit, keyed_pairs list)
     });
 }
 
+vesta_status find_key_starts(backend *device, keyed_pairs list, int32_t last_key, int32_t *starts)
+{
+    return for_each(device, last_key + 1, [=] __device__(int64_t key) {
+        starts[key] = static_cast<int32_t>(
+            count_below(list.count, key, [&](int64_t i) { return list.keys[i]; }));
+    });
+}
+
 vesta_status find_runs(backend *device, arena *memory, keyed_pairs list, key_runs *runs)
 {
     scratch_arena scratch(device);

@@ -33,8 +33,7 @@ static vesta_status list_cells(backend *self, block_pattern whole, column_range 
         if (places.starts[cell + 1] == place)
             return;
         const int32_t column = whole.cell_columns[cell] - range.first_block;
-        cells.keys[place] =
-            find_interval(whole.row_cells, whole.row_blocks, cell) * columns + column;
+        cells.keys[place] = interval_of(whole.row_cells, whole.row_blocks, cell) * columns + column;
         cells.pairs[place] = pair_of(static_cast<int32_t>(cell), column);
     }));
     return sort_by_key(self, whole.row_blocks * columns, cells);
@@ -83,7 +82,7 @@ static vesta_status split_into_lines(backend *self, const block_pattern *matrix,
         lines.row_cells[row] = static_cast<int32_t>(firsts.starts[row]);
     }));
     VESTA_TRY(for_each(self, lines.cells, [=] __device__(int64_t line) {
-        const int64_t row = find_interval(lines.row_cells, lines.rows, line);
+        const int64_t row = interval_of(lines.row_cells, lines.rows, line);
         const int64_t block = row_block_of(cells, row);
         const int64_t cell = cells.row_cells[block] + (line - lines.row_cells[row]);
         lines.cell_columns[line] = cells.cell_columns[cell];

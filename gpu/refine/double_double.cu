@@ -56,8 +56,8 @@ struct block_lines {
         const int size = down ? pattern.column_size : pattern.row_size;
         const int64_t block =
             size > 0 ? split_thread(i, size).item
-                     : find_interval(down ? pattern.column_starts : pattern.row_starts,
-                                     down ? pattern.column_blocks : pattern.row_blocks, i);
+                     : interval_of(down ? pattern.column_starts : pattern.row_starts,
+                                   down ? pattern.column_blocks : pattern.row_blocks, i);
         const int32_t *starts = down ? columns.starts : pattern.row_cells;
         return {static_cast<int32_t>(block), starts[block], starts[block + 1]};
     }

@@ -24,7 +24,7 @@ struct cell_source {
 
 struct assembly_job {
     assembly_plan plan;
-    cell_source matrix, links;
+    cell_source matrix, coupling;
     vesta_symmetry symmetry;
     const int32_t *kept_blocks, *column_starts; /* to find a kept column's shift */
     diagonal_shift shift;
@@ -128,7 +128,7 @@ struct patch {
         if (term.y < 0)
             return;
         if (term.x < 0)
-            add_product<true, USUAL_ELIMINATED_SIZE>(job.links, ~term.x, term.y);
+            add_product<true, USUAL_ELIMINATED_SIZE>(job.coupling, ~term.x, term.y);
         else if (job.symmetry == VESTA_GENERAL)
             add_product<false, USUAL_ROW_SIZE>(job.matrix, term.x, term.y);
         else
@@ -228,7 +228,7 @@ vesta_status assemble(backend *self, const block_matrix *matrix,
     const assembly_job job = {
         *plan,
         source_of(*matrix, 0),
-        source_of(elimination->links, int64_t{partition.eliminated_size} * partition.kept_size),
+        source_of(elimination->coupling, int64_t{partition.eliminated_size} * partition.kept_size),
         matrix->pattern.symmetry,
         partition.blocks + partition.eliminated_blocks,
         matrix->pattern.column_starts,

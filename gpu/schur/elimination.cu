@@ -96,22 +96,22 @@ __global__ static void factor_blocks_kernel(elimination_plan plan)
     }
 }
 
-/* Adds column j of one source to w, a column of a cell of H_ef that is size x width. */
+/* Adds column j of one term to w, a column of a cell of H_ef that is size x width. */
 template <int Size, int Height>
-__device__ static void add_source(const matrix_view &matrix, link_source source, int size,
-                                  int64_t width, int j, double *w, int64_t stride)
+__device__ static void add_term(const matrix_view &matrix, coupling_term term, int size,
+                                int64_t width, int j, double *w, int64_t stride)
 {
-    const double *kept = matrix.values + source.kept;
+    const double *kept = matrix.values + term.kept;
     if (matrix.pattern.symmetry != VESTA_GENERAL) {
 #pragma unroll
         for (int i = 0; i < (Size > 0 ? Size : size); i++)
             w[i * stride] +=
-                source.rows ? kept[static_cast<int64_t>(j) * size + i] : kept[i * width + j];
+                term.rows ? kept[static_cast<int64_t>(j) * size + i] : kept[i * width + j];
         return;
     }
-    const double *eliminated = matrix.values + source.eliminated;
+    const double *eliminated = matrix.values + term.eliminated;
 #pragma unroll
-    for (int r = 0; r < (Height > 0 ? Height : source.rows); r++, eliminated += size) {
+    for (int r = 0; r < (Height > 0 ? Height : term.rows); r++, eliminated += size) {
         const double entry = kept[r * width + j];
 #pragma unroll
         for (int i = 0; i < (Size > 0 ? Size : size); i++)
@@ -119,31 +119,32 @@ __device__ static void add_source(const matrix_view &matrix, link_source source,
     }
 }
 
-/* One thread owns each column of each link: in registers if its size is fixed, else in place. */
+/* One thread owns each column of each cell of G: in registers if its size is fixed, else in place.
+ */
 template <int Size, int Height>
-__global__ static void links_kernel(matrix_view matrix, elimination_plan plan,
-                                    const int32_t *link_rows, int lanes)
+__global__ static void coupling_kernel(matrix_view matrix, elimination_plan plan,
+                                       const int32_t *link_rows, int lanes)
 {
-    const block_pattern &links = plan.links.pattern;
-    const int64_t threads = static_cast<int64_t>(links.cells) * lanes;
+    const block_pattern &coupling = plan.coupling.pattern;
+    const int64_t threads = static_cast<int64_t>(coupling.cells) * lanes;
     for (int64_t thread = global_thread(); thread < threads; thread += grid_threads()) {
-        const auto [link, lane] = split_thread(thread, lanes);
-        const int32_t row = link_rows[link];
-        const int size = Size > 0 ? Size : block_size(links.row_starts, row);
-        const int64_t width = links.column_size > 0
-                                  ? links.column_size
-                                  : block_size(links.column_starts, links.cell_columns[link]);
+        const auto [cell, lane] = split_thread(thread, lanes);
+        const int32_t row = link_rows[cell];
+        const int size = Size > 0 ? Size : block_size(coupling.row_starts, row);
+        const int64_t width = coupling.column_size > 0
+                                  ? coupling.column_size
+                                  : block_size(coupling.column_starts, coupling.cell_columns[cell]);
         const double *factor =
             plan.factors + (Size > 0 ? int64_t{Size} * Size * row : plan.factor_offsets[row]);
         for (int j = lane; j < width; j += lanes) {
-            double *column = plan.links.values + links.cell_offsets[link] + j;
+            double *column = plan.coupling.values + coupling.cell_offsets[cell] + j;
             double held[Size > 0 ? Size : 1];
             double *w = Size > 0 ? held : column;
             const int64_t stride = Size > 0 ? 1 : width;
             for (int i = 0; i < size; i++)
                 w[i * stride] = 0;
-            for (int64_t k = plan.link_sources[link]; k < plan.link_sources[link + 1]; k++)
-                add_source<Size, Height>(matrix, plan.sources[k], size, width, j, w, stride);
+            for (int64_t k = plan.first_terms[cell]; k < plan.first_terms[cell + 1]; k++)
+                add_term<Size, Height>(matrix, plan.terms[k], size, width, j, w, stride);
             substitute_forward<Size>(factor, size, size, w, stride);
             for (int i = 0; i < Size; i++)
                 column[i * width] = held[i];
@@ -167,12 +168,12 @@ vesta_status eliminate(backend *self, const block_matrix *matrix, const eliminat
     VESTA_TRY(launch(self, for_threads(partition.eliminated_blocks), factor_blocks_kernel, *plan));
     /* A listed size is held in registers even if the rows differ in height. */
     auto kernel = listed_sizes<ELIMINATED_SIZE>::choose(
-        [](auto size) { return links_kernel<size.value, ANY_SIZE>; }, partition.eliminated_size);
+        [](auto size) { return coupling_kernel<size.value, ANY_SIZE>; }, partition.eliminated_size);
     listed_sizes<ELIMINATED_SIZE, ROW_SIZE>::visit_match(
-        [&](auto size, auto height) { kernel = links_kernel<size.value, height.value>; },
+        [&](auto size, auto height) { kernel = coupling_kernel<size.value, height.value>; },
         partition.eliminated_size, view.pattern.row_size);
-    return launch(self, for_threads(plan->links.pattern.cells * columns), kernel, view, *plan,
-                  plan->links.index->cell_rows, static_cast<int>(columns));
+    return launch(self, for_threads(plan->coupling.pattern.cells * columns), kernel, view, *plan,
+                  plan->coupling.index->cell_rows, static_cast<int>(columns));
 }
 
 vesta_status elimination_solve(backend *self, const elimination_plan *plan, bool transposed,

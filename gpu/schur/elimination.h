@@ -12,21 +12,21 @@ extern "C" {
  * One addend of a cell of H_ef. For a general matrix it is E'F, for two cells of `rows` rows. For a
  * symmetric one it is the cell at `kept`, which is stored transposed if `rows` is not zero.
  */
-typedef struct link_source {
+typedef struct coupling_term {
     int64_t eliminated, kept;
     int32_t rows;
-} link_source;
+} coupling_term;
 
-/* Every array is in device memory. A link is a cell of G. */
+/* Every array is in device memory. */
 typedef struct elimination_plan {
     block_partition partition;
     int32_t *kept_starts; /* [kept_blocks + 1] counted from the first kept column */
     int64_t factor_entries;
     int64_t *factor_offsets; /* [eliminated_blocks + 1] */
     double *factors;         /* the blocks of L, each a row-major square */
-    block_matrix links;      /* G, with its rows sorted and its cells packed */
-    int64_t *link_sources;   /* [links + 1] the first of each link's `sources` */
-    link_source *sources;
+    block_matrix coupling;   /* G, with its rows sorted and its cells packed */
+    int64_t *first_terms;    /* [cells of G + 1] the first of each cell's `terms` */
+    coupling_term *terms;
     unsigned *failed; /* the first column with a bad pivot, or UINT_MAX */
 } elimination_plan;
 

@@ -46,17 +46,17 @@ static vesta_status pattern(schur_complement *self, arena *host, block_pattern *
     return VESTA_OK;
 }
 
-static int64_t link_entries(const schur_complement *self)
+static int64_t coupling_entries(const schur_complement *self)
 {
-    return self->elimination.links.pattern.value_count;
+    return self->elimination.coupling.pattern.value_count;
 }
 
 static vesta_status reserve(schur_complement *self, arena *device)
 {
     elimination_plan *elimination = &self->elimination;
     VESTA_TRY(ARENA_ARRAY(device, elimination->factors, elimination->factor_entries));
-    VESTA_TRY(
-        ARENA_ARRAY(device, elimination->links.values, elimination->links.pattern.value_count));
+    VESTA_TRY(ARENA_ARRAY(device, elimination->coupling.values,
+                          elimination->coupling.pattern.value_count));
     VESTA_TRY(ARENA_ARRAY(device, elimination->failed, 1));
     return ARENA_ARRAY(device, self->assembly.partials, self->assembly.partial_entries);
 }
@@ -88,13 +88,14 @@ static vesta_status reduce(schur_complement *self, double *vector)
 {
     double *kept = vector + self->elimination.partition.eliminated_columns;
     VESTA_TRY(elimination_solve(self->device, &self->elimination, false, vector));
-    return block_multiply(self->device, &self->elimination.links, true, -1, vector, 1, kept);
+    return block_multiply(self->device, &self->elimination.coupling, true, -1, vector, 1, kept);
 }
 
 static vesta_status recover(schur_complement *self, double *vector)
 {
     const double *kept = vector + self->elimination.partition.eliminated_columns;
-    VESTA_TRY(block_multiply(self->device, &self->elimination.links, false, -1, kept, 1, vector));
+    VESTA_TRY(
+        block_multiply(self->device, &self->elimination.coupling, false, -1, kept, 1, vector));
     return elimination_solve(self->device, &self->elimination, true, vector);
 }
 
@@ -106,14 +107,14 @@ static vesta_status log_pivots(schur_complement *self, double *logarithms)
 static eliminated_factor eliminated(const schur_complement *self)
 {
     const elimination_plan *plan = &self->elimination;
-    return (eliminated_factor){plan->links.pattern, plan->links.values, plan->factors,
+    return (eliminated_factor){plan->coupling.pattern, plan->coupling.values, plan->factors,
                                plan->factor_offsets, false};
 }
 
 const schur_operations cuda_schur = {.create = create,
                                      .destroy = destroy,
                                      .pattern = pattern,
-                                     .link_entries = link_entries,
+                                     .coupling_entries = coupling_entries,
                                      .reserve = reserve,
                                      .form = form,
                                      .failed_column = failed_column,

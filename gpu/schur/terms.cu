@@ -3,10 +3,6 @@
 #include "gpu/matrix/cells.cuh"
 #include "gpu/matrix/lists.cuh"
 
-/* Segments are cut so that about this many threads have work: several times what a card holds. */
-constexpr int64_t BUSY_THREADS = 1 << 20;
-constexpr int64_t SHORTEST_SEGMENT = 16; /* Shorter ones cost more to join than they save. */
-
 /* Enumerates the terms that one cell of the matrix, or of G, starts. */
 struct term_finder {
     block_pattern pattern;
@@ -46,7 +42,7 @@ struct term_finder {
 /* The items that start terms: the diagonal cells of S, the matrix's cells, and then G's. */
 struct term_sources {
     int64_t kept_blocks;
-    term_finder matrix, links;
+    term_finder matrix, coupling;
 
     template <typename Visit>
     __device__ void for_terms(int64_t item, Visit visit) const
@@ -57,7 +53,7 @@ struct term_sources {
         else if (cell < matrix.pattern.cells)
             matrix.for_terms(static_cast<int32_t>(cell), visit);
         else
-            links.for_terms(static_cast<int32_t>(cell - matrix.pattern.cells), visit);
+            coupling.for_terms(static_cast<int32_t>(cell - matrix.pattern.cells), visit);
     }
 };
 
@@ -66,7 +62,7 @@ static vesta_status list_terms(backend *self, term_sources sources, arena *scrat
                                keyed_pairs *list)
 {
     const int64_t items =
-        sources.kept_blocks + sources.matrix.pattern.cells + sources.links.pattern.cells;
+        sources.kept_blocks + sources.matrix.pattern.cells + sources.coupling.pattern.cells;
     scratch_arena counts(self);
     item_starts places;
     VESTA_TRY(lay_out(self, &counts, items, &places, [=] __device__(int64_t item) {
@@ -162,7 +158,7 @@ vesta_status assembly_analyze(backend *self, const block_matrix *matrix,
                               assembly_plan *plan)
 {
     const block_partition &partition = elimination->partition;
-    const block_matrix &links = elimination->links;
+    const block_matrix &coupling = elimination->coupling;
     block_pattern *pattern = &plan->pattern;
     pattern->row_blocks = pattern->column_blocks = partition.kept_blocks;
     pattern->rows = pattern->columns = partition.kept_columns;
@@ -174,7 +170,7 @@ vesta_status assembly_analyze(backend *self, const block_matrix *matrix,
         partition.kept_blocks,
         {matrix->pattern, matrix->index->cell_rows, partition.positions,
          partition.eliminated_blocks},
-        {links.pattern, links.index ? links.index->cell_rows : nullptr, nullptr, 0}};
+        {coupling.pattern, coupling.index ? coupling.index->cell_rows : nullptr, nullptr, 0}};
     scratch_arena scratch(self);
     keyed_pairs terms;
     key_runs runs;

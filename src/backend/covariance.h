@@ -49,7 +49,7 @@ typedef struct point_pair {
 
 typedef struct point_job {
     eliminated_factor points;
-    int32_t widest_link;
+    int32_t largest_kept;
     inverse_layout layout;
     const double *inverse;
     int64_t count;

@@ -29,8 +29,8 @@ typedef struct block_partition {
 
 /* L and G. The values are those of the last form(). */
 typedef struct eliminated_factor {
-    block_pattern links; /* G, with a row block for each eliminated block and its rows sorted. */
-    const double *link_values;
+    block_pattern coupling; /* G, with a row block for each eliminated block and its rows sorted. */
+    const double *coupling_values;
     const double *factors;         /* the blocks of L, as row-major squares */
     const int64_t *factor_offsets; /* [eliminated_blocks] */
     bool reciprocal_pivots;        /* Whether their diagonals are stored inverted. */
@@ -65,7 +65,7 @@ typedef struct schur_operations {
      */
     vesta_status (*pattern)(schur_complement *self, arena *host, block_pattern *pattern);
 
-    int64_t (*link_entries)(const schur_complement *self); /* How many G has. */
+    int64_t (*coupling_entries)(const schur_complement *self); /* How many G has. */
 
     /* Takes all that the calls below need from an arena, which may only be counting. */
     vesta_status (*reserve)(schur_complement *self, arena *device);

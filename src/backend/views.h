@@ -46,15 +46,15 @@ typedef struct value_chunk {
 
 typedef struct view_operations {
     /*
-     * `part` comes with its dimensions, and with room for its `row_cells` and `column_starts`. Its
+     * `part` comes with its dimensions, and with its `row_cells` and `column_starts` allocated. Its
      * cells keep their offsets, and are sorted within each row block.
      */
     vesta_status (*select_columns)(backend *self, const block_pattern *whole, column_range range,
                                    arena *device, block_pattern *part);
 
     /*
-     * `lines` comes with its dimensions and `column_starts`, and with room for its `row_starts` and
-     * `row_cells`. It gets one offset more than it has cells: the count of its values.
+     * `lines` comes with its dimensions and `column_starts`, and with its `row_starts` and
+     * `row_cells` allocated. It gets one offset more than it has cells: the count of its values.
      */
     vesta_status (*split_into_lines)(backend *self, const block_pattern *cells, arena *device,
                                      line_pattern *lines);

@@ -23,7 +23,7 @@ static vesta_status read_inverse(const vesta_covariance *self, double *values)
     if (plan->point_pair_count == 0)
         return VESTA_OK;
     const point_job job = {.points = device->schur->eliminated(parts.schur),
-                           .widest_link = method->partition.largest_kept,
+                           .largest_kept = method->partition.largest_kept,
                            .layout = plan->layout,
                            .inverse = self->inverse,
                            .count = plan->point_pair_count,

@@ -27,8 +27,8 @@ typedef struct planner {
     covariance_plan *plan;
     arena *host;
     arena scratch;
-    block_pattern links; /* Of G; only its `row_cells` and `cell_columns` are in host memory. */
-    uint8_t *routes;     /* [pairs] */
+    block_pattern coupling; /* Of G; only its `row_cells` and `cell_columns` are in host memory. */
+    uint8_t *routes;        /* [pairs] */
     int64_t counts[ROUTES];
 } planner;
 
@@ -108,29 +108,31 @@ static vesta_status start_layout(planner *self)
     return VESTA_OK;
 }
 
-static vesta_status fetch_links(planner *self)
+static vesta_status fetch_coupling(planner *self)
 {
     if (self->method->partition.eliminated_blocks == 0)
         return VESTA_OK;
     vesta_context *context = self->method->matrix->context;
-    block_pattern *links = &self->links;
-    *links = self->method->device->schur->eliminated(self->parts.schur).links;
-    VESTA_TRY(CONTEXT_MIRROR(context, &self->scratch, links->row_cells, links->row_blocks + 1));
-    return CONTEXT_MIRROR(context, &self->scratch, links->cell_columns, links->cells);
+    block_pattern *coupling = &self->coupling;
+    *coupling = self->method->device->schur->eliminated(self->parts.schur).coupling;
+    VESTA_TRY(
+        CONTEXT_MIRROR(context, &self->scratch, coupling->row_cells, coupling->row_blocks + 1));
+    return CONTEXT_MIRROR(context, &self->scratch, coupling->cell_columns, coupling->cells);
 }
 
-/* The kept blocks that a position's covariance is made from: a point's links, or else itself. */
+/* The kept blocks behind a position's covariance: those coupled to a point, or else itself. */
 static int32_t source_count(const planner *self, int32_t position)
 {
-    return position < self->links.row_blocks ? block_size(self->links.row_cells, position) : 1;
+    return position < self->coupling.row_blocks ? block_size(self->coupling.row_cells, position)
+                                                : 1;
 }
 
 static block_step source(const planner *self, int32_t position, int32_t k)
 {
-    const block_pattern *links = &self->links;
-    return self->plan->layout
-        .blocks[position < links->row_blocks ? links->cell_columns[links->row_cells[position] + k]
-                                             : position - links->row_blocks];
+    const block_pattern *coupling = &self->coupling;
+    return self->plan->layout.blocks[position < coupling->row_blocks
+                                         ? coupling->cell_columns[coupling->row_cells[position] + k]
+                                         : position - coupling->row_blocks];
 }
 
 static bool inverse_has_sources(const planner *self, int32_t row, int32_t column)
@@ -166,7 +168,7 @@ static route choose_route(const planner *self, block_pair pair)
     want_sources(self, row);
     if (column != row)
         want_sources(self, column);
-    return smaller(row, column) < self->links.row_blocks ? ROUTE_POINT : ROUTE_COPY;
+    return smaller(row, column) < self->coupling.row_blocks ? ROUTE_POINT : ROUTE_COPY;
 }
 
 /* For the wanted fronts and their ancestors. */
@@ -195,7 +197,7 @@ static block_copy copy_to_pair(const planner *self, cell_target from, block_pair
 static vesta_status list_inverse_reads(const planner *self)
 {
     covariance_plan *plan = self->plan;
-    const int32_t points = self->links.row_blocks;
+    const int32_t points = self->coupling.row_blocks;
     VESTA_TRY(ARENA_ARRAY(self->host, plan->copies, self->counts[ROUTE_COPY]));
     VESTA_TRY(ARENA_ARRAY(self->host, plan->point_pairs, self->counts[ROUTE_POINT]));
     for (int64_t k = 0; k < plan->pair_count; k++) {
@@ -305,7 +307,7 @@ static vesta_status plan_pairs(planner *self, const vesta_covariance_options *op
     VESTA_TRY(list_pairs(self, options));
     VESTA_TRY(adopt_fronts(self));
     VESTA_TRY(start_layout(self));
-    VESTA_TRY(fetch_links(self));
+    VESTA_TRY(fetch_coupling(self));
     VESTA_TRY(ARENA_ARRAY(&self->scratch, self->routes, plan->pair_count));
     for (int64_t k = 0; k < plan->pair_count; k++) {
         self->routes[k] = (uint8_t)choose_route(self, plan->pairs[k]);

@@ -3,7 +3,7 @@
 #define VESTA_FORMULAS_FRONTS_H
 
 #include "backend/inverse.h"
-#include "base/formula.h"
+#include "base/sizes.h"
 
 /* Unsigned, since the rows may be within a tile of INT32_MAX. */
 SHARED_FORMULA int32_t tiles_across(int32_t rows)
@@ -17,10 +17,11 @@ SHARED_FORMULA int32_t row_of_step(const front *owner, const int32_t *boundary_r
     if (step < owner->first_pivot + owner->pivots)
         return step - owner->first_pivot;
     const int32_t count = owner->rows - owner->pivots;
-    int32_t low = 0;
-    for (int32_t length = count; length > 1; length -= length / 2)
-        low += boundary_rows[owner->boundary + low + length / 2] <= step ? length / 2 : 0;
-    return count > 0 && boundary_rows[owner->boundary + low] == step ? owner->pivots + low : -1;
+    if (count == 0)
+        return -1;
+    const int32_t *boundary = boundary_rows + owner->boundary;
+    const int32_t place = interval_of(boundary, count, step);
+    return boundary[place] == step ? owner->pivots + place : -1;
 }
 
 /* Even, so that every column is aligned for wide loads. */

@@ -30,19 +30,15 @@ typedef struct point_patch {
     double sums[POINT_PATCH][POINT_PATCH];
 } point_patch;
 
-SHARED_FORMULA int32_t link_width(const block_pattern *links, int32_t kept)
-{
-    return links->column_starts[kept + 1] - links->column_starts[kept];
-}
-
 SHARED_FORMULA point_block block_of_pair(const point_job *job, point_pair pair)
 {
-    const block_pattern *links = &job->points.links;
-    const int32_t *starts = links->row_starts;
-    const int32_t rows = starts[pair.point + 1] - starts[pair.point];
-    const int32_t columns = pair.other < links->row_blocks
-                                ? starts[pair.other + 1] - starts[pair.other]
-                                : link_width(links, pair.other - links->row_blocks);
+    const block_pattern *coupling = &job->points.coupling;
+    const int32_t *starts = coupling->row_starts;
+    const int32_t rows = block_size(starts, pair.point);
+    const int32_t columns =
+        pair.other < coupling->row_blocks
+            ? block_size(starts, pair.other)
+            : block_size(coupling->column_starts, pair.other - coupling->row_blocks);
     const point_block block = {job->values + pair.offset, rows, columns,
                                pair.transposed ? 1 : columns, pair.transposed ? rows : 1};
     return block;
@@ -64,15 +60,15 @@ SHARED_FORMULA void add_outer_product(const double *column, int32_t stride, int3
 }
 
 /* Adds the terms that have the columns from `first` up to `end` of one cell of G_p. */
-SHARED_FORMULA void add_link_terms(const point_job *job, point_pair pair, point_block block,
-                                   int32_t link, int32_t first, int32_t end, point_patch *patch)
+SHARED_FORMULA void add_cell_terms(const point_job *job, point_pair pair, point_block block,
+                                   int32_t cell, int32_t first, int32_t end, point_patch *patch)
 {
-    const block_pattern *links = &job->points.links;
-    const int32_t kept = links->cell_columns[link];
-    const int32_t width = link_width(links, kept);
-    const double *own = job->points.link_values + links->cell_offsets[link];
-    if (pair.other >= links->row_blocks) {
-        const cell_target z = inverse_locate(&job->layout, kept, pair.other - links->row_blocks);
+    const block_pattern *coupling = &job->points.coupling;
+    const int32_t kept = coupling->cell_columns[cell];
+    const int32_t width = block_size(coupling->column_starts, kept);
+    const double *own = job->points.coupling_values + coupling->cell_offsets[cell];
+    if (pair.other >= coupling->row_blocks) {
+        const cell_target z = inverse_locate(&job->layout, kept, pair.other - coupling->row_blocks);
         for (int64_t r = first; r < end; r++) {
             double row[POINT_PATCH];
             for (int j = 0; j < POINT_PATCH; j++)
@@ -83,12 +79,12 @@ SHARED_FORMULA void add_link_terms(const point_job *job, point_pair pair, point_
         return;
     }
     const bool halved = pair.other == pair.point;
-    const int32_t last = halved ? link : links->row_cells[pair.other + 1] - 1;
-    for (int32_t other = links->row_cells[pair.other]; other <= last; other++) {
-        const cell_target z = inverse_locate(&job->layout, kept, links->cell_columns[other]);
-        const int32_t depth = link_width(links, links->cell_columns[other]);
-        const double *theirs = job->points.link_values + links->cell_offsets[other];
-        const double weight = halved && other != link ? 2 : 1;
+    const int32_t last = halved ? cell : coupling->row_cells[pair.other + 1] - 1;
+    for (int32_t other = coupling->row_cells[pair.other]; other <= last; other++) {
+        const cell_target z = inverse_locate(&job->layout, kept, coupling->cell_columns[other]);
+        const int32_t depth = block_size(coupling->column_starts, coupling->cell_columns[other]);
+        const double *theirs = job->points.coupling_values + coupling->cell_offsets[other];
+        const double weight = halved && other != cell ? 2 : 1;
         for (int64_t r = first; r < end; r++) {
             const double *entries = job->inverse + z.offset + r * z.row_stride;
             double row[POINT_PATCH] = {0};
@@ -133,7 +129,7 @@ SHARED_FORMULA void complete_point_pair(const point_job *job, point_pair pair)
     for (int32_t j = 0; j < block.columns; j++)
         substitute_point(&job->points, pair.point, block.rows,
                          block.values + j * block.column_stride, block.row_stride);
-    for (int32_t i = 0; pair.other < job->points.links.row_blocks && i < block.rows; i++)
+    for (int32_t i = 0; pair.other < job->points.coupling.row_blocks && i < block.rows; i++)
         substitute_point(&job->points, pair.other, block.columns,
                          block.values + i * block.row_stride, block.column_stride);
 }

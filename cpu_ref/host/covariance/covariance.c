@@ -24,15 +24,16 @@ static vesta_status copy_blocks(backend *self, int64_t count, const block_copy *
 
 static void compute_point_pair(const point_job *job, point_pair pair)
 {
-    const block_pattern *links = &job->points.links;
+    const block_pattern *coupling = &job->points.coupling;
     const point_block block = block_of_pair(job, pair);
     for (int32_t top = 0; top < block.rows; top += POINT_PATCH)
         for (int32_t left = 0; left < block.columns; left += POINT_PATCH) {
             point_patch patch = {.top = top, .left = left};
-            const int32_t end = links->row_cells[pair.point + 1];
-            for (int32_t link = links->row_cells[pair.point]; link < end; link++)
-                add_link_terms(job, pair, block, link, 0,
-                               link_width(links, links->cell_columns[link]), &patch);
+            const int32_t end = coupling->row_cells[pair.point + 1];
+            for (int32_t cell = coupling->row_cells[pair.point]; cell < end; cell++)
+                add_cell_terms(job, pair, block, cell, 0,
+                               block_size(coupling->column_starts, coupling->cell_columns[cell]),
+                               &patch);
             store_patch(&patch, block);
         }
     complete_point_pair(job, pair);

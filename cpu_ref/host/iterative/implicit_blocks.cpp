@@ -19,7 +19,7 @@ struct block_sum {
     Size size;
     int32_t position;
     double *square;    /* size x size */
-    double *link;      /* the cell of H_ef that joins this block to `open` */
+    double *coupling;  /* the cell of H_ef that joins this block to `open` */
     int32_t open = -1; /* an eliminated block, or -1 */
 
     Depth depth() const
@@ -27,35 +27,35 @@ struct block_sum {
         return block_size(shared_depth, self.partition->starts, open);
     }
 
-    bool is_linked(int32_t other) const
+    bool is_coupled(int32_t other) const
     {
         const int32_t eliminated = self.partition->eliminated_blocks;
         return position >= eliminated && other >= 0 && other < eliminated;
     }
 
-    /* square -= link' inverse(H_open) link */
-    void close_link() const
+    /* square -= coupling' inverse(H_open) coupling */
+    void close_coupling() const
     {
         const double *m = self.inverses + self.inverse_offsets[open];
         for (int64_t i = depth() - 1; i >= 0; i--)
             for_each_piece(size, [&](int first, auto piece) {
                 packed<decltype(piece)::value> row;
                 for (int64_t k = 0; k <= i; k++)
-                    row.add(m[triangle_row(i) + k], link + k * size + first);
-                row.store(link + i * size + first);
+                    row.add(m[triangle_row(i) + k], coupling + k * size + first);
+                row.store(coupling + i * size + first);
             });
-        add_product(depth(), size, size, fixed<-1>{}, link, link, square, size);
+        add_product(depth(), size, size, fixed<-1>{}, coupling, coupling, square, size);
     }
 
-    void open_link(int32_t other)
+    void open_coupling(int32_t other)
     {
         if (other == open)
             return;
         if (open >= 0)
-            close_link();
+            close_coupling();
         open = other;
         if (open >= 0)
-            std::fill_n(link, int64_t{depth()} * size, 0.0);
+            std::fill_n(coupling, int64_t{depth()} * size, 0.0);
     }
 
     void add_jacobian_row(host_column_cell own)
@@ -67,23 +67,23 @@ struct block_sum {
         const int32_t end = pattern.row_cells[own.row_block + 1];
         for (int32_t cell = pattern.row_cells[own.row_block]; cell < end; cell++) {
             const int32_t other = self.partition->positions[pattern.cell_columns[cell]];
-            if (!is_linked(other))
+            if (!is_coupled(other))
                 continue;
-            open_link(other);
+            open_coupling(other);
             add_product(height, depth(), size, fixed<1>{},
-                        self.matrix->values + pattern.cell_offsets[cell], values, link, size);
+                        self.matrix->values + pattern.cell_offsets[cell], values, coupling, size);
         }
     }
 
     void add_symmetric_cell(int32_t other, const symmetric_cell &cell)
     {
-        if (other != position && !is_linked(other))
+        if (other != position && !is_coupled(other))
             return;
         if (other != position)
-            open_link(other);
+            open_coupling(other);
         for (int64_t i = 0; i < size; i++)
             for (int64_t j = 0; j < cell.width; j++)
-                (other == position ? square : link)[j * size + i] += cell(i, j);
+                (other == position ? square : coupling)[j * size + i] += cell(i, j);
     }
 
     /* Returns the block's first bad pivot, or -1. */
@@ -101,7 +101,7 @@ struct block_sum {
                                     add_symmetric_cell(self.partition->positions[other], cell);
                                 });
         }
-        open_link(-1);
+        open_coupling(-1);
         double *triangle = self.inverses + self.inverse_offsets[position];
         for (int64_t i = 0; i < size; i++) {
             std::copy_n(square + i * size, i + 1, triangle + triangle_row(i));

@@ -31,12 +31,9 @@ template <typename Visit>
 void visit_symmetric_row(const block_matrix &matrix, int32_t block, const Visit &visit)
 {
     const block_pattern &pattern = matrix.pattern;
-    const auto size_of = [&](int32_t b) {
-        return pattern.row_starts[b + 1] - pattern.row_starts[b];
-    };
     for (int32_t cell = pattern.row_cells[block]; cell < pattern.row_cells[block + 1]; cell++) {
         const int32_t other = pattern.cell_columns[cell];
-        const int64_t width = size_of(other);
+        const int64_t width = ::block_size(pattern.row_starts, other);
         const bool flipped = other == block && pattern.symmetry == VESTA_SYMMETRIC_UPPER;
         visit(other, symmetric_cell{matrix.values + pattern.cell_offsets[cell], width,
                                     flipped ? 1 : width, flipped ? width : 1, other == block});
@@ -46,8 +43,9 @@ void visit_symmetric_row(const block_matrix &matrix, int32_t block, const Visit 
         const host_column_cell mirrored = host_index_of(&matrix)->cells[k];
         if (mirrored.row_block != block)
             visit(mirrored.row_block,
-                  symmetric_cell{matrix.values + mirrored.offset, size_of(mirrored.row_block), 1,
-                                 size_of(block), false});
+                  symmetric_cell{matrix.values + mirrored.offset,
+                                 ::block_size(pattern.row_starts, mirrored.row_block), 1,
+                                 ::block_size(pattern.row_starts, block), false});
     }
 }
 

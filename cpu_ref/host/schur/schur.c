@@ -36,7 +36,7 @@ static vesta_status create(backend *owner, const block_matrix *matrix,
     self->slot_stride = round_up(partition->kept_blocks, SLOTS_PER_LINE);
     self->failed_column = -1;
     VESTA_TRY(lay_out_factors(self));
-    return host_schur_find_links(self);
+    return host_schur_find_coupling(self);
 }
 
 static void destroy(schur_complement *self)
@@ -48,14 +48,14 @@ static void destroy(schur_complement *self)
     free(self);
 }
 
-static int64_t link_entries(const schur_complement *self)
+static int64_t coupling_entries(const schur_complement *self)
 {
-    return self->links.pattern.value_count;
+    return self->coupling.pattern.value_count;
 }
 
 static vesta_status reserve(schur_complement *self, arena *device)
 {
-    VESTA_TRY(ARENA_ARRAY(device, self->links.values, self->links.pattern.value_count));
+    VESTA_TRY(ARENA_ARRAY(device, self->coupling.values, self->coupling.pattern.value_count));
     VESTA_TRY(ARENA_ARRAY(device, self->factors,
                           self->factor_offsets[self->partition->eliminated_blocks]));
     return ARENA_ARRAY(device, self->slots, self->threads * self->slot_stride);
@@ -73,10 +73,10 @@ static index_range kept_share(const schur_complement *self, bool dense, int shar
 static vesta_status form(schur_complement *self, diagonal_shift shift, double *target,
                          int64_t leading)
 {
-    const block_pattern *links = &self->links.pattern;
+    const block_pattern *coupling = &self->coupling.pattern;
     const int shares = host_shares(self->threads);
     /* Rows of S differ widely in cost, so they get finer shares. */
-    const int kept_shares = (int)smaller(links->column_blocks, (int64_t)4 * shares);
+    const int kept_shares = (int)smaller(coupling->column_blocks, (int64_t)4 * shares);
     int64_t failed = INT64_MAX;
 #pragma omp parallel num_threads(self->threads) reduction(min : failed)
     {
@@ -84,7 +84,7 @@ static vesta_status form(schur_complement *self, diagonal_shift shift, double *t
 #pragma omp for schedule(dynamic)
         for (int share = 0; share < shares; share++) {
             const index_range blocks =
-                host_share(links->row_cells, links->row_blocks, share, shares);
+                host_share(coupling->row_cells, coupling->row_blocks, share, shares);
             failed = smaller(failed, host_schur_eliminate(self, blocks, shift, slots));
         }
 #pragma omp for schedule(dynamic) nowait
@@ -118,13 +118,13 @@ static vesta_status reduce(schur_complement *self, double *vector)
         return VESTA_OK;
     double *kept = vector + self->partition->eliminated_columns;
     substitute(self, false, vector);
-    return host_block_multiply(self->owner, &self->links, true, -1, vector, 1, kept);
+    return host_block_multiply(self->owner, &self->coupling, true, -1, vector, 1, kept);
 }
 
 static vesta_status recover(schur_complement *self, double *vector)
 {
     const double *kept = vector + self->partition->eliminated_columns;
-    VESTA_TRY(host_block_multiply(self->owner, &self->links, false, -1, kept, 1, vector));
+    VESTA_TRY(host_block_multiply(self->owner, &self->coupling, false, -1, kept, 1, vector));
     substitute(self, true, vector);
     return VESTA_OK;
 }
@@ -144,7 +144,7 @@ static vesta_status log_pivots(schur_complement *self, double *logarithms)
 
 static eliminated_factor eliminated(const schur_complement *self)
 {
-    return (eliminated_factor){self->links.pattern, self->links.values, self->factors,
+    return (eliminated_factor){self->coupling.pattern, self->coupling.values, self->factors,
                                self->factor_offsets, true};
 }
 
@@ -152,7 +152,7 @@ const schur_operations host_schur_operations = {
     .create = create,
     .destroy = destroy,
     .pattern = host_schur_pattern,
-    .link_entries = link_entries,
+    .coupling_entries = coupling_entries,
     .reserve = reserve,
     .form = form,
     .failed_column = failed_column,

@@ -22,7 +22,7 @@ struct schur_complement {
     bool joins_kept; /* Whether H_ff can have cells off its diagonal. */
     int threads;
 
-    block_matrix links;    /* G; the cells of each row are sorted. */
+    block_matrix coupling; /* G; the cells of each row are sorted. */
     block_pattern reduced; /* S, once its pattern was asked for. */
 
     /* The blocks of L, as row-major squares that hold the reciprocals of their diagonals. */
@@ -36,7 +36,7 @@ struct schur_complement {
 };
 
 /* The structure of G, and that of S. */
-vesta_status host_schur_find_links(schur_complement *self);
+vesta_status host_schur_find_coupling(schur_complement *self);
 vesta_status host_schur_pattern(schur_complement *self, arena *host, block_pattern *pattern);
 
 /* Computes L and G for some eliminated blocks. Returns the first bad column, or INT64_MAX. */

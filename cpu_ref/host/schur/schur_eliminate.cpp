@@ -84,18 +84,18 @@ struct eliminated_row {
 
     Width width_of(int32_t kept) const
     {
-        return block_size(shared_width, self.links.pattern.column_starts, kept);
+        return block_size(shared_width, self.coupling.pattern.column_starts, kept);
     }
 
     double *values_of(int32_t cell) const
     {
-        return self.links.values + self.links.pattern.cell_offsets[cell];
+        return self.coupling.values + self.coupling.pattern.cell_offsets[cell];
     }
 
     template <typename Visit>
     void for_each_cell(const Visit &visit) const
     {
-        const block_pattern &pattern = self.links.pattern;
+        const block_pattern &pattern = self.coupling.pattern;
         const int32_t end = pattern.row_cells[position + 1];
         for (int32_t cell = pattern.row_cells[position]; cell < end; cell++)
             visit(cell, pattern.cell_columns[cell]);

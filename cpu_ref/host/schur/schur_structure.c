@@ -66,12 +66,12 @@ static void find_reduced_row(const schur_complement *self, int32_t kept, block_s
     insert(set, kept);
     if (self->joins_kept)
         find_neighbors(self, self->partition->eliminated_blocks + kept, set);
-    const block_pattern *links = &self->links.pattern;
-    const host_column_index *index = host_index_of(&self->links);
+    const block_pattern *coupling = &self->coupling.pattern;
+    const host_column_index *index = host_index_of(&self->coupling);
     for (int32_t k = index->starts[kept]; k < index->starts[kept + 1] && set->count <= kept; k++) {
         const host_column_cell own = index->cells[k];
-        for (int32_t cell = links->row_cells[own.row_block]; cell < own.cell; cell++)
-            insert(set, links->cell_columns[cell]);
+        for (int32_t cell = coupling->row_cells[own.row_block]; cell < own.cell; cell++)
+            insert(set, coupling->cell_columns[cell]);
     }
 }
 
@@ -196,10 +196,10 @@ static vesta_status start_pattern(const block_partition *partition, arena *memor
     return VESTA_OK;
 }
 
-vesta_status host_schur_find_links(schur_complement *self)
+vesta_status host_schur_find_coupling(schur_complement *self)
 {
     const block_partition *partition = self->partition;
-    block_pattern *pattern = &self->links.pattern;
+    block_pattern *pattern = &self->coupling.pattern;
     self->joins_kept = some_row_joins_kept_blocks(self);
     VESTA_TRY(start_pattern(partition, &self->device, pattern));
     pattern->row_blocks = partition->eliminated_blocks;
@@ -207,7 +207,7 @@ vesta_status host_schur_find_links(schur_complement *self)
     pattern->row_size = partition->eliminated_size;
     pattern->row_starts = partition->starts;
     VESTA_TRY(find_cells(self, find_neighbors, &self->device, pattern));
-    return host_index_columns(self->owner, &self->links, &self->host, &self->device);
+    return host_index_columns(self->owner, &self->coupling, &self->host, &self->device);
 }
 
 vesta_status host_schur_pattern(schur_complement *self, arena *host, block_pattern *pattern)

@@ -24,7 +24,7 @@ struct owned_row {
 
     const int32_t *starts() const
     {
-        return self.links.pattern.column_starts;
+        return self.coupling.pattern.column_starts;
     }
 
     int64_t size() const
@@ -105,13 +105,13 @@ void add_jacobian(const owned_row row, int32_t block, Height shared_height, Size
 
 /* Subtracts the row's part of G'G. */
 template <typename Height, typename Size>
-void subtract_links(const owned_row row, Height shared_height, Size shared_size)
+void subtract_coupling(const owned_row row, Height shared_height, Size shared_size)
 {
-    const block_matrix links = row.self.links;
-    const block_pattern &pattern = links.pattern;
-    const host_column_cell *cells = host_index_of(&links)->cells;
+    const block_matrix coupling = row.self.coupling;
+    const block_pattern &pattern = coupling.pattern;
+    const host_column_cell *cells = host_index_of(&coupling)->cells;
     const auto size = block_size(shared_size, row.starts(), row.kept);
-    const int32_t end = host_index_of(&links)->starts[row.kept + 1];
+    const int32_t end = host_index_of(&coupling)->starts[row.kept + 1];
 
     /* The rows of G are sorted, so the cells to pair with lie on one side of the row's own. */
     const auto partners = [&](host_column_cell own) {
@@ -121,11 +121,11 @@ void subtract_links(const owned_row row, Height shared_height, Size shared_size)
     };
     const auto values_of = [&](int32_t cell) {
         if constexpr (is_fixed<Height> && is_fixed<Size>)
-            return links.values + int64_t{cell} * shared_height * shared_size;
+            return coupling.values + int64_t{cell} * shared_height * shared_size;
         else
-            return links.values + pattern.cell_offsets[cell];
+            return coupling.values + pattern.cell_offsets[cell];
     };
-    for (int32_t k = host_index_of(&links)->starts[row.kept]; k < end; k++) {
+    for (int32_t k = host_index_of(&coupling)->starts[row.kept]; k < end; k++) {
         const host_column_cell own = cells[k];
         const auto height = block_size(shared_height, pattern.row_starts, own.row_block);
         index_range ahead = {0, 0};
@@ -142,7 +142,7 @@ void subtract_links(const owned_row row, Height shared_height, Size shared_size)
             const int32_t other = pattern.cell_columns[cell];
             const cell_place to = row.place(shared_size, other);
             add_product(height, size, block_size(shared_size, row.starts(), other), fixed<-1>{},
-                        links.values + own.offset, values_of(cell), to.values, to.stride);
+                        coupling.values + own.offset, values_of(cell), to.values, to.stride);
         }
     }
 }
@@ -169,7 +169,7 @@ void sum_row(const owned_row &row, diagonal_shift shift)
     }
     if (partition.eliminated_blocks > 0)
         run_specialized<ALL_LINES, ELIMINATED_SIZE, KEPT_SIZE>(
-            [&](auto height, auto size) { subtract_links(row, height, size); },
+            [&](auto height, auto size) { subtract_coupling(row, height, size); },
             partition.eliminated_size, partition.kept_size);
 }
 

@@ -129,7 +129,7 @@ static int64_t eliminated_nonzeros(const linear_method *self)
 {
     const stages *own = self->state;
     const block_partition *partition = &self->partition;
-    int64_t count = own->schur ? self->device->schur->link_entries(own->schur) : 0;
+    int64_t count = own->schur ? self->device->schur->coupling_entries(own->schur) : 0;
     for (int32_t block = 0; block < partition->eliminated_blocks; block++) {
         const int64_t size = block_size(partition->starts, block);
         count += size * (size + 1) / 2;
