@@ -1,4 +1,5 @@
-/* What the kernels of an implicit Schur complement share. `Size` is a part's common size, or 0. */
+/* What the implicit Schur complement's kernels share. `Size` is a part's block size, or ANY_SIZE.
+ */
 #ifndef VESTA_GPU_ITERATIVE_IMPLICIT_CUH
 #define VESTA_GPU_ITERATIVE_IMPLICIT_CUH
 

@@ -1,4 +1,8 @@
-/* The blocks of H_ee and the diagonal blocks of S: summing, inverting and applying them. */
+/*
+ * The block Jacobi preconditioner of an implicit Schur complement, which Ceres calls SCHUR_JACOBI.
+ * The blocks of H_ee are summed and inverted first. Each diagonal block of S is then summed from
+ * one column block of the matrix, making each cell of G as it is needed, and inverted too.
+ */
 #include "implicit.cuh"
 
 constexpr int SIDE = 3; /* One thread sums a square this wide: it divides the common block sizes. */

@@ -1,4 +1,9 @@
-/* Products with the columns of one part. `Height` is the row blocks' common size, or 0. */
+/*
+ * The two sparse products that apply an implicit Schur complement, each with the eliminated or the
+ * kept columns only. Scatter multiplies by the matrix, row by row. Gather multiplies by its
+ * transpose, down the columns, of which long ones are cut into segments. `Height` is the row
+ * blocks' common size, or ANY_SIZE.
+ */
 #include "implicit.cuh"
 
 /* One thread owns each row. */

@@ -1,4 +1,7 @@
-/* Operators that walk along the rows of a block matrix. */
+/*
+ * Operators that walk along the rows of a block matrix. In the product with a vector, one or two
+ * threads sum a short row, and a whole warp sums a long one.
+ */
 #include "cells.cuh"
 #include "gpu/common/reduce.cuh"
 

@@ -1,4 +1,7 @@
-/* Builds a block matrix's column_index. */
+/*
+ * Builds a block matrix's column_index, which is the transpose of its pattern, by a stable sort of
+ * the cells. Then plans how threads and warps share the sums down each column.
+ */
 #include "cells.cuh"
 #include "lists.cuh"
 

@@ -1,4 +1,8 @@
-/* Operators that sum down the columns of a block matrix, as its column_sums share them out. */
+/*
+ * Sums down the columns of a block matrix: the transposed product, the column norms and the
+ * diagonal blocks of J'J. They gather through the column index rather than scatter with atomics, so
+ * each has a fixed order. A thread takes a sum of a short column, and warps share a long one.
+ */
 #include "cells.cuh"
 #include "gpu/common/reduce.cuh"
 

@@ -1,3 +1,4 @@
+/* The scans and sorts of lists.cuh, by CUB. */
 #include "lists.cuh"
 
 #include <cub/device/device_radix_sort.cuh>

@@ -1,4 +1,9 @@
-/* Sums the cells of S. `Size` is the kept blocks' common size, or 0. */
+/*
+ * Sums the cells of the Schur complement S from the sorted lists of terms that terms.cu made. A
+ * term is the product of two small cells. Each thread keeps a patch of one cell of S in registers
+ * and walks that cell's list, so nothing is scattered and no atomics are needed. `Size` is the kept
+ * blocks' common size, or ANY_SIZE.
+ */
 #include "assembly.h"
 
 #include "formulas/damping.h"

@@ -1,4 +1,8 @@
-/* Finds the structure of G: which eliminated block meets which kept one, and through what cells. */
+/*
+ * Finds the pattern of the coupling G: which eliminated block meets which kept one. Each cell of
+ * the matrix that joins two such blocks is a term of one cell of G. Sorting the terms by that cell
+ * gives the pattern, and the order of each sum.
+ */
 #include "elimination.h"
 #include "gpu/matrix/cells.cuh"
 #include "gpu/matrix/lists.cuh"

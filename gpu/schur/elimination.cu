@@ -1,4 +1,9 @@
-/* Computes L and G, and solves with L. `Size` is the eliminated blocks' common size, or 0. */
+/*
+ * Block Cholesky elimination of the independent blocks, in the notation of backend/schur.h. Three
+ * kernels sum the blocks of H_ee, factor each into L, and compute each cell of G by forward
+ * substitution. `Size` is the eliminated blocks' common size and `Height` the row blocks', or
+ * ANY_SIZE.
+ */
 #include "elimination.h"
 
 #include "formulas/damping.h"

@@ -1,4 +1,8 @@
-/* Lists and sorts the terms of S, which also gives its pattern. */
+/*
+ * The symbolic phase of forming S. Two cells in one row block of J or G give a product term of one
+ * cell of S. Every such pair is listed and sorted by that cell, which gives both the pattern of S
+ * and a fixed order for each of its sums.
+ */
 #include "assembly.h"
 #include "gpu/matrix/cells.cuh"
 #include "gpu/matrix/lists.cuh"

@@ -4,6 +4,9 @@
  * Columns are numbered in elimination order. A front is a dense symmetric matrix: its first
  * `pivots` rows are consecutive columns of the matrix, and the rest, its boundary, are later ones.
  * Factoring it gives a panel of L, and an update matrix on the boundary to add into its parent.
+ *
+ * See Duff and Reid, "The multifrontal solution of indefinite sparse symmetric linear equations"
+ * (1983).
  */
 #ifndef VESTA_BACKEND_FRONT_PLAN_H
 #define VESTA_BACKEND_FRONT_PLAN_H

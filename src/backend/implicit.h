@@ -10,6 +10,9 @@
  * With nothing eliminated S is H. A vector of one part holds its columns in solving order. An
  * "inner" vector lies between C and R: it has an entry for each row of J, or for each column of A
  * in solving order. Each sum has one owner and a fixed order.
+ *
+ * This is the implicit Schur complement of Agarwal, Snavely, Seitz and Szeliski, "Bundle adjustment
+ * in the large" (2010), with the diagonal blocks of S as its preconditioner.
  */
 #ifndef VESTA_BACKEND_IMPLICIT_H
 #define VESTA_BACKEND_IMPLICIT_H

@@ -7,6 +7,9 @@
  *
  * So fronts are inverted from the root down, and only those that are wanted, with their ancestors.
  * A dense factor is a single front.
+ *
+ * These are Takahashi's equations, by blocks. See Erisman and Tinney, "On computing certain
+ * elements of the inverse of a sparse matrix" (1975).
  */
 #ifndef VESTA_BACKEND_INVERSE_H
 #define VESTA_BACKEND_INVERSE_H

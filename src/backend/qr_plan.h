@@ -19,6 +19,9 @@
  * stack. A front without pivots only shrinks some rows of a tall front, beside others like it.
  *
  * Every row is row-major in one array, the storage, and has a slot in the vectors that Q acts on.
+ *
+ * For the method, see Davis, "Algorithm 915, SuiteSparseQR: multifrontal multithreaded rank-
+ * revealing sparse QR factorization" (2011).
  */
 #ifndef VESTA_BACKEND_QR_PLAN_H
 #define VESTA_BACKEND_QR_PLAN_H

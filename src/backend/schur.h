@@ -7,6 +7,10 @@
  *
  * With nothing eliminated S is H, so the normal equations are formed here too. Each sum has one
  * owner and a fixed order.
+ *
+ * In bundle adjustment S is the reduced camera system. See Triggs, McLauchlan, Hartley and
+ * Fitzgibbon, "Bundle adjustment: a modern synthesis" (2000). G is called the coupling, since it
+ * has a cell wherever an eliminated block meets a kept one.
  */
 #ifndef VESTA_BACKEND_SCHUR_H
 #define VESTA_BACKEND_SCHUR_H

@@ -1,4 +1,9 @@
-/* Examining each diagonal block of a matrix by itself, as all back ends do. */
+/*
+ * Finding the rank of each diagonal block of H, by Cholesky with diagonal pivoting as in LAPACK's
+ * pstrf. A block that is singular by itself, like a point that one camera sees, has no covariance.
+ * The same pass estimates the block's condition, and can record a basis that makes its columns
+ * orthogonal.
+ */
 #ifndef VESTA_FORMULAS_BLOCK_RANK_H
 #define VESTA_FORMULAS_BLOCK_RANK_H
 

@@ -1,4 +1,8 @@
-/* The damping of one column, as the caller gives it or as Levenberg-Marquardt chooses it. */
+/*
+ * The damping of one column, as the caller gives it or as Levenberg-Marquardt chooses it. The
+ * latter scales each column by its norm, so that steps do not depend on the units of the
+ * parameters. See More, "The Levenberg-Marquardt algorithm: implementation and theory" (1978).
+ */
 #ifndef VESTA_FORMULAS_DAMPING_H
 #define VESTA_FORMULAS_DAMPING_H
 

@@ -1,4 +1,8 @@
-/* How a column enters a QR factorization, and how its pivot is judged. */
+/*
+ * How a column enters a QR factorization, and how its pivot is judged. Each column is scaled to a
+ * norm near 1, so that the rank does not depend on the units of the unknowns. It counts as
+ * dependent if its pivot is within the tolerance of zero, relative to that norm.
+ */
 #ifndef VESTA_FORMULAS_QR_WEIGHT_H
 #define VESTA_FORMULAS_QR_WEIGHT_H
 

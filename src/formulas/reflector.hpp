@@ -1,3 +1,7 @@
+/*
+ * The step of a QR factorization that clears one column, in the form of LAPACK's larfg. See
+ * Householder, "Unitary triangularization of a nonsymmetric matrix" (1958).
+ */
 #ifndef VESTA_FORMULAS_REFLECTOR_HPP
 #define VESTA_FORMULAS_REFLECTOR_HPP
 

@@ -1,4 +1,8 @@
-/* Products with the columns of one part. */
+/*
+ * The two sparse products that apply an implicit Schur complement, each with the eliminated or the
+ * kept columns only. Scatter multiplies by the matrix, row by row. Gather multiplies by its
+ * transpose, down the columns.
+ */
 #include "formulas/partition.h"
 #include "host/common/cells.hpp"
 #include "host/matrix/symmetric_row.hpp"

@@ -1,3 +1,4 @@
+/* Builds CRS views on the CPU, and permutes values into them. */
 #include "backend/views.h"
 
 #include "base/sort.h"

@@ -1,4 +1,8 @@
-/* The eliminated blocks: computing L and G, and solving with L. */
+/*
+ * Block Cholesky elimination of the independent blocks, in the notation of backend/schur.h. One
+ * thread sums a block's row of H, factors its diagonal block into L, and turns the rest of the row
+ * into G by forward substitution, all while the row is in cache.
+ */
 #include "formulas/damping.h"
 #include "host/common/cells.hpp"
 #include "host/matrix/symmetric_row.hpp"

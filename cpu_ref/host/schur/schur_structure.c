@@ -1,4 +1,8 @@
-/* Finding which cells G and S have. */
+/*
+ * The symbolic phase of forming S: which cells G and S have. Each row is the union of some rows of
+ * the input, found with an array of marks as in any sparse matrix product. One pass counts the
+ * cells, and a second lists them.
+ */
 #include "schur.h"
 
 #include "base/sort.h"
