@@ -89,7 +89,7 @@ static vesta_status try_other_factors(vesta_covariance *self, double *values, bo
     if (!was_factored)
         return status;
     int64_t failed = -1;
-    VESTA_TRY(method->family->factor(method, surveyor_shift(&self->surveyor), &failed));
+    VESTA_TRY(method->family->factor(method, method->shift, &failed));
     self->solver->refiner.factored = failed < 0;
     return status;
 }

@@ -1,4 +1,4 @@
-/* A covariance: covariance.c has its life and memory, and covariance_run.c its values. */
+/* A covariance: covariance.c has its life and memory, and compute.c its values. */
 #ifndef VESTA_COVARIANCE_COVARIANCE_H
 #define VESTA_COVARIANCE_COVARIANCE_H
 
@@ -33,7 +33,7 @@ struct vesta_covariance {
 
 VESTA_NODISCARD vesta_status covariance_check_method(const linear_method *method);
 
-/* These take the covariance's storage, and the solver's room for its right-hand sides, once. */
+/* These take the covariance's storage, and the solver's space for its right-hand sides, once. */
 VESTA_NODISCARD vesta_status covariance_reserve(vesta_covariance *self);
 VESTA_NODISCARD vesta_status covariance_hold_vectors(vesta_covariance *self);
 

@@ -1,7 +1,8 @@
 /*
- * Each front factors its own panel from the left, and then subtracts its update straight from the
- * panels of its ancestors. The inverse follows Takahashi's recurrence from the root down, a column
- * at a time. Nearly all the work of both is in add_columns(), where one thread owns each sum.
+ * A supernodal L D L' factorization and its selected inverse. Each front factors its own panel from
+ * the left, and then subtracts its update straight from the panels of its ancestors. The inverse
+ * follows the recurrence of Takahashi, Fagan and Chin (1973) from the root down, a column at a
+ * time. Nearly all the work of both is in add_columns(), where one thread owns each sum.
  */
 #include "covariance/double_double_cholesky.h"
 

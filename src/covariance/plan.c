@@ -1,3 +1,8 @@
+/*
+ * Planning a selected inversion (Takahashi, Fagan and Chin, 1973). The entries of the inverse that
+ * lie in the factor's pattern follow from the root of the elimination tree down, so only the fronts
+ * that hold a wanted pair, and their ancestors, are inverted.
+ */
 #include "covariance/plan.h"
 
 #include "base/sizes.h"

@@ -1,4 +1,8 @@
 /*
+ * A distant point makes J'J ill-conditioned only within its own block. Multiplying J by a block
+ * diagonal T that makes each block's columns orthogonal removes that, and the covariance is then
+ * T inverse(T'J'J T) T'.
+ *
  * As in CholeskyQR2, the bases come from the rounded diagonal blocks of J'J. They need not be
  * accurate: J T is computed exactly for whatever T they give, and its factor is checked as any is.
  */
@@ -43,7 +47,7 @@ static vesta_status mark_cell(void *data, const matrix_patch *cell)
     return VESTA_OK;
 }
 
-/* A layout may let cells share values, and then has no room for each to change in its own way. */
+/* A layout may let cells share values, which then cannot change for each in its own way. */
 static vesta_status look_for_overlaps(rebased_matrix *self)
 {
     const vesta_matrix *matrix = self->method->matrix;

@@ -2,9 +2,9 @@
 #include "covariance/scaled_rows.h"
 
 #include "base/sizes.h"
+#include "formulas/unit_diagonal.h"
 #include "matrix/pattern.h"
 
-#include <float.h>
 #include <math.h>
 #include <string.h>
 
@@ -15,13 +15,6 @@ typedef struct row_sorter {
     const double *wanted;
     bool counts_only;
 } row_sorter;
-
-double unit_scale(double size)
-{
-    int exponent = 0;
-    frexp(size, &exponent);
-    return ldexp(1, -(int)larger(exponent, DBL_MIN_EXP));
-}
 
 static bool is_constant(const row_sorter *self, int64_t column)
 {

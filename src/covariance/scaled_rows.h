@@ -33,7 +33,4 @@ typedef struct scaled_rows {
 VESTA_NODISCARD vesta_status scaled_rows_read(scaled_rows *self, const linear_method *method,
                                               const double *wanted, arena *host);
 
-/* The power of two that brings a size to between 1/2 and 1, as far as one exists; 1 for 0. */
-double unit_scale(double size);
-
 #endif

@@ -1,3 +1,9 @@
+/*
+ * Finding the blocks whose own columns are dependent, like a point that one camera sees. The device
+ * factors each diagonal block of H by pivoted Cholesky. That squares the block's condition, so a
+ * small pivot may be weak and not zero; the host settles those doubts in unseen.c. Each dependent
+ * column is then tied down by a damping, which leaves the other blocks their covariance.
+ */
 #include "covariance/undetermined.h"
 
 #include "base/sizes.h"
@@ -47,22 +53,10 @@ static vesta_status place_squares(surveyor *self, arena *host)
 static vesta_status count_heights(surveyor *self, arena *host, arena *structure)
 {
     const vesta_matrix *matrix = self->matrix;
-    const block_pattern *pattern = &matrix->pattern;
-    const bool general = matrix->symmetry == VESTA_GENERAL;
     int32_t *heights = NULL;
     VESTA_TRY(ARENA_ARRAY(host, heights, self->survey.blocks));
-    for (int64_t block = 0; block < self->survey.blocks; block++)
-        heights[block] = matrix->is_dense ? (int32_t)matrix->rows : 0;
-    for (int32_t row = 0; row < pattern->row_blocks; row++)
-        for (int32_t cell = pattern->row_cells[row]; cell < pattern->row_cells[row + 1]; cell++) {
-            const int32_t column = pattern->cell_columns[cell];
-            heights[column] += block_size(pattern->row_starts, row);
-            if (!general && column != row)
-                heights[row] += block_size(pattern->row_starts, column);
-        }
-    for (int64_t block = 0; block < self->survey.blocks; block++)
-        self->tallest_block = larger(self->tallest_block, heights[block]);
-    if (!general)
+    self->tallest_block = matrix_column_heights(matrix, heights);
+    if (matrix->symmetry != VESTA_GENERAL)
         return VESTA_OK;
     self->survey.heights = heights;
     return CONTEXT_MIRROR(matrix->context, structure, self->survey.heights, self->survey.blocks);

@@ -11,6 +11,7 @@
 
 #include "base/sizes.h"
 #include "formulas/double_double.h"
+#include "formulas/unit_diagonal.h"
 
 #include <string.h>
 

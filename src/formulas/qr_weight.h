@@ -8,6 +8,7 @@
 
 #include "backend/qr.h"
 #include "base/formula.h"
+#include "formulas/unit_diagonal.h"
 
 typedef struct qr_weight {
     double norm; /* with the damping */
@@ -30,14 +31,6 @@ static inline qr_findings qr_findings_in(double *values, int64_t columns)
     return findings;
 }
 
-SHARED_FORMULA double qr_scale_for(double norm)
-{
-    const int least_exponent = -1022; /* The inverse of a subnormal number may overflow. */
-    int exponent = 0;
-    (void)frexp(norm, &exponent);
-    return ldexp(1.0, exponent < least_exponent ? -least_exponent : -exponent);
-}
-
 /*
  * From the squared norm and the squared damping. A constant column has the scale 0, and becomes one
  * of the identity. So does a column whose squares have left the range of a double, until the advice
@@ -58,7 +51,7 @@ SHARED_FORMULA qr_weight qr_weigh(const qr_request *request, double squares, dou
                       advice.deflated || (advice.dependent && request->least_damping > 0);
     if (weight.left_out)
         return weight;
-    weight.scale = isfinite(weight.norm) ? qr_scale_for(weight.norm) : 1;
+    weight.scale = isfinite(weight.norm) ? unit_scale(weight.norm) : 1;
     weight.damping = sqrt(shift) * weight.scale;
     const double length = weight.norm * weight.scale;
     if (weight.damping < request->least_damping * length)

@@ -8,6 +8,15 @@
 #include "backend/vectors.h"
 #include "base/scramble.h"
 
+/* The power of two that brings a size to between 1/2 and 1, as far as one exists; 1 for 0. */
+SHARED_FORMULA double unit_scale(double size)
+{
+    const int least_exponent = -1022; /* The inverse of a subnormal number may overflow. */
+    int exponent = 0;
+    (void)frexp(size, &exponent);
+    return ldexp(1.0, exponent < least_exponent ? -least_exponent : -exponent);
+}
+
 SHARED_FORMULA bool is_constant_column(const damped_diagonal *terms, int64_t j)
 {
     return j < 0 || (terms->free_columns && terms->free_columns[j] < 0);

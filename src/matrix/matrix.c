@@ -185,6 +185,25 @@ int64_t vesta_matrix_value_count(const vesta_matrix *matrix)
     return matrix ? matrix->value_count : 0;
 }
 
+int32_t matrix_column_heights(const vesta_matrix *self, int32_t *heights)
+{
+    const block_pattern *pattern = &self->pattern;
+    const int64_t blocks = matrix_column_blocks(self);
+    for (int64_t block = 0; block < blocks; block++)
+        heights[block] = self->is_dense ? (int32_t)self->rows : 0;
+    for (int32_t row = 0; row < pattern->row_blocks; row++)
+        for (int32_t cell = pattern->row_cells[row]; cell < pattern->row_cells[row + 1]; cell++) {
+            const int32_t column = pattern->cell_columns[cell];
+            heights[column] += block_size(pattern->row_starts, row);
+            if (self->symmetry != VESTA_GENERAL && column != row)
+                heights[row] += block_size(pattern->row_starts, column);
+        }
+    int32_t tallest = 0;
+    for (int64_t block = 0; block < blocks; block++)
+        tallest = heights[block] > tallest ? heights[block] : tallest;
+    return tallest;
+}
+
 void matrix_use_values(vesta_matrix *self, double *values)
 {
     self->values = self->dense.values = self->blocks.values = values;

@@ -66,6 +66,12 @@ VESTA_NODISCARD vesta_status matrix_reserve_values(vesta_matrix *self);
 /* Points the matrix at a value array, and leaves its own and its revision as they are. */
 void matrix_use_values(vesta_matrix *self, double *values);
 
+/*
+ * Counts the rows in which each column block has entries, in both triangles of a symmetric matrix.
+ * Returns the most, which is the length of the longest sum in J'J or in a pivot.
+ */
+int32_t matrix_column_heights(const vesta_matrix *self, int32_t *heights);
+
 /* As in matrix_operations, for either kind of matrix. */
 VESTA_NODISCARD vesta_status matrix_multiply(const vesta_matrix *self, bool transposed, double a,
                                              const double *x, double b, double *y);

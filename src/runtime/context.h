@@ -72,6 +72,10 @@ VESTA_NODISCARD vesta_status context_reduce(vesta_context *context, reduction ki
                                             const double *x, const double *y, double scale,
                                             double *result);
 
+/* The Euclidean norm, without overflow or underflow. Waits. */
+VESTA_NODISCARD vesta_status context_norm(vesta_context *context, int64_t count, const double *x,
+                                          double *norm);
+
 /* Whether every entry of a device vector is finite. Waits. */
 VESTA_NODISCARD vesta_status context_all_finite(vesta_context *context, int64_t count,
                                                 const double *x, bool *finite);

@@ -52,6 +52,17 @@ vesta_status context_reduce(vesta_context *context, reduction kind, int64_t coun
     return device->runtime->fetch(device, result, context->results, sizeof *result);
 }
 
+vesta_status context_norm(vesta_context *context, int64_t count, const double *x, double *norm)
+{
+    double squares = 0;
+    VESTA_TRY(context_reduce(context, REDUCE_ABSOLUTE_MAX, count, x, NULL, 1, norm));
+    if (!isnormal(*norm))
+        return VESTA_OK;
+    VESTA_TRY(context_reduce(context, REDUCE_SQUARES, count, x, NULL, 1 / *norm, &squares));
+    *norm *= sqrt(squares);
+    return VESTA_OK;
+}
+
 vesta_status context_all_finite(vesta_context *context, int64_t count, const double *x,
                                 bool *finite)
 {

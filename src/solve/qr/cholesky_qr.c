@@ -1,6 +1,6 @@
 /*
- * CholeskyQR2, for a tall matrix A stacked on its damping and scaled by S. With R1 the Cholesky
- * factor of S A'A S and X = S inverse(R1),
+ * CholeskyQR2 (Fukaya, Nakatsukasa, Yanagisawa and Yamamoto, 2014), for a tall matrix A stacked on
+ * its damping and scaled by S. With R1 the Cholesky factor of S A'A S and X = S inverse(R1),
  *
  *     Q1 = A X,     R2'R2 = Q1'Q1,     Q = Q1 inverse(R2).
  *

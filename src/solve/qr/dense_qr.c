@@ -1,6 +1,10 @@
+/*
+ * Householder QR of a dense matrix stacked on its damping, unless CholeskyQR2 can serve. Column
+ * pivoting (Businger and Golub, 1965) shows the rank, but is slow. So the matrix is first factored
+ * without it, and only an R that is near to singular is factored once more, with pivoting.
+ */
 #include "solve/qr/dense_qr.h"
 
-#include "base/scramble.h"
 #include "formulas/dense.h"
 
 #include <limits.h>
@@ -36,7 +40,6 @@ static vesta_status reserve(qr_factor *base, arena *device)
     const int64_t columns = self->columns;
     self->stacked = dense_stacked(self->matrix->rows, columns);
     self->square = self->gram = dense_columns(NULL, columns, columns);
-    self->has_probe = false;
     VESTA_TRY(ARENA_ARRAY(device, self->stacked.values, self->stacked.leading * columns));
     VESTA_TRY(ARENA_ARRAY(device, self->square.values, columns * columns));
     if (self->may_use_cholesky)
@@ -46,7 +49,6 @@ static vesta_status reserve(qr_factor *base, arena *device)
     VESTA_TRY(ARENA_ARRAY(device, self->pivoted_taus, columns));
     VESTA_TRY(ARENA_ARRAY(device, self->order, columns));
     VESTA_TRY(ARENA_ARRAY(device, self->places, columns));
-    VESTA_TRY(ARENA_ARRAY(device, self->probe, columns));
     VESTA_TRY(ARENA_ARRAY(device, self->long_vector, self->stacked.leading));
     VESTA_TRY(ARENA_ARRAY(device, self->vector, columns));
     VESTA_TRY(ARENA_ARRAY(device, self->other_vector, columns));
@@ -125,9 +127,6 @@ static vesta_status factor(qr_factor *base, const qr_request *request, qr_findin
 {
     dense_qr *self = (dense_qr *)base;
     const int64_t bytes = bytes_of_doubles(self->columns);
-    if (!self->has_probe)
-        VESTA_TRY(backend_copy(self->device, self->probe, self->host_probe, bytes));
-    self->has_probe = true;
     self->rank = self->columns;
     self->route = ROUTE_CHOLESKY;
     bool done = false;
@@ -246,11 +245,7 @@ static vesta_status allocate_on_host(dense_qr *self)
     VESTA_TRY(ARENA_ARRAY(&self->host, self->fetched, columns));
     VESTA_TRY(ARENA_ARRAY(&self->host, self->pivots, columns));
     VESTA_TRY(ARENA_ARRAY(&self->host, self->host_order, columns));
-    VESTA_TRY(ARENA_ARRAY(&self->host, self->host_places, columns));
-    VESTA_TRY(ARENA_ARRAY(&self->host, self->host_probe, columns));
-    for (int64_t j = 0; j < columns; j++)
-        self->host_probe[j] = scramble_signed(j);
-    return VESTA_OK;
+    return ARENA_ARRAY(&self->host, self->host_places, columns);
 }
 
 vesta_status dense_qr_create(vesta_matrix *matrix, const uint8_t *constant, bool minimum_norm,

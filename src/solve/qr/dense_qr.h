@@ -38,20 +38,17 @@ typedef struct dense_qr {
     qr_advice *advice;
     double *findings; /* QR_FINDINGS for each column */
     column_numbers host_numbers;
-    double *fetched, *pivots, *host_probe;
+    double *fetched, *pivots;
     int32_t *host_order, *host_places;
 
     /* In device memory. */
-    dense_matrix
-        stacked;         /* The matrix on its damping; then reflectors, or CholeskyQR2's first Q. */
-    dense_matrix square; /* The pivoted R, or CholeskyQR2's inverse of its first R. */
-    dense_matrix gram;   /* CholeskyQR2's second R. */
+    dense_matrix stacked; /* The matrix on its damping; then reflectors, or CholeskyQR2's Q1. */
+    dense_matrix square;  /* The pivoted R, or CholeskyQR2's inverse of its first R. */
+    dense_matrix gram;    /* CholeskyQR2's second R. */
     column_numbers numbers;
     double *taus, *pivoted_taus;
     int32_t *order, *places; /* The column at each step of the pivoted R, and the inverse or -1. */
     int64_t rank;
-    double *probe; /* fixed, irregular entries */
-    bool has_probe;
     double *long_vector, *vector, *other_vector;
 } dense_qr;
 

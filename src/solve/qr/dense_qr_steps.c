@@ -52,8 +52,8 @@ vesta_status dense_qr_is_above(const dense_qr *self, dense_matrix square, double
 {
     const dense_matrix iterate = dense_columns(self->vector, self->columns, 1);
     double squares[2] = {0};
-    VESTA_TRY(
-        backend_copy(self->device, self->vector, self->probe, bytes_of_doubles(self->columns)));
+    VESTA_TRY(self->device->vectors->draw_probe(self->device, self->columns, (damped_diagonal){0},
+                                                NULL, 0, self->vector));
     for (int half = 0; half < 2; half++) {
         VESTA_TRY(self->steps->divide(self->algebra, square, half == 0, iterate));
         VESTA_TRY(context_reduce(self->matrix->context, REDUCE_SQUARES, self->columns, self->vector,

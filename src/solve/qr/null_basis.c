@@ -6,7 +6,7 @@
  */
 #include "solve/qr/null_basis.h"
 
-#include "solve/qr/norms.h"
+#include "solve/qr/host_vectors.h"
 
 enum {
     /* So many vectors take fewer solves than the iteration takes for one right-hand side. */

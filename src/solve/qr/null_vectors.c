@@ -1,16 +1,16 @@
 /*
- * Random null vectors are drawn one by one, and Gaussian elimination with partial pivoting gives
- * each a column of its own: its carrier, where it is largest. A carrier is a combination of the
- * other columns with weights of at most 1, so all carriers can be left out at once. A product with
- * the matrix itself confirms each vector, so neither a poor factor nor bad luck loses a good
- * column.
+ * Finding the columns that a QR factor should leave out. Inverse iteration with R turns random
+ * vectors into null vectors, one by one, and Gaussian elimination with partial pivoting gives each
+ * a column of its own: its carrier, where it is largest. A carrier is a combination of the other
+ * columns with weights of at most 1, so all carriers can be left out at once. A product with the
+ * matrix itself confirms each vector, so neither a poor factor nor bad luck loses a good column.
  */
 #include "solve/qr/null_vectors.h"
 
 #include "base/scramble.h"
 #include "base/sizes.h"
 #include "formulas/qr_weight.h"
-#include "solve/qr/norms.h"
+#include "solve/qr/host_vectors.h"
 
 #include <string.h>
 
@@ -128,7 +128,7 @@ static vesta_status accept_if_null(null_search *self, int64_t carrier, bool *acc
     const int64_t columns = matrix->columns;
     double distance = 0;
     VESTA_TRY(multiply(self));
-    VESTA_TRY(device_norm(matrix->context, matrix->rows, self->by_row, &distance));
+    VESTA_TRY(context_norm(matrix->context, matrix->rows, self->by_row, &distance));
     for (int64_t j = 0; j < columns; j++)
         self->spare[j] = is_kept(self, j) ? self->vector[j] / self->findings.exposures[j] : 0;
     distance = hypot(distance / self->size, host_norm(columns, self->spare));
@@ -147,7 +147,7 @@ static void weigh(const null_search *self, const double *from, double *to)
 {
     const double *norms = self->findings.norms;
     for (int64_t j = 0; j < self->matrix->columns; j++)
-        to[j] = is_kept(self, j) ? from[j] * (norms[j] * qr_scale_for(norms[j])) : 0;
+        to[j] = is_kept(self, j) ? from[j] * (norms[j] * unit_scale(norms[j])) : 0;
 }
 
 static vesta_status iterate_inversely(const null_search *self)
@@ -206,7 +206,7 @@ vesta_status null_search_vector_of(const null_search *self, int64_t column)
     VESTA_TRY(status);
     VESTA_TRY(self->device->runtime->fetch(self->device, self->spare, self->by_column, bytes));
     weigh(self, self->spare, self->vector);
-    self->vector[column] = -norm * qr_scale_for(norm);
+    self->vector[column] = -norm * unit_scale(norm);
     return VESTA_OK;
 }
 

@@ -128,7 +128,7 @@ static vesta_status analyze(linear_method *self, const vesta_solver_options *opt
     if (own->transposed || options->minimum_norm)
         VESTA_TRY(row_space_analyze(&own->rows, factored_matrix(self), own->factor, &self->host,
                                     &self->structure));
-    return rank_finder_analyze(&own->ranks, factored_matrix(self), own->factor, &self->host);
+    return null_search_analyze(&own->ranks.search, factored_matrix(self), own->factor, &self->host);
 }
 
 static vesta_status reserve(linear_method *self, arena *device)

@@ -9,7 +9,6 @@
  */
 #include "solve/qr/rank.h"
 
-#include "base/scramble.h"
 #include "base/sizes.h"
 #include "formulas/qr_weight.h"
 
@@ -22,7 +21,7 @@ enum {
 };
 
 /* The probe misses a singular value of a tenth of the tolerance about once in 100,000 matrices. */
-static const double probe_margin = 30;
+static const double probe_margin = 23;
 
 /* Damped by this share of the tolerance, null vectors still outgrow all others 256 times a step. */
 static const double search_damping = 1.0 / 16;
@@ -39,22 +38,13 @@ typedef struct attempt {
     double measures[RANK_MEASURES]; /* of the last try */
 } attempt;
 
-vesta_status rank_finder_analyze(rank_finder *self, const vesta_matrix *matrix, qr_factor *factor,
-                                 arena *host)
-{
-    VESTA_TRY(null_search_analyze(&self->search, matrix, factor, host));
-    return ARENA_ARRAY(host, self->signs, matrix->rows);
-}
-
 vesta_status rank_finder_reserve(rank_finder *self, arena *device)
 {
     const int64_t columns = self->search.matrix->columns;
-    self->has_probe = false;
     VESTA_TRY(ARENA_ARRAY(device, self->findings.logarithms, QR_FINDINGS * columns));
     if (self->findings.logarithms)
         self->findings = qr_findings_in(self->findings.logarithms, columns);
     VESTA_TRY(ARENA_ARRAY(device, self->advice, columns));
-    VESTA_TRY(ARENA_ARRAY(device, self->probe, columns));
     VESTA_TRY(ARENA_ARRAY(device, self->measures, RANK_MEASURES));
     return null_search_reserve(&self->search, device);
 }
@@ -131,23 +121,23 @@ static bool is_out_of_range(const null_search *search, int64_t column)
 }
 
 /* Most columns whose squares vanish are zero. A product tells, without moving the matrix. */
-static vesta_status has_unmeasured_column(const rank_finder *self, bool *found)
+static vesta_status has_unmeasured_column(const null_search *search, bool *found)
 {
     const double magnifier = 0x1p600; /* Lifts any entry clear of underflow. */
-    const null_search *search = &self->search;
     const vesta_matrix *matrix = search->matrix;
     *found = false;
     for (int64_t j = 0; j < matrix->columns; j++)
         *found = *found || is_out_of_range(search, j);
     if (!*found)
         return VESTA_OK;
-    for (int64_t i = 0; i < matrix->rows; i++)
-        self->signs[i] = magnifier * scramble_signed(i);
+    backend *device = search->device;
+    double *probe = search->by_row;
     VESTA_TRY(
-        backend_copy(search->device, search->by_row, self->signs, bytes_of_doubles(matrix->rows)));
-    VESTA_TRY(matrix_multiply(matrix, true, 1, search->by_row, 0, search->by_column));
-    VESTA_TRY(search->device->runtime->fetch(search->device, search->vector, search->by_column,
-                                             bytes_of_doubles(matrix->columns)));
+        device->vectors->draw_probe(device, matrix->rows, (damped_diagonal){0}, NULL, 0, probe));
+    VESTA_TRY(device->vectors->combine(device, matrix->rows, magnifier, NULL, probe, 0, probe));
+    VESTA_TRY(matrix_multiply(matrix, true, 1, probe, 0, search->by_column));
+    VESTA_TRY(device->runtime->fetch(device, search->vector, search->by_column,
+                                     bytes_of_doubles(matrix->columns)));
     *found = false;
     for (int64_t j = 0; j < matrix->columns; j++)
         *found = *found || (is_out_of_range(search, j) && search->vector[j] != 0);
@@ -173,7 +163,7 @@ static vesta_status judge_pivots(attempt *self)
     bool surprised = false;
     bool unmeasured = false;
     VESTA_TRY(take_findings(self, &surprised));
-    VESTA_TRY(has_unmeasured_column(self->finder, &unmeasured));
+    VESTA_TRY(has_unmeasured_column(self->search, &unmeasured));
     if (unmeasured)
         VESTA_TRY(matrix_visit_entries(self->search->matrix, add_to_norm, self));
     const bool again = unmeasured || (surprised && self->search->factor->drops_only_suspects);
@@ -181,26 +171,19 @@ static vesta_status judge_pivots(attempt *self)
 }
 
 /* Sets the search's `gap` by one step of inverse iteration, of which only a number comes back. */
-static vesta_status estimate_gap(const attempt *self)
+static vesta_status estimate_gap(null_search *search)
 {
-    rank_finder *finder = self->finder;
-    null_search *search = self->search;
+    backend *device = search->device;
     const int64_t columns = search->matrix->columns;
+    double *x = search->by_column;
     search->gap = INFINITY;
     if (search->factor->is_sound)
         return VESTA_OK;
-    if (!finder->has_probe) {
-        for (int64_t j = 0; j < columns; j++)
-            search->vector[j] = scramble_signed(j);
-        VESTA_TRY(
-            backend_copy(search->device, finder->probe, search->vector, bytes_of_doubles(columns)));
-        finder->has_probe = true;
-    }
     double squares = 0;
-    VESTA_TRY(search->factor->operations->solve(search->factor, QR_SCALED_NORMAL, finder->probe,
-                                                search->by_column));
-    VESTA_TRY(context_reduce(search->matrix->context, REDUCE_SQUARES, columns, search->by_column,
-                             NULL, search->tolerance * search->tolerance, &squares));
+    VESTA_TRY(device->vectors->draw_probe(device, columns, (damped_diagonal){0}, NULL, 0, x));
+    VESTA_TRY(search->factor->operations->solve(search->factor, QR_SCALED_NORMAL, x, x));
+    VESTA_TRY(context_reduce(search->matrix->context, REDUCE_SQUARES, columns, x, NULL,
+                             search->tolerance * search->tolerance, &squares));
     search->gap = isnan(squares) ? 0 : 1 / sqrt(sqrt(squares));
     return VESTA_OK;
 }
@@ -231,7 +214,7 @@ static vesta_status deflate(attempt *self)
     null_search *search = self->search;
     for (bool first_round = true; !is_not_finite(self); first_round = false) {
         bool must_refactor = false;
-        VESTA_TRY(estimate_gap(self));
+        VESTA_TRY(estimate_gap(search));
         const bool suspicious = search->gap <= probe_margin;
         if (!suspicious && !self->request.advice)
             return VESTA_OK;
@@ -277,7 +260,7 @@ static vesta_status clear_kept_suspects(attempt *self)
 /* Whether an FP32 factor with good pivots has a null vector, as far as it can tell. */
 static vesta_status hides_null_vector(attempt *self, bool *hides)
 {
-    VESTA_TRY(estimate_gap(self));
+    VESTA_TRY(estimate_gap(self->search));
     *hides = self->search->gap <= probe_margin;
     if (!*hides)
         return VESTA_OK;

@@ -9,15 +9,10 @@ static const double qr_single_tolerance = 1e-5;
 
 typedef struct rank_finder {
     null_search search; /* It also holds the matrix, the factor, and the host's side of a try. */
-    bool has_probe;
-
-    /* In host memory. */
-    double *signs; /* [rows] */
 
     /* In device memory. */
     qr_findings findings;
     qr_advice *advice; /* [columns] */
-    double *probe;     /* [columns] fixed, irregular entries */
     double *measures;  /* The few numbers that come back from a try. */
 } rank_finder;
 
@@ -27,9 +22,7 @@ typedef enum rank_outcome {
     RANK_NOT_FINITE
 } rank_outcome;
 
-/* The matrix and the factor outlive it, and the arenas own all that it takes. */
-VESTA_NODISCARD vesta_status rank_finder_analyze(rank_finder *self, const vesta_matrix *matrix,
-                                                 qr_factor *factor, arena *host);
+/* Follows null_search_analyze() of its `search`. The arena may only be counting. */
 VESTA_NODISCARD vesta_status rank_finder_reserve(rank_finder *self, arena *device);
 
 /*

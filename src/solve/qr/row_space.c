@@ -1,4 +1,6 @@
 /*
+ * Projection onto the row space. Unless the factor has a basis of its null space, that iterates.
+ *
  * The factor splits F into independent columns F1 and dependent ones F2 = F1 W, so the columns of
  * N = [-W; I] span the null space, and the projection of x is the residual of  min |x - N t|.  A
  * product with N or N' is one with F and one solve, and LSQR (Paige and Saunders, 1982) finds t.
@@ -11,7 +13,7 @@
 #include "solve/qr/row_space.h"
 
 #include "base/sizes.h"
-#include "solve/qr/norms.h"
+#include "solve/qr/host_vectors.h"
 #include "solve/qr/null_basis.h"
 
 #include <string.h>
@@ -121,7 +123,7 @@ static vesta_status solve(const row_space *self, qr_problem problem, const doubl
 
 static vesta_status norm_of(const row_space *self, const double *x, double *norm)
 {
-    return device_norm(self->matrix->context, self->matrix->columns, x, norm);
+    return context_norm(self->matrix->context, self->matrix->columns, x, norm);
 }
 
 /* Subtracts from `null` the combination of independent columns that best fits `by_row`. */
@@ -175,7 +177,7 @@ static vesta_status subtract_rows(const row_space *self, const double *x, double
     const vesta_matrix *matrix = self->matrix;
     VESTA_TRY(combine(self, self->size, x, 0, self->left));
     VESTA_TRY(solve(self, QR_MINIMUM_NORM, self->left, self->by_row));
-    VESTA_TRY(device_norm(matrix->context, matrix->rows, self->by_row, norm));
+    VESTA_TRY(context_norm(matrix->context, matrix->rows, self->by_row, norm));
     *norm /= self->size;
     VESTA_TRY(operations->add(device, matrix->columns, NULL, 1, self->left, self->widened));
     VESTA_TRY(operations->add(device, matrix->rows, NULL, 1, self->by_row, self->widened_by_row));
@@ -358,7 +360,7 @@ vesta_status row_space_shorten(const row_space *self, double *x)
         return fail_out_of_reach();
     VESTA_TRY(combine(self, -1, x, 1, self->given));
     VESTA_TRY(matrix_multiply(matrix, false, 1, self->given, 0, self->by_row));
-    VESTA_TRY(device_norm(matrix->context, matrix->rows, self->by_row, &drift));
+    VESTA_TRY(context_norm(matrix->context, matrix->rows, self->by_row, &drift));
     const double allowed = fmax(least_allowed_drift, drift_per_tolerance * self->tolerance);
     return drift > allowed * terms ? fail_out_of_reach() : VESTA_OK;
 }

@@ -23,7 +23,7 @@ typedef struct row_space {
     bool has_gap;        /* Whether the singular values settle the rank. */
     bool has_null_basis; /* Then `basis` holds that, and nothing iterates. */
 
-    /* In host memory. The first four have an entry for each dependent column. */
+    /* In host memory. The iteration uses an entry of the first four for each dependent column. */
     double *right, *next, *direction, *weights;
     int32_t *indices; /* [columns] */
     double *basis;    /* [basis_entries] The earlier values of `right`, as far as they fit. */

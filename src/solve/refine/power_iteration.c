@@ -34,20 +34,6 @@ vesta_status power_divide(const power_iteration *self)
     return scale(self, false);
 }
 
-vesta_status power_length(const power_iteration *self, double *length)
-{
-    const vesta_matrix *matrix = self->method->matrix;
-    double squares = 0;
-    VESTA_TRY(context_reduce(matrix->context, REDUCE_ABSOLUTE_MAX, matrix->columns, self->vector,
-                             NULL, 1, length));
-    if (!isnormal(*length))
-        return VESTA_OK;
-    VESTA_TRY(context_reduce(matrix->context, REDUCE_SQUARES, matrix->columns, self->vector, NULL,
-                             1 / *length, &squares));
-    *length *= sqrt(squares);
-    return VESTA_OK;
-}
-
 vesta_status power_iterate(const power_iteration *self,
                            vesta_status (*apply)(const power_iteration *), int steps,
                            double *eigenvalue)
@@ -59,7 +45,7 @@ vesta_status power_iterate(const power_iteration *self,
     /* The start does not have length 1, so the first pass estimates nothing. */
     for (int step = 0; step <= steps; step++) {
         VESTA_TRY(apply(self));
-        VESTA_TRY(power_length(self, eigenvalue));
+        VESTA_TRY(context_norm(self->method->matrix->context, columns, self->vector, eigenvalue));
         if (!isnormal(*eigenvalue))
             break;
         VESTA_TRY(device->vectors->combine(device, columns, 1 / *eigenvalue, NULL, self->vector, 0,

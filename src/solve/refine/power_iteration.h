@@ -20,9 +20,6 @@ VESTA_NODISCARD vesta_status power_multiply(const power_iteration *self);
 /* vector = inverse(H) vector, by the factor. */
 VESTA_NODISCARD vesta_status power_divide(const power_iteration *self);
 
-/* The Euclidean length of the vector, without overflow on the way. */
-VESTA_NODISCARD vesta_status power_length(const power_iteration *self, double *length);
-
 /*
  * Estimates, from below, the largest eigenvalue of one of the two operations above. Leaves its
  * eigenvector with length 1, unless the estimate is 0 or not finite.

@@ -15,7 +15,6 @@
 #include "solve/refine/power_iteration.h"
 
 #include <float.h>
-#include <string.h>
 
 enum {
     MOST_PROBES = 4,   /* More would cost as much as inverse iteration. */
@@ -43,23 +42,6 @@ static const double surely_safe_bound = 1e9;
 static const double singular_condition = 1 / (8 * DBL_EPSILON);
 static const double singular_error = 0.125;
 
-/* The most terms that are summed for one entry of J'J, or for one pivot of a symmetric matrix. */
-static int64_t count_longest_sum(const block_pattern *pattern, int64_t *terms)
-{
-    int64_t longest = 0;
-    memset(terms, 0, (size_t)pattern->column_blocks * sizeof *terms);
-    for (int32_t row = 0; row < pattern->row_blocks; row++)
-        for (int32_t cell = pattern->row_cells[row]; cell < pattern->row_cells[row + 1]; cell++) {
-            const int32_t column = pattern->cell_columns[cell];
-            terms[column] += block_size(pattern->row_starts, row);
-            if (pattern->symmetry != VESTA_GENERAL && column != row)
-                terms[row] += block_size(pattern->column_starts, column);
-        }
-    for (int32_t block = 0; block < pattern->column_blocks; block++)
-        longest = larger(longest, terms[block]);
-    return longest;
-}
-
 vesta_status singularity_analyze(singularity_check *self)
 {
     const vesta_matrix *matrix = self->method->matrix;
@@ -68,9 +50,9 @@ vesta_status singularity_analyze(singularity_check *self)
     if (self->longest_sum > 0 || matrix->is_dense)
         return VESTA_OK;
     arena scratch = {0};
-    int64_t *terms = NULL;
+    int32_t *terms = NULL;
     VESTA_TRY(ARENA_ARRAY(&scratch, terms, matrix->pattern.column_blocks));
-    self->longest_sum = larger(count_longest_sum(&matrix->pattern, terms), 1);
+    self->longest_sum = larger(matrix_column_heights(matrix, terms), 1);
     arena_release(&scratch);
     return VESTA_OK;
 }

@@ -1,11 +1,10 @@
-/* Euclidean norms that neither overflow nor underflow, and the host's few vector operations. */
-#ifndef VESTA_SOLVE_QR_NORMS_H
-#define VESTA_SOLVE_QR_NORMS_H
-
-#include "runtime/context.h"
+/* The few operations on vectors in host memory that finding a rank and a null space need. */
+#ifndef VESTA_SOLVE_QR_HOST_VECTORS_H
+#define VESTA_SOLVE_QR_HOST_VECTORS_H
 
 #include <float.h>
 #include <math.h>
+#include <stdint.h>
 
 static inline double host_dot(int64_t count, const double *x, const double *y)
 {
@@ -31,7 +30,7 @@ static inline void host_remove_span(int64_t length, int64_t count, const double 
         host_add(length, -host_dot(length, unit, x), unit, x);
 }
 
-/* Not finite if an entry is not. */
+/* It neither overflows nor underflows, and is not finite if an entry is not. */
 static inline double host_norm(int64_t count, const double *x)
 {
     double largest = DBL_MIN;
@@ -79,23 +78,6 @@ static inline double balanced_size(int64_t count, const double *norms)
 {
     const norm_range range = range_of_norms(count, norms, (norm_range){1, 1});
     return ldexp(1, ilogb(range.lightest * range.heaviest) / 4);
-}
-
-/* host_norm() in device memory. Waits, and a second time only for a norm near the ends of the
- * range.
- */
-VESTA_NODISCARD static inline vesta_status device_norm(vesta_context *context, int64_t count,
-                                                       const double *x, double *norm)
-{
-    const double least_squares = 1e-250; /* Squares that underflow are nothing beside this. */
-    const double far = 0x1p600;          /* Brings either end of the range to the middle. */
-    double squares = 0;
-    VESTA_TRY(context_reduce(context, REDUCE_SQUARES, count, x, NULL, 1, &squares));
-    const double scale = squares < least_squares ? far : isinf(squares) ? 1 / far : 1;
-    if (scale != 1)
-        VESTA_TRY(context_reduce(context, REDUCE_SQUARES, count, x, NULL, scale, &squares));
-    *norm = sqrt(squares) / scale;
-    return VESTA_OK;
 }
 
 #endif
