@@ -56,16 +56,17 @@ static vesta_status point_pairs(backend *self, const point_job *job)
                     [=] __device__(int64_t k) { complete_point_pair(&all, all.pairs[k]); });
 }
 
-static vesta_status survey_blocks(backend *self, const block_survey *survey)
+static vesta_status factor_diagonal_blocks(backend *self, const diagonal_blocks *blocks)
 {
-    const block_survey all = *survey;
-    return for_each(self, all.blocks, [=] __device__(int64_t block) { survey_block(&all, block); });
+    const diagonal_blocks all = *blocks;
+    return for_each(self, all.count,
+                    [=] __device__(int64_t block) { factor_diagonal_block(&all, block); });
 }
 
-static vesta_status finish_pairs(backend *self, const block_survey *survey, int64_t count,
+static vesta_status finish_pairs(backend *self, const diagonal_blocks *blocks, int64_t count,
                                  const block_pair *pairs, double *values, double *overflows)
 {
-    const block_survey all = *survey;
+    const diagonal_blocks all = *blocks;
     return for_each(self, count, [=] __device__(int64_t k) {
         overflows[k] = finish_pair(&all, pairs[k], values);
     });
@@ -78,23 +79,23 @@ static vesta_status rebase_rows(backend *self, const basis_change *change)
                     [=] __device__(int64_t row) { rebase_row(&all, row); });
 }
 
-static vesta_status restore_pairs(backend *self, const block_survey *survey, int64_t count,
+static vesta_status restore_pairs(backend *self, const diagonal_blocks *blocks, int64_t count,
                                   const block_pair *pairs, double *values)
 {
-    const block_survey all = *survey;
+    const diagonal_blocks all = *blocks;
     return for_each(self, count,
                     [=] __device__(int64_t k) { restore_pair(&all, pairs[k], values); });
 }
 
-static vesta_status shrinkages(backend *self, const block_survey *before, const block_survey *after,
-                               int64_t columns, double *results)
+static vesta_status shrinkages(backend *self, const diagonal_blocks *before,
+                               const diagonal_blocks *after, int64_t columns, double *results)
 {
-    const block_survey first = *before;
-    const block_survey second = *after;
+    const diagonal_blocks first = *before;
+    const diagonal_blocks second = *after;
     return for_each(self, columns,
                     [=] __device__(int64_t j) { results[j] = shrinkage(&first, &second, j); });
 }
 
-const covariance_operations cuda_covariance = {&cuda_inverse, copy_blocks,  point_pairs,
-                                               survey_blocks, finish_pairs, rebase_rows,
-                                               restore_pairs, shrinkages};
+const covariance_operations cuda_covariance = {&cuda_inverse,          copy_blocks,  point_pairs,
+                                               factor_diagonal_blocks, finish_pairs, rebase_rows,
+                                               restore_pairs,          shrinkages};

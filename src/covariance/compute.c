@@ -70,7 +70,7 @@ static vesta_status read_rebased_factor(vesta_covariance *self, double *values, 
     if (!*accurate || !values)
         return VESTA_OK;
     VESTA_TRY(read_factor(self, values));
-    return device->covariance->restore_pairs(device, &self->rebased.surveyor.survey,
+    return device->covariance->restore_pairs(device, &self->rebased.ranks.blocks,
                                              self->mirror.pair_count, self->mirror.pairs, values);
 }
 
@@ -85,7 +85,7 @@ static vesta_status try_other_factors(vesta_covariance *self, double *values, bo
     vesta_status status = read_rebased_factor(self, values, accurate);
     rebased_end(&self->rebased);
     if (status == VESTA_OK && !*accurate)
-        status = look_for_free_gauge(&self->check, &self->surveyor, &self->report.condition);
+        status = look_for_free_gauge(&self->check, &self->ranks, &self->report.condition);
     if (!was_factored)
         return status;
     int64_t failed = -1;
@@ -100,7 +100,7 @@ static vesta_status find_values(vesta_covariance *self, double *values)
     bool accurate = false;
     report->source = VESTA_COVARIANCE_FROM_FACTOR;
     if (self->solver->refiner.factored)
-        VESTA_TRY(factor_check_run(&self->check, &self->surveyor, &report->condition, &accurate));
+        VESTA_TRY(factor_check_run(&self->check, &self->ranks, &report->condition, &accurate));
     if (accurate)
         return read_factor(self, values);
 
@@ -110,22 +110,22 @@ static vesta_status find_values(vesta_covariance *self, double *values)
         return VESTA_OK;
 
     report->source = VESTA_COVARIANCE_FROM_DOUBLE_DOUBLE;
-    return covariance_compute_in_double_double(self->method, &self->surveyor, &self->plan, values,
+    return covariance_compute_in_double_double(self->method, &self->ranks, &self->plan, values,
                                                &report->condition);
 }
 
 static vesta_status find_undetermined(vesta_covariance *self)
 {
     VESTA_TRY(covariance_reserve(self));
-    VESTA_TRY(surveyor_run(&self->surveyor, self->method->given_shift));
-    return surveyor_settle_doubts(&self->surveyor, self->method);
+    VESTA_TRY(block_ranks_find(&self->ranks, self->method->given_shift));
+    return block_ranks_settle_doubts(&self->ranks, self->method);
 }
 
 static vesta_status tie_undetermined(void *data, const double **shift)
 {
     vesta_covariance *self = data;
     VESTA_TRY(find_undetermined(self));
-    *shift = surveyor_shift(&self->surveyor);
+    *shift = block_ranks_shift(&self->ranks);
     return VESTA_OK;
 }
 
@@ -149,16 +149,16 @@ vesta_status vesta_covariance_factor(vesta_covariance *covariance, const vesta_d
 
 static vesta_status check_determined(const vesta_covariance *self)
 {
-    const surveyor *surveyed = &self->surveyor;
-    for (int64_t k = 0; surveyed->undetermined_count > 0 && k < self->plan.pair_count; k++) {
+    const block_ranks *ranks = &self->ranks;
+    for (int64_t k = 0; ranks->undetermined_count > 0 && k < self->plan.pair_count; k++) {
         const block_pair pair = self->plan.pairs[k];
         const int32_t block =
-            is_undetermined(surveyed, pair.row_block) ? pair.row_block : pair.column_block;
-        if (is_undetermined(surveyed, block))
+            is_undetermined(ranks, pair.row_block) ? pair.row_block : pair.column_block;
+        if (is_undetermined(ranks, block))
             return VESTA_FAIL(VESTA_RANK_DEFICIENT,
                               "block %d, in pair %" PRId64 ", is undetermined: its columns are "
                               "dependent. The matrix has %" PRId64 " such",
-                              block, k, surveyed->undetermined_count);
+                              block, k, ranks->undetermined_count);
     }
     return VESTA_OK;
 }
@@ -176,7 +176,7 @@ static vesta_status compute(vesta_covariance *self, double *values, vesta_memory
         VESTA_TRY(device->vectors->fill(device, plan->value_count, NAN, target));
     else
         VESTA_TRY(status);
-    VESTA_TRY(device->covariance->finish_pairs(device, &self->surveyor.survey, plan->pair_count,
+    VESTA_TRY(device->covariance->finish_pairs(device, &self->ranks.blocks, plan->pair_count,
                                                plan->pairs, target, self->overflows));
     if (target != values)
         VESTA_TRY(backend_copy(device, values, target, bytes_of_doubles(plan->value_count)));

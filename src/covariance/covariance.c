@@ -31,7 +31,7 @@ vesta_status covariance_check_method(const linear_method *method)
 static vesta_status reserve(vesta_covariance *self, arena *device)
 {
     const covariance_plan *plan = &self->plan;
-    VESTA_TRY(surveyor_reserve(&self->surveyor, device));
+    VESTA_TRY(block_ranks_reserve(&self->ranks, device));
     VESTA_TRY(ARENA_ARRAY(device, self->inverse, plan->layout.entries));
     VESTA_TRY(ARENA_ARRAY(device, self->overflows, plan->pair_count));
     VESTA_TRY(ARENA_ARRAY(device, self->one, 1));
@@ -105,7 +105,7 @@ static vesta_status build(vesta_covariance *self, const vesta_covariance_options
     VESTA_TRY(covariance_plan_create(self->method, options, &self->host, plan));
     self->report.value_count = plan->value_count;
     self->report.solved_columns = plan->solved_columns;
-    VESTA_TRY(surveyor_init(&self->surveyor, self->method, &self->host, &self->structure));
+    VESTA_TRY(block_ranks_init(&self->ranks, self->method, &self->host, &self->structure));
     VESTA_TRY(factor_check_init(&self->check, self->method, &self->host, &self->structure));
     if (plan->layout.entries > 0)
         VESTA_TRY(device->covariance->inverse->create(device, &plan->fronts, &plan->layout,
@@ -127,7 +127,7 @@ static vesta_status analyze(vesta_covariance *self, const vesta_covariance_optio
     arena sides = {.ledger = &device->memory, .counts_only = true};
     VESTA_TRY(method_count_vectors(self->method, right_sides(self), &sides));
     self->right_side_bytes = sides.bytes;
-    VESTA_TRY(rebased_init(&self->rebased, self->method, &self->surveyor));
+    VESTA_TRY(rebased_init(&self->rebased, self->method, &self->ranks));
     const int64_t in_use = device->memory.bytes + to_come.bytes;
     self->report.predicted_peak_bytes = larger(analysis_peak, in_use) - before.bytes;
     self->report.predicted_fallback_bytes =
@@ -188,8 +188,8 @@ vesta_status vesta_covariance_undetermined_blocks(const vesta_covariance *covari
     if (!covariance->reserved)
         return VESTA_FAIL(VESTA_INVALID_STATE, "no block has been examined: call "
                                                "vesta_covariance_factor or _compute first");
-    for (int64_t block = 0; block < covariance->surveyor.survey.blocks; block++)
-        undetermined[block] = is_undetermined(&covariance->surveyor, block);
+    for (int64_t block = 0; block < covariance->ranks.blocks.count; block++)
+        undetermined[block] = is_undetermined(&covariance->ranks, block);
     return VESTA_OK;
 }
 
@@ -199,6 +199,6 @@ vesta_status vesta_covariance_get_report(const vesta_covariance *covariance,
     VESTA_REQUIRE_POINTER(covariance);
     VESTA_REQUIRE_POINTER(report);
     vesta_covariance_report current = covariance->report;
-    current.undetermined_blocks = covariance->surveyor.undetermined_count;
+    current.undetermined_blocks = covariance->ranks.undetermined_count;
     return VESTA_EXPORT(vesta_covariance_report, &current, report);
 }

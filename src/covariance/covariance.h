@@ -18,7 +18,7 @@ struct vesta_covariance {
     covariance_plan plan;
     covariance_plan mirror;   /* The same, with the arrays that the device reads in its memory. */
     front_inverter *inverter; /* NULL if no front is wanted. */
-    surveyor surveyor;
+    block_ranks ranks;
     factor_check check;
     rebased_matrix rebased;
     int64_t numeric_bytes,

@@ -26,7 +26,7 @@ enum {
 
 typedef struct double_double_covariance {
     const linear_method *method;
-    surveyor *surveyed;
+    block_ranks *ranks;
     arena host;
     scaled_rows rows;
     uint8_t *dependent; /* [columns] */
@@ -164,7 +164,7 @@ static int64_t estimate_condition(double_double_covariance *self)
 /* Equal terms all round the same way, so the error of a sum can grow with their count. */
 static double largest_condition(const double_double_covariance *self)
 {
-    const double rounding = DOUBLE_DOUBLE_ROUNDING * (double)(self->surveyed->tallest_block + 1);
+    const double rounding = DOUBLE_DOUBLE_ROUNDING * (double)(self->ranks->tallest_block + 1);
     return fmin(singular_condition(self->method->matrix), COVARIANCE_TOLERANCE / rounding);
 }
 
@@ -172,7 +172,7 @@ static vesta_status factor(double_double_covariance *self)
 {
     const vesta_matrix *matrix = self->method->matrix;
     VESTA_TRY(scaled_rows_read(&self->rows, self->method, NULL, &self->host));
-    VESTA_TRY(surveyor_overrule(self->surveyed, &self->rows, &self->host, &self->dependent));
+    VESTA_TRY(block_ranks_overrule(self->ranks, &self->rows, &self->host, &self->dependent));
     VESTA_TRY(create_factor(self));
     VESTA_TRY(add_rows(self));
     add_diagonal(self);
@@ -283,7 +283,7 @@ static vesta_status compute(double_double_covariance *self, const covariance_pla
                             double *values)
 {
     vesta_context *context = self->method->matrix->context;
-    const double *probe = self->surveyed->survey.probe;
+    const double *probe = self->ranks->blocks.probe;
     VESTA_TRY(CONTEXT_MIRROR(context, &self->host, probe, self->method->matrix->columns));
     self->condition = inverse_form(self, probe);
     double *on_host = values;
@@ -298,11 +298,11 @@ static vesta_status compute(double_double_covariance *self, const covariance_pla
                          bytes_of_doubles(plan->value_count));
 }
 
-vesta_status covariance_compute_in_double_double(const linear_method *method, surveyor *surveyed,
+vesta_status covariance_compute_in_double_double(const linear_method *method, block_ranks *ranks,
                                                  const covariance_plan *plan, double *values,
                                                  double *condition)
 {
-    double_double_covariance self = {method, surveyed, .condition = HUGE_VAL};
+    double_double_covariance self = {method, ranks, .condition = HUGE_VAL};
     vesta_status status = factor(&self);
     if (status == VESTA_OK && values)
         status = compute(&self, plan, values);

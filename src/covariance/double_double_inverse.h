@@ -6,13 +6,13 @@
 #include "covariance/undetermined.h"
 
 /*
- * Overrules the survey, which is current, and queues the pairs of the plan, which is in host
+ * Overrules the ranks, which are current, and queues the pairs of the plan, which is in host
  * memory, into `values` in device memory. With NULL for those it only factors. It keeps no memory.
  *
  * VESTA_NOT_POSITIVE_DEFINITE means that rounding the matrix's entries might make it singular.
  */
 VESTA_NODISCARD vesta_status covariance_compute_in_double_double(const linear_method *method,
-                                                                 surveyor *surveyed,
+                                                                 block_ranks *ranks,
                                                                  const covariance_plan *plan,
                                                                  double *values, double *condition);
 

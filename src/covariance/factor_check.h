@@ -23,16 +23,16 @@ VESTA_NODISCARD vesta_status factor_check_init(factor_check *self, linear_method
 /* Takes from an arena, which may only be counting. */
 VESTA_NODISCARD vesta_status factor_check_reserve(factor_check *self, arena *device);
 
-/* Queues  side = g - H x,  with the survey's ties in H. g is `side` itself, or NULL for zeros. */
+/* Queues  side = g - H x,  with the blocks' ties in H. g is `side` itself, or NULL for zeros. */
 VESTA_NODISCARD vesta_status factor_check_residual(const factor_check *self,
-                                                   const block_survey *survey, const double *g,
+                                                   const diagonal_blocks *blocks, const double *g,
                                                    const double *x);
 
 /*
- * Waits. The survey is of the values and the damping that were factored. `condition` is that of
+ * Waits. The ranks are of the values and the damping that were factored. `condition` is that of
  * vesta_covariance_report.
  */
-VESTA_NODISCARD vesta_status factor_check_run(const factor_check *self, const surveyor *surveyed,
+VESTA_NODISCARD vesta_status factor_check_run(const factor_check *self, const block_ranks *ranks,
                                               double *condition, bool *accurate);
 
 #endif

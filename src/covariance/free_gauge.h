@@ -10,6 +10,6 @@
  * becomes a lower bound on that of vesta_covariance_report.
  */
 VESTA_NODISCARD vesta_status look_for_free_gauge(const factor_check *workspace,
-                                                 const surveyor *surveyed, double *condition);
+                                                 const block_ranks *ranks, double *condition);
 
 #endif

@@ -14,18 +14,18 @@
 
 static vesta_status reserve(rebased_matrix *self, arena *device)
 {
-    self->surveyor = *self->original;
-    self->surveyor.undetermined = NULL; /* The flags on the host stay those of J. */
-    VESTA_TRY(surveyor_reserve(&self->surveyor, device));
-    VESTA_TRY(ARENA_ARRAY(device, self->surveyor.survey.bases, self->surveyor.square_entries));
+    self->ranks = *self->original;
+    self->ranks.undetermined = NULL; /* The flags on the host stay those of J. */
+    VESTA_TRY(block_ranks_reserve(&self->ranks, device));
+    VESTA_TRY(ARENA_ARRAY(device, self->ranks.blocks.bases, self->ranks.square_entries));
     VESTA_TRY(ARENA_ARRAY(device, self->shrinkages, self->method->matrix->columns));
     return ARENA_ARRAY(device, self->values, self->method->matrix->value_count);
 }
 
-vesta_status rebased_init(rebased_matrix *self, linear_method *method, const surveyor *original)
+vesta_status rebased_init(rebased_matrix *self, linear_method *method, const block_ranks *original)
 {
     *self = (rebased_matrix){method, original, .memory = device_arena(method->device)};
-    if (method->matrix->symmetry != VESTA_GENERAL || !original->survey.starts)
+    if (method->matrix->symmetry != VESTA_GENERAL || !original->blocks.starts)
         return VESTA_OK;
     arena counter = {.ledger = &method->device->memory, .counts_only = true};
     VESTA_TRY(reserve(self, &counter));
@@ -82,15 +82,15 @@ static vesta_status change_bases(rebased_matrix *self, const double *shift)
 {
     vesta_matrix *matrix = self->method->matrix;
     backend *device = self->method->device;
-    block_survey *survey = &self->surveyor.survey;
-    survey->writes_bases = true;
-    VESTA_TRY(surveyor_run(&self->surveyor, shift));
-    const basis_change change = {*survey, matrix->blocks, self->values};
+    diagonal_blocks *blocks = &self->ranks.blocks;
+    blocks->writes_bases = true;
+    VESTA_TRY(block_ranks_find(&self->ranks, shift));
+    const basis_change change = {*blocks, matrix->blocks, self->values};
     VESTA_TRY(device->covariance->rebase_rows(device, &change));
     self->original_values = matrix->values;
     matrix_use_values(matrix, self->values);
-    survey->writes_bases = false;
-    return surveyor_run(&self->surveyor, shift);
+    blocks->writes_bases = false;
+    return block_ranks_find(&self->ranks, shift);
 }
 
 /* A bound on the condition of the worst block of J'J. */
@@ -98,12 +98,11 @@ static vesta_status bound_block_condition(const rebased_matrix *self, double *bo
 {
     const vesta_matrix *matrix = self->method->matrix;
     backend *device = self->method->device;
-    VESTA_TRY(device->covariance->shrinkages(device, &self->original->survey,
-                                             &self->surveyor.survey, matrix->columns,
-                                             self->shrinkages));
+    VESTA_TRY(device->covariance->shrinkages(device, &self->original->blocks, &self->ranks.blocks,
+                                             matrix->columns, self->shrinkages));
     VESTA_TRY(context_reduce(matrix->context, REDUCE_ABSOLUTE_MAX, matrix->columns,
                              self->shrinkages, NULL, 1, bound));
-    *bound = fmax(*bound, 1) * self->surveyor.block_condition;
+    *bound = fmax(*bound, 1) * self->ranks.block_condition;
     return VESTA_OK;
 }
 
@@ -114,9 +113,9 @@ vesta_status rebased_begin(rebased_matrix *self, const factor_check *check, doub
     VESTA_TRY(reserve_if_possible(self));
     if (self->memory.bytes == 0)
         return VESTA_OK;
-    const double *shift = surveyor_shift(self->original);
+    const double *shift = block_ranks_shift(self->original);
     VESTA_TRY(change_bases(self, shift));
-    if (self->surveyor.in_doubt || self->surveyor.undetermined_count > 0)
+    if (self->ranks.in_doubt || self->ranks.undetermined_count > 0)
         return VESTA_OK;
     int64_t failed = -1;
     VESTA_TRY(self->method->family->factor(self->method, shift, &failed));
@@ -124,7 +123,7 @@ vesta_status rebased_begin(rebased_matrix *self, const factor_check *check, doub
         return VESTA_OK;
     double block_condition = 0;
     VESTA_TRY(bound_block_condition(self, &block_condition));
-    VESTA_TRY(factor_check_run(check, &self->surveyor, condition, accurate));
+    VESTA_TRY(factor_check_run(check, &self->ranks, condition, accurate));
     /* T also magnifies the rounding in J's own entries, until that can seem to fix a free gauge. */
     *accurate &= *condition * block_condition <= singular_condition(self->method->matrix);
     return VESTA_OK;

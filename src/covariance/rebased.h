@@ -9,8 +9,8 @@
 
 typedef struct rebased_matrix {
     linear_method *method;
-    const surveyor *original;
-    surveyor surveyor;       /* Of J T, with the bases that it found in J. */
+    const block_ranks *original;
+    block_ranks ranks;       /* Of J T, with the bases that it found in J. */
     arena memory;            /* Device memory, from the first use on. */
     int64_t bytes;           /* What that will hold; 0 for a matrix that has no use for bases. */
     double *values;          /* of J T */
@@ -19,13 +19,13 @@ typedef struct rebased_matrix {
     bool examined, cells_overlap;
 } rebased_matrix;
 
-/* Allocates nothing. The surveyor outlives it. */
+/* Allocates nothing. The original ranks outlive it. */
 VESTA_NODISCARD vesta_status rebased_init(rebased_matrix *self, linear_method *method,
-                                          const surveyor *original);
+                                          const block_ranks *original);
 
 /*
  * Gives the matrix the values of J T and factors it, if that is possible and within the budget. The
- * original survey is current and not in doubt. `condition` and `accurate` are as from
+ * original ranks are current and not in doubt. `condition` and `accurate` are as from
  * factor_check_run(). Whatever the outcome, rebased_end() must follow.
  */
 VESTA_NODISCARD vesta_status rebased_begin(rebased_matrix *self, const factor_check *check,

@@ -10,12 +10,12 @@
 #include "covariance/unseen.h"
 #include "formulas/block_rank.h"
 
-typedef struct survey_totals {
+typedef struct rank_totals {
     double undetermined, condition;
-} survey_totals;
+} rank_totals;
 
-/* An upper triangle is copied transposed, since the survey reads the lower one. */
-static vesta_status list_diagonal_cells(surveyor *self, arena *host, arena *structure)
+/* An upper triangle is copied transposed, since only the lower one is read. */
+static vesta_status list_diagonal_cells(block_ranks *self, arena *host, arena *structure)
 {
     const block_pattern *pattern = &self->matrix->pattern;
     const bool lower = pattern->symmetry == VESTA_SYMMETRIC_LOWER;
@@ -29,81 +29,81 @@ static vesta_status list_diagonal_cells(surveyor *self, arena *host, arena *stru
             continue;
         const cell_target from = {pattern->cell_offsets[cell], lower ? size : 1, lower ? 1 : size};
         self->copies[self->copy_count++] =
-            (block_copy){from, self->survey.square_offsets[block], size, size, size};
+            (block_copy){from, self->blocks.square_offsets[block], size, size, size};
     }
     return CONTEXT_MIRROR(self->matrix->context, structure, self->copies, self->copy_count);
 }
 
-static vesta_status place_squares(surveyor *self, arena *host)
+static vesta_status place_squares(block_ranks *self, arena *host)
 {
-    VESTA_TRY(ARENA_ARRAY(host, self->survey.square_offsets, self->survey.blocks));
-    for (int64_t block = 0; block < self->survey.blocks; block++) {
+    VESTA_TRY(ARENA_ARRAY(host, self->blocks.square_offsets, self->blocks.count));
+    for (int64_t block = 0; block < self->blocks.count; block++) {
         const int64_t size = matrix_block_size(self->matrix, block);
         if (size > MAX_GRAM_WIDTH)
             return VESTA_FAIL(VESTA_TOO_LARGE,
                               "a covariance takes blocks of at most %d columns, and block %" PRId64
                               " has %" PRId64,
                               MAX_GRAM_WIDTH, block, size);
-        self->survey.square_offsets[block] = self->square_entries;
+        self->blocks.square_offsets[block] = self->square_entries;
         self->square_entries += size * size;
     }
     return VESTA_OK;
 }
 
-static vesta_status count_heights(surveyor *self, arena *host, arena *structure)
+static vesta_status count_heights(block_ranks *self, arena *host, arena *structure)
 {
     const vesta_matrix *matrix = self->matrix;
     int32_t *heights = NULL;
-    VESTA_TRY(ARENA_ARRAY(host, heights, self->survey.blocks));
+    VESTA_TRY(ARENA_ARRAY(host, heights, self->blocks.count));
     self->tallest_block = matrix_column_heights(matrix, heights);
     if (matrix->symmetry != VESTA_GENERAL)
         return VESTA_OK;
-    self->survey.heights = heights;
-    return CONTEXT_MIRROR(matrix->context, structure, self->survey.heights, self->survey.blocks);
+    self->blocks.heights = heights;
+    return CONTEXT_MIRROR(matrix->context, structure, self->blocks.heights, self->blocks.count);
 }
 
-vesta_status surveyor_init(surveyor *self, const linear_method *method, arena *host,
-                           arena *structure)
+vesta_status block_ranks_init(block_ranks *self, const linear_method *method, arena *host,
+                              arena *structure)
 {
     vesta_matrix *matrix = method->matrix;
     backend *device = method->device;
-    block_survey *survey = &self->survey;
-    *self = (surveyor){.matrix = matrix};
-    survey->blocks = matrix_column_blocks(matrix);
-    survey->free_columns = method->from_solving;
-    VESTA_TRY(ARENA_ARRAY(host, self->undetermined, survey->blocks));
+    diagonal_blocks *blocks = &self->blocks;
+    *self = (block_ranks){.matrix = matrix};
+    blocks->count = matrix_column_blocks(matrix);
+    blocks->free_columns = method->from_solving;
+    VESTA_TRY(ARENA_ARRAY(host, self->undetermined, blocks->count));
     VESTA_TRY(count_heights(self, host, structure));
-    if (survey->blocks == matrix->columns) {
+    if (blocks->count == matrix->columns) {
         self->square_entries = matrix->columns;
         return VESTA_OK;
     }
-    survey->starts = matrix->blocks.pattern.column_starts;
+    blocks->starts = matrix->blocks.pattern.column_starts;
     VESTA_TRY(place_squares(self, host));
     VESTA_TRY(
         matrix->symmetry == VESTA_GENERAL
             ? device->matrices->plan_gram(device, &matrix->blocks, host, structure, &self->gram)
             : list_diagonal_cells(self, host, structure));
-    return CONTEXT_MIRROR(matrix->context, structure, survey->square_offsets, survey->blocks);
+    return CONTEXT_MIRROR(matrix->context, structure, blocks->square_offsets, blocks->count);
 }
 
-vesta_status surveyor_reserve(surveyor *self, arena *device)
+vesta_status block_ranks_reserve(block_ranks *self, arena *device)
 {
-    block_survey *survey = &self->survey;
-    VESTA_TRY(ARENA_ARRAY(device, survey->squares, self->square_entries));
-    VESTA_TRY(ARENA_ARRAY(device, survey->diagonal, self->matrix->columns));
-    VESTA_TRY(ARENA_ARRAY(device, survey->probe, self->matrix->columns));
-    VESTA_TRY(ARENA_ARRAY(device, survey->tied_shift, self->matrix->columns));
-    VESTA_TRY(ARENA_ARRAY(device, survey->conditions, survey->blocks));
+    diagonal_blocks *blocks = &self->blocks;
+    VESTA_TRY(ARENA_ARRAY(device, blocks->squares, self->square_entries));
+    VESTA_TRY(ARENA_ARRAY(device, blocks->diagonal, self->matrix->columns));
+    VESTA_TRY(ARENA_ARRAY(device, blocks->probe, self->matrix->columns));
+    VESTA_TRY(ARENA_ARRAY(device, blocks->tied_shift, self->matrix->columns));
+    VESTA_TRY(ARENA_ARRAY(device, blocks->conditions, blocks->count));
     VESTA_TRY(ARENA_ARRAY(device, self->totals, 1));
-    return ARENA_ARRAY(device, survey->undetermined, survey->blocks);
+    return ARENA_ARRAY(device, blocks->undetermined, blocks->count);
 }
 
-static vesta_status write_squares(const surveyor *self)
+static vesta_status write_squares(const block_ranks *self)
 {
     const vesta_matrix *matrix = self->matrix;
     backend *device = matrix->context->device;
-    double *squares = self->survey.squares;
-    if (!self->survey.starts)
+    double *squares = self->blocks.squares;
+    if (!self->blocks.starts)
         return matrix_diagonal(matrix, squares);
     if (self->gram)
         return device->matrices->block_gram(device, &matrix->blocks, self->gram, squares);
@@ -112,47 +112,47 @@ static vesta_status write_squares(const surveyor *self)
                                            squares);
 }
 
-static vesta_status survey_and_total(const surveyor *self, const double *shift,
-                                     survey_totals *totals)
+static vesta_status factor_and_total(const block_ranks *self, const double *shift,
+                                     rank_totals *totals)
 {
     backend *device = self->matrix->context->device;
-    block_survey survey = self->survey;
-    survey.shift = shift;
+    diagonal_blocks blocks = self->blocks;
+    blocks.shift = shift;
     VESTA_TRY(write_squares(self));
-    VESTA_TRY(device->covariance->survey_blocks(device, &survey));
-    VESTA_TRY(device->vectors->reduce(device, REDUCE_SUM, survey.blocks, survey.undetermined, NULL,
+    VESTA_TRY(device->covariance->factor_diagonal_blocks(device, &blocks));
+    VESTA_TRY(device->vectors->reduce(device, REDUCE_SUM, blocks.count, blocks.undetermined, NULL,
                                       1, &self->totals->undetermined));
-    VESTA_TRY(device->vectors->reduce(device, REDUCE_ABSOLUTE_MAX, survey.blocks, survey.conditions,
+    VESTA_TRY(device->vectors->reduce(device, REDUCE_ABSOLUTE_MAX, blocks.count, blocks.conditions,
                                       NULL, 1, &self->totals->condition));
     return device->runtime->fetch(device, totals, self->totals, sizeof *totals);
 }
 
-vesta_status surveyor_run(surveyor *self, const double *shift)
+vesta_status block_ranks_find(block_ranks *self, const double *shift)
 {
     backend *device = self->matrix->context->device;
-    block_survey *survey = &self->survey;
-    survey_totals totals;
-    survey->shift = shift;
-    VESTA_TRY(survey_and_total(self, shift, &totals));
+    diagonal_blocks *blocks = &self->blocks;
+    rank_totals totals;
+    blocks->shift = shift;
+    VESTA_TRY(factor_and_total(self, shift, &totals));
     if (totals.undetermined != 0 && self->undetermined)
-        VESTA_TRY(device->runtime->fetch(device, self->undetermined, survey->undetermined,
-                                         bytes_of_doubles(survey->blocks)));
+        VESTA_TRY(device->runtime->fetch(device, self->undetermined, blocks->undetermined,
+                                         bytes_of_doubles(blocks->count)));
     self->in_doubt = isnan(totals.undetermined);
     self->undetermined_count = self->in_doubt ? 0 : (int64_t)totals.undetermined;
     self->block_condition = totals.condition;
     return VESTA_OK;
 }
 
-static vesta_status tie_dependent(surveyor *self, const scaled_rows *rows, const uint8_t *dependent,
-                                  arena *scratch)
+static vesta_status tie_dependent(block_ranks *self, const scaled_rows *rows,
+                                  const uint8_t *dependent, arena *scratch)
 {
     const vesta_matrix *matrix = self->matrix;
-    const block_survey *survey = &self->survey;
+    const diagonal_blocks *blocks = &self->blocks;
     double *tied_shift = NULL;
     VESTA_TRY(ARENA_ARRAY(scratch, tied_shift, matrix->columns));
     self->in_doubt = false;
     self->undetermined_count = 0;
-    for (int64_t block = 0; block < survey->blocks; block++) {
+    for (int64_t block = 0; block < blocks->count; block++) {
         bool any = false;
         for (int64_t j = matrix_block_start(matrix, block);
              j < matrix_block_start(matrix, block + 1); j++) {
@@ -164,28 +164,28 @@ static vesta_status tie_dependent(surveyor *self, const scaled_rows *rows, const
         self->undetermined[block] = any;
         self->undetermined_count += any;
     }
-    /* Surveying again finds how weak the rest of each block is, and then its guesses are undone. */
+    /* Factoring again finds how weak the rest of each block is, and then its guesses are undone. */
     const int64_t bytes = bytes_of_doubles(matrix->columns);
-    survey_totals totals;
+    rank_totals totals;
     VESTA_TRY(
-        context_write(matrix->context, survey->tied_shift, tied_shift, VESTA_MEMORY_HOST, bytes));
-    VESTA_TRY(survey_and_total(self, survey->tied_shift, &totals));
+        context_write(matrix->context, blocks->tied_shift, tied_shift, VESTA_MEMORY_HOST, bytes));
+    VESTA_TRY(factor_and_total(self, blocks->tied_shift, &totals));
     self->block_condition = totals.condition;
     VESTA_TRY(
-        context_write(matrix->context, survey->tied_shift, tied_shift, VESTA_MEMORY_HOST, bytes));
-    return context_write(matrix->context, survey->undetermined, self->undetermined,
-                         VESTA_MEMORY_HOST, bytes_of_doubles(survey->blocks));
+        context_write(matrix->context, blocks->tied_shift, tied_shift, VESTA_MEMORY_HOST, bytes));
+    return context_write(matrix->context, blocks->undetermined, self->undetermined,
+                         VESTA_MEMORY_HOST, bytes_of_doubles(blocks->count));
 }
 
-vesta_status surveyor_overrule(surveyor *self, const scaled_rows *rows, arena *host,
-                               uint8_t **dependent)
+vesta_status block_ranks_overrule(block_ranks *self, const scaled_rows *rows, arena *host,
+                                  uint8_t **dependent)
 {
     VESTA_TRY(ARENA_ARRAY(host, *dependent, self->matrix->columns));
     VESTA_TRY(find_unseen_directions(rows, *dependent));
     return tie_dependent(self, rows, *dependent, host);
 }
 
-vesta_status surveyor_settle_doubts(surveyor *self, const linear_method *method)
+vesta_status block_ranks_settle_doubts(block_ranks *self, const linear_method *method)
 {
     if (!self->in_doubt)
         return VESTA_OK;
@@ -194,7 +194,7 @@ vesta_status surveyor_settle_doubts(surveyor *self, const linear_method *method)
     uint8_t *dependent = NULL;
     vesta_status status = scaled_rows_read(&rows, method, self->undetermined, &scratch);
     if (status == VESTA_OK)
-        status = surveyor_overrule(self, &rows, &scratch, &dependent);
+        status = block_ranks_overrule(self, &rows, &scratch, &dependent);
     arena_release(&scratch);
     return status;
 }

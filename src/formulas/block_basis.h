@@ -24,7 +24,7 @@ SHARED_FORMULA void rebase_row(const basis_change *change, int64_t row)
         const int64_t offset =
             pattern->cell_offsets[cell] + (row - pattern->row_starts[row_block]) * size;
         const double *from = change->matrix.values + offset;
-        const double *basis = basis_of(&change->survey, block);
+        const double *basis = basis_of(&change->blocks, block);
         for (int64_t j = 0; j < size; j++) {
             double_double sum = {basis ? 0 : from[j], 0};
             for (int64_t k = 0; basis && k < size; k++) {
@@ -37,11 +37,11 @@ SHARED_FORMULA void rebase_row(const basis_change *change, int64_t row)
 }
 
 /* v = T v, for `count` vectors of one block. */
-SHARED_FORMULA void apply_basis(const block_survey *survey, int32_t block, double *v,
+SHARED_FORMULA void apply_basis(const diagonal_blocks *blocks, int32_t block, double *v,
                                 int64_t stride, int64_t count, int64_t leading)
 {
-    const int64_t size = surveyed_size(survey, block);
-    const double *basis = basis_of(survey, block);
+    const int64_t size = diagonal_block_size(blocks, block);
+    const double *basis = basis_of(blocks, block);
     for (int64_t vector = 0; basis && vector < count; vector++, v += leading) {
         double before[LARGEST_EXAMINED_BLOCK];
         for (int64_t k = 0; k < size; k++)
@@ -56,16 +56,16 @@ SHARED_FORMULA void apply_basis(const block_survey *survey, int32_t block, doubl
 }
 
 /* Takes a pair's block of Z to that of T Z T'. */
-SHARED_FORMULA void restore_pair(const block_survey *survey, block_pair pair, double *values)
+SHARED_FORMULA void restore_pair(const diagonal_blocks *blocks, block_pair pair, double *values)
 {
-    const int64_t rows = surveyed_size(survey, pair.row_block);
-    const int64_t columns = surveyed_size(survey, pair.column_block);
-    apply_basis(survey, pair.row_block, values + pair.offset, columns, columns, 1);
-    apply_basis(survey, pair.column_block, values + pair.offset, 1, rows, columns);
+    const int64_t rows = diagonal_block_size(blocks, pair.row_block);
+    const int64_t columns = diagonal_block_size(blocks, pair.column_block);
+    apply_basis(blocks, pair.row_block, values + pair.offset, columns, columns, 1);
+    apply_basis(blocks, pair.column_block, values + pair.offset, 1, rows, columns);
 }
 
 /* How many times smaller a column's squared norm has become. A constant one counts for nothing. */
-SHARED_FORMULA double shrinkage(const block_survey *before, const block_survey *after,
+SHARED_FORMULA double shrinkage(const diagonal_blocks *before, const diagonal_blocks *after,
                                 int64_t column)
 {
     const bool constant = before->free_columns && before->free_columns[column] < 0;

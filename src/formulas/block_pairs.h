@@ -19,15 +19,15 @@ SHARED_FORMULA void copy_entries(const block_copy *copy, int lane, int lanes, co
 }
 
 /* Makes a pair zero, NaN or exactly symmetric where it should be. Returns 0, or NaN on overflow. */
-SHARED_FORMULA double finish_pair(const block_survey *survey, block_pair pair, double *values)
+SHARED_FORMULA double finish_pair(const diagonal_blocks *blocks, block_pair pair, double *values)
 {
-    const int64_t rows = surveyed_size(survey, pair.row_block);
-    const int64_t area = rows * surveyed_size(survey, pair.column_block);
+    const int64_t rows = diagonal_block_size(blocks, pair.row_block);
+    const int64_t area = rows * diagonal_block_size(blocks, pair.column_block);
     double *block = values + pair.offset;
     const bool constant =
-        is_constant_block(survey, pair.row_block) || is_constant_block(survey, pair.column_block);
+        is_constant_block(blocks, pair.row_block) || is_constant_block(blocks, pair.column_block);
     if (constant ||
-        survey->undetermined[pair.row_block] + survey->undetermined[pair.column_block] > 0) {
+        blocks->undetermined[pair.row_block] + blocks->undetermined[pair.column_block] > 0) {
         for (int64_t k = 0; k < area; k++)
             block[k] = constant ? 0 : (double)NAN;
         return 0;

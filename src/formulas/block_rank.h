@@ -18,26 +18,26 @@ enum {
 /* A column that keeps less of its squared norm may be dependent: rounding leaves about 1e-15. */
 #define DEPENDENT_PIVOT 1e-12
 
-SHARED_FORMULA int64_t surveyed_start(const block_survey *survey, int64_t block)
+SHARED_FORMULA int64_t diagonal_block_start(const diagonal_blocks *blocks, int64_t block)
 {
-    return survey->starts ? survey->starts[block] : block;
+    return blocks->starts ? blocks->starts[block] : block;
 }
 
-SHARED_FORMULA int64_t surveyed_size(const block_survey *survey, int64_t block)
+SHARED_FORMULA int64_t diagonal_block_size(const diagonal_blocks *blocks, int64_t block)
 {
-    return surveyed_start(survey, block + 1) - surveyed_start(survey, block);
+    return diagonal_block_start(blocks, block + 1) - diagonal_block_start(blocks, block);
 }
 
-SHARED_FORMULA bool is_constant_block(const block_survey *survey, int64_t block)
+SHARED_FORMULA bool is_constant_block(const diagonal_blocks *blocks, int64_t block)
 {
-    return survey->free_columns && survey->free_columns[surveyed_start(survey, block)] < 0;
+    return blocks->free_columns && blocks->free_columns[diagonal_block_start(blocks, block)] < 0;
 }
 
 /* NULL for a block that is too large to have one. */
-SHARED_FORMULA double *basis_of(const block_survey *survey, int64_t block)
+SHARED_FORMULA double *basis_of(const diagonal_blocks *blocks, int64_t block)
 {
-    return surveyed_size(survey, block) <= LARGEST_EXAMINED_BLOCK
-               ? survey->bases + survey->square_offsets[block]
+    return diagonal_block_size(blocks, block) <= LARGEST_EXAMINED_BLOCK
+               ? blocks->bases + blocks->square_offsets[block]
                : NULL;
 }
 
@@ -73,23 +73,23 @@ SHARED_FORMULA int best_pivot(const double *square, int size, const double *diag
  * since a small pivot would magnify the rounding in later ones. Returns a bit for each column that
  * is left over. A block that is indefinite or not finite gives none, and is left to fail.
  */
-SHARED_FORMULA unsigned dependent_columns(const block_survey *survey, int64_t first, int size,
+SHARED_FORMULA unsigned dependent_columns(const diagonal_blocks *blocks, int64_t first, int size,
                                           double *square, double *basis, double *condition)
 {
-    const double *diagonal = survey->diagonal + first;
+    const double *diagonal = blocks->diagonal + first;
     unsigned left = (1U << size) - 1;
     for (int best = best_pivot(square, size, diagonal, left); best >= 0;
          best = best_pivot(square, size, diagonal, left)) {
         const double pivot = square[best * size + best];
         const double weight = probe_weight(first + best) * sqrt(pivot);
-        survey->probe[first + best] += weight;
+        blocks->probe[first + best] += weight;
         *condition = fmax(*condition, diagonal[best] / pivot);
         left -= 1U << best;
         for (int i = 0; i < size; i++) {
             if (!(left >> i & 1))
                 continue;
             const double multiple = *lower_entry(square, size, i, best) / pivot;
-            survey->probe[first + i] += multiple * weight;
+            blocks->probe[first + i] += multiple * weight;
             for (int k = 0; basis && k < size; k++)
                 basis[k * size + i] -= multiple * basis[k * size + best];
             for (int j = 0; j <= i; j++)
@@ -109,13 +109,13 @@ SHARED_FORMULA unsigned dependent_columns(const block_survey *survey, int64_t fi
  * Makes the block's basis the identity. Returns it, or NULL if it must stay so: in another basis
  * the damping would not be diagonal.
  */
-SHARED_FORMULA double *start_basis(const block_survey *survey, int64_t block)
+SHARED_FORMULA double *start_basis(const diagonal_blocks *blocks, int64_t block)
 {
-    double *basis = survey->writes_bases ? basis_of(survey, block) : NULL;
-    const int64_t size = surveyed_size(survey, block);
+    double *basis = blocks->writes_bases ? basis_of(blocks, block) : NULL;
+    const int64_t size = diagonal_block_size(blocks, block);
     bool damped = false;
     for (int64_t i = 0; basis && i < size; i++) {
-        damped |= survey->tied_shift[surveyed_start(survey, block) + i] != 0;
+        damped |= blocks->tied_shift[diagonal_block_start(blocks, block) + i] != 0;
         for (int64_t j = 0; j < size; j++)
             basis[i * size + j] = i == j;
     }
@@ -135,31 +135,31 @@ SHARED_FORMULA double tie_for(double diagonal)
  * The square cannot tell a weak direction from one that no row sees. A count can, if the block has
  * no more rows than pivots, like a point that one camera sees. Any other stays in doubt.
  */
-SHARED_FORMULA void survey_block(const block_survey *survey, int64_t block)
+SHARED_FORMULA void factor_diagonal_block(const diagonal_blocks *blocks, int64_t block)
 {
-    const int64_t first = surveyed_start(survey, block);
-    const int64_t size = surveyed_size(survey, block);
-    const bool examined = size <= LARGEST_EXAMINED_BLOCK && !is_constant_block(survey, block);
-    double *square = survey->squares + (survey->starts ? survey->square_offsets[block] : block);
+    const int64_t first = diagonal_block_start(blocks, block);
+    const int64_t size = diagonal_block_size(blocks, block);
+    const bool examined = size <= LARGEST_EXAMINED_BLOCK && !is_constant_block(blocks, block);
+    double *square = blocks->squares + (blocks->starts ? blocks->square_offsets[block] : block);
     for (int64_t j = 0, column = first; j < size; j++, column++) {
-        survey->tied_shift[column] = survey->shift ? survey->shift[column] : 0;
-        const double diagonal = square[j * size + j] += survey->tied_shift[column];
-        survey->diagonal[column] = diagonal;
-        survey->probe[column] = examined ? 0 : probe_weight(column) * sqrt(fabs(diagonal));
+        blocks->tied_shift[column] = blocks->shift ? blocks->shift[column] : 0;
+        const double diagonal = square[j * size + j] += blocks->tied_shift[column];
+        blocks->diagonal[column] = diagonal;
+        blocks->probe[column] = examined ? 0 : probe_weight(column) * sqrt(fabs(diagonal));
     }
-    double *basis = start_basis(survey, block);
+    double *basis = start_basis(blocks, block);
     double condition = 1;
     const unsigned dependent =
-        examined ? dependent_columns(survey, first, (int)size, square, basis, &condition) : 0;
-    int64_t spare_rows = survey->heights ? survey->heights[block] - size : 1;
+        examined ? dependent_columns(blocks, first, (int)size, square, basis, &condition) : 0;
+    int64_t spare_rows = blocks->heights ? blocks->heights[block] - size : 1;
     for (int64_t j = 0, column = first; dependent && j < size; j++, column++) {
-        spare_rows += (dependent >> j & 1) + (survey->tied_shift[column] > 0);
+        spare_rows += (dependent >> j & 1) + (blocks->tied_shift[column] > 0);
         if (dependent >> j & 1)
-            survey->tied_shift[column] += tie_for(survey->diagonal[column]);
+            blocks->tied_shift[column] += tie_for(blocks->diagonal[column]);
     }
     const bool in_doubt = dependent && spare_rows > 0;
-    survey->conditions[block] = in_doubt ? HUGE_VAL : condition;
-    survey->undetermined[block] = in_doubt ? (double)NAN : dependent != 0;
+    blocks->conditions[block] = in_doubt ? HUGE_VAL : condition;
+    blocks->undetermined[block] = in_doubt ? (double)NAN : dependent != 0;
 }
 
 #endif

@@ -48,20 +48,20 @@ static vesta_status point_pairs(backend *self, const point_job *job)
     return VESTA_OK;
 }
 
-static vesta_status survey_blocks(backend *self, const block_survey *survey)
+static vesta_status factor_diagonal_blocks(backend *self, const diagonal_blocks *blocks)
 {
-#pragma omp parallel for num_threads(host_threads(self, BLOCK_ENTRIES * survey->blocks))
-    for (int64_t block = 0; block < survey->blocks; block++)
-        survey_block(survey, block);
+#pragma omp parallel for num_threads(host_threads(self, BLOCK_ENTRIES * blocks->count))
+    for (int64_t block = 0; block < blocks->count; block++)
+        factor_diagonal_block(blocks, block);
     return VESTA_OK;
 }
 
-static vesta_status finish_pairs(backend *self, const block_survey *survey, int64_t count,
+static vesta_status finish_pairs(backend *self, const diagonal_blocks *blocks, int64_t count,
                                  const block_pair *pairs, double *values, double *overflows)
 {
 #pragma omp parallel for num_threads(host_threads(self, BLOCK_ENTRIES *count))
     for (int64_t k = 0; k < count; k++)
-        overflows[k] = finish_pair(survey, pairs[k], values);
+        overflows[k] = finish_pair(blocks, pairs[k], values);
     return VESTA_OK;
 }
 
@@ -80,17 +80,17 @@ static vesta_status rebase_rows(backend *self, const basis_change *change)
     return VESTA_OK;
 }
 
-static vesta_status restore_pairs(backend *self, const block_survey *survey, int64_t count,
+static vesta_status restore_pairs(backend *self, const diagonal_blocks *blocks, int64_t count,
                                   const block_pair *pairs, double *values)
 {
 #pragma omp parallel for num_threads(host_threads(self, BLOCK_ENTRIES *count))
     for (int64_t k = 0; k < count; k++)
-        restore_pair(survey, pairs[k], values);
+        restore_pair(blocks, pairs[k], values);
     return VESTA_OK;
 }
 
-static vesta_status shrinkages(backend *self, const block_survey *before, const block_survey *after,
-                               int64_t columns, double *results)
+static vesta_status shrinkages(backend *self, const diagonal_blocks *before,
+                               const diagonal_blocks *after, int64_t columns, double *results)
 {
 #pragma omp parallel for num_threads(host_threads(self, columns))
     for (int64_t j = 0; j < columns; j++)
@@ -101,7 +101,7 @@ static vesta_status shrinkages(backend *self, const block_survey *before, const 
 const covariance_operations host_covariance_operations = {&host_inverse_operations,
                                                           copy_blocks,
                                                           point_pairs,
-                                                          survey_blocks,
+                                                          factor_diagonal_blocks,
                                                           finish_pairs,
                                                           rebase_rows,
                                                           restore_pairs,
