@@ -208,7 +208,7 @@ __global__ static void invert_kernel(const __grid_constant__ part_view view, con
         const int size = view.size_at<Size>(position);
         const int32_t start = view.extent.first_column + view.start_at<Size>(position);
         double *stored = view.inverse_at<Size>(position);
-        double held[Size > 0 ? ENTRIES : 1];
+        double held[HELD_LENGTH<ENTRIES>];
         double *block = Size > 0 ? held : stored;
         for (int k = 0; k < ENTRIES; k++)
             held[k] = stored[k];
@@ -230,7 +230,7 @@ __global__ static void solve_kernel(const __grid_constant__ part_view view, cons
     for (int64_t index = global_thread(); index < view.extent.blocks; index += grid_threads()) {
         const auto position = static_cast<int32_t>(view.extent.first_position + index);
         const int32_t start = view.start_at<Size>(position);
-        double held[Size > 0 ? Size : 1];
+        double held[HELD_LENGTH<Size>];
         triangle_solve(view.size_at<Size>(position), view.inverse_at<Size>(position), x + start,
                        Size > 0 ? held : y + start);
         for (int k = 0; k < Size; k++)

@@ -9,6 +9,12 @@
 constexpr int LONG_ROW_CELLS = 16;
 /* Single entries each wait for an index: two lanes halve the wait and still fill a short row. */
 constexpr int ENTRY_LANES = 2;
+/* Leaves a thread 40 registers. Unasked, the compiler may take 32 and overlap fewer loads. */
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 800
+constexpr int BLOCKS_PER_SM = 8; /* Turing holds no more. */
+#else
+constexpr int BLOCKS_PER_SM = 12;
+#endif
 
 /* A row of a wider cell is contiguous, so that one thread uses all it fetches. */
 template <bool Scalar>
@@ -120,8 +126,8 @@ __device__ static void sum_long_rows(const block_matrix &matrix, const double *x
 
 /* ROW_LANES neighbouring threads own each row. A `Scalar` matrix has cells of one entry. */
 template <bool Scalar>
-__global__ static void multiply_kernel(block_matrix matrix, double a, const double *x, double b,
-                                       double *y)
+__global__ static void __launch_bounds__(PRODUCT_THREADS, BLOCKS_PER_SM)
+    multiply_kernel(block_matrix matrix, double a, const double *x, double b, double *y)
 {
     constexpr int LANES = ROW_LANES<Scalar>;
     const block_pattern &pattern = matrix.pattern;

@@ -12,6 +12,10 @@ constexpr int PRODUCT_THREADS = 128;
 /* Up to this many cells, a column block would leave most lanes of a warp with little to add. */
 constexpr int SHORT_COLUMN_CELLS = 16;
 
+/* The length of an array that holds a block in registers. That of a general kernel is unused. */
+template <int Length>
+constexpr int HELD_LENGTH = Length + (Length == ANY_SIZE);
+
 __device__ inline int64_t row_block_of(const block_pattern &pattern, int64_t row)
 {
     return pattern.row_size > 0 ? split_thread(row, pattern.row_size).item

@@ -143,7 +143,7 @@ __global__ static void coupling_kernel(matrix_view matrix, elimination_plan plan
             plan.factors + (Size > 0 ? int64_t{Size} * Size * row : plan.factor_offsets[row]);
         for (int j = lane; j < width; j += lanes) {
             double *column = plan.coupling.values + coupling.cell_offsets[cell] + j;
-            double held[Size > 0 ? Size : 1];
+            double held[HELD_LENGTH<Size>];
             double *w = Size > 0 ? held : column;
             const int64_t stride = Size > 0 ? 1 : width;
             for (int i = 0; i < size; i++)
