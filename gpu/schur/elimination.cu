@@ -128,13 +128,13 @@ __device__ static void add_term(const matrix_view &matrix, coupling_term term, i
  */
 template <int Size, int Height>
 __global__ static void coupling_kernel(matrix_view matrix, elimination_plan plan,
-                                       const int32_t *link_rows, int lanes)
+                                       const int32_t *cell_rows, int lanes)
 {
     const block_pattern &coupling = plan.coupling.pattern;
     const int64_t threads = static_cast<int64_t>(coupling.cells) * lanes;
     for (int64_t thread = global_thread(); thread < threads; thread += grid_threads()) {
         const auto [cell, lane] = split_thread(thread, lanes);
-        const int32_t row = link_rows[cell];
+        const int32_t row = cell_rows[cell];
         const int size = Size > 0 ? Size : block_size(coupling.row_starts, row);
         const int64_t width = coupling.column_size > 0
                                   ? coupling.column_size
