@@ -1,6 +1,5 @@
 /* A problem's matrix with known products, to check and time anything that multiplies by it. */
-#ifndef VESTA_BENCH_LINEAR_MAP_H
-#define VESTA_BENCH_LINEAR_MAP_H
+#pragma once
 
 #include "common/dataset.h"
 #include "common/settings.h"
@@ -49,5 +48,3 @@ void measure_product(const linear_map *self, const char *solver, const char *met
 /* Records a time with the rate at which `bytes` passed. */
 void record_rate(const linear_map *self, const char *benchmark, const char *solver,
                  const char *method, int64_t bytes, const series *times);
-
-#endif

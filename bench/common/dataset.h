@@ -1,6 +1,5 @@
 /* A bundle adjustment or a pose graph. In both, every row block of the Jacobian has two cells. */
-#ifndef VESTA_BENCH_COMMON_DATASET_H
-#define VESTA_BENCH_COMMON_DATASET_H
+#pragma once
 
 #include "models/bundle.h"
 #include "models/pose_graph.h"
@@ -34,5 +33,3 @@ model *dataset_model(dataset *self, vesta_context *context);
 
 /* `side` is 0 or 1. */
 dataset_cell dataset_cell_of(const dataset *self, int64_t row_block, int side);
-
-#endif

@@ -1,5 +1,4 @@
-#ifndef VESTA_BENCH_COMMON_EXACT_STEP_H
-#define VESTA_BENCH_COMMON_EXACT_STEP_H
+#pragma once
 
 #include "dataset.h"
 #include "settings.h"
@@ -29,5 +28,3 @@ typedef double *peer_step(const settings *chosen, const linearization *problem, 
 /* The same for another library, in host memory. */
 void measure_peer_step(const settings *chosen, vesta_context *context, const char *path,
                        dataset *data, const char *solver, peer_step *peer);
-
-#endif

@@ -1,6 +1,5 @@
 /* Timing, and the handling of failure: a benchmark that cannot go on says why and exits. */
-#ifndef VESTA_BENCH_COMMON_MEASURE_H
-#define VESTA_BENCH_COMMON_MEASURE_H
+#pragma once
 
 #include "vesta/vesta.h"
 
@@ -71,5 +70,4 @@ void meter_stop(memory_meter *self, const vesta_context *context);
 
 #ifdef __cplusplus
 }
-#endif
 #endif

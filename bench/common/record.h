@@ -1,6 +1,5 @@
 /* One measurement, as one line of JSON on standard output. Times are in milliseconds. */
-#ifndef VESTA_BENCH_COMMON_RECORD_H
-#define VESTA_BENCH_COMMON_RECORD_H
+#pragma once
 
 #include "settings.h"
 
@@ -31,5 +30,4 @@ const char *solver_label(const vesta_context *context);
 
 #ifdef __cplusplus
 }
-#endif
 #endif

@@ -1,6 +1,5 @@
 /* The command line that the benchmark programs share. Each uses the options that apply to it. */
-#ifndef VESTA_BENCH_COMMON_SETTINGS_H
-#define VESTA_BENCH_COMMON_SETTINGS_H
+#pragma once
 
 #include "measure.h"
 
@@ -43,5 +42,4 @@ vesta_context *settings_context(const settings *self, vesta_backend backend);
 
 #ifdef __cplusplus
 }
-#endif
 #endif

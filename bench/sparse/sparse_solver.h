@@ -1,6 +1,5 @@
 /* A contestant in the sparse benchmark. Each call returns once its work is complete. */
-#ifndef VESTA_BENCH_SPARSE_SPARSE_SOLVER_H
-#define VESTA_BENCH_SPARSE_SPARSE_SOLVER_H
+#pragma once
 
 #include "common/record.h"
 #include "spd_system.h"
@@ -25,5 +24,3 @@ extern const sparse_solver vesta_on_cpu;
 extern const sparse_solver peer_cholmod;
 extern const sparse_solver peer_cholmod_serial;
 extern const sparse_solver peer_cudss;
-
-#endif

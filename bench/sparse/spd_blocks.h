@@ -1,6 +1,5 @@
 /* Fills the block form of an spd_system. */
-#ifndef VESTA_BENCH_SPARSE_SPD_BLOCKS_H
-#define VESTA_BENCH_SPARSE_SPD_BLOCKS_H
+#pragma once
 
 #include "common/dataset.h"
 #include "spd_system.h"
@@ -8,5 +7,3 @@
 spd_system normal_equations_of(const dataset *data);
 spd_system camera_system_of(const dataset *data);
 spd_system grid_system(int32_t side, int32_t block_size);
-
-#endif

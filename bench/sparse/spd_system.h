@@ -1,6 +1,5 @@
 /* The sparse benchmark's input: the lower triangle of a positive definite matrix, and a b. */
-#ifndef VESTA_BENCH_SPARSE_SPD_SYSTEM_H
-#define VESTA_BENCH_SPARSE_SPD_SYSTEM_H
+#pragma once
 
 #include "common/measure.h"
 
@@ -42,5 +41,3 @@ vesta_crs_arrays spd_system_rows(const spd_system *self);
 
 /* |A x - b| / (|A| |x| + |b|) in the maximum norm. */
 double spd_system_backward_error(const spd_system *self, const double *x);
-
-#endif

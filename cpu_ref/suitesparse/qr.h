@@ -1,6 +1,5 @@
 /* The reference's QR: what is the same whether LAPACK or SPQR factors. */
-#ifndef VESTA_SUITESPARSE_QR_H
-#define VESTA_SUITESPARSE_QR_H
+#pragma once
 
 #include "backend/qr.h"
 #include "formulas/qr_weight.h"
@@ -45,5 +44,3 @@ vesta_status spqr_create(backend *owner, reference_qr **created);
 /* Visits the entries of the scaled matrix stacked on its damping, but those of constant columns. */
 typedef void entry_visitor(void *user, int64_t row, int64_t column, double value);
 void reference_qr_visit(const reference_qr *self, entry_visitor *visit, void *user);
-
-#endif

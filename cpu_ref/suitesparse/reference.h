@@ -1,6 +1,5 @@
 /* The factorizations behind struct vesta_reference. */
-#ifndef VESTA_SUITESPARSE_REFERENCE_H
-#define VESTA_SUITESPARSE_REFERENCE_H
+#pragma once
 
 #include "backend/factorization.h"
 #include "base/sizes.h"
@@ -26,5 +25,3 @@ static inline bool is_good_pivot(double pivot)
 {
     return pivot > 0 && isfinite(pivot);
 }
-
-#endif

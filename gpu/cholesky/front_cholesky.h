@@ -1,6 +1,5 @@
 /* A front plan on the device, and the part of a factorization that every input shares. */
-#ifndef VESTA_GPU_CHOLESKY_FRONT_CHOLESKY_H
-#define VESTA_GPU_CHOLESKY_FRONT_CHOLESKY_H
+#pragma once
 
 #include "backend/factorization.h"
 #include "fronts.h"
@@ -34,5 +33,3 @@ int64_t front_cholesky_solve_growth(const factorization *base, int64_t count);
 /* See cholesky_operations. */
 vesta_status cuda_dense_cholesky_create(backend *owner, int64_t order, vesta_precision precision,
                                         factorization **created);
-
-#endif

@@ -3,8 +3,7 @@
  *
  * The diagonal of L is stored inverted, since every later use divides by it.
  */
-#ifndef VESTA_GPU_CHOLESKY_FRONTS_H
-#define VESTA_GPU_CHOLESKY_FRONTS_H
+#pragma once
 
 #include "backend/matrices.h"
 #include "backend/vectors.h"
@@ -109,5 +108,4 @@ vesta_status fronts_log_pivots(backend *self, const front_forest *forest, double
 
 #ifdef __cplusplus
 }
-#endif
 #endif

@@ -1,6 +1,5 @@
 /* Running a task list on resident blocks; see tile_schedule.h. */
-#ifndef VESTA_GPU_CHOLESKY_TICKETS_CUH
-#define VESTA_GPU_CHOLESKY_TICKETS_CUH
+#pragma once
 
 #include "fronts.h"
 #include "gpu/common/launch.cuh"
@@ -73,5 +72,3 @@ vesta_status run_tasks(backend *device, const task_list &list, bool wave_by_wave
     }
     return VESTA_OK;
 }
-
-#endif

@@ -4,8 +4,7 @@
  * A strip is STRIP columns of a tile of L, in shared memory. It is the unit of everything: of
  * loading, of factoring, and of the progress that blocks report to each other.
  */
-#ifndef VESTA_GPU_CHOLESKY_TILE_CUH
-#define VESTA_GPU_CHOLESKY_TILE_CUH
+#pragma once
 
 #include "tickets.cuh"
 
@@ -255,5 +254,3 @@ __device__ inline void solve_row(T (&row)[STRIP], const strip<T> &factor, int to
             row[k] -= row[j] * factor.columns[j][top + k];
     }
 }
-
-#endif

@@ -6,8 +6,7 @@
  * running, and nothing can deadlock. The list is sorted into waves: level sets of the task graph,
  * counted from its end, which puts the critical path first.
  */
-#ifndef VESTA_GPU_CHOLESKY_TILE_SCHEDULE_H
-#define VESTA_GPU_CHOLESKY_TILE_SCHEDULE_H
+#pragma once
 
 #include "backend/front_plan.h"
 #include "base/arena.h"
@@ -65,5 +64,4 @@ bool schedule_is_wave_by_wave(void);
 
 #ifdef __cplusplus
 }
-#endif
 #endif

@@ -1,6 +1,5 @@
 /* A grid of threads on a stream. It knows nothing of the back end, so the tool uses it too. */
-#ifndef VESTA_GPU_COMMON_GRID_CUH
-#define VESTA_GPU_COMMON_GRID_CUH
+#pragma once
 
 #include "base/sizes.h"
 
@@ -35,5 +34,3 @@ cudaError_t launch_grid(cudaStream_t stream, int64_t max_blocks, launch_shape sh
     config.stream = stream;
     return cudaLaunchKernelEx(&config, kernel, arguments...);
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* Launching kernels, and the few device helpers that all of them share. */
-#ifndef VESTA_GPU_COMMON_LAUNCH_CUH
-#define VESTA_GPU_COMMON_LAUNCH_CUH
+#pragma once
 
 #include "gpu/runtime/free_memory.h"
 #include "grid.cuh"
@@ -74,5 +73,3 @@ __device__ inline bool is_good_pivot(T pivot)
 {
     return pivot > 0 && isfinite(pivot);
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* Reductions across a warp and a block, always in the same order. */
-#ifndef VESTA_GPU_COMMON_REDUCE_CUH
-#define VESTA_GPU_COMMON_REDUCE_CUH
+#pragma once
 
 #include "launch.cuh"
 
@@ -44,5 +43,3 @@ __device__ inline double block_reduce(double value, Join join = {})
             value = join(value, warp_results[warp]);
     return value;
 }
-
-#endif

@@ -7,8 +7,7 @@
  *
  *     Z22 from the parent,     Z12 = V2 Z22,     Z11 = V1 V1' + V2 Z12'.
  */
-#ifndef VESTA_GPU_COVARIANCE_FRONT_INVERSE_H
-#define VESTA_GPU_COVARIANCE_FRONT_INVERSE_H
+#pragma once
 
 #include "backend/inverse.h"
 #include "formulas/fronts.h"
@@ -70,5 +69,4 @@ extern const inverse_operations cuda_inverse;
 
 #ifdef __cplusplus
 }
-#endif
 #endif

@@ -1,6 +1,5 @@
 /* Adding a b' to a tile in registers, for column-major a and b in device memory. */
-#ifndef VESTA_GPU_COVARIANCE_TILE_PRODUCT_CUH
-#define VESTA_GPU_COVARIANCE_TILE_PRODUCT_CUH
+#pragma once
 
 #include "gpu/cholesky/tile.cuh"
 
@@ -61,5 +60,3 @@ __device__ inline void add_tile_product(negated_tile<double> &tile, product_stag
     }
     __syncthreads();
 }
-
-#endif

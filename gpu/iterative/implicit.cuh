@@ -1,7 +1,6 @@
 /* What the implicit Schur complement's kernels share. `Size` is a part's block size, or ANY_SIZE.
  */
-#ifndef VESTA_GPU_ITERATIVE_IMPLICIT_CUH
-#define VESTA_GPU_ITERATIVE_IMPLICIT_CUH
+#pragma once
 
 #include "formulas/triangles.h"
 #include "gpu/common/reduce.cuh"
@@ -93,5 +92,3 @@ vesta_status join_segments(backend *device, const part_view &view, Result result
     return launch(device, for_threads(view.split_count * warps * WARP), join_kernel<Result>, view,
                   static_cast<int>(warps), result);
 }
-
-#endif

@@ -2,8 +2,7 @@
  * backend/implicit.h on the device. A product with S reads the Jacobian by rows and then by
  * columns, in place: a second copy, or G, would double the memory that the method needs.
  */
-#ifndef VESTA_GPU_ITERATIVE_IMPLICIT_H
-#define VESTA_GPU_ITERATIVE_IMPLICIT_H
+#pragma once
 
 #include "backend/implicit.h"
 #include "gpu/matrix/blocks.h"
@@ -79,5 +78,4 @@ vesta_status implicit_gather(implicit_schur *self, part which, double a, const d
 
 #ifdef __cplusplus
 }
-#endif
 #endif

@@ -1,6 +1,5 @@
 /* The operators of a block-sparse matrix; see matrix_operations. */
-#ifndef VESTA_GPU_MATRIX_BLOCKS_H
-#define VESTA_GPU_MATRIX_BLOCKS_H
+#pragma once
 
 #include "backend/matrices.h"
 
@@ -101,5 +100,4 @@ vesta_status block_gram(backend *self, const block_matrix *matrix, const gram_pl
 
 #ifdef __cplusplus
 }
-#endif
 #endif

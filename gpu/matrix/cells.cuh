@@ -1,6 +1,5 @@
 /* Reading the cells of a block matrix on the device. */
-#ifndef VESTA_GPU_MATRIX_CELLS_CUH
-#define VESTA_GPU_MATRIX_CELLS_CUH
+#pragma once
 
 #include "backend/schur.h"
 #include "blocks.h"
@@ -54,5 +53,3 @@ __device__ inline int64_t in_stored_triangle(vesta_symmetry symmetry, int size, 
     const bool stored = symmetry == VESTA_SYMMETRIC_LOWER ? i >= j : i <= j;
     return stored ? static_cast<int64_t>(i) * size + j : static_cast<int64_t>(j) * size + i;
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* The parts of dense algebra that cuBLAS leaves to us. Targets are column-major. */
-#ifndef VESTA_GPU_MATRIX_DENSE_H
-#define VESTA_GPU_MATRIX_DENSE_H
+#pragma once
 
 #include "backend/matrices.h"
 
@@ -21,5 +20,4 @@ vesta_status dense_damp(backend *self, int64_t order, const double *shift, const
 
 #ifdef __cplusplus
 }
-#endif
 #endif

@@ -1,6 +1,5 @@
 /* Building index lists on the device: count, scan and fill; sort; find runs of equal keys. */
-#ifndef VESTA_GPU_MATRIX_LISTS_CUH
-#define VESTA_GPU_MATRIX_LISTS_CUH
+#pragma once
 
 #include "blocks.h"
 #include "gpu/common/launch.cuh"
@@ -104,5 +103,3 @@ struct key_runs {
 };
 
 vesta_status find_runs(backend *device, arena *memory, keyed_pairs list, key_runs *runs);
-
-#endif

@@ -1,6 +1,5 @@
 /* The inline PTX. The emulator replaces this one header with plain twins. */
-#ifndef VESTA_GPU_PTX_INSTRUCTIONS_CUH
-#define VESTA_GPU_PTX_INSTRUCTIONS_CUH
+#pragma once
 
 #include <cuda_runtime.h>
 
@@ -128,5 +127,3 @@ __device__ inline void warp_multiply_add(float (&c)[4], const unsigned (&a)[4],
     (void)c, (void)a, (void)b;
 #endif
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* The steps of dense QR that the vendor's libraries lack; see dense_operations. */
-#ifndef VESTA_GPU_QR_DENSE_STEPS_H
-#define VESTA_GPU_QR_DENSE_STEPS_H
+#pragma once
 
 #include "backend/dense_algebra.h"
 
@@ -32,5 +31,4 @@ vesta_status dense_reflect(backend *self, dense_matrix reflectors, const double 
 
 #ifdef __cplusplus
 }
-#endif
 #endif

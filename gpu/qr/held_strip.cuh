@@ -1,6 +1,5 @@
 /* A strip of a QR front in the registers of one warp. */
-#ifndef VESTA_GPU_QR_HELD_STRIP_CUH
-#define VESTA_GPU_QR_HELD_STRIP_CUH
+#pragma once
 
 #include "qr_tasks.cuh"
 
@@ -66,5 +65,3 @@ struct held_strip {
         }
     }
 };
-
-#endif

@@ -1,6 +1,5 @@
 /* The multifrontal QR factorization on the device; see backend/qr_plan.h. */
-#ifndef VESTA_GPU_QR_QR_FRONTS_H
-#define VESTA_GPU_QR_QR_FRONTS_H
+#pragma once
 
 #include "backend/qr.h"
 #include "formulas/qr_input.h"
@@ -65,5 +64,4 @@ vesta_status qr_fronts_substitute(backend *self, const qr_forest *forest, bool b
 
 #ifdef __cplusplus
 }
-#endif
 #endif

@@ -2,8 +2,7 @@
  * What the kernels of sparse QR share. A block is one warp, so a task needs no barrier, and many
  * tasks share a multiprocessor and hide each other's waiting.
  */
-#ifndef VESTA_GPU_QR_QR_TASKS_CUH
-#define VESTA_GPU_QR_QR_TASKS_CUH
+#pragma once
 
 #include "gpu/cholesky/tickets.cuh"
 #include "qr_fronts.h"
@@ -105,5 +104,3 @@ inline launch_shape resident_warps(const backend *device, int64_t tasks)
 {
     return {smaller(tasks, int64_t{device->properties.multiprocessors} * WARPS_PER_SM), WARP};
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* What the double-double kernels share. */
-#ifndef VESTA_GPU_REFINE_DOUBLE_DOUBLE_CUH
-#define VESTA_GPU_REFINE_DOUBLE_DOUBLE_CUH
+#pragma once
 
 #include "formulas/double_double.h"
 #include "gpu/common/launch.cuh"
@@ -20,5 +19,3 @@ int64_t triangle_parts(const dense_matrix *matrix);
 /* Writes those vectors, one after another, and reads each stored entry once. */
 vesta_status triangle_multiply(backend *self, const dense_matrix *matrix, const double_double *x,
                                double_double *parts);
-
-#endif

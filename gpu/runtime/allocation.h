@@ -1,6 +1,5 @@
 /* Device and pinned memory. */
-#ifndef VESTA_GPU_RUNTIME_ALLOCATION_H
-#define VESTA_GPU_RUNTIME_ALLOCATION_H
+#pragma once
 
 #include "device.h"
 
@@ -9,5 +8,3 @@ vesta_status cuda_create_allocator(cuda_backend *self, const vesta_context_optio
 
 void *cuda_allocate_pinned(backend *self, int64_t bytes);
 void cuda_release_pinned(backend *self, void *block);
-
-#endif

@@ -1,6 +1,5 @@
 /* The CUDA back end's state, shared by its host code and its kernels' launchers. */
-#ifndef VESTA_GPU_RUNTIME_DEVICE_H
-#define VESTA_GPU_RUNTIME_DEVICE_H
+#pragma once
 
 #include "backend/backend.h"
 #include "formulas/backend_calls.h"
@@ -73,5 +72,4 @@ extern const struct covariance_operations cuda_covariance;
 
 #ifdef __cplusplus
 }
-#endif
 #endif

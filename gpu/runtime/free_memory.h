@@ -3,8 +3,7 @@
  * launch, and if that once fails for lack of memory, it answers "unknown error" until the process
  * ends. So does cuSOLVER's start-up. Neither is tried unless enough memory is free.
  */
-#ifndef VESTA_GPU_RUNTIME_FREE_MEMORY_H
-#define VESTA_GPU_RUNTIME_FREE_MEMORY_H
+#pragma once
 
 #include "device.h"
 
@@ -20,5 +19,4 @@ VESTA_NODISCARD vesta_status require_memory_for_vendor(backend *self, bool is_ne
 
 #ifdef __cplusplus
 }
-#endif
 #endif

@@ -1,6 +1,5 @@
 /* Streams; the rest of their handling is in stream_operations. */
-#ifndef VESTA_GPU_RUNTIME_STREAMS_H
-#define VESTA_GPU_RUNTIME_STREAMS_H
+#pragma once
 
 #include "device.h"
 
@@ -19,5 +18,3 @@ vesta_status cuda_prepare_call(const cuda_backend *self);
 
 /* Makes the caller's stream the main one, if it can be. */
 vesta_status cuda_adopt_stream(cuda_backend *self, cudaStream_t stream);
-
-#endif

@@ -1,6 +1,5 @@
 /* Copies to, from and within the device. */
-#ifndef VESTA_GPU_RUNTIME_TRANSFERS_H
-#define VESTA_GPU_RUNTIME_TRANSFERS_H
+#pragma once
 
 #include "backend/schur.h"
 #include "device.h"
@@ -20,5 +19,3 @@ vesta_status cuda_copy_array(backend *self, arena *memory, int64_t count, size_t
 
 vesta_status cuda_copy_partition(backend *self, arena *memory, const block_partition *partition,
                                  int32_t column_blocks, block_partition *copy);
-
-#endif

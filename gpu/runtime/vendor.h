@@ -1,6 +1,5 @@
 /* cuBLAS, cuSOLVER and cuSPARSE: their handles and their statuses. */
-#ifndef VESTA_GPU_RUNTIME_VENDOR_H
-#define VESTA_GPU_RUNTIME_VENDOR_H
+#pragma once
 
 #include "device.h"
 
@@ -16,5 +15,3 @@ vesta_status vendor_check(vesta_vendor_library library, int code, const char *ca
     vendor_check(VESTA_VENDOR_CUSOLVER, (int)function(__VA_ARGS__), #function)
 #define CUSPARSE_CALL(function, ...)                                                               \
     vendor_check(VESTA_VENDOR_CUSPARSE, (int)function(__VA_ARGS__), #function)
-
-#endif

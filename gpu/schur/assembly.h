@@ -2,8 +2,7 @@
  * S of backend/schur.h. Each cell of its lower triangle is the sum of a sorted list of terms. A
  * long list is cut into segments, whose partial sums are then added in order.
  */
-#ifndef VESTA_GPU_SCHUR_ASSEMBLY_H
-#define VESTA_GPU_SCHUR_ASSEMBLY_H
+#pragma once
 
 #include "elimination.h"
 #include "gpu/matrix/blocks.h"
@@ -51,5 +50,4 @@ vesta_status assemble(backend *self, const block_matrix *matrix,
 
 #ifdef __cplusplus
 }
-#endif
 #endif

@@ -1,6 +1,5 @@
 /* L and G of backend/schur.h: eliminating the independent blocks. */
-#ifndef VESTA_GPU_SCHUR_ELIMINATION_H
-#define VESTA_GPU_SCHUR_ELIMINATION_H
+#pragma once
 
 #include "backend/schur.h"
 
@@ -48,5 +47,4 @@ vesta_status elimination_log_pivots(backend *self, const elimination_plan *plan,
 
 #ifdef __cplusplus
 }
-#endif
 #endif

@@ -5,8 +5,7 @@
  * Some structs of the seams are only declared, and each back end has its own. C++ allows a program
  * one definition of a name, so only the CUDA back end defines them where C++ can see it.
  */
-#ifndef VESTA_BACKEND_BACKEND_H
-#define VESTA_BACKEND_BACKEND_H
+#pragma once
 
 #include "backend/cost_model.h"
 #include "base/arena.h"
@@ -97,5 +96,4 @@ vesta_status cuda_device_count(int32_t *count);
 
 #ifdef __cplusplus
 }
-#endif
 #endif

@@ -3,8 +3,7 @@
  * time a kernel unrolls its loops and keeps a block in registers. Any other size, and any mix of
  * sizes, runs the general form of the same kernel.
  */
-#ifndef VESTA_BACKEND_BLOCK_SIZES_HPP
-#define VESTA_BACKEND_BLOCK_SIZES_HPP
+#pragma once
 
 /* A size that is left to run time. A pattern whose blocks differ in size reports this one too. */
 constexpr int ANY_SIZE = 0;
@@ -40,5 +39,3 @@ constexpr int BLOCK_SIZES[][SIZE_ROLES] = {
 constexpr int USUAL_ROW_SIZE = BLOCK_SIZES[0][ROW_SIZE];
 constexpr int USUAL_ELIMINATED_SIZE = BLOCK_SIZES[0][ELIMINATED_SIZE];
 constexpr int USUAL_KEPT_SIZE = BLOCK_SIZES[0][KEPT_SIZE];
-
-#endif

@@ -3,8 +3,7 @@
  * predict times. It is filled once, from the device's properties alone. No clock is read and no
  * thread is counted, since these choices decide every rounding of a result.
  */
-#ifndef VESTA_BACKEND_COST_MODEL_H
-#define VESTA_BACKEND_COST_MODEL_H
+#pragma once
 
 /* A multifrontal factorization takes the time of its longest chain of fronts, plus its work. */
 typedef struct front_costs {
@@ -29,5 +28,3 @@ typedef struct cost_model {
     double dense_flop_seconds;   /* and each operation */
     double cell_bytes;           /* the peak of indexing the matrix by columns: each cell */
 } cost_model;
-
-#endif

@@ -1,6 +1,5 @@
 /* What a back end provides for covariances. */
-#ifndef VESTA_BACKEND_COVARIANCE_H
-#define VESTA_BACKEND_COVARIANCE_H
+#pragma once
 
 #include "backend/inverse.h"
 #include "backend/schur.h"
@@ -78,5 +77,3 @@ typedef struct covariance_operations {
     vesta_status (*shrinkages)(backend *self, const diagonal_blocks *before,
                                const diagonal_blocks *after, int64_t columns, double *results);
 } covariance_operations;
-
-#endif

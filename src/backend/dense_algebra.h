@@ -1,6 +1,5 @@
 /* The steps of dense QR, as LAPACK or cuBLAS and cuSOLVER provide them. FP64. */
-#ifndef VESTA_BACKEND_DENSE_ALGEBRA_H
-#define VESTA_BACKEND_DENSE_ALGEBRA_H
+#pragma once
 
 #include "backend/matrices.h"
 #include "backend/vectors.h"
@@ -55,5 +54,4 @@ typedef struct dense_operations {
 
 #ifdef __cplusplus
 }
-#endif
 #endif

@@ -1,6 +1,5 @@
 /* Residuals in twice the working precision, in which a number is the sum of two doubles. */
-#ifndef VESTA_BACKEND_DOUBLE_DOUBLE_H
-#define VESTA_BACKEND_DOUBLE_DOUBLE_H
+#pragma once
 
 #include "backend/matrices.h"
 
@@ -61,5 +60,3 @@ typedef struct double_double_operations {
     vesta_status (*finish_residual)(backend *self, int64_t count, residual_terms terms,
                                     double *largest);
 } double_double_operations;
-
-#endif

@@ -1,6 +1,5 @@
 /* The second seam: a Cholesky factorization, by a back end or by the reference. */
-#ifndef VESTA_BACKEND_FACTORIZATION_H
-#define VESTA_BACKEND_FACTORIZATION_H
+#pragma once
 
 #include "backend/front_plan.h"
 #include "backend/matrices.h"
@@ -95,5 +94,3 @@ struct vesta_reference {
     vesta_status (*create_qr)(backend *owner, const dense_matrix *dense, const block_matrix *blocks,
                               bool sparse, struct qr_factor **created);
 };
-
-#endif

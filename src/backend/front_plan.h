@@ -8,8 +8,7 @@
  * See Duff and Reid, "The multifrontal solution of indefinite sparse symmetric linear equations"
  * (1983).
  */
-#ifndef VESTA_BACKEND_FRONT_PLAN_H
-#define VESTA_BACKEND_FRONT_PLAN_H
+#pragma once
 
 #include "backend/vectors.h"
 #include "vesta/solver.h"
@@ -58,5 +57,3 @@ typedef struct front_plan {
     int32_t *order;            /* [columns] the input's column at each step */
     cell_target *cell_targets; /* [cells of the input] */
 } front_plan;
-
-#endif

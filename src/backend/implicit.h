@@ -14,8 +14,7 @@
  * This is the implicit Schur complement of Agarwal, Snavely, Seitz and Szeliski, "Bundle adjustment
  * in the large" (2010), with the diagonal blocks of S as its preconditioner.
  */
-#ifndef VESTA_BACKEND_IMPLICIT_H
-#define VESTA_BACKEND_IMPLICIT_H
+#pragma once
 
 #include "backend/schur.h"
 
@@ -62,5 +61,3 @@ typedef struct implicit_operations {
     vesta_status (*gather)(implicit_schur *self, part which, double a, const double *inner,
                            double b, double *y);
 } implicit_operations;
-
-#endif

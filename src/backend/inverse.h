@@ -11,8 +11,7 @@
  * These are Takahashi's equations, by blocks. See Erisman and Tinney, "On computing certain
  * elements of the inverse of a sparse matrix" (1975).
  */
-#ifndef VESTA_BACKEND_INVERSE_H
-#define VESTA_BACKEND_INVERSE_H
+#pragma once
 
 #include "backend/factorization.h"
 
@@ -51,5 +50,3 @@ typedef struct inverse_operations {
     /* Writes the wanted panels of Z, from an FP64 factor by this back end. */
     vesta_status (*invert)(front_inverter *self, const factorization *factor, double *inverse);
 } inverse_operations;
-
-#endif

@@ -1,6 +1,5 @@
 /* Matrices as back ends see them, and their operators. Any dimension may be zero. */
-#ifndef VESTA_BACKEND_MATRICES_H
-#define VESTA_BACKEND_MATRICES_H
+#pragma once
 
 #include "backend/backend.h"
 #include "vesta/matrix.h"
@@ -75,5 +74,3 @@ typedef struct matrix_operations {
     vesta_status (*dense_form)(backend *self, const dense_matrix *matrix, const double *shift,
                                const int32_t *sources, double *target, int64_t leading);
 } matrix_operations;
-
-#endif

@@ -2,8 +2,7 @@
  * The second seam again, for QR: an orthogonal factorization of a general matrix A stacked on the
  * diagonal damping D, by a back end or by the reference.
  */
-#ifndef VESTA_BACKEND_QR_H
-#define VESTA_BACKEND_QR_H
+#pragma once
 
 #include "backend/dense_algebra.h"
 #include "backend/qr_plan.h"
@@ -102,5 +101,4 @@ typedef struct qr_operations {
 
 #ifdef __cplusplus
 }
-#endif
 #endif

@@ -23,8 +23,7 @@
  * For the method, see Davis, "Algorithm 915, SuiteSparseQR: multifrontal multithreaded rank-
  * revealing sparse QR factorization" (2011).
  */
-#ifndef VESTA_BACKEND_QR_PLAN_H
-#define VESTA_BACKEND_QR_PLAN_H
+#pragma once
 
 #include "backend/matrices.h"
 #include "backend/vectors.h"
@@ -85,5 +84,3 @@ typedef struct qr_plan {
     qr_task *tasks;               /* [task_count] in waves, each of which needs only earlier ones */
     int32_t *wave_starts;         /* [waves + 1] */
 } qr_plan;
-
-#endif

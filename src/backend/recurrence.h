@@ -2,8 +2,7 @@
  * The scalars of conjugate gradients for  A x = b,  which stay in device memory. r is the residual,
  * z the preconditioned residual, and p the direction.
  */
-#ifndef VESTA_BACKEND_RECURRENCE_H
-#define VESTA_BACKEND_RECURRENCE_H
+#pragma once
 
 #include <stdint.h>
 
@@ -43,5 +42,3 @@ typedef struct conjugate_vectors {
     double *solution, *residual, *direction;
     double *image; /* A p, and then z */
 } conjugate_vectors;
-
-#endif

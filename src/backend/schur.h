@@ -12,8 +12,7 @@
  * Fitzgibbon, "Bundle adjustment: a modern synthesis" (2000). G is called the coupling, since it
  * has a cell wherever an eliminated block meets a kept one.
  */
-#ifndef VESTA_BACKEND_SCHUR_H
-#define VESTA_BACKEND_SCHUR_H
+#pragma once
 
 #include "backend/matrices.h"
 
@@ -96,5 +95,3 @@ typedef struct schur_operations {
     /* Only where some blocks are eliminated. */
     eliminated_factor (*eliminated)(const schur_complement *self);
 } schur_operations;
-
-#endif

@@ -1,6 +1,5 @@
 /* Vector operations of a back end. Counts may be zero. */
-#ifndef VESTA_BACKEND_VECTORS_H
-#define VESTA_BACKEND_VECTORS_H
+#pragma once
 
 #include "backend/backend.h"
 #include "backend/recurrence.h"
@@ -88,5 +87,3 @@ typedef struct vector_operations {
     vesta_status (*conjugate_turn)(backend *self, conjugate_vectors vectors, stopping_rule rule,
                                    const recurrence *before, recurrence *after);
 } vector_operations;
-
-#endif

@@ -1,6 +1,5 @@
 /* Deriving one general pattern from another, and scalar CSR from that. No values are read. */
-#ifndef VESTA_BACKEND_VIEWS_H
-#define VESTA_BACKEND_VIEWS_H
+#pragma once
 
 #include "backend/matrices.h"
 #include "backend/vectors.h"
@@ -70,5 +69,3 @@ typedef struct view_operations {
     vesta_status (*move_lines)(backend *self, const line_moves *moves, value_chunk chunk,
                                double *crs_values);
 } view_operations;
-
-#endif

@@ -1,6 +1,5 @@
 /* Allocation. An arena owns arrays that end together, so clean-up is one call on every path. */
-#ifndef VESTA_BASE_ARENA_H
-#define VESTA_BASE_ARENA_H
+#pragma once
 
 #include "base/error.h"
 #include "vesta/context.h"
@@ -58,5 +57,4 @@ void *host_allocate(int64_t bytes);
 
 #ifdef __cplusplus
 }
-#endif
 #endif

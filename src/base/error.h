@@ -1,6 +1,5 @@
 /* Failing with a message, and passing a failure up. The tool uses this too. */
-#ifndef VESTA_BASE_ERROR_H
-#define VESTA_BASE_ERROR_H
+#pragma once
 
 #include "vesta/status.h"
 
@@ -44,5 +43,4 @@ static inline vesta_status first_failure(vesta_status earlier, vesta_status late
 
 #ifdef __cplusplus
 }
-#endif
 #endif

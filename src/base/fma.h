@@ -1,5 +1,4 @@
-#ifndef VESTA_BASE_FMA_H
-#define VESTA_BASE_FMA_H
+#pragma once
 
 #include <math.h>
 
@@ -12,6 +11,4 @@
 #define WITH_FMA_IF_PRESENT __attribute__((target_clones("fma", "default")))
 #else
 #define WITH_FMA_IF_PRESENT
-#endif
-
 #endif

@@ -1,5 +1,4 @@
-#ifndef VESTA_BASE_FORMULA_H
-#define VESTA_BASE_FORMULA_H
+#pragma once
 
 #include <float.h>
 #include <math.h>
@@ -22,6 +21,4 @@
 #define UNROLLED
 #else
 #define UNROLLED _Pragma("GCC unroll 6")
-#endif
-
 #endif

@@ -1,6 +1,5 @@
 /* Scrambled integers in place of random numbers: they need no state, and repeat. */
-#ifndef VESTA_BASE_SCRAMBLE_H
-#define VESTA_BASE_SCRAMBLE_H
+#pragma once
 
 #include "base/formula.h"
 
@@ -26,5 +25,3 @@ SHARED_FORMULA double scramble_signed(uint64_t value)
 {
     return (double)(int64_t)scramble(value) / (double)INT64_MAX;
 }
-
-#endif

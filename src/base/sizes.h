@@ -1,6 +1,5 @@
 /* Integer helpers, and size arithmetic that cannot overflow unnoticed. */
-#ifndef VESTA_BASE_SIZES_H
-#define VESTA_BASE_SIZES_H
+#pragma once
 
 #include "base/formula.h"
 
@@ -70,5 +69,3 @@ static inline int64_t bytes_of_doubles(int64_t count)
 {
     return size_product(count, (int64_t)sizeof(double));
 }
-
-#endif

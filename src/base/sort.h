@@ -1,6 +1,5 @@
 /* Sorting indices, by themselves or by a rank. */
-#ifndef VESTA_BASE_SORT_H
-#define VESTA_BASE_SORT_H
+#pragma once
 
 #include <stdint.h>
 
@@ -24,5 +23,3 @@ void sort_keys(int64_t *keys, int32_t count);
 
 /* None may be negative. */
 void sort_indices(int32_t *indices, int32_t count);
-
-#endif

@@ -1,5 +1,4 @@
-#ifndef VESTA_BASE_THREADS_H
-#define VESTA_BASE_THREADS_H
+#pragma once
 
 #include "base/sizes.h"
 
@@ -15,5 +14,3 @@ static inline int threads_for(int64_t items, int threads)
 {
     return items < PARALLEL_ITEMS ? 1 : threads;
 }
-
-#endif

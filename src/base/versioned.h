@@ -2,8 +2,7 @@
  * Public structs that start with `struct_size`. A caller's struct may be shorter than ours (an
  * older program) or longer (a newer one), so it is only ever copied through these.
  */
-#ifndef VESTA_BASE_VERSIONED_H
-#define VESTA_BASE_VERSIONED_H
+#pragma once
 
 #include "base/error.h"
 
@@ -25,5 +24,3 @@ VESTA_NODISCARD vesta_status versioned_export(const char *type, const void *ours
     VESTA_TRY(versioned_import(#type, theirs, &(name), sizeof(name)))
 
 #define VESTA_EXPORT(type, ours, theirs) versioned_export(#type, ours, sizeof(type), theirs)
-
-#endif

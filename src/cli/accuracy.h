@@ -1,6 +1,5 @@
 /* Judges a solution from the file's own entries, in extended precision and without the library. */
-#ifndef VESTA_CLI_ACCURACY_H
-#define VESTA_CLI_ACCURACY_H
+#pragma once
 
 #include "formats/matrix_market.h"
 
@@ -30,5 +29,3 @@ typedef struct accuracy {
  */
 VESTA_NODISCARD vesta_status accuracy_measure(const market_matrix *a, const market_matrix *b,
                                               const double *x, double rounding, accuracy *result);
-
-#endif

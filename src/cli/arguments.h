@@ -1,5 +1,4 @@
-#ifndef VESTA_CLI_ARGUMENTS_H
-#define VESTA_CLI_ARGUMENTS_H
+#pragma once
 
 #include <stdbool.h>
 
@@ -39,5 +38,3 @@ extern const char ARGUMENTS_HELP[];
 
 /* `json` is right after a failure too, so that the failure can be reported in that form. */
 VESTA_NODISCARD vesta_status arguments_parse(int count, char **words, arguments *self);
-
-#endif

@@ -1,11 +1,8 @@
 /* Each prints its report. After a failure, error_message() says why. */
-#ifndef VESTA_CLI_COMMANDS_H
-#define VESTA_CLI_COMMANDS_H
+#pragma once
 
 #include "arguments.h"
 
 VESTA_NODISCARD vesta_status command_info(const arguments *asked);
 VESTA_NODISCARD vesta_status command_optimize(const arguments *asked);
 VESTA_NODISCARD vesta_status command_solve(const arguments *asked);
-
-#endif

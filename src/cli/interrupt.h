@@ -1,6 +1,5 @@
 /* Ctrl-C ends the program at once, until there is something to lose. */
-#ifndef VESTA_CLI_INTERRUPT_H
-#define VESTA_CLI_INTERRUPT_H
+#pragma once
 
 #include <stdbool.h>
 
@@ -18,5 +17,3 @@ void interrupt_defer(void);
 void interrupt_guard_write(const char *path);
 
 bool interrupt_requested(void);
-
-#endif

@@ -1,6 +1,5 @@
 /* What `optimize` and `solve` share: the context, the clock, and how they report. */
-#ifndef VESTA_CLI_JOB_H
-#define VESTA_CLI_JOB_H
+#pragma once
 
 #include "arguments.h"
 #include "support/report.h"
@@ -56,5 +55,3 @@ __attribute__((format(printf, 2, 3))) void job_summary(const job *self, const ch
 VESTA_NODISCARD vesta_status job_print_json(const job *self, vesta_status status, json_t *more);
 
 void job_end(job *self);
-
-#endif

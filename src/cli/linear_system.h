@@ -1,6 +1,5 @@
 /* The system that `vesta solve` reads, and its solution by any one method. */
-#ifndef VESTA_CLI_LINEAR_SYSTEM_H
-#define VESTA_CLI_LINEAR_SYSTEM_H
+#pragma once
 
 #include "accuracy.h"
 #include "job.h"
@@ -28,5 +27,3 @@ VESTA_NODISCARD vesta_status linear_system_solve(linear_system *self, vesta_meth
                                                  const char *reason);
 
 VESTA_NODISCARD vesta_status linear_system_estimate_condition(linear_system *self);
-
-#endif

@@ -1,6 +1,5 @@
 /* The tool's one use of libvesta_ref, which is optional because it links code under the GPL. */
-#ifndef VESTA_CLI_SUITESPARSE_H
-#define VESTA_CLI_SUITESPARSE_H
+#pragma once
 
 #include "vesta/solver.h"
 
@@ -17,5 +16,3 @@ static inline const vesta_reference *suitesparse_reference(void)
     return NULL;
 #endif
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* A covariance: covariance.c has its life and memory, and compute.c its values. */
-#ifndef VESTA_COVARIANCE_COVARIANCE_H
-#define VESTA_COVARIANCE_COVARIANCE_H
+#pragma once
 
 #include "covariance/plan.h"
 #include "covariance/rebased.h"
@@ -40,5 +39,3 @@ VESTA_NODISCARD vesta_status covariance_hold_vectors(vesta_covariance *self);
 /* If device memory ran out, names a budget that would do: what is held, and what is to come. */
 VESTA_NODISCARD vesta_status covariance_explain_shortage(const vesta_covariance *self,
                                                          vesta_status status);
-
-#endif

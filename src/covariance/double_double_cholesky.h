@@ -2,8 +2,7 @@
  * A supernodal L D L' factorization in double-double arithmetic, on the host, with its solves and
  * its selected inverse. Rows and columns are numbered by their steps in the elimination.
  */
-#ifndef VESTA_COVARIANCE_DOUBLE_DOUBLE_CHOLESKY_H
-#define VESTA_COVARIANCE_DOUBLE_DOUBLE_CHOLESKY_H
+#pragma once
 
 #include "backend/front_plan.h"
 #include "formulas/double_double.h"
@@ -40,5 +39,3 @@ void double_double_cholesky_solve(const double_double_cholesky *self, double_dou
 /* Replaces the factor by the entries of the inverse Z that lie in its pattern. */
 VESTA_NODISCARD vesta_status double_double_cholesky_invert(const double_double_cholesky *self,
                                                            arena *host);
-
-#endif

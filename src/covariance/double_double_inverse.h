@@ -1,6 +1,5 @@
 /* The covariance of a problem that no FP64 factor can serve, computed anew on the host. */
-#ifndef VESTA_COVARIANCE_DOUBLE_DOUBLE_INVERSE_H
-#define VESTA_COVARIANCE_DOUBLE_DOUBLE_INVERSE_H
+#pragma once
 
 #include "covariance/plan.h"
 #include "covariance/undetermined.h"
@@ -15,5 +14,3 @@ VESTA_NODISCARD vesta_status covariance_compute_in_double_double(const linear_me
                                                                  block_ranks *ranks,
                                                                  const covariance_plan *plan,
                                                                  double *values, double *condition);
-
-#endif

@@ -1,6 +1,5 @@
 /* Whether the inverse of a solver's FP64 factor is a covariance to within the tolerance. */
-#ifndef VESTA_COVARIANCE_FACTOR_CHECK_H
-#define VESTA_COVARIANCE_FACTOR_CHECK_H
+#pragma once
 
 #include "covariance/undetermined.h"
 #include "solve/refine/residual.h"
@@ -34,5 +33,3 @@ VESTA_NODISCARD vesta_status factor_check_residual(const factor_check *self,
  */
 VESTA_NODISCARD vesta_status factor_check_run(const factor_check *self, const block_ranks *ranks,
                                               double *condition, bool *accurate);
-
-#endif

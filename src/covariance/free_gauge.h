@@ -1,6 +1,5 @@
 /* Showing that the gauge is free with the solver's own kernels, which is quick where it works. */
-#ifndef VESTA_COVARIANCE_FREE_GAUGE_H
-#define VESTA_COVARIANCE_FREE_GAUGE_H
+#pragma once
 
 #include "covariance/factor_check.h"
 
@@ -11,5 +10,3 @@
  */
 VESTA_NODISCARD vesta_status look_for_free_gauge(const factor_check *workspace,
                                                  const block_ranks *ranks, double *condition);
-
-#endif

@@ -3,8 +3,7 @@
  * lies in the factor's pattern, and summed from there if it has a point whose cameras' pairs do.
  * Any other is read from the solutions for the unit vectors of one of its blocks.
  */
-#ifndef VESTA_COVARIANCE_PLAN_H
-#define VESTA_COVARIANCE_PLAN_H
+#pragma once
 
 #include "backend/covariance.h"
 #include "solve/method/method.h"
@@ -49,5 +48,3 @@ typedef struct solved_pair {
 VESTA_NODISCARD vesta_status choose_solved_blocks(const vesta_matrix *matrix,
                                                   const block_pair *pairs, int64_t count,
                                                   arena *scratch, solved_pair *solved);
-
-#endif

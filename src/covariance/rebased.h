@@ -2,8 +2,7 @@
  * A covariance from the solver's own kernels where only single blocks are weak, as distant points
  * are. For a while the solver factors J T in the place of J; see formulas/block_basis.h.
  */
-#ifndef VESTA_COVARIANCE_REBASED_H
-#define VESTA_COVARIANCE_REBASED_H
+#pragma once
 
 #include "covariance/factor_check.h"
 
@@ -33,5 +32,3 @@ VESTA_NODISCARD vesta_status rebased_begin(rebased_matrix *self, const factor_ch
 
 /* Gives the matrix its own values back. The solver's factor stays overwritten. */
 void rebased_end(rebased_matrix *self);
-
-#endif

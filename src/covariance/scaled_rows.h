@@ -3,8 +3,7 @@
  * Constant columns are left out, and a symmetric matrix has both triangles. The entries that a row
  * has in one column block follow one another, in order.
  */
-#ifndef VESTA_COVARIANCE_SCALED_ROWS_H
-#define VESTA_COVARIANCE_SCALED_ROWS_H
+#pragma once
 
 #include "solve/method/method.h"
 
@@ -32,5 +31,3 @@ typedef struct scaled_rows {
  */
 VESTA_NODISCARD vesta_status scaled_rows_read(scaled_rows *self, const linear_method *method,
                                               const double *wanted, arena *host);
-
-#endif

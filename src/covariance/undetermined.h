@@ -1,6 +1,5 @@
 /* Finding the blocks whose own columns are dependent; see diagonal_blocks. */
-#ifndef VESTA_COVARIANCE_UNDETERMINED_H
-#define VESTA_COVARIANCE_UNDETERMINED_H
+#pragma once
 
 #include "backend/covariance.h"
 #include "covariance/scaled_rows.h"
@@ -66,5 +65,3 @@ static inline bool is_undetermined(const block_ranks *self, int64_t block)
 {
     return self->undetermined_count > 0 && self->undetermined[block] > 0;
 }
-
-#endif

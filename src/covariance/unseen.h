@@ -1,6 +1,5 @@
 /* Telling a direction in a block that no row sees from one that is only weak. */
-#ifndef VESTA_COVARIANCE_UNSEEN_H
-#define VESTA_COVARIANCE_UNSEEN_H
+#pragma once
 
 #include "covariance/scaled_rows.h"
 
@@ -9,5 +8,3 @@
  * rounding. Holding those columns fixed picks a place along the directions, and does nothing else.
  */
 VESTA_NODISCARD vesta_status find_unseen_directions(const scaled_rows *rows, uint8_t *dependent);
-
-#endif

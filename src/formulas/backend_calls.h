@@ -1,6 +1,5 @@
 /* Shorthands for what most users of a back end ask of it. */
-#ifndef VESTA_FORMULAS_BACKEND_CALLS_H
-#define VESTA_FORMULAS_BACKEND_CALLS_H
+#pragma once
 
 #include "backend/backend.h"
 #include "base/sizes.h"
@@ -22,5 +21,3 @@ static inline vesta_status backend_copy(backend *self, void *to, const void *fro
     const copy_shape shape = {bytes, 1, bytes, bytes};
     return bytes == 0 ? VESTA_OK : self->runtime->copy(self, to, from, shape);
 }
-
-#endif

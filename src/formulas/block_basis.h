@@ -2,8 +2,7 @@
  * Changing the basis of each small block of J, so that its columns become nearly orthogonal. With T
  * the block diagonal of the bases, the covariance of J is T Z T', where Z is that of J T.
  */
-#ifndef VESTA_FORMULAS_BLOCK_BASIS_H
-#define VESTA_FORMULAS_BLOCK_BASIS_H
+#pragma once
 
 #include "base/sizes.h"
 #include "formulas/block_rank.h"
@@ -71,5 +70,3 @@ SHARED_FORMULA double shrinkage(const diagonal_blocks *before, const diagonal_bl
     const bool constant = before->free_columns && before->free_columns[column] < 0;
     return constant ? 0 : before->diagonal[column] / after->diagonal[column];
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* Copying the blocks of a covariance out of the inverse, and finishing them. */
-#ifndef VESTA_FORMULAS_BLOCK_PAIRS_H
-#define VESTA_FORMULAS_BLOCK_PAIRS_H
+#pragma once
 
 #include "formulas/block_rank.h"
 
@@ -41,5 +40,3 @@ SHARED_FORMULA double finish_pair(const diagonal_blocks *blocks, block_pair pair
                 block[i * rows + j] / 2 + block[j * rows + i] / 2;
     return zero_if_finite;
 }
-
-#endif

@@ -4,8 +4,7 @@
  * The same pass estimates the block's condition, and can record a basis that makes its columns
  * orthogonal.
  */
-#ifndef VESTA_FORMULAS_BLOCK_RANK_H
-#define VESTA_FORMULAS_BLOCK_RANK_H
+#pragma once
 
 #include "backend/covariance.h"
 #include "base/formula.h"
@@ -161,5 +160,3 @@ SHARED_FORMULA void factor_diagonal_block(const diagonal_blocks *blocks, int64_t
     blocks->conditions[block] = in_doubt ? HUGE_VAL : condition;
     blocks->undetermined[block] = in_doubt ? (double)NAN : dependent != 0;
 }
-
-#endif

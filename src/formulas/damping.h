@@ -3,8 +3,7 @@
  * latter scales each column by its norm, so that steps do not depend on the units of the
  * parameters. See More, "The Levenberg-Marquardt algorithm: implementation and theory" (1978).
  */
-#ifndef VESTA_FORMULAS_DAMPING_H
-#define VESTA_FORMULAS_DAMPING_H
+#pragma once
 
 #include "backend/schur.h"
 #include "backend/vectors.h"
@@ -47,5 +46,3 @@ SHARED_FORMULA double region_damping(const damping_rule *rule, int64_t i)
 {
     return rule->peak_norms ? relative_damping(rule, i) : ceres_damping(rule, i);
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* Shapes, parts and single entries of the matrices of dense QR. */
-#ifndef VESTA_FORMULAS_DENSE_H
-#define VESTA_FORMULAS_DENSE_H
+#pragma once
 
 #include "backend/qr.h"
 #include "base/formula.h"
@@ -79,5 +78,3 @@ static inline qr_factor dense_qr_size(int64_t rows, int64_t columns)
                             2 * n * n * ((double)larger(rows, columns) - n / 3), false, false};
     return size;
 }
-
-#endif

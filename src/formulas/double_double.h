@@ -4,8 +4,7 @@
  * rounding error of a sum or a product is itself a double, and can be computed exactly. See Dekker,
  * "A floating-point technique for extending the available precision" (1971).
  */
-#ifndef VESTA_FORMULAS_DOUBLE_DOUBLE_H
-#define VESTA_FORMULAS_DOUBLE_DOUBLE_H
+#pragma once
 
 #include "backend/double_double.h"
 #include "base/fma.h"
@@ -149,5 +148,3 @@ SHARED_FORMULA void residual_finish(const residual_terms *terms, int64_t i, doub
     for (int k = 0; k < MEASURES; k++)
         largest[k] = isnan(measures[k]) ? HUGE_VAL : fmax(largest[k], fabs(measures[k]));
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* Where things lie in the fronts of a Cholesky factor, and in those of its selected inverse. */
-#ifndef VESTA_FORMULAS_FRONTS_H
-#define VESTA_FORMULAS_FRONTS_H
+#pragma once
 
 #include "backend/inverse.h"
 #include "base/sizes.h"
@@ -48,5 +47,3 @@ SHARED_FORMULA cell_target inverse_locate(const inverse_layout *layout, int32_t 
                                as_stored ? 1 : leading, as_stored ? leading : 1};
     return found;
 }
-
-#endif

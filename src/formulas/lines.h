@@ -1,6 +1,5 @@
 /* The arrays through which a view becomes scalar CSR. A line is one row of a cell. */
-#ifndef VESTA_FORMULAS_LINES_H
-#define VESTA_FORMULAS_LINES_H
+#pragma once
 
 #include "backend/views.h"
 #include "base/formula.h"
@@ -34,5 +33,3 @@ static inline vesta_status allocate_moves(int64_t count, arena *device, line_mov
     VESTA_TRY(ARENA_ARRAY(device, moves->to, count));
     return ARENA_ARRAY(device, moves->lengths, count);
 }
-
-#endif

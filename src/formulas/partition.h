@@ -1,6 +1,5 @@
 /* Where the eliminated and the kept blocks lie in solving order. */
-#ifndef VESTA_FORMULAS_PARTITION_H
-#define VESTA_FORMULAS_PARTITION_H
+#pragma once
 
 #include "backend/implicit.h"
 #include "base/formula.h"
@@ -17,5 +16,3 @@ SHARED_FORMULA part_extent extent_of(const block_partition *whole, part which)
                               whole->kept_columns, whole->kept_size,   whole->largest_kept};
     return which == PART_KEPT ? kept : eliminated;
 }
-
-#endif

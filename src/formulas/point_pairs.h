@@ -8,8 +8,7 @@
  * The middle factor is summed in small square patches. For p = q it takes one triangle of Z twice,
  * so the block is right only once it is averaged with its transpose.
  */
-#ifndef VESTA_FORMULAS_POINT_PAIRS_H
-#define VESTA_FORMULAS_POINT_PAIRS_H
+#pragma once
 
 #include "backend/covariance.h"
 #include "formulas/fronts.h"
@@ -133,5 +132,3 @@ SHARED_FORMULA void complete_point_pair(const point_job *job, point_pair pair)
         substitute_point(&job->points, pair.other, block.columns,
                          block.values + i * block.row_stride, block.column_stride);
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* Putting a matrix into the storage of a QR plan, and reading the pivots out of it. */
-#ifndef VESTA_FORMULAS_QR_INPUT_H
-#define VESTA_FORMULAS_QR_INPUT_H
+#pragma once
 
 #include "formulas/qr_storage.h"
 #include "formulas/qr_weight.h"
@@ -95,5 +94,3 @@ SHARED_FORMULA void qr_judge_column(const qr_plan *plan, const qr_input *input,
     const int32_t step = plan->column_steps[column];
     qr_note_column(findings, column, qr_pivot(plan, input, step), input->weights[step]);
 }
-
-#endif

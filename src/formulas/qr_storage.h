@@ -1,6 +1,5 @@
 /* Where things lie in the storage of a multifrontal QR factorization. */
-#ifndef VESTA_FORMULAS_QR_STORAGE_H
-#define VESTA_FORMULAS_QR_STORAGE_H
+#pragma once
 
 #include "backend/qr_plan.h"
 #include "base/formula.h"
@@ -50,5 +49,3 @@ SHARED_FORMULA bool qr_finishes_strip(const qr_plan *plan, const qr_front *owner
     return task.chunk + 1 == owner->first_chunk + owner->chunks ||
            plan->chunks[task.chunk + 1].first_strip > task.strip;
 }
-
-#endif

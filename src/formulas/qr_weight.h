@@ -3,8 +3,7 @@
  * norm near 1, so that the rank does not depend on the units of the unknowns. It counts as
  * dependent if its pivot is within the tolerance of zero, relative to that norm.
  */
-#ifndef VESTA_FORMULAS_QR_WEIGHT_H
-#define VESTA_FORMULAS_QR_WEIGHT_H
+#pragma once
 
 #include "backend/qr.h"
 #include "base/formula.h"
@@ -91,5 +90,3 @@ SHARED_FORMULA void qr_note_column(const qr_findings *findings, int64_t column, 
     findings->norms[column] = weight.norm;
     findings->exposures[column] = weight.norm * weight.scale / weight.damping;
 }
-
-#endif

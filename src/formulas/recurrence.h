@@ -2,8 +2,7 @@
  * The scalar recurrence of preconditioned conjugate gradients, and its stopping tests. See Hestenes
  * and Stiefel, "Methods of conjugate gradients for solving linear systems" (1952).
  */
-#ifndef VESTA_FORMULAS_RECURRENCE_H
-#define VESTA_FORMULAS_RECURRENCE_H
+#pragma once
 
 #include "backend/recurrence.h"
 #include "base/formula.h"
@@ -54,5 +53,3 @@ SHARED_FORMULA double recurrence_memory(const recurrence *self)
 {
     return self->verdict == VERDICT_RUNNING ? self->next_energy / self->energy : 0;
 }
-
-#endif

@@ -2,8 +2,7 @@
  * The step of a QR factorization that clears one column, in the form of LAPACK's larfg. See
  * Householder, "Unitary triangularization of a nonsymmetric matrix" (1958).
  */
-#ifndef VESTA_FORMULAS_REFLECTOR_HPP
-#define VESTA_FORMULAS_REFLECTOR_HPP
+#pragma once
 
 #include "base/formula.h"
 
@@ -30,5 +29,3 @@ SHARED_FORMULA reflector<T> make_reflector(T head, T squares, double limit)
     const T pivot = head < 0 ? norm : -norm;
     return {pivot, (pivot - head) / pivot, 1 / (head - pivot)};
 }
-
-#endif

@@ -2,8 +2,7 @@
  * An FP32 factorization works on S A S, where S is a diagonal of powers of two. That is exact, and
  * brings every entry of a positive definite matrix below 4, whatever its range in FP64.
  */
-#ifndef VESTA_FORMULAS_SCALING_H
-#define VESTA_FORMULAS_SCALING_H
+#pragma once
 
 #include "base/formula.h"
 
@@ -18,5 +17,3 @@ SHARED_FORMULA double scaled_entry(double value, const double *scales, int64_t r
 {
     return scales ? value * scales[row] * scales[column] : value;
 }
-
-#endif

@@ -2,8 +2,7 @@
  * Choosing among the forms of a kernel that are compiled for BLOCK_SIZES. A kernel names the roles
  * of the sizes that it depends on, and gets one form for each distinct combination in the list.
  */
-#ifndef VESTA_FORMULAS_SPECIALIZATION_HPP
-#define VESTA_FORMULAS_SPECIALIZATION_HPP
+#pragma once
 
 #include "backend/block_sizes.hpp"
 
@@ -69,5 +68,3 @@ struct listed_sizes {
         return chosen;
     }
 };
-
-#endif

@@ -2,8 +2,7 @@
  * Small symmetric blocks, held as lower triangles packed by rows. The inverse of a block is kept as
  * M = inverse(L), its Cholesky factor's: M'M is positive definite however it is rounded.
  */
-#ifndef VESTA_FORMULAS_TRIANGLES_H
-#define VESTA_FORMULAS_TRIANGLES_H
+#pragma once
 
 #include "base/formula.h"
 
@@ -60,5 +59,3 @@ SHARED_FORMULA void triangle_solve(int size, const double *m, const double *x, d
         y[j] = sum;
     }
 }
-
-#endif

@@ -2,8 +2,7 @@
  * Formulas for looking at a damped matrix H + diag(shift) as if it had a unit diagonal, so that the
  * units of its unknowns do not matter. The scale of a column is the root of its diagonal entry.
  */
-#ifndef VESTA_FORMULAS_UNIT_DIAGONAL_H
-#define VESTA_FORMULAS_UNIT_DIAGONAL_H
+#pragma once
 
 #include "backend/vectors.h"
 #include "base/scramble.h"
@@ -48,5 +47,3 @@ SHARED_FORMULA double damping_ratio(const damped_diagonal *terms, int64_t j)
 {
     return is_constant_column(terms, j) ? 0 : fabs(terms->diagonal[j]) / terms->shift[j];
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* A matrix as the rest of the library sees it. */
-#ifndef VESTA_MATRIX_MATRIX_H
-#define VESTA_MATRIX_MATRIX_H
+#pragma once
 
 #include "backend/matrices.h"
 #include "runtime/context.h"
@@ -89,5 +88,3 @@ VESTA_NODISCARD vesta_status matrix_visit_entries(const vesta_matrix *self, matr
 
 /* VESTA_NOT_FINITE, naming the first such entry, if there is one. Slow: for explaining failures. */
 VESTA_NODISCARD vesta_status matrix_check_finite(const vesta_matrix *self);
-
-#endif

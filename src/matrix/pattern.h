@@ -1,6 +1,5 @@
 /* Turning a caller's layout into a validated block_pattern in host memory. */
-#ifndef VESTA_MATRIX_PATTERN_H
-#define VESTA_MATRIX_PATTERN_H
+#pragma once
 
 #include "backend/matrices.h"
 
@@ -43,5 +42,3 @@ static inline bool in_triangle(vesta_symmetry symmetry, int64_t row, int64_t col
     return symmetry == VESTA_GENERAL ||
            (symmetry == VESTA_SYMMETRIC_LOWER ? row >= column : row <= column);
 }
-
-#endif

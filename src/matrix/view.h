@@ -1,6 +1,5 @@
 /* Column ranges and CRS views, as operators see them. */
-#ifndef VESTA_MATRIX_VIEW_H
-#define VESTA_MATRIX_VIEW_H
+#pragma once
 
 #include "backend/views.h"
 #include "matrix/matrix.h"
@@ -36,5 +35,3 @@ VESTA_NODISCARD vesta_status matrix_select_lines(const vesta_matrix *self, colum
 
 VESTA_NODISCARD vesta_status view_find_part(const vesta_crs_view *self, vesta_part name,
                                             const view_part **part);
-
-#endif

@@ -1,6 +1,5 @@
 /* The default stopping rule, which tests a point with more steps before it calls it a minimum. */
-#ifndef VESTA_NONLINEAR_CONFIRMATION_H
-#define VESTA_NONLINEAR_CONFIRMATION_H
+#pragma once
 
 #include "nonlinear/stopping.h"
 
@@ -48,5 +47,3 @@ bool confirmation_has_stalled(const confirmation *self, const step_result *step)
 
 /* When no step can lower the cost: stops if the point is a minimum for all that is known. */
 void confirmation_judge_stall(confirmation *self);
-
-#endif

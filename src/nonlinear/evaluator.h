@@ -1,6 +1,5 @@
 /* Calls a problem's callbacks on device arrays, through host copies if the callbacks need them. */
-#ifndef VESTA_NONLINEAR_EVALUATOR_H
-#define VESTA_NONLINEAR_EVALUATOR_H
+#pragma once
 
 #include "matrix/matrix.h"
 #include "vesta/minimize.h"
@@ -28,5 +27,3 @@ VESTA_NODISCARD vesta_status evaluator_evaluate(evaluator *self, const double *p
 
 VESTA_NODISCARD vesta_status evaluator_plus(evaluator *self, const double *parameters,
                                             const double *step, double *moved);
-
-#endif

@@ -1,6 +1,5 @@
 /* The vectors of Levenberg-Marquardt, on the device. Each call here returns only a few numbers. */
-#ifndef VESTA_NONLINEAR_LINEARIZATION_H
-#define VESTA_NONLINEAR_LINEARIZATION_H
+#pragma once
 
 #include "nonlinear/evaluator.h"
 #include "solve/iterative/conjugate_gradients.h"
@@ -84,5 +83,3 @@ VESTA_NODISCARD vesta_status linearization_go_back(linearization *self);
 VESTA_NODISCARD vesta_status linearization_remember_columns(linearization *self);
 VESTA_NODISCARD vesta_status linearization_has_lost_column(linearization *self, double fall,
                                                            bool *lost);
-
-#endif

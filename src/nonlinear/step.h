@@ -1,6 +1,5 @@
 /* One step of Levenberg-Marquardt: solving for it, and evaluating the cost at its end. */
-#ifndef VESTA_NONLINEAR_STEP_H
-#define VESTA_NONLINEAR_STEP_H
+#pragma once
 
 #include "nonlinear/linearization.h"
 
@@ -58,5 +57,3 @@ VESTA_NODISCARD vesta_status step_try(step_solver *self, step_request request, s
 
 /* Reverses the last step, and evaluates the cost at its end. */
 VESTA_NODISCARD vesta_status step_try_backward(step_solver *self, double *cost);
-
-#endif

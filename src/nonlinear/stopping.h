@@ -1,6 +1,5 @@
 /* When Levenberg-Marquardt stops: by the caller's tolerances, or at a minimum that is confirmed. */
-#ifndef VESTA_NONLINEAR_STOPPING_H
-#define VESTA_NONLINEAR_STOPPING_H
+#pragma once
 
 #include "nonlinear/trust_region.h"
 
@@ -31,5 +30,3 @@ void stopping_judge_step(stopping *self, const step_result *step);
 
 /* Applies the gradient tolerance, where it is set, and the limits. */
 void stopping_judge_progress(stopping *self, const vesta_progress *progress);
-
-#endif

@@ -1,6 +1,5 @@
 /* The strategy of Levenberg-Marquardt: which steps are taken, and how the radius follows them. */
-#ifndef VESTA_NONLINEAR_TRUST_REGION_H
-#define VESTA_NONLINEAR_TRUST_REGION_H
+#pragma once
 
 #include "nonlinear/step.h"
 
@@ -39,5 +38,3 @@ bool trust_region_retreat(trust_region *self, const step_result *step);
 
 /* Whether the radius is so small that any step is lost in rounding. */
 bool trust_region_has_collapsed(const trust_region *self);
-
-#endif

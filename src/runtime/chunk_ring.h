@@ -1,6 +1,5 @@
 /* Uploading a host array in chunks, with work on each chunk while the next one travels. */
-#ifndef VESTA_RUNTIME_CHUNK_RING_H
-#define VESTA_RUNTIME_CHUNK_RING_H
+#pragma once
 
 #include "runtime/context.h"
 #include "vesta/buffer.h"
@@ -32,5 +31,3 @@ void chunk_ring_release(vesta_context *context, chunk_ring *self);
 /* Pageable memory goes by way of `pinned`, whose chunks are no smaller, unless that is NULL. */
 VESTA_NODISCARD vesta_status chunk_ring_upload(vesta_context *context, chunk_ring *self,
                                                staging *pinned, const upload_request *request);
-
-#endif

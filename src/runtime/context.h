@@ -1,6 +1,5 @@
 /* The context as the rest of the library sees it. */
-#ifndef VESTA_RUNTIME_CONTEXT_H
-#define VESTA_RUNTIME_CONTEXT_H
+#pragma once
 
 #include "backend/backend.h"
 #include "backend/vectors.h"
@@ -79,5 +78,3 @@ VESTA_NODISCARD vesta_status context_norm(vesta_context *context, int64_t count,
 /* Whether every entry of a device vector is finite. Waits. */
 VESTA_NODISCARD vesta_status context_all_finite(vesta_context *context, int64_t count,
                                                 const double *x, bool *finite);
-
-#endif

@@ -2,8 +2,7 @@
  * A ring of pinned chunks between pageable memory and the device. The driver's own staging copies
  * with one thread, which is several times slower than the bus.
  */
-#ifndef VESTA_RUNTIME_STAGING_H
-#define VESTA_RUNTIME_STAGING_H
+#pragma once
 
 #include "backend/backend.h"
 
@@ -29,5 +28,3 @@ VESTA_NODISCARD vesta_status staging_upload(vesta_context *context, staging *sel
 
 /* Waits for the uploads in flight. */
 void staging_release(vesta_context *context, staging *self);
-
-#endif

@@ -3,8 +3,7 @@
  * makes the other two from the pattern; a method, which factors and solves; and a refiner, which
  * answers for the method's accuracy. The solver checks arguments, and fills the report on request.
  */
-#ifndef VESTA_SOLVE_SOLVER_H
-#define VESTA_SOLVE_SOLVER_H
+#pragma once
 
 #include "solve/choice/qr_fallback.h"
 
@@ -44,5 +43,3 @@ VESTA_NODISCARD vesta_status solver_try_qr(vesta_solver *self, vesta_status fail
 
 /* VESTA_INVALID_STATE unless there is a factor of the current values. Makes checks that are due. */
 VESTA_NODISCARD vesta_status solver_ready_factor(vesta_solver *self);
-
-#endif

@@ -1,6 +1,5 @@
 /* A linear problem, and what is known about it without the library. */
-#ifndef VESTA_ACCURACY_PROBLEM_H
-#define VESTA_ACCURACY_PROBLEM_H
+#pragma once
 
 #include "formats/matrix_market.h"
 
@@ -47,5 +46,3 @@ double correct_digits(int64_t count, const double *x, const double *certified);
 /* Each returns false past the last problem. `folder` is the public data's. */
 bool problem_generate(int index, bool quick, problem *self);
 bool problem_read(int index, bool quick, const char *folder, problem *self);
-
-#endif

@@ -1,6 +1,5 @@
 /* One solver on one problem, and the bounds that docs/accuracy.md holds it to. */
-#ifndef VESTA_ACCURACY_TRIAL_H
-#define VESTA_ACCURACY_TRIAL_H
+#pragma once
 
 #include "problem.h"
 #include "vesta/vesta.h"
@@ -42,5 +41,3 @@ typedef enum ending {
 /* How the default options end from each start, with the residuals times `scale`. */
 bool nonlinear_default_trial(int index, const char *folder, const contestant *solver, double scale,
                              const char **name, ending endings[2]);
-
-#endif

@@ -1,6 +1,5 @@
 /* What the tests of vesta::Solve share: small problems, and a fixture that solves them. */
-#ifndef VESTA_TESTS_ADAPTERS_CERES_PROBLEMS_HPP
-#define VESTA_TESTS_ADAPTERS_CERES_PROBLEMS_HPP
+#pragma once
 
 #include "vesta/ceres.hpp"
 
@@ -196,5 +195,3 @@ inline void expect_near(double value, double expected, double tolerance)
 {
     cr_expect(std::fabs(value - expected) <= tolerance, "%.15g is not %.15g", value, expected);
 }
-
-#endif

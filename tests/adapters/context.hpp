@@ -1,5 +1,4 @@
-#ifndef VESTA_TESTS_ADAPTERS_CONTEXT_HPP
-#define VESTA_TESTS_ADAPTERS_CONTEXT_HPP
+#pragma once
 
 #include "vesta/detail/handles.hpp"
 
@@ -20,5 +19,3 @@ inline void expect_words(const std::string &message, const char *words)
     cr_expect(message.find(words) != std::string::npos, "\"%s\" lacks \"%s\"", message.c_str(),
               words);
 }
-
-#endif

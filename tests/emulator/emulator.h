@@ -5,8 +5,7 @@
  * What a card would refuse comes back as CUDA's error code. What would hang a card or is undefined
  * there, such as a barrier that some threads never reach, is printed and aborts the process.
  */
-#ifndef VESTA_TESTS_EMULATOR_H
-#define VESTA_TESTS_EMULATOR_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -93,5 +92,4 @@ emulator_counters emulator_read_counters(void);
 
 #ifdef __cplusplus
 }
-#endif
 #endif

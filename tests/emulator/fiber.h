@@ -1,6 +1,5 @@
 /* Stacks that take turns on one host thread. */
-#ifndef VESTA_TESTS_EMULATOR_FIBER_H
-#define VESTA_TESTS_EMULATOR_FIBER_H
+#pragma once
 
 #include <cstddef>
 
@@ -32,5 +31,3 @@ void create_fiber(Fiber &fiber, void (*entry)());
 /* Suspends the running fiber, `from`, until another switches back to it. */
 void switch_fiber(Fiber &from, Fiber &to);
 } // namespace emulator
-
-#endif

@@ -1,6 +1,5 @@
 /* What the parts of the emulator share. Everything here needs a live Lock. */
-#ifndef VESTA_TESTS_EMULATOR_INTERNAL_H
-#define VESTA_TESTS_EMULATOR_INTERNAL_H
+#pragma once
 
 #include <cuda_runtime.h>
 
@@ -61,5 +60,3 @@ struct ThreadOrder {
 /* Runs block `blockIdx` of the grid to its end. */
 void run_block(const Work &thread, ThreadOrder order);
 } // namespace emulator
-
-#endif

@@ -1,6 +1,5 @@
 /* What the vendor libraries share. Their calls queue host BLAS and LAPACK on a handle's stream. */
-#ifndef VESTA_TESTS_EMULATOR_VENDOR_H
-#define VESTA_TESTS_EMULATOR_VENDOR_H
+#pragma once
 
 #include <cublas_v2.h>
 
@@ -93,5 +92,3 @@ inline const char *letter(cublasOperation_t operation)
     return operation == CUBLAS_OP_N ? "N" : "T";
 }
 } // namespace emulator
-
-#endif

@@ -1,6 +1,5 @@
 /* The linker routes this program's own calls of malloc and its kin through heap.c. */
-#ifndef VESTA_TESTS_FAULTS_HEAP_H
-#define VESTA_TESTS_FAULTS_HEAP_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -10,5 +9,3 @@ void heap_fail_nth(int64_t nth);
 void heap_spare_realloc(bool spared); /* From failing, and from the count. */
 int64_t heap_injected_failures(void);
 int64_t heap_live_blocks(void);
-
-#endif

@@ -1,6 +1,5 @@
 /* Fails each allocation or call of a workload in turn. */
-#ifndef VESTA_TESTS_FAULTS_SWEEP_H
-#define VESTA_TESTS_FAULTS_SWEEP_H
+#pragma once
 
 #include "workloads/workloads.h"
 
@@ -20,5 +19,3 @@ vesta_context_options sweep_options(vesta_backend backend, int threads);
  * leads to the bits and the memory of an undisturbed run, and that nothing leaks.
  */
 void sweep(const workload *work, vesta_context_options options, fault kind);
-
-#endif

@@ -1,6 +1,5 @@
 /* What the fuzz targets share. */
-#ifndef VESTA_TESTS_FUZZ_H
-#define VESTA_TESTS_FUZZ_H
+#pragma once
 
 #include <stdbool.h>
 
@@ -19,5 +18,3 @@ const char *fuzz_file(const uint8_t *bytes, size_t count);
 bool fuzz_accepted(vesta_status status, const char *path);
 
 bool all_finite(int64_t count, const double *values);
-
-#endif

@@ -1,6 +1,5 @@
 /* Gives a sample to the library in each of the layouts that it accepts. */
-#ifndef VESTA_TESTS_FORMS_H
-#define VESTA_TESTS_FORMS_H
+#pragma once
 
 #include "sample.h"
 
@@ -38,5 +37,3 @@ vesta_status input_create_matrix(const matrix_input *self, vesta_context *contex
 
 /* The matrix holds the sample's values. */
 vesta_matrix *sample_matrix(vesta_context *context, const sample *self, matrix_form form);
-
-#endif

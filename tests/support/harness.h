@@ -2,8 +2,7 @@
  * What every conformance test needs: the back end under test, checks of statuses and messages, and
  * arrays in device memory.
  */
-#ifndef VESTA_TESTS_HARNESS_H
-#define VESTA_TESTS_HARNESS_H
+#pragma once
 
 #include "scratch.h"
 #include "vesta/vesta.h"
@@ -80,5 +79,3 @@ double *host_copy(vesta_context *context, int64_t count, const double *device);
 /* Copies to or from any device address, which the API offers only by way of a buffer. */
 void write_device(vesta_context *context, int64_t bytes, const void *host, void *device);
 void read_device(vesta_context *context, int64_t bytes, const void *device, void *host);
-
-#endif

@@ -1,6 +1,5 @@
 /* The methods under test, and the checks that every one of them must pass. */
-#ifndef VESTA_TESTS_METHODS_H
-#define VESTA_TESTS_METHODS_H
+#pragma once
 
 #include "forms.h"
 #include "oracle.h"
@@ -66,5 +65,3 @@ void check_method(vesta_context *context, const oracle *truth, const vesta_dampi
 
 /* A vector in host memory with entries from 0.5 to 1.5 in size and of either sign. */
 vesta_damping random_damping(int64_t columns);
-
-#endif

@@ -2,8 +2,7 @@
  * The answers, by plain algebra in long double. M is J'J + D^2 or A + D^2, with the rows and
  * columns of constant blocks replaced by those of the identity.
  */
-#ifndef VESTA_TESTS_ORACLE_H
-#define VESTA_TESTS_ORACLE_H
+#pragma once
 
 #include "sample.h"
 #include "vesta/solver.h"
@@ -32,5 +31,3 @@ double *oracle_solve(const oracle *self, const double *b, vesta_right_side side)
 
 /* |x - expected| / |expected| in the maximum norm. NaN if any entry is. */
 double relative_difference(int64_t count, const double *x, const double *expected);
-
-#endif

@@ -1,6 +1,5 @@
 /* A covariance for some pairs of blocks, and checking it against a dense inverse. */
-#ifndef VESTA_TESTS_PAIRS_H
-#define VESTA_TESTS_PAIRS_H
+#pragma once
 
 #include "methods.h"
 #include "vesta/covariance.h"
@@ -37,5 +36,3 @@ void check_pairs(const pair_list *pairs, const double *values, int64_t order, co
                  const uint8_t *undetermined);
 void check_pairs_within(double tolerance, const pair_list *pairs, const double *values,
                         int64_t order, const double *inverse, const uint8_t *undetermined);
-
-#endif

@@ -1,6 +1,5 @@
 /* For tests of views and operators: ranges of a sample's column blocks, as dense copies. */
-#ifndef VESTA_TESTS_PARTS_H
-#define VESTA_TESTS_PARTS_H
+#pragma once
 
 #include "sample.h"
 #include "vesta/view.h"
@@ -25,5 +24,3 @@ vesta_matrix *matrix_without_values(vesta_context *context, const sample *matrix
 /* The view holds the matrix's values. */
 vesta_crs_view *view_of_matrix(vesta_matrix *matrix, int64_t split_block);
 vesta_crs_arrays part_arrays(const vesta_crs_view *view, vesta_part part);
-
-#endif

@@ -1,6 +1,5 @@
 /* Block matrices in host memory, with seeded random values. They live in scratch memory. */
-#ifndef VESTA_TESTS_SAMPLE_H
-#define VESTA_TESTS_SAMPLE_H
+#pragma once
 
 #include "vesta/matrix.h"
 
@@ -66,5 +65,3 @@ void sample_next_entry(const sample *self, sample_entry *entry);
 #define FOR_EACH_ENTRY(entry, self)                                                                \
     for (sample_entry entry = sample_first_entry(self); (entry).value;                             \
          sample_next_entry(self, &(entry)))
-
-#endif

@@ -1,6 +1,5 @@
 /* Host memory that lasts until the test ends, and seeded random numbers. */
-#ifndef VESTA_TESTS_SCRATCH_H
-#define VESTA_TESTS_SCRATCH_H
+#pragma once
 
 #include <stddef.h>
 #include <stdint.h>
@@ -20,5 +19,3 @@ int64_t random_integer(int64_t lowest, int64_t highest);
 double random_real(double lowest, double highest);
 double *random_vector(int64_t count);
 int64_t *random_permutation(int64_t count);
-
-#endif

@@ -1,6 +1,5 @@
 /* The table "What each method accepts" of docs/limits.md, so that no refusal passes unnoticed. */
-#ifndef VESTA_TESTS_SERVED_H
-#define VESTA_TESTS_SERVED_H
+#pragma once
 
 #include "vesta/solver.h"
 
@@ -39,5 +38,3 @@ static inline bool must_serve(const vesta_solver_options *options, bool symmetri
 {
     return serves_matrix(options->method, symmetric, dense_layout) && serves_precision(options);
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* What a plan must satisfy, checked with none of the planner's own algorithms. */
-#ifndef VESTA_TESTS_SYMBOLIC_CHECKS_H
-#define VESTA_TESTS_SYMBOLIC_CHECKS_H
+#pragma once
 
 #include "symbolic/plans/plan.h"
 
@@ -18,5 +17,3 @@ void check_against_elimination(const block_pattern *pattern, const int32_t *grou
 bool same_fronts(const front_plan *a, const front_plan *b);
 
 bool same_plan(const block_pattern *pattern, const front_plan *a, const front_plan *b);
-
-#endif

@@ -1,6 +1,5 @@
 /* Symmetric patterns for the planner's tests. A failed allocation fails the test. */
-#ifndef VESTA_TESTS_SYMBOLIC_PATTERNS_H
-#define VESTA_TESTS_SYMBOLIC_PATTERNS_H
+#pragma once
 
 #include "symbolic/plans/plan.h"
 
@@ -31,5 +30,3 @@ sketch sketch_random(uint64_t seed, int32_t blocks);
 block_pattern pattern_from(sketch source, vesta_symmetry symmetry, uint64_t shuffle, arena *memory);
 
 front_plan plan_for(const block_pattern *pattern, plan_options options, arena *memory);
-
-#endif

@@ -1,6 +1,5 @@
 /* What the tool's tests share. Each test is a process, with a scratch directory as its own. */
-#ifndef VESTA_TESTS_TOOL_FIXTURE_H
-#define VESTA_TESTS_TOOL_FIXTURE_H
+#pragma once
 
 #include <criterion/criterion.h>
 #include <math.h>
@@ -52,5 +51,3 @@ const char *tool_path(void);
 /* What VESTA_TEST_BACKEND names: "cpu", the default, or "cuda". */
 const char *backend_under_test(void);
 vesta_context *create_context(void);
-
-#endif

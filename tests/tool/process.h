@@ -1,6 +1,5 @@
 /* Runs the tool as a user would. */
-#ifndef VESTA_TESTS_TOOL_PROCESS_H
-#define VESTA_TESTS_TOOL_PROCESS_H
+#pragma once
 
 #include <jansson.h>
 #include <sys/types.h>
@@ -28,5 +27,3 @@ const char *string_in(const json_t *object, const char *key);
 
 /* Requires the fields that the reports of all commands have. */
 void expect_common_fields(const json_t *report);
-
-#endif

@@ -1,6 +1,5 @@
 /* Seeded problems, and the models' errors written a second time, with matrices, to check them. */
-#ifndef VESTA_TESTS_TOOL_SAMPLES_H
-#define VESTA_TESTS_TOOL_SAMPLES_H
+#pragma once
 
 #include "formats/bal.h"
 #include "formats/g2o.h"
@@ -14,5 +13,3 @@ g2o_graph sample_graph(int32_t dimension, int64_t vertices, double noise);
 /* The squared length of an observation's residual, and e' I e for an edge. */
 double observation_square(const bal_problem *problem, int64_t observation);
 double edge_square(const g2o_graph *graph, int64_t edge);
-
-#endif

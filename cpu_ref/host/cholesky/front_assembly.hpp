@@ -1,6 +1,5 @@
 /* The front kernels that add the input, and the children's update matrices, into a front. */
-#ifndef VESTA_HOST_CHOLESKY_FRONT_ASSEMBLY_HPP
-#define VESTA_HOST_CHOLESKY_FRONT_ASSEMBLY_HPP
+#pragma once
 
 #include "formulas/scaling.h"
 #include "front_simd.hpp"
@@ -125,4 +124,3 @@ void add_shift(const sparse_input *input, const front *self, void *factor)
 }
 
 } // namespace host
-#endif

@@ -1,6 +1,5 @@
 /* front_kernels.factor_columns: left-looking, a register tile's columns at a time. */
-#ifndef VESTA_HOST_CHOLESKY_FRONT_FACTOR_HPP
-#define VESTA_HOST_CHOLESKY_FRONT_FACTOR_HPP
+#pragma once
 
 #include "front_product.hpp"
 
@@ -92,4 +91,3 @@ int32_t factor_columns(tile_view panel, index_range rows, index_range columns)
 }
 
 } // namespace host
-#endif

@@ -2,8 +2,7 @@
  * The arithmetic of a Cholesky factorization on column-major tiles, for one thread. There is a
  * table for each precision and vector unit, and nothing outside the tables knows either.
  */
-#ifndef VESTA_HOST_CHOLESKY_FRONT_KERNELS_H
-#define VESTA_HOST_CHOLESKY_FRONT_KERNELS_H
+#pragma once
 
 #include "host/runtime/host.h"
 
@@ -87,5 +86,4 @@ const front_kernels *choose_front_kernels(vesta_precision precision);
 
 #ifdef __cplusplus
 }
-#endif
 #endif

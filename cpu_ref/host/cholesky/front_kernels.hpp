@@ -1,6 +1,5 @@
 /* The table of front kernels for a vector unit and a precision. */
-#ifndef VESTA_HOST_CHOLESKY_FRONT_KERNELS_HPP
-#define VESTA_HOST_CHOLESKY_FRONT_KERNELS_HPP
+#pragma once
 
 #include "front_assembly.hpp"
 #include "front_factor.hpp"
@@ -18,4 +17,3 @@ constexpr front_kernels front_table = {
 };
 
 } // namespace host
-#endif

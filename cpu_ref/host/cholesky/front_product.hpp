@@ -1,6 +1,5 @@
 /* front_kernels.subtract_product: by BLAS, or in registers where its packing would not pay. */
-#ifndef VESTA_HOST_CHOLESKY_FRONT_PRODUCT_HPP
-#define VESTA_HOST_CHOLESKY_FRONT_PRODUCT_HPP
+#pragma once
 
 #include "front_simd.hpp"
 #include "host/runtime/blas.h"
@@ -132,4 +131,3 @@ void subtract_product(const tile_product *product)
 }
 
 } // namespace host
-#endif

@@ -2,8 +2,7 @@
  * Sharing a tree of fronts among threads. Each small subtree goes to one thread. A front above them
  * goes to the thread that finishes its last child, and idle threads help with its tiles.
  */
-#ifndef VESTA_HOST_CHOLESKY_FRONT_SCHEDULE_H
-#define VESTA_HOST_CHOLESKY_FRONT_SCHEDULE_H
+#pragma once
 
 #include "host/runtime/host.h"
 
@@ -38,5 +37,3 @@ typedef void front_visitor(void *work, int32_t index, int thread);
 /* Visits each front after its children, or before them. */
 void walk_up(const front_schedule *self, front_visitor *visit, void *work);
 void walk_down(const front_schedule *self, front_visitor *visit, void *work);
-
-#endif

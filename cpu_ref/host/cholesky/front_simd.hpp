@@ -9,8 +9,7 @@
  * never shares such code between units, every function here is a template on the unit or is always
  * inlined, and none calls an inline function of the standard library.
  */
-#ifndef VESTA_HOST_CHOLESKY_FRONT_SIMD_HPP
-#define VESTA_HOST_CHOLESKY_FRONT_SIMD_HPP
+#pragma once
 
 #include "front_kernels.h"
 #include "host/common/specialize.hpp"
@@ -86,4 +85,3 @@ HOST_INLINE T *entry(const tile_view &view, int64_t row, int64_t column)
 }
 
 } // namespace host
-#endif

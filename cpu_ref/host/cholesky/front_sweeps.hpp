@@ -1,6 +1,5 @@
 /* The front kernels that solve with a panel. They compute in FP64 whatever the panel holds. */
-#ifndef VESTA_HOST_CHOLESKY_FRONT_SWEEPS_HPP
-#define VESTA_HOST_CHOLESKY_FRONT_SWEEPS_HPP
+#pragma once
 
 #include "front_simd.hpp"
 
@@ -86,4 +85,3 @@ void log_pivots(const front *self, const void *factor, double *logarithms)
 }
 
 } // namespace host
-#endif

@@ -2,8 +2,7 @@
  * Factoring a dense panel in square tiles. Each tile has one owner at a time and BLAS runs on one
  * thread, so the result does not depend on how many threads help.
  */
-#ifndef VESTA_HOST_CHOLESKY_PANEL_H
-#define VESTA_HOST_CHOLESKY_PANEL_H
+#pragma once
 
 #include "front_kernels.h"
 
@@ -36,5 +35,3 @@ void run_tasks(int threads, int64_t flops, int64_t count, task_function *run, vo
 
 /* Turns an assembled panel into its columns of L. Returns its first bad pivot, or -1. */
 int32_t factor_panel(const front_kernels *kernels, const front *self, void *factor, int threads);
-
-#endif

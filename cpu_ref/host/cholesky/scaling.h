@@ -1,6 +1,5 @@
 /* The scales of an FP32 factorization; see formulas/scaling.h. All take NULL, which FP64 has. */
-#ifndef VESTA_HOST_CHOLESKY_SCALING_H
-#define VESTA_HOST_CHOLESKY_SCALING_H
+#pragma once
 
 #include "formulas/scaling.h"
 
@@ -17,5 +16,3 @@ static inline void unscale_log_pivots(const double *scales, int64_t order, doubl
     for (int64_t i = 0; scales && i < order; i++)
         logarithms[i] -= log(scales[i]);
 }
-
-#endif

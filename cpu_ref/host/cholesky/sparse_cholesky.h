@@ -1,6 +1,5 @@
 /* The multifrontal Cholesky factorization on the CPU: what its files share. */
-#ifndef VESTA_HOST_CHOLESKY_SPARSE_CHOLESKY_H
-#define VESTA_HOST_CHOLESKY_SPARSE_CHOLESKY_H
+#pragma once
 
 #include "front_schedule.h"
 #include "panel.h"
@@ -61,5 +60,3 @@ void solve_fronts(const sparse_factor *self, vector_panel vectors, double *work)
 
 /* Replaces a vector by inverse(L) times it. `work` is as for one vector. */
 void solve_fronts_forward(const sparse_factor *self, double *vector, double *work);
-
-#endif

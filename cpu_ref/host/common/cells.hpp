@@ -1,6 +1,5 @@
 /* Arithmetic on small row-major cells, a row at a time in vector registers. */
-#ifndef VESTA_HOST_COMMON_CELLS_HPP
-#define VESTA_HOST_COMMON_CELLS_HPP
+#pragma once
 
 #include "specialize.hpp"
 
@@ -127,4 +126,3 @@ HOST_INLINE void add_product(Depth depth, Height height, Width width, Sign sign,
 }
 
 } // namespace host
-#endif

@@ -4,8 +4,7 @@
  * A kernel is a generic lambda. Each size that it takes is either a fixed<N>, which converts to an
  * int and lets the compiler unroll, or a plain int.
  */
-#ifndef VESTA_HOST_COMMON_SPECIALIZE_HPP
-#define VESTA_HOST_COMMON_SPECIALIZE_HPP
+#pragma once
 
 #include "formulas/specialization.hpp"
 
@@ -136,4 +135,3 @@ HOST_INLINE void prefetch(const double *values, int64_t count)
 constexpr int32_t prefetch_distance = 8;
 
 } // namespace host
-#endif

@@ -1,6 +1,5 @@
 /* backend/implicit.h on the CPU. One thread owns each block of each result. */
-#ifndef VESTA_HOST_ITERATIVE_IMPLICIT_H
-#define VESTA_HOST_ITERATIVE_IMPLICIT_H
+#pragma once
 
 #include "backend/implicit.h"
 #include "formulas/triangles.h"
@@ -34,5 +33,4 @@ void host_gather(const host_implicit *self, part which, index_range positions, d
 
 #ifdef __cplusplus
 }
-#endif
 #endif

@@ -1,6 +1,5 @@
 /* Block-sparse matrices on the CPU. */
-#ifndef VESTA_HOST_MATRIX_BLOCK_MATRIX_H
-#define VESTA_HOST_MATRIX_BLOCK_MATRIX_H
+#pragma once
 
 #include "host/runtime/host.h"
 
@@ -41,5 +40,4 @@ vesta_status host_block_scale(backend *self, const block_matrix *matrix, const d
 
 #ifdef __cplusplus
 }
-#endif
 #endif

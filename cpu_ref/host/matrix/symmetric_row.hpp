@@ -1,6 +1,5 @@
 /* Reading a whole block row of a symmetric matrix that stores one triangle. */
-#ifndef VESTA_HOST_MATRIX_SYMMETRIC_ROW_HPP
-#define VESTA_HOST_MATRIX_SYMMETRIC_ROW_HPP
+#pragma once
 
 #include "block_matrix.h"
 
@@ -63,4 +62,3 @@ void copy_symmetric_row(const block_matrix &matrix, int32_t block, const Place &
 }
 
 } // namespace host
-#endif

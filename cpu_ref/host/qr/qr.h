@@ -1,6 +1,5 @@
 /* QR on the CPU: what its files share. */
-#ifndef VESTA_HOST_QR_QR_H
-#define VESTA_HOST_QR_QR_H
+#pragma once
 
 #include "backend/qr.h"
 #include "formulas/qr_input.h"
@@ -31,5 +30,4 @@ void host_qr_solve(const qr_plan *plan, const qr_input *input, qr_vectors work, 
 
 #ifdef __cplusplus
 }
-#endif
 #endif

@@ -1,6 +1,5 @@
 /* The BLAS and LAPACK routines in use, by their Fortran names, and control of their threads. */
-#ifndef VESTA_HOST_RUNTIME_BLAS_H
-#define VESTA_HOST_RUNTIME_BLAS_H
+#pragma once
 
 #include <limits.h>
 #include <stdbool.h>
@@ -63,5 +62,4 @@ void blas_restore(blas_threads before);
 
 #ifdef __cplusplus
 }
-#endif
 #endif

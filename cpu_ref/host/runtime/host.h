@@ -1,6 +1,5 @@
 /* The CPU back end: what its files share. */
-#ifndef VESTA_HOST_RUNTIME_HOST_H
-#define VESTA_HOST_RUNTIME_HOST_H
+#pragma once
 
 #include "backend/factorization.h"
 #include "backend/schur.h"
@@ -66,5 +65,4 @@ index_range host_share(const int32_t *starts, int32_t count, int share, int shar
 
 #ifdef __cplusplus
 }
-#endif
 #endif

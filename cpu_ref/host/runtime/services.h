@@ -3,8 +3,7 @@
  * With these, the reference's failures reach vesta_error_message() and its arrays the ledger, and
  * its BLAS calls take turns with the back end's.
  */
-#ifndef VESTA_HOST_RUNTIME_SERVICES_H
-#define VESTA_HOST_RUNTIME_SERVICES_H
+#pragma once
 
 #include "backend/backend.h"
 #include "blas.h"
@@ -27,5 +26,3 @@ static inline const host_services *services_of(const backend *owner)
 {
     return &((const host_backend *)owner)->services;
 }
-
-#endif

@@ -5,8 +5,7 @@
  * column block for each kept one. One thread owns each block row of G, and then each block row of
  * S, so no lists of pairs are needed.
  */
-#ifndef VESTA_HOST_SCHUR_SCHUR_H
-#define VESTA_HOST_SCHUR_SCHUR_H
+#pragma once
 
 #include "host/matrix/block_matrix.h"
 
@@ -53,5 +52,4 @@ void host_schur_substitute(const schur_complement *self, index_range blocks, boo
 
 #ifdef __cplusplus
 }
-#endif
 #endif

@@ -1,6 +1,5 @@
 /* The text format of "Bundle Adjustment in the Large". */
-#ifndef VESTA_CLI_FORMATS_BAL_H
-#define VESTA_CLI_FORMATS_BAL_H
+#pragma once
 
 #include "formats/text.h"
 
@@ -37,5 +36,4 @@ void bal_release(bal_problem *problem);
 
 #ifdef __cplusplus
 }
-#endif
 #endif

@@ -1,5 +1,4 @@
-#ifndef VESTA_CLI_FORMATS_FILE_CONTENTS_H
-#define VESTA_CLI_FORMATS_FILE_CONTENTS_H
+#pragma once
 
 #include "support/status.h"
 
@@ -14,5 +13,3 @@ typedef struct file_contents {
  * which are known by content. The caller frees `bytes`, after a failure too.
  */
 VESTA_NODISCARD vesta_status file_contents_load(const char *path, file_contents *contents);
-
-#endif

@@ -1,6 +1,5 @@
 /* Pose graphs in g2o's text format, in the plane or in space. */
-#ifndef VESTA_CLI_FORMATS_G2O_H
-#define VESTA_CLI_FORMATS_G2O_H
+#pragma once
 
 #include "formats/text.h"
 
@@ -49,5 +48,4 @@ void g2o_release(g2o_graph *graph);
 
 #ifdef __cplusplus
 }
-#endif
 #endif

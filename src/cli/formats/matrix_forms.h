@@ -1,6 +1,5 @@
 /* From triplets to the forms of a market_matrix, and between those. */
-#ifndef VESTA_CLI_FORMATS_MATRIX_FORMS_H
-#define VESTA_CLI_FORMATS_MATRIX_FORMS_H
+#pragma once
 
 #include "formats/matrix_market.h"
 #include "formats/triplets.h"
@@ -19,5 +18,3 @@ void market_matrix_recognize_symmetry(market_matrix *matrix);
 
 /* The reverse: makes a symmetric matrix a general one, with both triangles. */
 VESTA_NODISCARD vesta_status market_matrix_make_general(market_matrix *matrix);
-
-#endif

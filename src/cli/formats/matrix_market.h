@@ -1,6 +1,5 @@
 /* Matrix Market files of real, integer or pattern entries. */
-#ifndef VESTA_CLI_FORMATS_MATRIX_MARKET_H
-#define VESTA_CLI_FORMATS_MATRIX_MARKET_H
+#pragma once
 
 #include <stdbool.h>
 
@@ -43,5 +42,4 @@ void matrix_market_release(market_matrix *matrix);
 
 #ifdef __cplusplus
 }
-#endif
 #endif

@@ -3,8 +3,7 @@
  * real one once everything is on the disk. A name that ends in .gz, .bz2, .xz or .zst is
  * compressed. Devices, pipes and "-", which is standard output, are written directly.
  */
-#ifndef VESTA_CLI_FORMATS_OUTPUT_H
-#define VESTA_CLI_FORMATS_OUTPUT_H
+#pragma once
 
 #include "support/status.h"
 
@@ -23,5 +22,3 @@ void output_end_line(output *self);
 
 /* Puts the file in place, and destroys `self`. After a failure any old file is as it was. */
 VESTA_NODISCARD vesta_status output_finish(output *self);
-
-#endif

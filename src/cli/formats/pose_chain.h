@@ -1,5 +1,4 @@
-#ifndef VESTA_CLI_FORMATS_POSE_CHAIN_H
-#define VESTA_CLI_FORMATS_POSE_CHAIN_H
+#pragma once
 
 #include "formats/g2o.h"
 
@@ -9,5 +8,3 @@
  * between neighbouring ids, which are odometry, and does not depend on the order of the edges.
  */
 VESTA_NODISCARD vesta_status pose_chain_place_vertices(g2o_graph *graph);
-
-#endif

@@ -4,8 +4,7 @@
  *
  * Each `what` names the field for a message, as in "expected a camera index".
  */
-#ifndef VESTA_CLI_FORMATS_TEXT_H
-#define VESTA_CLI_FORMATS_TEXT_H
+#pragma once
 
 #include <float.h>
 #include <math.h>
@@ -174,5 +173,4 @@ VESTA_NODISCARD static inline vesta_status text_end_line(text *self, const char 
 
 #ifdef __cplusplus
 }
-#endif
 #endif

@@ -1,6 +1,5 @@
 /* A sparse matrix as a list of its entries, in any order. */
-#ifndef VESTA_CLI_FORMATS_TRIPLETS_H
-#define VESTA_CLI_FORMATS_TRIPLETS_H
+#pragma once
 
 #include "support/status.h"
 
@@ -25,5 +24,3 @@ static inline void triplets_add(triplets *self, int64_t row, int64_t column, dou
 
 /* Sorts the entries of a `rows` x `columns` matrix by row, then column. Equals keep their order. */
 VESTA_NODISCARD vesta_status triplets_sort(triplets *self, int64_t rows, int64_t columns);
-
-#endif

@@ -1,6 +1,5 @@
 /* From the ids that a file gives its vertices to their places in rising order. */
-#ifndef VESTA_CLI_FORMATS_VERTEX_IDS_H
-#define VESTA_CLI_FORMATS_VERTEX_IDS_H
+#pragma once
 
 #include "support/status.h"
 
@@ -17,5 +16,3 @@ void vertex_ids_release(vertex_ids *self);
 
 /* The place of `id`, or -1. */
 int32_t vertex_ids_find(const vertex_ids *self, int64_t id);
-
-#endif

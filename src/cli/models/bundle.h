@@ -1,6 +1,5 @@
 /* Bundle adjustment with the camera of the BAL problems. */
-#ifndef VESTA_CLI_MODELS_BUNDLE_H
-#define VESTA_CLI_MODELS_BUNDLE_H
+#pragma once
 
 #include "formats/bal.h"
 #include "models/model.h"
@@ -21,5 +20,4 @@ void bundle_explain_not_finite(const bal_problem *problem);
 
 #ifdef __cplusplus
 }
-#endif
 #endif

@@ -8,8 +8,7 @@
  * makes up for it, and the minimum lies in a narrow valley that curves. So a camera may have an
  * origin c of its own, and then  P = R(w) (X - c) + t.
  */
-#ifndef VESTA_CLI_MODELS_CAMERA_H
-#define VESTA_CLI_MODELS_CAMERA_H
+#pragma once
 
 #include "formats/bal.h"
 #include "models/loss.h"
@@ -161,5 +160,3 @@ INLINED_FORMULA void observation_evaluate(const bundle_data *data, const vesta_e
     if (at->costs)
         at->costs[i] = cost;
 }
-
-#endif

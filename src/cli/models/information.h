@@ -1,6 +1,5 @@
 /* Square roots of information matrices of order n <= 6. Both are upper triangles, row by row. */
-#ifndef VESTA_CLI_MODELS_INFORMATION_H
-#define VESTA_CLI_MODELS_INFORMATION_H
+#pragma once
 
 #include <stdbool.h>
 
@@ -12,5 +11,3 @@ bool information_root(int n, const double *information, double *root);
 /* The same for any matrix, once its negative eigenvalues are made zero. Far slower. */
 VESTA_NODISCARD vesta_status information_clamped_root(int n, const double *information,
                                                       double *root);
-
-#endif

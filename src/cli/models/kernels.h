@@ -1,6 +1,5 @@
 /* Launchers of the models' kernels. kernels.cu has them; without CUDA, no_kernels.c refuses. */
-#ifndef VESTA_CLI_MODELS_KERNELS_H
-#define VESTA_CLI_MODELS_KERNELS_H
+#pragma once
 
 #include "models/camera.h"
 #include "models/pose_edge.h"
@@ -27,5 +26,4 @@ VESTA_NODISCARD vesta_status kernels_move_vertices(launch_site site, const graph
 
 #ifdef __cplusplus
 }
-#endif
 #endif

@@ -1,6 +1,5 @@
 /* Robust losses, as Ceres defines them, for the host and the device. */
-#ifndef VESTA_CLI_MODELS_LOSS_H
-#define VESTA_CLI_MODELS_LOSS_H
+#pragma once
 
 #include <math.h>
 
@@ -37,5 +36,3 @@ INLINED_FORMULA double loss_weight(robust_loss loss, double s, double *cost)
     *cost = 0.5 * s;
     return 1;
 }
-
-#endif

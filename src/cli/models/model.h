@@ -4,8 +4,7 @@
  *
  * When a function of a model fails, error_message() says why.
  */
-#ifndef VESTA_CLI_MODELS_MODEL_H
-#define VESTA_CLI_MODELS_MODEL_H
+#pragma once
 
 #include "models/loss.h"
 #include "support/status.h"
@@ -45,5 +44,4 @@ void model_destroy(model *self);
 
 #ifdef __cplusplus
 }
-#endif
 #endif

@@ -1,6 +1,5 @@
 /* What the models share. Each embeds a `model` as its first member. */
-#ifndef VESTA_CLI_MODELS_MODEL_BASE_H
-#define VESTA_CLI_MODELS_MODEL_BASE_H
+#pragma once
 
 #include <stdbool.h>
 
@@ -48,5 +47,3 @@ VESTA_NODISCARD vesta_status model_share(model *self, const void *array, int64_t
 /* Makes the Jacobian, giving each row block of `layout` two cells and `row_size` rows. */
 VESTA_NODISCARD vesta_status model_create_jacobian(model *self, vesta_block_sparse_layout layout,
                                                    int32_t row_size);
-
-#endif

@@ -6,8 +6,7 @@
  * A planar step is added to the pose. A spatial step is a translation and a rotation vector, which
  * are composed on the right. The functions take `n`, the length of a step, as a constant.
  */
-#ifndef VESTA_CLI_MODELS_POSE_EDGE_H
-#define VESTA_CLI_MODELS_POSE_EDGE_H
+#pragma once
 
 #include "models/loss.h"
 #include "support/poses.h"
@@ -168,5 +167,3 @@ INLINED_FORMULA void vertex_move(int n, int64_t v, const double *poses, const do
         step[0], step[1], step[2], gain * step[3], gain * step[4], gain * step[5], cos(angle / 2)};
     spatial_compose(pose, motion, result);
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* Pose-graph optimization on SE(2) and SE(3), with g2o's error. */
-#ifndef VESTA_CLI_MODELS_POSE_GRAPH_H
-#define VESTA_CLI_MODELS_POSE_GRAPH_H
+#pragma once
 
 #include "formats/g2o.h"
 #include "models/model.h"
@@ -23,5 +22,4 @@ int64_t pose_graph_clamped_edges(const model *self);
 
 #ifdef __cplusplus
 }
-#endif
 #endif

@@ -1,6 +1,5 @@
 /* Host arrays, which free() releases. */
-#ifndef VESTA_CLI_SUPPORT_ARRAYS_H
-#define VESTA_CLI_SUPPORT_ARRAYS_H
+#pragma once
 
 #include "support/status.h"
 
@@ -13,5 +12,3 @@ void *allocate_zeros(int64_t count, size_t item_bytes);
     (((pointer) = allocate_array(count, sizeof *(pointer))) ? VESTA_OK : VESTA_OUT_OF_HOST_MEMORY)
 #define ALLOCATE_ZEROS(pointer, count)                                                             \
     (((pointer) = allocate_zeros(count, sizeof *(pointer))) ? VESTA_OK : VESTA_OUT_OF_HOST_MEMORY)
-
-#endif

@@ -1,6 +1,5 @@
 /* Union-find over `parents`, in which every item starts as its own parent. */
-#ifndef VESTA_CLI_SUPPORT_DISJOINT_SETS_H
-#define VESTA_CLI_SUPPORT_DISJOINT_SETS_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -23,5 +22,3 @@ static inline bool sets_join(int32_t *parents, int32_t a, int32_t b)
     parents[a > b ? a : b] = a < b ? a : b;
     return a != b;
 }
-
-#endif

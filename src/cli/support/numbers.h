@@ -1,6 +1,5 @@
 /* Decimal numbers, converted exactly and without regard to the locale. */
-#ifndef VESTA_CLI_SUPPORT_NUMBERS_H
-#define VESTA_CLI_SUPPORT_NUMBERS_H
+#pragma once
 
 #ifdef __cplusplus
 extern "C" {
@@ -18,5 +17,4 @@ char *number_format(double value, char to[NUMBER_BYTES]);
 
 #ifdef __cplusplus
 }
-#endif
 #endif

@@ -2,8 +2,7 @@
  * Rigid motions, for the host and the device. A planar pose is x, y, angle; a spatial one is x, y,
  * z and a unit quaternion x, y, z, w. No result may be one of the inputs.
  */
-#ifndef VESTA_CLI_SUPPORT_POSES_H
-#define VESTA_CLI_SUPPORT_POSES_H
+#pragma once
 
 #include <math.h>
 
@@ -101,5 +100,3 @@ INLINED_FORMULA void spatial_between(const double *a, const double *b, double *r
     quaternion_rotate(back, offset, result);
     quaternion_multiply(back, b + 3, result + 3);
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* Reports in JSON, which Jansson builds and prints. */
-#ifndef VESTA_CLI_SUPPORT_REPORT_H
-#define VESTA_CLI_SUPPORT_REPORT_H
+#pragma once
 
 #include <jansson.h>
 
@@ -17,5 +16,3 @@ json_t *report_text(const char *text);
 
 /* Writes one line to standard output, and releases `report`, which is NULL if memory ran out. */
 VESTA_NODISCARD vesta_status report_print(json_t *report);
-
-#endif

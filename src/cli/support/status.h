@@ -2,8 +2,7 @@
  * The tool fails as the library does, with a status and a message. It compiles base/error.c for
  * itself, so error_message() is the tool's message and vesta_error_message() is the library's.
  */
-#ifndef VESTA_CLI_SUPPORT_STATUS_H
-#define VESTA_CLI_SUPPORT_STATUS_H
+#pragma once
 
 #include "base/error.h"
 
@@ -17,5 +16,3 @@ static inline vesta_status from_library(vesta_status status)
 {
     return status == VESTA_OK ? status : VESTA_FAIL(status, "%s", vesta_error_message());
 }
-
-#endif

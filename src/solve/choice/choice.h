@@ -1,6 +1,5 @@
 /* A choice turns a solver's options into a method and its refiner, and settles what is AUTO. */
-#ifndef VESTA_SOLVE_CHOICE_CHOICE_H
-#define VESTA_SOLVE_CHOICE_CHOICE_H
+#pragma once
 
 #include "solve/refine/refiner.h"
 
@@ -19,5 +18,3 @@ VESTA_NODISCARD vesta_status choice_analyze_named(const vesta_solver_options *op
 
 /* Takes a method that was analyzed for DOUBLE on to MIXED or EXTRA, if that is due: precision.c. */
 VESTA_NODISCARD vesta_status choice_settle_precision(vesta_precision asked, refiner *chosen);
-
-#endif

@@ -1,6 +1,5 @@
 /* What a method is expected to cost, before it has been analyzed. */
-#ifndef VESTA_SOLVE_CHOICE_PREDICTION_H
-#define VESTA_SOLVE_CHOICE_PREDICTION_H
+#pragma once
 
 #include "matrix/matrix.h"
 #include "symbolic/schur/pattern_statistics.h"
@@ -24,5 +23,3 @@ prediction predict_sparse(const reduced_problem *problem); /* At best: fill is n
 
 /* All that an iterative method needs beside the matrix, erring on the high side. */
 double predict_iterative_peak(const reduced_problem *problem);
-
-#endif

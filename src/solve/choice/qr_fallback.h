@@ -2,8 +2,7 @@
  * The normal equations square the condition number. Where that leaves AUTO no usable factor of an
  * undamped least-squares problem, a second method factors the same matrix by QR.
  */
-#ifndef VESTA_SOLVE_CHOICE_QR_FALLBACK_H
-#define VESTA_SOLVE_CHOICE_QR_FALLBACK_H
+#pragma once
 
 #include "solve/choice/choice.h"
 
@@ -24,5 +23,3 @@ void qr_fallback_release(qr_fallback *self);
  * VESTA_OK, so that the caller can report its own failure, whose message stands.
  */
 VESTA_NODISCARD vesta_status qr_fallback_factor(qr_fallback *self, bool *factored);
-
-#endif

@@ -1,5 +1,4 @@
-#ifndef VESTA_SOLVE_CHOLESKY_CHOLESKY_H
-#define VESTA_SOLVE_CHOLESKY_CHOLESKY_H
+#pragma once
 
 #include "solve/method/method.h"
 
@@ -14,5 +13,3 @@ typedef struct cholesky_parts {
 } cholesky_parts;
 
 cholesky_parts cholesky_parts_of(const linear_method *self);
-
-#endif

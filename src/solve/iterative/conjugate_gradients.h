@@ -1,6 +1,5 @@
 /* Preconditioned conjugate gradients, over any operator on any back end. */
-#ifndef VESTA_SOLVE_ITERATIVE_CONJUGATE_GRADIENTS_H
-#define VESTA_SOLVE_ITERATIVE_CONJUGATE_GRADIENTS_H
+#pragma once
 
 #include "runtime/context.h"
 
@@ -35,5 +34,3 @@ VESTA_NODISCARD vesta_status conjugate_reserve(conjugate_solver *self, vesta_con
 VESTA_NODISCARD vesta_status conjugate_solve(const conjugate_solver *self,
                                              const linear_operator *system, stopping_rule rule,
                                              double *vector, conjugate_outcome *outcome);
-
-#endif

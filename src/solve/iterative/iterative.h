@@ -1,8 +1,5 @@
-#ifndef VESTA_SOLVE_ITERATIVE_ITERATIVE_H
-#define VESTA_SOLVE_ITERATIVE_ITERATIVE_H
+#pragma once
 
 #include "solve/method/method.h"
 
 extern const method_family iterative_family;
-
-#endif

@@ -4,8 +4,7 @@
  * The rest is behind a `method_family`, which works in "solving order": eliminated columns first,
  * then kept ones, and constant ones left out.
  */
-#ifndef VESTA_SOLVE_METHOD_METHOD_H
-#define VESTA_SOLVE_METHOD_METHOD_H
+#pragma once
 
 #include "backend/factorization.h"
 #include "backend/schur.h"
@@ -246,5 +245,3 @@ VESTA_NODISCARD vesta_status method_apply_factor(linear_method *self, const doub
 
 /* VESTA_NOT_FINITE, for a solve that met NaN or an infinity. */
 VESTA_NODISCARD vesta_status method_fail_not_finite(void);
-
-#endif

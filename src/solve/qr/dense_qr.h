@@ -1,6 +1,5 @@
 /* Dense QR over a back end's dense algebra: CholeskyQR2 where that is safe, else Householder. */
-#ifndef VESTA_SOLVE_QR_DENSE_QR_H
-#define VESTA_SOLVE_QR_DENSE_QR_H
+#pragma once
 
 #include "backend/qr.h"
 #include "formulas/qr_weight.h"
@@ -78,5 +77,3 @@ VESTA_NODISCARD vesta_status cholesky_qr_factor(dense_qr *self, const qr_request
                                                 bool *accurate);
 VESTA_NODISCARD vesta_status cholesky_qr_solve(const dense_qr *self, qr_problem problem,
                                                const double *from, double *to);
-
-#endif

@@ -1,6 +1,5 @@
 /* The few operations on vectors in host memory that finding a rank and a null space need. */
-#ifndef VESTA_SOLVE_QR_HOST_VECTORS_H
-#define VESTA_SOLVE_QR_HOST_VECTORS_H
+#pragma once
 
 #include <float.h>
 #include <math.h>
@@ -79,5 +78,3 @@ static inline double balanced_size(int64_t count, const double *norms)
     const norm_range range = range_of_norms(count, norms, (norm_range){1, 1});
     return ldexp(1, ilogb(range.lightest * range.heaviest) / 4);
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* An orthonormal basis of the null space, made once for a factor, to project many solutions by. */
-#ifndef VESTA_SOLVE_QR_NULL_BASIS_H
-#define VESTA_SOLVE_QR_NULL_BASIS_H
+#pragma once
 
 #include "solve/qr/null_vectors.h"
 
@@ -10,5 +9,3 @@
  */
 VESTA_NODISCARD vesta_status null_basis_build(const null_search *search, int64_t count,
                                               int64_t entries, double *basis, bool *built);
-
-#endif

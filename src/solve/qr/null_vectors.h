@@ -1,6 +1,5 @@
 /* Finding null vectors with a QR factor, and the columns that carry them. */
-#ifndef VESTA_SOLVE_QR_NULL_VECTORS_H
-#define VESTA_SOLVE_QR_NULL_VECTORS_H
+#pragma once
 
 #include "backend/qr.h"
 #include "matrix/matrix.h"
@@ -54,5 +53,3 @@ VESTA_NODISCARD vesta_status null_search_find_exchanges(null_search *self);
 
 /* Leaves in `vector` a null vector that has this dependent column and no other. Waits. */
 VESTA_NODISCARD vesta_status null_search_vector_of(const null_search *self, int64_t column);
-
-#endif

@@ -1,6 +1,5 @@
 /* Factoring until the columns that are kept are independent, and the others are not. */
-#ifndef VESTA_SOLVE_QR_RANK_H
-#define VESTA_SOLVE_QR_RANK_H
+#pragma once
 
 #include "solve/qr/null_vectors.h"
 
@@ -31,5 +30,3 @@ VESTA_NODISCARD vesta_status rank_finder_reserve(rank_finder *self, arena *devic
  */
 VESTA_NODISCARD vesta_status rank_finder_factor(rank_finder *self, qr_request request,
                                                 vesta_precision precision, rank_outcome *outcome);
-
-#endif

@@ -3,8 +3,7 @@
  * a solution of minimum norm needs. If F is J, it is the projection of any least-squares solution.
  * If F is J', the projection of b is the nearest right-hand side that can be met.
  */
-#ifndef VESTA_SOLVE_QR_ROW_SPACE_H
-#define VESTA_SOLVE_QR_ROW_SPACE_H
+#pragma once
 
 #include "backend/double_double.h"
 #include "solve/qr/null_vectors.h"
@@ -51,5 +50,3 @@ VESTA_NODISCARD vesta_status row_space_shorten(const row_space *self, double *x)
 
 /* The shortest x [rows] that minimizes |F'x - b|. It fails likewise, and x may be b. */
 VESTA_NODISCARD vesta_status row_space_solve(const row_space *self, const double *b, double *x);
-
-#endif

@@ -1,6 +1,5 @@
 /* Power iteration with the damped matrix H, and inverse iteration with its factor. */
-#ifndef VESTA_SOLVE_REFINE_POWER_ITERATION_H
-#define VESTA_SOLVE_REFINE_POWER_ITERATION_H
+#pragma once
 
 #include "solve/refine/residual.h"
 
@@ -27,5 +26,3 @@ VESTA_NODISCARD vesta_status power_divide(const power_iteration *self);
 VESTA_NODISCARD vesta_status power_iterate(const power_iteration *self,
                                            vesta_status (*apply)(const power_iteration *),
                                            int steps, double *eigenvalue);
-
-#endif

@@ -1,6 +1,5 @@
 /* Iterative refinement, over the factor of any family on any back end. */
-#ifndef VESTA_SOLVE_REFINE_REFINEMENT_H
-#define VESTA_SOLVE_REFINE_REFINEMENT_H
+#pragma once
 
 #include "solve/refine/residual.h"
 
@@ -60,5 +59,3 @@ VESTA_NODISCARD vesta_status refinement_solve(refinement *self, refinement_targe
  * singular. Waits, and overwrites the method's right-hand sides.
  */
 VESTA_NODISCARD vesta_status refinement_solves_probe(refinement *self, bool extra, bool *reached);
-
-#endif

@@ -3,8 +3,7 @@
  * singular matrix, refines solutions where the precision or the condition calls for that, and takes
  * a MIXED method on to DOUBLE when FP32 falls short.
  */
-#ifndef VESTA_SOLVE_REFINE_REFINER_H
-#define VESTA_SOLVE_REFINE_REFINER_H
+#pragma once
 
 #include "solve/refine/singularity.h"
 
@@ -72,5 +71,3 @@ VESTA_NODISCARD vesta_status refiner_require_double(refiner *self);
 /* Leaves the solutions with the method, as method_solve() does. */
 VESTA_NODISCARD vesta_status refiner_solve(refiner *self, const double *b,
                                            const vesta_solve_options *options);
-
-#endif

@@ -7,8 +7,7 @@
  * residual. That is what makes a large misfit harmless. See Bjorck, "Iterative refinement of linear
  * least squares solutions I" (1967).
  */
-#ifndef VESTA_SOLVE_REFINE_RESIDUAL_H
-#define VESTA_SOLVE_REFINE_RESIDUAL_H
+#pragma once
 
 #include "backend/double_double.h"
 #include "solve/method/method.h"
@@ -50,5 +49,3 @@ VESTA_NODISCARD vesta_status residual_compute(const residual_workspace *self, ri
 VESTA_NODISCARD vesta_status residual_queue(const residual_workspace *self, right_side side,
                                             const double *shift, const double_double *x,
                                             const double *step, double *residual);
-
-#endif

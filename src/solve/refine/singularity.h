@@ -1,6 +1,5 @@
 /* Whether a matrix whose Cholesky factorization went through is singular all the same. */
-#ifndef VESTA_SOLVE_REFINE_SINGULARITY_H
-#define VESTA_SOLVE_REFINE_SINGULARITY_H
+#pragma once
 
 #include "solve/refine/refinement.h"
 
@@ -24,5 +23,3 @@ VESTA_NODISCARD vesta_status singularity_is_possible(singularity_check *self, bo
  */
 VESTA_NODISCARD vesta_status singularity_find(const singularity_check *self, refinement *workspace,
                                               int64_t *column);
-
-#endif

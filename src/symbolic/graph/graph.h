@@ -1,6 +1,5 @@
 /* Undirected graphs with weighted vertices: what orderings and trees are computed on. */
-#ifndef VESTA_SYMBOLIC_GRAPH_GRAPH_H
-#define VESTA_SYMBOLIC_GRAPH_GRAPH_H
+#pragma once
 
 #include "backend/matrices.h"
 
@@ -35,5 +34,3 @@ VESTA_NODISCARD vesta_status graph_from_pattern(const block_pattern *pattern, in
 /* The subgraph on `count` members. `places` gives each member's index, and -1 for the others. */
 VESTA_NODISCARD vesta_status graph_induce(const graph *whole, const int32_t *members, int32_t count,
                                           const int32_t *places, arena *memory, graph *part);
-
-#endif

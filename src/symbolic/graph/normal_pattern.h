@@ -1,6 +1,5 @@
 /* The pattern of J'J, whose Cholesky factor has the pattern of the R of J. */
-#ifndef VESTA_SYMBOLIC_GRAPH_NORMAL_PATTERN_H
-#define VESTA_SYMBOLIC_GRAPH_NORMAL_PATTERN_H
+#pragma once
 
 #include "backend/matrices.h"
 
@@ -14,5 +13,3 @@ bool repeats_previous_row(const block_pattern *pattern, int32_t block);
 VESTA_NODISCARD vesta_status normal_pattern_create(const block_pattern *general,
                                                    const uint8_t *constant, arena *memory,
                                                    block_pattern *normal);
-
-#endif

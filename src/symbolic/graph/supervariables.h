@@ -1,6 +1,5 @@
 /* Supervariables: sets of adjacent blocks of one group whose other neighbors are the same. */
-#ifndef VESTA_SYMBOLIC_GRAPH_SUPERVARIABLES_H
-#define VESTA_SYMBOLIC_GRAPH_SUPERVARIABLES_H
+#pragma once
 
 #include "symbolic/graph/graph.h"
 
@@ -18,5 +17,3 @@ typedef struct compressed_graph {
 VESTA_NODISCARD vesta_status compressed_graph_create(const graph *blocks, const int32_t *groups,
                                                      bool only_runs, int threads, arena *memory,
                                                      compressed_graph *self);
-
-#endif

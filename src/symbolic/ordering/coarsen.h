@@ -1,6 +1,5 @@
 /* Halves a graph by contracting its heaviest edges, so that light cuts survive. */
-#ifndef VESTA_SYMBOLIC_ORDERING_COARSEN_H
-#define VESTA_SYMBOLIC_ORDERING_COARSEN_H
+#pragma once
 
 #include "symbolic/graph/graph.h"
 
@@ -13,5 +12,3 @@ typedef struct coarse_graph {
 /* Makes no vertex heavier than `heaviest`. Each seed gives another result. */
 VESTA_NODISCARD vesta_status coarsen(const coarse_graph *fine, int64_t heaviest, uint64_t seed,
                                      arena *memory, coarse_graph *coarse);
-
-#endif

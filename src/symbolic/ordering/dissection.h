@@ -1,6 +1,5 @@
 /* Nested dissection: a separator comes last, after its two sides, each ordered in the same way. */
-#ifndef VESTA_SYMBOLIC_ORDERING_DISSECTION_H
-#define VESTA_SYMBOLIC_ORDERING_DISSECTION_H
+#pragma once
 
 #include "symbolic/graph/graph.h"
 
@@ -9,5 +8,3 @@
  * the result is the same. A failure's message may have been set on another thread.
  */
 VESTA_NODISCARD vesta_status dissection_order(const graph *whole, int32_t *order);
-
-#endif

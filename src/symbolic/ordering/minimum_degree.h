@@ -1,6 +1,5 @@
 /* Approximate minimum degree, by SuiteSparse's CAMD. */
-#ifndef VESTA_SYMBOLIC_ORDERING_MINIMUM_DEGREE_H
-#define VESTA_SYMBOLIC_ORDERING_MINIMUM_DEGREE_H
+#pragma once
 
 #include "symbolic/graph/graph.h"
 
@@ -10,5 +9,3 @@
  */
 VESTA_NODISCARD vesta_status minimum_degree_order(const graph *self, const int32_t *stages,
                                                   int32_t *order);
-
-#endif

@@ -1,6 +1,5 @@
 /* Elimination orders that respect the caller's groups. */
-#ifndef VESTA_SYMBOLIC_ORDERING_ORDERING_H
-#define VESTA_SYMBOLIC_ORDERING_ORDERING_H
+#pragma once
 
 #include "symbolic/graph/graph.h"
 #include "vesta/solver.h"
@@ -11,5 +10,3 @@
  */
 VESTA_NODISCARD vesta_status order_graph(const graph *whole, const int32_t *groups,
                                          vesta_ordering method, int32_t *order);
-
-#endif

@@ -1,6 +1,5 @@
 /* Takes off the vertices whose place in an ordering is plain, and leaves the core to be ordered. */
-#ifndef VESTA_SYMBOLIC_ORDERING_PEEL_H
-#define VESTA_SYMBOLIC_ORDERING_PEEL_H
+#pragma once
 
 #include "symbolic/graph/graph.h"
 
@@ -17,5 +16,3 @@ typedef struct graph_core {
  */
 VESTA_NODISCARD vesta_status peel_graph(const graph *whole, const int32_t *groups, bool chains,
                                         arena *memory, int32_t *order, graph_core *core);
-
-#endif

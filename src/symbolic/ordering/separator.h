@@ -1,6 +1,5 @@
 /* Finds a light set of vertices that cuts a graph into two sides of similar weight. */
-#ifndef VESTA_SYMBOLIC_ORDERING_SEPARATOR_H
-#define VESTA_SYMBOLIC_ORDERING_SEPARATOR_H
+#pragma once
 
 #include "symbolic/ordering/separator_improvement.h"
 
@@ -10,5 +9,3 @@
  */
 VESTA_NODISCARD vesta_status find_separator(const graph *whole, uint64_t seed, arena *memory,
                                             bisection *cut, int32_t *sweep);
-
-#endif

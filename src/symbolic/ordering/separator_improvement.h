@@ -1,6 +1,5 @@
 /* Vertex separators, and their improvement by local moves. */
-#ifndef VESTA_SYMBOLIC_ORDERING_SEPARATOR_IMPROVEMENT_H
-#define VESTA_SYMBOLIC_ORDERING_SEPARATOR_IMPROVEMENT_H
+#pragma once
 
 #include "symbolic/graph/graph.h"
 
@@ -50,5 +49,3 @@ VESTA_NODISCARD vesta_status move_workspace_create(int32_t vertices, arena *memo
 
 /* Never raises the cost. */
 void improve_separator(const move_workspace *work, const graph *whole, bisection *cut);
-
-#endif

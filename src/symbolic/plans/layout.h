@@ -1,6 +1,5 @@
 /* Turns a tree of fronts into the arrays of a plan. */
-#ifndef VESTA_SYMBOLIC_PLANS_LAYOUT_H
-#define VESTA_SYMBOLIC_PLANS_LAYOUT_H
+#pragma once
 
 #include "symbolic/graph/supervariables.h"
 #include "symbolic/trees/amalgamation.h"
@@ -15,5 +14,3 @@ typedef struct layout_input {
 
 /* Sets the plan's arrays, which `host` owns, and their sizes. */
 VESTA_NODISCARD vesta_status lay_out_plan(const layout_input *input, arena *host, front_plan *plan);
-
-#endif

@@ -1,6 +1,5 @@
 /* The analysis for sparse Cholesky: from a symmetric pattern to the plan that back ends run. */
-#ifndef VESTA_SYMBOLIC_PLANS_PLAN_H
-#define VESTA_SYMBOLIC_PLANS_PLAN_H
+#pragma once
 
 #include "backend/front_plan.h"
 #include "backend/matrices.h"
@@ -23,5 +22,3 @@ VESTA_NODISCARD vesta_status front_plan_create(const block_pattern *pattern,
 /* A single front, for a dense factor whose columns are `leading` apart. */
 VESTA_NODISCARD vesta_status front_plan_dense(int32_t order, int32_t leading, arena *host,
                                               front_plan *plan);
-
-#endif

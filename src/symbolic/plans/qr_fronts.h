@@ -1,6 +1,5 @@
 /* Adding fronts to a QR plan, each made from sets of rows. */
-#ifndef VESTA_SYMBOLIC_PLANS_QR_FRONTS_H
-#define VESTA_SYMBOLIC_PLANS_QR_FRONTS_H
+#pragma once
 
 #include "backend/qr_plan.h"
 
@@ -41,5 +40,3 @@ VESTA_NODISCARD vesta_status front_builder_add(front_builder *self, const row_se
 
 /* Moves the arrays that grew to `host`. */
 VESTA_NODISCARD vesta_status front_builder_finish(front_builder *self, arena *host);
-
-#endif

@@ -1,6 +1,5 @@
 /* The analysis for sparse QR: from a general pattern to the plan that back ends run. */
-#ifndef VESTA_SYMBOLIC_PLANS_QR_PLAN_H
-#define VESTA_SYMBOLIC_PLANS_QR_PLAN_H
+#pragma once
 
 #include "backend/qr_plan.h"
 #include "symbolic/plans/plan.h"
@@ -18,5 +17,3 @@ typedef struct qr_plan_options {
 VESTA_NODISCARD vesta_status qr_plan_create(const block_pattern *pattern,
                                             const qr_plan_options *options, arena *host,
                                             qr_plan *plan);
-
-#endif

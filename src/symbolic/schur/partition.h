@@ -1,6 +1,5 @@
 /* Choosing the column blocks to eliminate ahead of a factorization. */
-#ifndef VESTA_SYMBOLIC_SCHUR_PARTITION_H
-#define VESTA_SYMBOLIC_SCHUR_PARTITION_H
+#pragma once
 
 #include "backend/schur.h"
 
@@ -25,5 +24,3 @@ typedef struct partition_options {
 VESTA_NODISCARD vesta_status partition_create(const block_pattern *pattern,
                                               const partition_options *options, arena *host,
                                               block_partition *partition);
-
-#endif

@@ -1,6 +1,5 @@
 /* The size of G and S, and the work to form them, estimated without building either. */
-#ifndef VESTA_SYMBOLIC_SCHUR_PATTERN_STATISTICS_H
-#define VESTA_SYMBOLIC_SCHUR_PATTERN_STATISTICS_H
+#pragma once
 
 #include "backend/schur.h"
 
@@ -24,5 +23,3 @@ VESTA_NODISCARD vesta_status pattern_statistics_estimate(const block_pattern *pa
                                                          const block_partition *partition,
                                                          int threads, arena *host,
                                                          pattern_statistics *result);
-
-#endif

@@ -1,6 +1,5 @@
 /* Amalgamates supernodes into fronts, where the added zeros cost less than the fronts saved. */
-#ifndef VESTA_SYMBOLIC_TREES_AMALGAMATION_H
-#define VESTA_SYMBOLIC_TREES_AMALGAMATION_H
+#pragma once
 
 #include "symbolic/trees/cost_estimate.h"
 #include "symbolic/trees/tree.h"
@@ -18,5 +17,3 @@ typedef struct front_tree {
 
 VESTA_NODISCARD vesta_status front_tree_create(const supernode_tree *tree, const front_costs *costs,
                                                arena *memory, front_tree *self);
-
-#endif

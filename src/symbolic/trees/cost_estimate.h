@@ -1,6 +1,5 @@
 /* What a tree of fronts will cost in time and in memory. */
-#ifndef VESTA_SYMBOLIC_TREES_COST_ESTIMATE_H
-#define VESTA_SYMBOLIC_TREES_COST_ESTIMATE_H
+#pragma once
 
 #include "backend/front_plan.h"
 #include "base/arena.h"
@@ -30,5 +29,3 @@ static inline double chain_seconds(const front_costs *costs, int32_t pivots)
 /* Reads only `pivots`, `rows` and `parent`. */
 VESTA_NODISCARD vesta_status estimate_cost(const front *fronts, int32_t count,
                                            const front_costs *costs, cost_estimate *result);
-
-#endif

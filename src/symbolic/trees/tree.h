@@ -1,6 +1,5 @@
 /* The elimination tree of an ordered graph, with its column counts, as a tree of supernodes. */
-#ifndef VESTA_SYMBOLIC_TREES_TREE_H
-#define VESTA_SYMBOLIC_TREES_TREE_H
+#pragma once
 
 #include "symbolic/graph/graph.h"
 
@@ -28,5 +27,3 @@ static inline double panel_flops(double pivots, double rows)
 
 VESTA_NODISCARD vesta_status supernode_tree_create(const graph *whole, const int32_t *order,
                                                    arena *memory, supernode_tree *self);
-
-#endif

@@ -1,6 +1,5 @@
 /* Small dense fits, given row by row, that the tests of stopping can rescale at will. */
-#ifndef VESTA_TESTS_MINIMIZE_FIT_H
-#define VESTA_TESTS_MINIMIZE_FIT_H
+#pragma once
 
 #include "harness.h"
 #include "methods.h"
@@ -109,5 +108,3 @@ static inline fit make_decay(double size, double noise, double first_size, doubl
     self.x[1] = first_rate;
     return self;
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* What the emulator's own tests share. */
-#ifndef VESTA_TESTS_EMULATOR_CHECKS_HELPERS_CUH
-#define VESTA_TESTS_EMULATOR_CHECKS_HELPERS_CUH
+#pragma once
 
 #include <criterion/criterion.h>
 #include <criterion/redirect.h>
@@ -58,5 +57,3 @@ int schedules_that_catch(Trial trial)
     }
     return count;
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* Stands in for cuBLAS, with just the part that Vesta uses. Scalars are passed in host memory. */
-#ifndef VESTA_EMULATOR_CUBLAS_V2_H
-#define VESTA_EMULATOR_CUBLAS_V2_H
+#pragma once
 
 #include <stdint.h>
 
@@ -81,5 +80,4 @@ cublasStatus_t cublasDtrsv_64(cublasHandle_t handle, cublasFillMode_t triangle,
 
 #ifdef __cplusplus
 }
-#endif
 #endif

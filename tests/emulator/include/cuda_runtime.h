@@ -1,7 +1,6 @@
 /* Stands in for the CUDA runtime's C++ header. As nvcc does, the build gives it to every .cu file.
  */
-#ifndef VESTA_EMULATOR_CUDA_RUNTIME_H
-#define VESTA_EMULATOR_CUDA_RUNTIME_H
+#pragma once
 
 #include "cuda_runtime_api.h"
 
@@ -56,5 +55,4 @@ cudaError_t cudaFuncGetAttributes(cudaFuncAttributes *attributes, void (*kernel)
     return cudaFuncGetAttributes(attributes, reinterpret_cast<const void *>(kernel));
 }
 
-#endif
 #endif

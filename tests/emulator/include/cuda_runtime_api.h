@@ -1,6 +1,5 @@
 /* Stands in for the CUDA runtime's C header, with just the part that Vesta uses. */
-#ifndef VESTA_EMULATOR_CUDA_RUNTIME_API_H
-#define VESTA_EMULATOR_CUDA_RUNTIME_API_H
+#pragma once
 
 #include <stddef.h>
 
@@ -193,5 +192,4 @@ cudaError_t cudaFuncGetAttributes(struct cudaFuncAttributes *attributes, const v
 
 #ifdef __cplusplus
 }
-#endif
 #endif

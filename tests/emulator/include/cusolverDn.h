@@ -1,6 +1,5 @@
 /* Stands in for cuSOLVER's dense header, with just the part that Vesta uses. */
-#ifndef VESTA_EMULATOR_CUSOLVER_DN_H
-#define VESTA_EMULATOR_CUSOLVER_DN_H
+#pragma once
 
 #include "cublas_v2.h"
 
@@ -50,5 +49,4 @@ cusolverStatus_t cusolverDnXgeqrf(cusolverDnHandle_t handle, cusolverDnParams_t 
 
 #ifdef __cplusplus
 }
-#endif
 #endif

@@ -1,6 +1,5 @@
 /* Stands in for cuSPARSE, with just the part that Vesta uses. */
-#ifndef VESTA_EMULATOR_CUSPARSE_H
-#define VESTA_EMULATOR_CUSPARSE_H
+#pragma once
 
 #include "cuda_runtime_api.h"
 
@@ -23,5 +22,4 @@ cusparseStatus_t cusparseSetStream(cusparseHandle_t handle, cudaStream_t stream)
 
 #ifdef __cplusplus
 }
-#endif
 #endif

@@ -1,6 +1,5 @@
 /* Plain twins of gpu/ptx/instructions.cuh. */
-#ifndef VESTA_EMULATOR_PTX_INSTRUCTIONS_CUH
-#define VESTA_EMULATOR_PTX_INSTRUCTIONS_CUH
+#pragma once
 
 #include <cuda_runtime.h>
 #include <stdlib.h>
@@ -152,5 +151,3 @@ inline void warp_multiply_add(float (&c)[4], const unsigned (&a)[4], const unsig
             c[i] += rows[i / 2] * columns[i % 2];
     }
 }
-
-#endif

@@ -2,8 +2,7 @@
  * As much of Criterion as the suites use, for builds with ThreadSanitizer. Criterion itself cannot
  * start there: it maps memory at addresses that the sanitizer has reserved.
  */
-#ifndef VESTA_TESTS_PLAIN_RUNNER_H
-#define VESTA_TESTS_PLAIN_RUNNER_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdio.h>
@@ -45,5 +44,3 @@ void plain_register(plain_test *test);
 #define cr_assert_gt(a, b, ...) cr_assert((a) > (b))
 #define cr_assert_leq(a, b, ...) cr_assert((a) <= (b))
 #define cr_assert_geq(a, b, ...) cr_assert((a) >= (b))
-
-#endif

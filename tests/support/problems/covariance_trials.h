@@ -1,6 +1,5 @@
 /* Trying a covariance on an ill-conditioned matrix, from its analysis to its values. */
-#ifndef VESTA_TESTS_PROBLEMS_COVARIANCE_TRIALS_H
-#define VESTA_TESTS_PROBLEMS_COVARIANCE_TRIALS_H
+#pragma once
 
 #include "pairs.h"
 
@@ -31,5 +30,3 @@ void weaken(const sample *matrix, int64_t column, double gap);
 
 /* In a context of its own. */
 const double *marginals_of(const sample *matrix, vesta_solver_options options);
-
-#endif

@@ -1,6 +1,5 @@
 /* Matrices of deficient rank as users meet them, and what an SVD says of them. */
-#ifndef VESTA_TESTS_PROBLEMS_DEFICIENT_H
-#define VESTA_TESTS_PROBLEMS_DEFICIENT_H
+#pragma once
 
 #include "sample.h"
 
@@ -53,5 +52,3 @@ svd_answer svd_solve_at_full_rank(table self, const double *b);
 
 /* |A x - b|, summed in long double. */
 double table_residual(table self, const double *x, const double *b);
-
-#endif

@@ -1,6 +1,5 @@
 /* For tests of QR: every implementation in turn, and answers that do not square the condition. */
-#ifndef VESTA_TESTS_PROBLEMS_QR_CASES_H
-#define VESTA_TESTS_PROBLEMS_QR_CASES_H
+#pragma once
 
 #include "methods.h"
 
@@ -17,5 +16,3 @@ double *sample_times(const sample *matrix, bool transposed, const double *x);
 
 /* For full column rank, by Gram-Schmidt in long double. b and x have `count` packed columns. */
 double *double_double_solutions(const sample *matrix, int64_t count, const double *b);
-
-#endif

@@ -1,6 +1,5 @@
 /* Jacobians with the patterns of bundle adjustment, of pose graphs and of dense fitting. */
-#ifndef VESTA_TESTS_PROBLEMS_SHAPES_H
-#define VESTA_TESTS_PROBLEMS_SHAPES_H
+#pragma once
 
 #include "sample.h"
 
@@ -54,5 +53,3 @@ sample *hidden_dependence_sample(void);
 
 /* Small and irregular: for tests of behaviour, where the pattern is not the subject. */
 sample *mixed_sample(vesta_symmetry symmetry);
-
-#endif

@@ -2,8 +2,7 @@
  * A small nonlinear problem with a known answer: planar poses sight landmarks. A pose is stored as
  * (x, y, cos, sin) and moves by (x, y, angle), so it needs a `plus`. The first pose is constant.
  */
-#ifndef VESTA_TESTS_PROBLEMS_SURVEY_H
-#define VESTA_TESTS_PROBLEMS_SURVEY_H
+#pragma once
 
 #include "vesta/vesta.h"
 
@@ -27,5 +26,3 @@ typedef struct survey {
 survey *survey_create(vesta_context *context, vesta_memory memory);
 
 double survey_cost(const survey *self, const double *parameters);
-
-#endif

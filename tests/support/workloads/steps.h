@@ -1,6 +1,5 @@
 /* The calls of each kind of workload. */
-#ifndef VESTA_TESTS_WORKLOADS_STEPS_H
-#define VESTA_TESTS_WORKLOADS_STEPS_H
+#pragma once
 
 #include "workloads.h"
 
@@ -15,5 +14,3 @@ extern const workload_step MINIMIZE_STEPS[];
 extern const workload_step VIEW_STEPS[];
 extern const workload_step OPERATOR_STEPS[];
 extern const workload_step BUFFER_STEPS[];
-
-#endif

@@ -3,8 +3,7 @@
  * beforehand and only read, and a call that failed can be made again, so they serve the tests of
  * faults, of budgets, of threads and of growth alike.
  */
-#ifndef VESTA_TESTS_WORKLOADS_WORKLOADS_H
-#define VESTA_TESTS_WORKLOADS_WORKLOADS_H
+#pragma once
 
 #include "methods.h"
 #include "vesta/vesta.h"
@@ -76,5 +75,3 @@ vesta_status run_steps(workload_run *self, int first);
 
 /* Destroys what the steps made, so that the run can start again. The results stay. */
 void run_close(workload_run *self);
-
-#endif

@@ -2,8 +2,7 @@
  * The language of kernels, for the host. One block runs at a time, and one of its threads: so
  * shared arrays are plain statics, and atomics and fences are plain code.
  */
-#ifndef VESTA_EMULATOR_DEVICE_H
-#define VESTA_EMULATOR_DEVICE_H
+#pragma once
 
 #include <math.h>
 #include <stdint.h>
@@ -279,5 +278,3 @@ inline float rsqrt(float x)
 {
     return rsqrtf(x);
 }
-
-#endif

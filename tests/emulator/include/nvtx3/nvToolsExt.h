@@ -1,6 +1,5 @@
 /* Stands in for NVTX. Ranges are only counted. */
-#ifndef VESTA_EMULATOR_NV_TOOLS_EXT_H
-#define VESTA_EMULATOR_NV_TOOLS_EXT_H
+#pragma once
 
 #ifdef __cplusplus
 extern "C" {
@@ -11,5 +10,4 @@ int nvtxRangePop(void);
 
 #ifdef __cplusplus
 }
-#endif
 #endif

@@ -1,6 +1,5 @@
 /* The host twin of CUB's radix sort, for integer keys. */
-#ifndef VESTA_EMULATOR_CUB_DEVICE_RADIX_SORT_CUH
-#define VESTA_EMULATOR_CUB_DEVICE_RADIX_SORT_CUH
+#pragma once
 
 #include <algorithm>
 #include <cuda_runtime.h>
@@ -81,5 +80,3 @@ class DeviceRadixSort
     }
 };
 } // namespace cub
-
-#endif

@@ -1,6 +1,5 @@
 /* The host twin of CUB's scan. */
-#ifndef VESTA_EMULATOR_CUB_DEVICE_SCAN_CUH
-#define VESTA_EMULATOR_CUB_DEVICE_SCAN_CUH
+#pragma once
 
 #include <cuda_runtime.h>
 
@@ -31,5 +30,3 @@ struct DeviceScan {
     }
 };
 } // namespace cub
-
-#endif
