@@ -48,7 +48,7 @@ static vesta_status read_problem(optimization *self)
     job *work = &self->work;
     const double began = job_clock();
     text input;
-    VESTA_TRY(text_load(work->asked->inputs[0], &input));
+    VESTA_TRY(text_load(work->asked->inputs[0], "", &input));
     const vesta_status status = parse_either(self, &input);
     text_release(&input);
     work->seconds.read = job_clock() - began;

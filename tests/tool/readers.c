@@ -247,6 +247,7 @@ Test(readers, an_archive_gives_the_file_that_it_is_named_after)
         {"a (1).tar.gz", {"./a/a_b.mtx", other, "./a/a.mtx", good, "a/b.mtx", other}, NULL},
         {"./a.1.tgz", {"a/a.mtx", other, "a/a.1.mtx", good}, NULL},
         {"f", {"._caf\xc3\xa9", other, "caf\xc3\xa9", good}, NULL},
+        {"a.mtx.tar", {"b.mtx", other, "a.mtx", good}, NULL},
         {"a.tar", {"ba/a_b.mtx", good, "ba/b\n", good}, "it holds ba/a_b.mtx, ba/b\\x0a"},
         {"a.tar", {"x/a.mtx", good, "y/a.mtx", other}, "it holds x/a.mtx, y/a.mtx"},
         {"a.tar", {"a/", NULL}, "it holds none"}};
@@ -264,6 +265,22 @@ Test(readers, an_archive_gives_the_file_that_it_is_named_after)
     }
     pack(NULL, "ustar", (const char *[]){"f", good, NULL}, packed, sizeof packed);
     expect_refusal(MARKET, write_bytes("f", packed, 512 + strlen(good) - 1), "cut short");
+}
+
+Test(readers, an_archive_gives_its_right_hand_side_where_one_is_wanted)
+{
+    static char packed[16384];
+    const char *head = "%%MatrixMarket matrix array real general\n1 1\n";
+    const char *files[] = {"a/a.mtx", formatted("%s2\n", head), "a/a_b.mtx",
+                           formatted("%s3\n", head), NULL};
+    const size_t size = pack("gzip", "pax", files, packed, sizeof packed);
+    for (int renamed = 0; renamed < 2; renamed++) {
+        market_matrix b;
+        ASSERT_OK(
+            matrix_market_read_dense(write_bytes(renamed ? "f" : "a.tar.gz", packed, size), 1, &b));
+        cr_expect(b.values[0] == 3);
+        matrix_market_release(&b);
+    }
 }
 
 Test(readers, faults_are_named_with_their_line)

@@ -63,6 +63,18 @@ Test(writers, a_failed_write_leaves_the_old_file_whole)
     cr_expect(scratch_file_count() == COUNT(names));
 }
 
+Test(writers, an_archive_is_not_replaced_by_one_file)
+{
+    static const char *const names[] = {"a.tar", "a.tar.gz", "a.tar.zst", "a.tgz"};
+    const double one = 1;
+    for (size_t i = 0; i < COUNT(names); i++) {
+        cr_expect(output_check(write_file(names[i], "old")) == FAILURE_CANNOT_WRITE);
+        cr_expect(matrix_market_write(names[i], 1, 1, &one) == FAILURE_CANNOT_WRITE);
+        cr_expect_str_eq(read_file(names[i], NULL), "old");
+    }
+    ASSERT_OK(output_check("a.target.gz"));
+}
+
 Test(writers, checking_a_path_leaves_no_trace)
 {
     ASSERT_OK(output_check("new"));

@@ -95,7 +95,7 @@ vesta_status bal_read(const char *path, bal_problem *problem)
 {
     *problem = (bal_problem){0};
     text input;
-    VESTA_TRY(text_load(path, &input));
+    VESTA_TRY(text_load(path, "", &input));
     const vesta_status status = bal_parse(&input, problem);
     text_release(&input);
     return status;

@@ -76,6 +76,14 @@ static vesta_status damaged(const char *format, bool out_of_memory)
     return VESTA_FAIL(VESTA_INVALID_ARGUMENT, "the %s data is damaged or cut short", format);
 }
 
+/* libarchive's own words tell damage from what it cannot read, such as a very long zstd window. */
+static vesta_status damaged_archive(struct archive *reader)
+{
+    const vesta_status status = damaged("packed", archive_errno(reader) == ENOMEM);
+    const char *cause = archive_error_string(reader);
+    return cause ? VESTA_FAIL(status, "%s: %s", error_message(), cause) : status;
+}
+
 static bool starts_with(const file_contents *self, const char magic[2])
 {
     return self->size >= 2 && memcmp(self->bytes, magic, 2) == 0;
@@ -118,7 +126,7 @@ static vesta_status read_entry(struct archive *reader, file_contents *plain)
         VESTA_TRY(make_room(plain));
         count = archive_read_data(reader, plain->bytes + plain->size, free_room(plain));
         if (count < 0)
-            return damaged("packed", archive_errno(reader) == ENOMEM);
+            return damaged_archive(reader);
     }
     return VESTA_OK;
 }
@@ -137,7 +145,7 @@ static vesta_status decompress(struct archive *reader, const file_contents *pack
     archive_read_support_format_raw(reader);
     archive_read_support_format_empty(reader);
     if (archive_read_open_memory(reader, packed->bytes, (size_t)packed->size) != ARCHIVE_OK)
-        return damaged("packed", archive_errno(reader) == ENOMEM);
+        return damaged_archive(reader);
     if (archive_filter_code(reader, 0) == ARCHIVE_FILTER_NONE)
         return VESTA_OK;
     struct archive_entry *entry = NULL;
@@ -154,14 +162,13 @@ static const char *base_name(const char *path)
 }
 
 /*
- * 2 for NAME.mtx in NAME.tar.gz or NAME.tgz. 1 for NAME/NAME.mtx, which is how the SuiteSparse
- * collection's matrix is known in a renamed download or a pipe. Otherwise 0.
+ * How well the first `stem` bytes of a member's name fit. 2 for NAME in NAME.tar.gz or NAME.tgz. 1
+ * for NAME/NAME, which is how the SuiteSparse collection's matrix is known in a renamed download or
+ * a pipe. Otherwise 0.
  */
-static int claim_of(const char *member, const char *path)
+static int fit_of(const char *member, size_t stem, const char *path)
 {
     const char *name = base_name(member);
-    const char *dot = strrchr(name, '.');
-    const size_t stem = dot ? (size_t)(dot - name) : strlen(name);
     if (strncmp(base_name(path), name, stem) == 0 && strncmp(base_name(path) + stem, ".t", 2) == 0)
         return 2;
     const char *folder = name > member ? name - 1 : name;
@@ -170,12 +177,24 @@ static int claim_of(const char *member, const char *path)
     return folder + stem + 1 == name && strncmp(folder, name, stem) == 0;
 }
 
+/* A fit with the ending beats any without, and a fit of the whole name one of its stem. */
+static int claim_of(const char *member, const char *path, const char *ending)
+{
+    const char *name = base_name(member);
+    const char *dot = strrchr(name, '.');
+    const size_t stem = dot ? (size_t)(dot - name) : strlen(name), tail = strlen(ending);
+    const bool ends = stem > tail && strncmp(name + stem - tail, ending, tail) == 0;
+    return 9 * (ends ? fit_of(member, stem - tail, path) : 0) +
+           3 * fit_of(member, strlen(name), path) + fit_of(member, stem, path);
+}
+
 /* Takes the one file of a tar archive that has the best claim. */
-static vesta_status extract(struct archive *reader, const char *path, const file_contents *packed,
-                            file_contents *plain)
+static vesta_status extract(struct archive *reader, const char *path, const char *ending,
+                            const file_contents *packed, file_contents *plain)
 {
     archive_read_support_format_tar(reader);
-    if (archive_read_open_memory(reader, packed->bytes, (size_t)packed->size) != ARCHIVE_OK)
+    if (is_padding(packed, 0) ||
+        archive_read_open_memory(reader, packed->bytes, (size_t)packed->size) != ARCHIVE_OK)
         return VESTA_OK;
     char listing[LISTING_BYTES] = "";
     int best = -1, ties = 0, result = 0;
@@ -190,7 +209,7 @@ static vesta_status extract(struct archive *reader, const char *path, const file
         const size_t used = strlen(listing);
         (void)snprintf(listing + used, sizeof listing - used, "%s%s", used ? ", " : "",
                        text_quote((text_field){member, (int64_t)strlen(member)}).characters);
-        const int claim = claim_of(member, path);
+        const int claim = claim_of(member, path, ending);
         ties = claim > best ? 1 : ties + (claim == best);
         if (claim > best) {
             best = claim;
@@ -198,11 +217,11 @@ static vesta_status extract(struct archive *reader, const char *path, const file
         }
     }
     if (result != ARCHIVE_EOF)
-        return damaged("tar", archive_errno(reader) == ENOMEM);
+        return damaged_archive(reader);
     if (ties != 1)
         return VESTA_FAIL(
             VESTA_INVALID_ARGUMENT,
-            "no one file of the archive is named after it, so unpack the one to read; "
+            "the archive's name does not single out a file, so unpack the one to read; "
             "it holds %s",
             ties ? listing : "none");
     return VESTA_OK;
@@ -234,13 +253,14 @@ typedef enum layer {
     LAYER_COUNT
 } layer;
 
-static vesta_status remove_layer(layer which, const char *path, file_contents *self)
+static vesta_status remove_layer(layer which, const char *path, const char *ending,
+                                 file_contents *self)
 {
     struct archive *reader = archive_read_new();
     file_contents inner = {0};
     const vesta_status status = !reader                ? damaged("packed", true)
                                 : which == LAYER_GZIP  ? gunzip(self, &inner)
-                                : which == LAYER_TAR   ? extract(reader, path, self, &inner)
+                                : which == LAYER_TAR   ? extract(reader, path, ending, self, &inner)
                                 : which == LAYER_UTF16 ? from_utf16(self, &inner)
                                                        : decompress(reader, self, &inner);
     archive_read_free(reader);
@@ -251,7 +271,7 @@ static vesta_status remove_layer(layer which, const char *path, file_contents *s
     return status;
 }
 
-vesta_status file_contents_load(const char *path, file_contents *contents)
+vesta_status file_contents_load(const char *path, const char *ending, file_contents *contents)
 {
     *contents = (file_contents){0};
     const bool standard_input = strcmp(path, "-") == 0;
@@ -262,6 +282,6 @@ vesta_status file_contents_load(const char *path, file_contents *contents)
     if (!standard_input)
         (void)close(file);
     for (layer which = 0; which < LAYER_COUNT && status == VESTA_OK; which++)
-        status = remove_layer(which, path, contents);
+        status = remove_layer(which, path, ending, contents);
     return status;
 }

@@ -236,7 +236,7 @@ vesta_status g2o_read(const char *path, g2o_graph *graph)
 {
     *graph = (g2o_graph){0};
     text input;
-    VESTA_TRY(text_load(path, &input));
+    VESTA_TRY(text_load(path, "", &input));
     const vesta_status status = g2o_parse(&input, graph);
     text_release(&input);
     return status;

@@ -238,7 +238,8 @@ static vesta_status read_file(const char *path, int64_t wanted_rows, market_matr
 {
     *matrix = (market_matrix){0};
     market_reader reader = {.wanted_rows = wanted_rows};
-    VESTA_TRY(text_load(path, &reader.input));
+    /* The SuiteSparse collection keeps a right-hand side as NAME_b.mtx. */
+    VESTA_TRY(text_load(path, wanted_rows < 0 ? "" : "_b", &reader.input));
     const char *name = reader.input.name;
     vesta_status status = parse(&reader, matrix);
     text_release(&reader.input);

@@ -3,6 +3,7 @@
 #include <archive.h>
 #include <archive_entry.h>
 #include <errno.h>
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <stdbool.h>
@@ -12,6 +13,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/sizes.h"
 #include "support/arrays.h"
 #include "support/numbers.h"
 
@@ -52,6 +54,17 @@ static bool is_stream(const char *path)
     struct stat facts;
     return strcmp(path, "-") == 0 ||
            (stat(path, &facts) == 0 && !S_ISREG(facts.st_mode) && !S_ISDIR(facts.st_mode));
+}
+
+/* Replacing one, such as the input, would lose its other files. */
+static bool names_archive(const char *path)
+{
+    static const char *const patterns[] = {"*.tar", "*.tar.[gx]z", "*.tar.bz2", "*.tar.zst",
+                                           "*.t[bgx]z"};
+    for (int i = 0; i < COUNT_OF(patterns); i++)
+        if (fnmatch(patterns[i], path, 0) == 0)
+            return true;
+    return false;
 }
 
 static int filter_for(const char *path)
@@ -178,6 +191,9 @@ static vesta_status destroy(output *self)
 vesta_status output_open(const char *path, output **result)
 {
     output *self = *result = NULL;
+    if (names_archive(path))
+        return VESTA_FAIL(FAILURE_CANNOT_WRITE,
+                          "cannot write %s: a result is one file, not a tar archive", path);
     VESTA_TRY(ALLOCATE_ZEROS(self, 1));
     self->path = path;
     if (is_stream(path))

@@ -55,11 +55,11 @@ static vesta_status tidy(char *bytes, int64_t size)
     return VESTA_OK;
 }
 
-vesta_status text_load(const char *path, text *self)
+vesta_status text_load(const char *path, const char *ending, text *self)
 {
     *self = (text){.name = strcmp(path, "-") == 0 ? "standard input" : path};
     file_contents contents;
-    vesta_status status = file_contents_load(path, &contents);
+    vesta_status status = file_contents_load(path, ending, &contents);
     if (status == VESTA_OK)
         status = tidy(contents.bytes, contents.size);
     if (status != VESTA_OK) {

@@ -32,8 +32,8 @@ typedef struct text_field {
     int64_t length;
 } text_field;
 
-/* Loads a plain or packed file, or standard input for "-". `path` must outlive the text. */
-VESTA_NODISCARD vesta_status text_load(const char *path, text *self);
+/* Loads as file_contents_load() does. `path` must outlive the text. */
+VESTA_NODISCARD vesta_status text_load(const char *path, const char *ending, text *self);
 void text_release(text *self);
 
 /* Moves to the end of this line. */
