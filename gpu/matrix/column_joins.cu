@@ -2,10 +2,9 @@
  * Finds the blocks of a Jacobian that is stored by rows, as CSR and its views are. The sums down
  * its columns then read one index for each block, where they would for each entry or each line.
  */
+#include "backend/block_sizes.hpp"
 #include "lists.cuh"
 
-/* The stacks to look for, best first. Each is a ROW_SIZE of backend/block_sizes.hpp. */
-constexpr int JOINED_HEIGHTS[] = {6, 3, 2};
 /* Joined lists are kept beside the plain ones, so they must be this many times shorter. */
 constexpr int LEAST_GAIN = 2;
 
@@ -84,11 +83,21 @@ __device__ static bool is_stack(const column_cell *cells, int height)
     return even;
 }
 
+/* The greatest row size below a bound, among the lines that reach every kernel; else 1. */
+static int next_height(int bound)
+{
+    int height = 1;
+    for (const auto &line : BLOCK_SIZES)
+        if (line[ELIMINATED_SIZE] != NO_SIZE && line[ROW_SIZE] < bound && line[ROW_SIZE] > height)
+            height = line[ROW_SIZE];
+    return height;
+}
+
 /* The greatest height at which all cells of every block stack up, or 1. */
 static vesta_status find_height(backend *self, column_lists lists, int *found)
 {
     *found = 1;
-    for (const int height : JOINED_HEIGHTS) {
+    for (int height = next_height(INT32_MAX); height > 1; height = next_height(height)) {
         if (lists.count % height != 0)
             continue;
         const int64_t stacks = lists.count / height;

@@ -113,13 +113,11 @@ static const char *loss_name(int32_t loss)
     return names[loss];
 }
 
-enum {
-    BACKEND_SUITESPARSE = VESTA_BACKEND_CPU + 1
-};
-
+/* The library's back ends, and then the reference. */
 static const char *backend_name(int32_t backend)
 {
-    return backend == BACKEND_SUITESPARSE ? "suitesparse" : vesta_backend_name(backend);
+    const char *name = vesta_backend_name(backend);
+    return !name && vesta_backend_name(backend - 1) ? "suitesparse" : name;
 }
 
 /* `name_of` names the values from 0 on, and gives NULL after the last. */
@@ -232,7 +230,7 @@ static vesta_status take_value(parser *self, int option, const char *word)
         return parse_count("--inner-limit", word, 1, INT32_MAX, &result->linear_iterations);
     case OPTION_BACKEND:
         VESTA_TRY(parse_name("--backend", backend_name, word, &choice));
-        result->suitesparse = choice == BACKEND_SUITESPARSE;
+        result->suitesparse = !vesta_backend_name(choice);
         result->backend = result->suitesparse ? VESTA_BACKEND_CPU : choice;
         return VESTA_OK;
     case OPTION_METHOD:

@@ -1,3 +1,4 @@
+/* Checks a caller's block-sparse layout, and turns it into a pattern. */
 #include "base/threads.h"
 #include "matrix/pattern.h"
 

@@ -6,8 +6,8 @@
  *   common motion of two poses on a stiff edge. Conjugate gradients that multiply by J and by J'
  *   recover such directions, with the factor of a more damped J'J as their preconditioner.
  * - A straight step leaves the floor of a narrow valley that curves. Corrections bring it back,
- * each of which solves again for the residuals at the trial point: Fletcher, "Second order
- * corrections for non-differentiable optimization" (1982).
+ *   each solving again for the residuals at the trial point: Fletcher, "Second order
+ *   corrections for non-differentiable optimization" (1982).
  *
  * Damping that scales with each column lets a parameter whose column is nearly zero run away. So a
  * step far longer than the parameters competes with one that has Levenberg's uniform damping too.

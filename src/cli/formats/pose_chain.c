@@ -83,8 +83,8 @@ static vesta_status offer_odometry(spanning_forest *self, const g2o_graph *graph
         if (edge.span != 1)
             continue;
         int32_t *holder = &best[edge.from < edge.to ? edge.from : edge.to];
-        const ranked_edge rival = *holder < 0 ? edge : rank_edge(graph, *holder);
-        if (compare_edges(&edge, &rival) <= 0)
+        const ranked_edge held = *holder < 0 ? edge : rank_edge(graph, *holder);
+        if (compare_edges(&edge, &held) <= 0)
             *holder = k;
     }
     for (int32_t vertex = 0; vertex < graph->vertices; vertex++) {

@@ -53,7 +53,8 @@ typedef struct chooser {
 
 static bool is_iterative(const candidate *self)
 {
-    return self->method >= VESTA_METHOD_ITERATIVE_SCHUR;
+    return self->method == VESTA_METHOD_ITERATIVE_SCHUR || self->method == VESTA_METHOD_CGNR ||
+           self->method == VESTA_METHOD_CG;
 }
 
 static const double mebibyte = 1 << 20;
@@ -226,7 +227,7 @@ static void give_reason(const chooser *self, const candidate *chosen)
     if (partition->eliminated_blocks > 0)
         append(self->choice, "; eliminating %d blocks%s leaves %d columns",
                partition->eliminated_blocks,
-               chosen->problem == self->problems ? "" : ", but not the most linked,",
+               chosen->problem == self->problems ? "" : ", sparing the longest tracks,",
                partition->kept_columns);
 }
 

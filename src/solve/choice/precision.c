@@ -1,4 +1,7 @@
-/* Settling the precision, once the factor's size is known. */
+/*
+ * Settling the precision, once the factor's size is known. AUTO takes MIXED where an FP64
+ * factorization costs as much as many steps of refinement, and where a fallback would still fit.
+ */
 #include "base/sizes.h"
 #include "solve/choice/choice.h"
 

@@ -1,4 +1,10 @@
-/* What dense and sparse QR share: the choice of what to factor, and of which solution to give. */
+/*
+ * What dense and sparse QR share. A tall or damped J is factored as it is, and gives the basic
+ * solution, with zeros at dependent columns. Of an undamped wide J the transpose is factored, which
+ * gives the solution of minimum norm. rank.c settles the rank, and row_space.c projects where the
+ * factor alone does not give the shortest solution. See Bjorck, "Numerical methods for least
+ * squares problems" (1996).
+ */
 #include "solve/qr/qr.h"
 #include "base/sizes.h"
 #include "solve/qr/dense_qr.h"

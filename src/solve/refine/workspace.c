@@ -1,4 +1,4 @@
-/* The life and memory of a refinement. */
+/* The vectors and lists that refinement works in, which are taken only once it is needed. */
 #include "solve/refine/refinement.h"
 
 double refinement_most_bytes(const vesta_matrix *matrix)
