@@ -13,7 +13,7 @@ constexpr int ENTRY_LANES = 2;
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 800
 constexpr int BLOCKS_PER_SM = 8; /* Turing holds no more. */
 #else
-constexpr int BLOCKS_PER_SM = 12;
+[[maybe_unused]] constexpr int BLOCKS_PER_SM = 12;
 #endif
 
 /* A row of a wider cell is contiguous, so that one thread uses all it fetches. */
