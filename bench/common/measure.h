@@ -1,13 +1,12 @@
 /* Timing, and the handling of failure: a benchmark that cannot go on says why and exits. */
 #pragma once
 
+#include "base/linkage.h"
 #include "vesta/vesta.h"
 
 #include <stdbool.h>
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+BEGIN_C_LINKAGE
 
 enum {
     MOST_REPEATS = 1000
@@ -68,6 +67,4 @@ typedef struct memory_meter {
 void meter_start(memory_meter *self, vesta_context *context);
 void meter_stop(memory_meter *self, const vesta_context *context);
 
-#ifdef __cplusplus
-}
-#endif
+END_C_LINKAGE

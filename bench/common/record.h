@@ -1,11 +1,10 @@
 /* One measurement, as one line of JSON on standard output. Times are in milliseconds. */
 #pragma once
 
+#include "base/linkage.h"
 #include "settings.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+BEGIN_C_LINKAGE
 
 /* Also records the threads, the BLAS and Vesta's version. `input` is a path or a size. */
 void record_begin(const settings *chosen, const char *benchmark, const char *input,
@@ -28,6 +27,4 @@ void record_end(void);
 /* "vesta-cuda" or "vesta-cpu". */
 const char *solver_label(const vesta_context *context);
 
-#ifdef __cplusplus
-}
-#endif
+END_C_LINKAGE

@@ -1,11 +1,10 @@
 /* The command line that the benchmark programs share. Each uses the options that apply to it. */
 #pragma once
 
+#include "base/linkage.h"
 #include "measure.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+BEGIN_C_LINKAGE
 
 /* A whole solve ends at this multiple of the known cost. */
 #define COST_MARGIN 1.001
@@ -40,6 +39,4 @@ void time_solver_once(vesta_context *context, vesta_solver *solver, const double
 /* A warm context: the vendor libraries that the solvers use have started. */
 vesta_context *settings_context(const settings *self, vesta_backend backend);
 
-#ifdef __cplusplus
-}
-#endif
+END_C_LINKAGE

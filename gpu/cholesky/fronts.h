@@ -10,9 +10,7 @@
 #include "base/formula.h"
 #include "tile_schedule.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+BEGIN_C_LINKAGE
 
 /* Counters, all zero at the start of a factorization. The arrays follow the header. */
 typedef struct front_signals {
@@ -106,6 +104,4 @@ vesta_status fronts_solve(backend *self, const front_forest *forest,
 
 vesta_status fronts_log_pivots(backend *self, const front_forest *forest, double *logarithms);
 
-#ifdef __cplusplus
-}
-#endif
+END_C_LINKAGE

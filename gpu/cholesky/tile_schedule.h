@@ -11,9 +11,7 @@
 #include "backend/front_plan.h"
 #include "base/arena.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+BEGIN_C_LINKAGE
 
 typedef struct __attribute__((aligned(16))) tiled_front {
     int64_t panel, boundary; /* as in the plan */
@@ -62,6 +60,4 @@ vesta_status tile_schedule_create(const front_plan *plan, arena *host, tile_sche
 /* Whether VESTA_SCHEDULE asks for a launch for each wave, in which no task waits for another. */
 bool schedule_is_wave_by_wave(void);
 
-#ifdef __cplusplus
-}
-#endif
+END_C_LINKAGE

@@ -13,9 +13,7 @@
 #include "formulas/fronts.h"
 #include "gpu/cholesky/fronts.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+BEGIN_C_LINKAGE
 
 /* What a task computes a tile of. The tiles of a boundary are counted from its first row. */
 typedef enum inverse_stage {
@@ -67,6 +65,4 @@ vesta_status fronts_invert(backend *self, const inverse_forest *forest, const fr
 
 extern const inverse_operations cuda_inverse;
 
-#ifdef __cplusplus
-}
-#endif
+END_C_LINKAGE

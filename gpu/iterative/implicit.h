@@ -7,9 +7,7 @@
 #include "backend/implicit.h"
 #include "gpu/matrix/blocks.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+BEGIN_C_LINKAGE
 
 /* Some of the cells of one block's column, for one thread to sum each entry of. */
 typedef struct __attribute__((aligned(16))) segment {
@@ -76,6 +74,4 @@ vesta_status implicit_scatter(implicit_schur *self, part which, double a, const 
 vesta_status implicit_gather(implicit_schur *self, part which, double a, const double *inner,
                              double b, double *y);
 
-#ifdef __cplusplus
-}
-#endif
+END_C_LINKAGE

@@ -3,9 +3,7 @@
 
 #include "backend/matrices.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+BEGIN_C_LINKAGE
 
 typedef struct __attribute__((aligned(8))) index_pair {
     int32_t x, y;
@@ -98,6 +96,4 @@ vesta_status block_plan_gram(backend *self, const block_matrix *matrix, arena *h
 vesta_status block_gram(backend *self, const block_matrix *matrix, const gram_plan *plan,
                         double *squares);
 
-#ifdef __cplusplus
-}
-#endif
+END_C_LINKAGE

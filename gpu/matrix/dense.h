@@ -3,9 +3,7 @@
 
 #include "backend/matrices.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+BEGIN_C_LINKAGE
 
 vesta_status dense_diagonal(backend *self, const dense_matrix *matrix, double *diagonal);
 vesta_status dense_scale(backend *self, const dense_matrix *matrix, const double *scales);
@@ -18,6 +16,4 @@ vesta_status dense_copy_triangle(backend *self, const dense_matrix *matrix, doub
 vesta_status dense_damp(backend *self, int64_t order, const double *shift, const int32_t *sources,
                         double *target, int64_t leading);
 
-#ifdef __cplusplus
-}
-#endif
+END_C_LINKAGE

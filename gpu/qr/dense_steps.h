@@ -3,9 +3,7 @@
 
 #include "backend/dense_algebra.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+BEGIN_C_LINKAGE
 
 vesta_status dense_write_scaled(backend *self, dense_scaling scaling);
 vesta_status dense_scatter(backend *self, const block_matrix *from, dense_matrix to);
@@ -29,6 +27,4 @@ enum {
 vesta_status dense_reflect(backend *self, dense_matrix reflectors, const double *taus,
                            bool transposed, double *vector, double *scratch);
 
-#ifdef __cplusplus
-}
-#endif
+END_C_LINKAGE

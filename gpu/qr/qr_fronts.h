@@ -4,9 +4,7 @@
 #include "backend/qr.h"
 #include "formulas/qr_input.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+BEGIN_C_LINKAGE
 
 enum {
     DEVICE_CHUNK_ROWS = 64 /* A strip of a chunk takes half of a warp's share of the registers. */
@@ -62,6 +60,4 @@ vesta_status qr_fronts_reflect(backend *self, const qr_forest *forest, bool back
  */
 vesta_status qr_fronts_substitute(backend *self, const qr_forest *forest, bool backward);
 
-#ifdef __cplusplus
-}
-#endif
+END_C_LINKAGE

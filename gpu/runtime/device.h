@@ -6,9 +6,7 @@
 
 #include <cuda_runtime_api.h>
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+BEGIN_C_LINKAGE
 
 enum {
     REDUCTION_CHUNKS = 1024, /* Enough to fill a card. Fixed, so that sums do not depend on it. */
@@ -70,6 +68,4 @@ extern const struct cholesky_operations cuda_cholesky;
 extern const struct qr_operations cuda_qr;
 extern const struct covariance_operations cuda_covariance;
 
-#ifdef __cplusplus
-}
-#endif
+END_C_LINKAGE

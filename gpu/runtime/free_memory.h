@@ -7,9 +7,7 @@
 
 #include "device.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+BEGIN_C_LINKAGE
 
 /* Call before any use of the kernel. It checks only the first time, or always for NULL. */
 VESTA_NODISCARD vesta_status require_memory_for_kernel(backend *self, const void *kernel);
@@ -17,6 +15,4 @@ VESTA_NODISCARD vesta_status require_memory_for_kernel(backend *self, const void
 /* Call before using a vendor's handle. It checks if that is new, or after any allocation. */
 VESTA_NODISCARD vesta_status require_memory_for_vendor(backend *self, bool is_new);
 
-#ifdef __cplusplus
-}
-#endif
+END_C_LINKAGE

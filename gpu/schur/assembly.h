@@ -7,9 +7,7 @@
 #include "elimination.h"
 #include "gpu/matrix/blocks.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+BEGIN_C_LINKAGE
 
 enum {
     PATCH = 3 /* One thread sums a square this wide: it divides the common block sizes. */
@@ -48,6 +46,4 @@ vesta_status assemble(backend *self, const block_matrix *matrix,
                       const elimination_plan *elimination, const assembly_plan *plan,
                       diagonal_shift shift, double *target, int64_t leading);
 
-#ifdef __cplusplus
-}
-#endif
+END_C_LINKAGE

@@ -3,9 +3,7 @@
 
 #include "backend/schur.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+BEGIN_C_LINKAGE
 
 /*
  * One addend of a cell of H_ef. For a general matrix it is E'F, for two cells of `rows` rows. For a
@@ -45,6 +43,4 @@ vesta_status elimination_solve(backend *self, const elimination_plan *plan, bool
 vesta_status elimination_log_pivots(backend *self, const elimination_plan *plan,
                                     double *logarithms);
 
-#ifdef __cplusplus
-}
-#endif
+END_C_LINKAGE

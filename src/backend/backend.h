@@ -11,9 +11,7 @@
 #include "base/arena.h"
 #include "vesta/context.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+BEGIN_C_LINKAGE
 
 enum {
     RESULT_SLOTS = 2
@@ -94,6 +92,4 @@ vesta_status host_backend_create(const vesta_context_options *options, backend *
 vesta_status cuda_backend_create(const vesta_context_options *options, backend **created);
 vesta_status cuda_device_count(int32_t *count);
 
-#ifdef __cplusplus
-}
-#endif
+END_C_LINKAGE

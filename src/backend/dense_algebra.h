@@ -4,9 +4,7 @@
 #include "backend/matrices.h"
 #include "backend/vectors.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+BEGIN_C_LINKAGE
 
 /* to = diag(left) from diag(right) + diag(diagonal).  A zero in left or right wins over a NaN. */
 typedef struct dense_scaling {
@@ -52,6 +50,4 @@ typedef struct dense_operations {
                             bool transposed, double *vector);
 } dense_operations;
 
-#ifdef __cplusplus
-}
-#endif
+END_C_LINKAGE

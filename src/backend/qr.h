@@ -7,9 +7,7 @@
 #include "backend/dense_algebra.h"
 #include "backend/qr_plan.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+BEGIN_C_LINKAGE
 
 /* What earlier tries with the same values have shown of a column. */
 typedef struct qr_advice {
@@ -99,6 +97,4 @@ typedef struct qr_operations {
     int32_t chunk_rows; /* The most rows in a chunk of a plan. */
 } qr_operations;
 
-#ifdef __cplusplus
-}
-#endif
+END_C_LINKAGE

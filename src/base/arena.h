@@ -6,9 +6,7 @@
 
 #include <stdbool.h>
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+BEGIN_C_LINKAGE
 
 /* A context's account of device memory. */
 typedef struct memory_ledger {
@@ -55,6 +53,4 @@ VESTA_NODISCARD vesta_status object_allocate(size_t bytes, void *pointer);
 /* Host memory aligned like device memory, to be released with free(). NULL when there is none. */
 void *host_allocate(int64_t bytes);
 
-#ifdef __cplusplus
-}
-#endif
+END_C_LINKAGE

@@ -1,11 +1,10 @@
 /* Failing with a message, and passing a failure up. The tool uses this too. */
 #pragma once
 
+#include "base/linkage.h"
 #include "vesta/status.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+BEGIN_C_LINKAGE
 
 enum {
     ERROR_MESSAGE_BYTES = 2048 /* Enough for a long path, and the cause after it. */
@@ -41,6 +40,4 @@ static inline vesta_status first_failure(vesta_status earlier, vesta_status late
     return earlier != VESTA_OK ? earlier : later;
 }
 
-#ifdef __cplusplus
-}
-#endif
+END_C_LINKAGE

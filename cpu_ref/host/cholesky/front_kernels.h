@@ -6,9 +6,7 @@
 
 #include "host/runtime/host.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+BEGIN_C_LINKAGE
 
 /* Entry (i, j) is values[origin + i + j * leading]. The origin itself may lie outside the array. */
 typedef struct tile_view {
@@ -84,6 +82,4 @@ extern const front_kernels avx512_front_kernels[2];
 /* The fastest table that this processor can run. */
 const front_kernels *choose_front_kernels(vesta_precision precision);
 
-#ifdef __cplusplus
-}
-#endif
+END_C_LINKAGE

@@ -5,9 +5,7 @@
 #include "formulas/triangles.h"
 #include "host/matrix/block_matrix.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+BEGIN_C_LINKAGE
 
 typedef struct host_implicit {
     backend *owner;
@@ -31,6 +29,4 @@ void host_scatter(const host_implicit *self, part which, index_range rows, doubl
 void host_gather(const host_implicit *self, part which, index_range positions, double a,
                  const double *inner, double b, double *y);
 
-#ifdef __cplusplus
-}
-#endif
+END_C_LINKAGE

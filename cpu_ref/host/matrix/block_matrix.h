@@ -3,9 +3,7 @@
 
 #include "host/runtime/host.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+BEGIN_C_LINKAGE
 
 /* The offset is repeated here because a walk down a column would miss the cache to look it up. */
 typedef struct host_column_cell {
@@ -38,6 +36,4 @@ vesta_status host_block_gram(backend *self, const block_matrix *matrix, const gr
                              double *squares);
 vesta_status host_block_scale(backend *self, const block_matrix *matrix, const double *scales);
 
-#ifdef __cplusplus
-}
-#endif
+END_C_LINKAGE

@@ -5,9 +5,7 @@
 #include "formulas/qr_input.h"
 #include "host/runtime/host.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+BEGIN_C_LINKAGE
 
 enum {
     HOST_CHUNK_ROWS = 128 /* A strip of a chunk, and the reflectors that act on it, fill L1. */
@@ -28,6 +26,4 @@ typedef struct qr_vectors {
 void host_qr_solve(const qr_plan *plan, const qr_input *input, qr_vectors work, qr_problem problem,
                    const double *from, double *to);
 
-#ifdef __cplusplus
-}
-#endif
+END_C_LINKAGE

@@ -1,14 +1,14 @@
 /* The BLAS and LAPACK routines in use, by their Fortran names, and control of their threads. */
 #pragma once
 
+#include "base/linkage.h"
+
 #include <limits.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+BEGIN_C_LINKAGE
 
 /* The trailing arguments are the lengths that Fortran expects of character arguments. */
 void dsyrk_(const char *triangle, const char *transpose, const int *n, const int *k,
@@ -60,6 +60,4 @@ typedef struct blas_threads {
 blas_threads blas_limit(int threads);
 void blas_restore(blas_threads before);
 
-#ifdef __cplusplus
-}
-#endif
+END_C_LINKAGE

@@ -6,9 +6,7 @@
 #include "base/threads.h"
 #include "formulas/backend_calls.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+BEGIN_C_LINKAGE
 
 extern const vector_operations host_vector_operations;
 extern const matrix_operations host_matrix_operations;
@@ -63,6 +61,4 @@ typedef struct index_range {
 /* One of `shares` runs of `count` lists, with about equally many items. `starts` is [count + 1]. */
 index_range host_share(const int32_t *starts, int32_t count, int share, int shares);
 
-#ifdef __cplusplus
-}
-#endif
+END_C_LINKAGE

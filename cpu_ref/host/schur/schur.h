@@ -9,9 +9,7 @@
 
 #include "host/matrix/block_matrix.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+BEGIN_C_LINKAGE
 
 struct schur_complement {
     backend *owner;
@@ -50,6 +48,4 @@ void host_schur_sum(const schur_complement *self, index_range blocks, diagonal_s
 void host_schur_substitute(const schur_complement *self, index_range blocks, bool transposed,
                            double *vector);
 
-#ifdef __cplusplus
-}
-#endif
+END_C_LINKAGE

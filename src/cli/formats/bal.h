@@ -3,9 +3,7 @@
 
 #include "formats/text.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+BEGIN_C_LINKAGE
 
 enum {
     BAL_CAMERA_SIZE = 9, /* Rotation vector, translation, focal length, two radial terms. */
@@ -34,6 +32,4 @@ VESTA_NODISCARD vesta_status bal_parse(text *input, bal_problem *problem);
 VESTA_NODISCARD vesta_status bal_write(const char *path, const bal_problem *problem);
 void bal_release(bal_problem *problem);
 
-#ifdef __cplusplus
-}
-#endif
+END_C_LINKAGE

@@ -3,9 +3,7 @@
 
 #include "formats/text.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+BEGIN_C_LINKAGE
 
 /* A pose is x, y, angle in the plane, and x, y, z, then a unit quaternion x, y, z, w in space. */
 typedef struct g2o_graph {
@@ -46,6 +44,4 @@ VESTA_NODISCARD vesta_status g2o_parse(text *input, g2o_graph *graph);
 VESTA_NODISCARD vesta_status g2o_write(const char *path, const g2o_graph *graph);
 void g2o_release(g2o_graph *graph);
 
-#ifdef __cplusplus
-}
-#endif
+END_C_LINKAGE

@@ -3,11 +3,10 @@
 
 #include <stdbool.h>
 
+#include "base/linkage.h"
 #include "vesta/status.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+BEGIN_C_LINKAGE
 
 /*
  * A coordinate file gives CSR with rising columns and its duplicates summed; of a symmetric matrix
@@ -40,6 +39,4 @@ VESTA_NODISCARD vesta_status matrix_market_write(const char *path, int64_t rows,
                                                  const double *values);
 void matrix_market_release(market_matrix *matrix);
 
-#ifdef __cplusplus
-}
-#endif
+END_C_LINKAGE

@@ -13,9 +13,7 @@
 #include "support/numbers.h"
 #include "support/status.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+BEGIN_C_LINKAGE
 
 /* The most items of any kind in a file, so that indices fit the library's 32 bits. */
 #define TEXT_MAX_COUNT (INT32_MAX - 1)
@@ -171,6 +169,4 @@ VESTA_NODISCARD static inline vesta_status text_end_line(text *self, const char 
                : VESTA_OK;
 }
 
-#ifdef __cplusplus
-}
-#endif
+END_C_LINKAGE

@@ -4,9 +4,7 @@
 #include "formats/bal.h"
 #include "models/model.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+BEGIN_C_LINKAGE
 
 /*
  * The column blocks are the cameras, then the points. Each observation is a row block with a
@@ -18,6 +16,4 @@ VESTA_NODISCARD vesta_status bundle_create(vesta_context *context, bal_problem *
 /* Adds to error_message() the first observation whose point has no finite pixel, if any. */
 void bundle_explain_not_finite(const bal_problem *problem);
 
-#ifdef __cplusplus
-}
-#endif
+END_C_LINKAGE

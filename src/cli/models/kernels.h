@@ -4,9 +4,7 @@
 #include "models/camera.h"
 #include "models/pose_edge.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+BEGIN_C_LINKAGE
 
 typedef struct launch_site {
     void *stream;
@@ -24,6 +22,4 @@ VESTA_NODISCARD vesta_status kernels_move_vertices(launch_site site, const graph
                                                    const double *poses, const double *steps,
                                                    double *results);
 
-#ifdef __cplusplus
-}
-#endif
+END_C_LINKAGE

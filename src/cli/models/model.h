@@ -10,9 +10,7 @@
 #include "support/status.h"
 #include "vesta/minimize.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+BEGIN_C_LINKAGE
 
 typedef struct model model;
 
@@ -42,6 +40,4 @@ VESTA_NODISCARD vesta_status model_evaluate(model *self, const double **residual
 
 void model_destroy(model *self);
 
-#ifdef __cplusplus
-}
-#endif
+END_C_LINKAGE

@@ -4,9 +4,7 @@
 #include "formats/g2o.h"
 #include "models/model.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+BEGIN_C_LINKAGE
 
 /*
  * The column blocks are the vertices. Each edge is a row block with the cells of its two ends, one
@@ -20,6 +18,4 @@ VESTA_NODISCARD vesta_status pose_graph_create(vesta_context *context, g2o_graph
  */
 int64_t pose_graph_clamped_edges(const model *self);
 
-#ifdef __cplusplus
-}
-#endif
+END_C_LINKAGE

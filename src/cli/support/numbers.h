@@ -1,9 +1,9 @@
 /* Decimal numbers, converted exactly and without regard to the locale. */
 #pragma once
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+#include "base/linkage.h"
+
+BEGIN_C_LINKAGE
 
 enum {
     NUMBER_BYTES = 32 /* Holds any number that is formatted here, and a NUL. */
@@ -15,6 +15,4 @@ const char *number_parse(const char *first, const char *last, double *value);
 /* Writes the fewest digits that read back as `value`, and returns the place of the NUL. */
 char *number_format(double value, char to[NUMBER_BYTES]);
 
-#ifdef __cplusplus
-}
-#endif
+END_C_LINKAGE
