@@ -15,6 +15,7 @@
 #define VESTA_VESTA_H
 
 #include "vesta/buffer.h"
+#include "vesta/cameras.h"
 #include "vesta/context.h"
 #include "vesta/covariance.h"
 #include "vesta/matrix.h"
