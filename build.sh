@@ -35,7 +35,7 @@ esac
 packages=(g++ cmake ninja-build libopenblas-openmp-dev libsuitesparse-dev libarchive-dev
     zlib1g-dev libjansson-dev libfast-float-dev)
 if [[ $action == test ]]; then
-    packages+=(libcriterion-dev libceres-dev libeigen3-dev git pkg-config)
+    packages+=(libcriterion-dev libceres-dev libeigen3-dev git pkg-config python3-venv)
 fi
 if [[ $action == demo || $action == test ]] && ! scientific_python >/dev/null; then
     packages+=(python3-numpy python3-scipy)
@@ -44,7 +44,10 @@ install_packages "${packages[@]}"
 
 folder=build options=(-DVESTA_BUILD_TESTS=OFF)
 case $action in
-test) options=(-DVESTA_BUILD_TESTS=ON -DPython3_EXECUTABLE="$(scientific_python)") ;;
+test)
+    options=(-DVESTA_BUILD_TESTS=ON -DPython3_EXECUTABLE="$(scientific_python)"
+        -DVESTA_ORACLE_PYTHON="$(oracle_python "$PWD/build-oracle")")
+    ;;
 package) folder=build-package options+=(-DVESTA_BUILD_REFERENCE=OFF) ;;
 esac
 [[ $action == package ]] || CUDAARCHS=${CUDAARCHS:-$(cuda_architecture)}

@@ -35,3 +35,15 @@ scientific_python() {
     done
     return 1
 }
+
+# A Python that has pycolmap, from a virtual environment that is kept in the given folder. Debian has
+# no pycolmap. Where PyPI has none either, or is out of reach, this names no Python and says so.
+oracle_python() {
+    if { [[ -x $1/bin/pip ]] || "$(scientific_python)" -m venv "$1"; } >&2 &&
+        "$1/bin/pip" install --quiet --disable-pip-version-check --only-binary :all: --retries 1 \
+            pycolmap==4.2.1 >&2; then
+        echo "$1/bin/python"
+    else
+        echo "pycolmap could not be installed, so the tests against it will be skipped." >&2
+    fi
+}

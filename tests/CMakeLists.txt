@@ -82,6 +82,7 @@ if(NOT VESTA_SANITIZE)
   set(python_environment PYTHONPATH=${PROJECT_SOURCE_DIR}/src/bindings/python
                          VESTA_LIBRARY=$<TARGET_FILE:vesta> OMP_WAIT_POLICY=passive)
   add_subdirectory(python)
+  add_subdirectory(oracle)
   add_subdirectory(contract)
 endif()
 
