@@ -23,7 +23,8 @@ include(cmake/Dependencies.cmake)
 # Everything but the CUDA back end and the one file that names the back ends. Tests link these
 # objects a second time, with the back end compiled for the emulator.
 vesta_glob(core_sources src/base/*.c src/runtime/*.c src/matrix/*.c src/symbolic/*/*.c src/solve/*.c
-           src/solve/*/*.c src/covariance/*.c src/nonlinear/*.c cpu_ref/host/*/*.c cpu_ref/host/*/*.cpp)
+           src/solve/*/*.c src/covariance/*.c src/nonlinear/*.c src/models/*.c src/models/*/*.c
+           cpu_ref/host/*/*.c cpu_ref/host/*/*.cpp)
 set(VESTA_BACKEND_LIST ${PROJECT_SOURCE_DIR}/src/runtime/backends.c)
 list(REMOVE_ITEM core_sources ${VESTA_BACKEND_LIST})
 add_library(vesta_core OBJECT ${core_sources})
@@ -37,7 +38,9 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64|amd64")
 endif()
 
 vesta_glob(VESTA_GPU_SOURCES gpu/*/*.c gpu/*/*.cu)
-add_library(vesta_backends OBJECT ${VESTA_BACKEND_LIST})
+# The built-in kinds of residual are compiled as a user's are: by nvcc if there is one.
+vesta_glob(VESTA_KIND_SOURCES src/models/kinds/*.cu)
+add_library(vesta_backends OBJECT ${VESTA_BACKEND_LIST} ${VESTA_KIND_SOURCES})
 target_link_libraries(vesta_backends PUBLIC vesta_internal)
 if(VESTA_HAVE_CUDA)
   target_sources(vesta_backends PRIVATE ${VESTA_GPU_SOURCES})
@@ -48,6 +51,8 @@ if(VESTA_HAVE_CUDA)
   # GCC would mark CUB's static variables as unique, which libvesta.a could not make private.
   target_compile_options(vesta_backends PRIVATE
     $<$<AND:$<COMPILE_LANGUAGE:CUDA>,$<CXX_COMPILER_ID:GNU>>:-Xcompiler=-fno-gnu-unique>)
+else()
+  set_source_files_properties(${VESTA_KIND_SOURCES} PROPERTIES LANGUAGE CXX)
 endif()
 
 add_library(vesta SHARED)

@@ -20,6 +20,7 @@
 #include "vesta/covariance.h"
 #include "vesta/matrix.h"
 #include "vesta/minimize.h"
+#include "vesta/model.h"
 #include "vesta/operator.h"
 #include "vesta/solver.h"
 #include "vesta/status.h"

@@ -17,7 +17,7 @@ endfunction()
 
 # The whole library with its CUDA back end on the emulator. Link it in place of `vesta`.
 set(gpu_host_sources ${VESTA_GPU_SOURCES})
-set(gpu_kernel_sources ${VESTA_GPU_SOURCES})
+set(gpu_kernel_sources ${VESTA_GPU_SOURCES} ${VESTA_KIND_SOURCES})
 list(FILTER gpu_host_sources EXCLUDE REGEX "\\.cu$")
 list(FILTER gpu_kernel_sources INCLUDE REGEX "\\.cu$")
 add_library(vesta_emulated STATIC ${VESTA_BACKEND_LIST} ${gpu_host_sources}

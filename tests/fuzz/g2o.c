@@ -1,8 +1,8 @@
 /* Any bytes are refused with a message, or give a graph that keeps the promises of g2o.h. */
 #include "formats/g2o.h"
 
+#include "formulas/models/poses.h"
 #include "fuzz.h"
-#include "support/poses.h"
 
 static void check_poses(const g2o_graph *graph, int64_t count, const double *poses)
 {

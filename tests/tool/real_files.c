@@ -7,9 +7,9 @@
 #include <unistd.h>
 
 #include "fixture.h"
+#include "formulas/models/poses.h"
 #include "process.h"
 #include "samples.h"
-#include "support/poses.h"
 
 SCRATCH_SUITE(real_files);
 

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "fixture.h"
+#include "formulas/models/poses.h"
 #include "support/arrays.h"
-#include "support/poses.h"
 
 static double uniform(unsigned short seed[3], double size)
 {

@@ -11,8 +11,8 @@
 #include "formats/output.h"
 #include "formats/pose_chain.h"
 #include "formats/vertex_ids.h"
+#include "formulas/models/poses.h"
 #include "support/arrays.h"
-#include "support/poses.h"
 
 typedef enum record_kind {
     RECORD_VERTEX,

@@ -11,8 +11,8 @@
 #pragma once
 
 #include "formats/bal.h"
+#include "formulas/models/poses.h"
 #include "models/loss.h"
-#include "support/poses.h"
 #include "vesta/minimize.h"
 
 enum {

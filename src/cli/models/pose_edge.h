@@ -8,8 +8,8 @@
  */
 #pragma once
 
+#include "formulas/models/poses.h"
 #include "models/loss.h"
-#include "support/poses.h"
 #include "vesta/minimize.h"
 
 /* The arrays lie where the context computes. */

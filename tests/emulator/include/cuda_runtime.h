@@ -10,6 +10,8 @@
 
 #include "emulator/device.h"
 
+#define VESTA_DEVICE_KINDS /* Kinds of residual get their kernels, as they do from nvcc. */
+
 struct cudaLaunchConfig_t {
     dim3 gridDim, blockDim;
     size_t dynamicSmemBytes;

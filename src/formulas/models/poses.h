@@ -100,3 +100,42 @@ INLINED_FORMULA void spatial_between(const double *a, const double *b, double *r
     quaternion_rotate(back, offset, result);
     quaternion_multiply(back, b + 3, result + 3);
 }
+
+/*
+ * The unit quaternion of a rotation vector. Up to a little over half a turn its entries are short
+ * series in the squared angle, which cost a fraction of a root, a sine and a cosine.
+ */
+INLINED_FORMULA void quaternion_of_vector(const double *w, double *q)
+{
+    const double x = dot3(w, w) / 4; /* The square of half the angle. */
+    const double longest_series = 2.7;
+    double sine = 1, cosine = 1; /* The first is divided by its angle. */
+    if (x <= longest_series) {
+        for (int k = 22; k > 0; k -= 2) {
+            sine = 1 - sine * (x * (1.0 / (k * (k + 1))));
+            cosine = 1 - cosine * (x * (1.0 / (k * (k - 1))));
+        }
+    } else {
+        sine = sin(sqrt(x)) / sqrt(x);
+        cosine = cos(sqrt(x));
+    }
+    for (int i = 0; i < 3; i++)
+        q[i] = sine / 2 * w[i];
+    q[3] = cosine;
+}
+
+/* The rotation vector of a unit quaternion, with an angle of at most half a turn. */
+INLINED_FORMULA void vector_of_quaternion(const double *q, double *w)
+{
+    const double sine = sqrt(dot3(q, q));
+    const double gain = sine > 0 ? 2 * atan2(sine, fabs(q[3])) / sine : 2;
+    for (int i = 0; i < 3; i++)
+        w[i] = (q[3] < 0 ? -gain : gain) * q[i];
+}
+
+/* Rotates by the inverse of q. */
+INLINED_FORMULA void quaternion_rotate_back(const double *q, const double *vector, double *result)
+{
+    const double back[4] = {-q[0], -q[1], -q[2], q[3]};
+    quaternion_rotate(back, vector, result);
+}
