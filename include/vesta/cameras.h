@@ -7,13 +7,11 @@
 #ifndef VESTA_CAMERAS_H
 #define VESTA_CAMERAS_H
 
-#include "vesta/status.h"
+#include "vesta/kind.h"
 
 #ifdef __cplusplus
 extern "C" {
 #endif
-
-struct vesta_residual_kind;
 
 typedef int32_t vesta_camera_model;
 enum {
@@ -83,13 +81,13 @@ VESTA_API int32_t vesta_camera_project(vesta_camera_model model, const double *i
  * Arguments: a point (EUCLIDEAN, 3), camera_from_world (CAMERA_POSE), intrinsics (EUCLIDEAN).
  * Measurement: the pixel, 2 doubles.
  */
-VESTA_API const struct vesta_residual_kind *vesta_reprojection(vesta_camera_model model);
+VESTA_API const vesta_residual_kind *vesta_reprojection(vesta_camera_model model);
 
 /**
  * Arguments: a point, rig_from_world (CAMERA_POSE), intrinsics, sensor_from_rig (CAMERA_POSE).
  * Measurement: the pixel.
  */
-VESTA_API const struct vesta_residual_kind *vesta_rig_reprojection(vesta_camera_model model);
+VESTA_API const vesta_residual_kind *vesta_rig_reprojection(vesta_camera_model model);
 
 /**
  * A rectified pair of SIMPLE_PINHOLE or PINHOLE cameras, the right one at +x of the left.
@@ -97,13 +95,13 @@ VESTA_API const struct vesta_residual_kind *vesta_rig_reprojection(vesta_camera_
  * Measurement: u and v on the left, u on the right, and the baseline in the units of the points.
  * The residual has the first three.
  */
-VESTA_API const struct vesta_residual_kind *vesta_stereo_reprojection(vesta_camera_model model);
+VESTA_API const vesta_residual_kind *vesta_stereo_reprojection(vesta_camera_model model);
 
 /**
  * The camera of "Bundle Adjustment in the Large", which looks along -z.
  * Arguments: a point, a camera (BAL_CAMERA). Measurement: the pixel.
  */
-VESTA_API const struct vesta_residual_kind *vesta_bal_reprojection(void);
+VESTA_API const vesta_residual_kind *vesta_bal_reprojection(void);
 
 #ifdef __cplusplus
 }
