@@ -11,6 +11,7 @@
 const char ARGUMENTS_HELP[] =
     "Usage: vesta info                            show the back ends and devices\n"
     "       vesta optimize FILE [-o OUT]          optimize a BAL problem or a g2o pose graph\n"
+    "       vesta optimize FOLDER [-o FOLDER]     optimize a COLMAP model, text or binary\n"
     "       vesta solve A.mtx [B.mtx] [-o X.mtx]  solve an SPD system or a least-squares problem\n"
     "\n"
     "Files may be gzip, bzip2, xz, zstd or tar; - is standard input or output. B defaults to "
@@ -21,6 +22,10 @@ const char ARGUMENTS_HELP[] =
     "  --loss NAME          none (default), huber or cauchy\n"
     "  --loss-scale S       the residual length at which the loss sets in (default 1)\n"
     "  --forcing F          how inexact an iterative step may be; 0 is exact (default 0.1)\n"
+    "  --init NAME          where a pose graph starts: auto (default), file or chordal\n"
+    "  --refine LIST        what of a COLMAP model moves beside poses and points: none, or some "
+    "of\n"
+    "                       focal,principal-point,extra,rigs (default focal,extra,rigs)\n"
     "\n"
     "Options of solve:\n"
     "  --tolerance T        the relative residual at which iteration stops (default 1e-14)\n"
@@ -55,6 +60,8 @@ enum {
     OPTION_ITERATIONS = 256,
     OPTION_LOSS,
     OPTION_LOSS_SCALE,
+    OPTION_INIT,
+    OPTION_REFINE,
     OPTION_FORCING,
     OPTION_TOLERANCE,
     OPTION_INNER_LIMIT,
@@ -75,6 +82,8 @@ static const struct option OPTIONS[] = {
     {"iterations", required_argument, NULL, OPTION_ITERATIONS},
     {"loss", required_argument, NULL, OPTION_LOSS},
     {"loss-scale", required_argument, NULL, OPTION_LOSS_SCALE},
+    {"init", required_argument, NULL, OPTION_INIT},
+    {"refine", required_argument, NULL, OPTION_REFINE},
     {"forcing", required_argument, NULL, OPTION_FORCING},
     {"tolerance", required_argument, NULL, OPTION_TOLERANCE},
     {"inner-limit", required_argument, NULL, OPTION_INNER_LIMIT},
@@ -113,6 +122,20 @@ static const char *loss_name(int32_t loss)
     return names[loss];
 }
 
+/* In the order of vesta_start. */
+static const char *start_name(int32_t start)
+{
+    static const char *const names[] = {"auto", "file", "chordal", NULL};
+    return names[start];
+}
+
+/* By the number of its bit. */
+static const char *refined_name(int32_t bit)
+{
+    static const char *const names[] = {"focal", "principal-point", "extra", "rigs", NULL};
+    return names[bit];
+}
+
 /* The library's back ends, and then the reference. */
 static const char *backend_name(int32_t backend)
 {
@@ -134,6 +157,23 @@ static vesta_status parse_name(const char *what, const char *(*name_of)(int32_t)
         (void)snprintf(known + used, sizeof known - used, "%s%s", i > 0 ? ", " : "", name_of(i));
     }
     return MISUSE("%s must be one of %s, but is '%s'", what, known, word);
+}
+
+static vesta_status parse_refine(const char *list, uint32_t *refine)
+{
+    *refine = 0;
+    for (bool more = strcasecmp(list, "none") != 0; more; list++) {
+        const size_t length = strcspn(list, ",");
+        char word[NAME_LIST_BYTES];
+        (void)snprintf(word, sizeof word, "%.*s", (int)length, list);
+        int32_t bit = 0;
+        VESTA_TRY(
+            parse_name("unless --refine is none, each of its words", refined_name, word, &bit));
+        *refine |= 1U << bit;
+        list += length;
+        more = *list == ',';
+    }
+    return VESTA_OK;
 }
 
 /* Returns what follows the number; `value` is NaN if there is none. */
@@ -222,6 +262,12 @@ static vesta_status take_value(parser *self, int option, const char *word)
         return VESTA_OK;
     case OPTION_LOSS_SCALE:
         return parse_scale(word, &result->loss.scale);
+    case OPTION_INIT:
+        result->has_start = true;
+        return parse_name("--init", start_name, word, &result->start);
+    case OPTION_REFINE:
+        result->has_refine = true;
+        return parse_refine(word, &result->refine);
     case OPTION_FORCING:
         return parse_share("--forcing", word, &result->forcing);
     case OPTION_TOLERANCE:
@@ -286,7 +332,8 @@ static vesta_status check_combination(const parser *self)
     if (result->command != COMMAND_INFO && !result->inputs[0])
         return MISUSE("%s needs a file to read", command_name(result->command));
     if (result->command != COMMAND_OPTIMIZE && self->optimize_only)
-        return MISUSE("--iterations, --loss, --loss-scale and --forcing are options of optimize");
+        return MISUSE("--iterations, --loss, --loss-scale, --init, --refine and --forcing are "
+                      "options of optimize");
     if (result->command != COMMAND_SOLVE && result->tolerance >= 0)
         return MISUSE("--tolerance is an option of solve");
     if (result->command != COMMAND_SOLVE && result->condition)
@@ -307,6 +354,7 @@ vesta_status arguments_parse(int count, char **words, arguments *self)
                         .forcing = -1,
                         .tolerance = -1,
                         .linear_iterations = -1,
+                        .refine = REFINE_FOCAL | REFINE_EXTRA | REFINE_RIGS,
                         .loss = {LOSS_NONE, 1}};
     parser state = {.result = self};
     const vesta_status status = take_words(&state, count, words);

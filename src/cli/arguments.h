@@ -3,7 +3,7 @@
 #include <stdbool.h>
 
 #include "models/loss.h"
-#include "vesta/solver.h"
+#include "vesta/model.h"
 
 typedef enum command_kind {
     COMMAND_INFO,
@@ -12,6 +12,14 @@ typedef enum command_kind {
     COMMAND_HELP,
     COMMAND_VERSION
 } command_kind;
+
+/* What --refine names, beside the poses and points of a COLMAP model. */
+enum {
+    REFINE_FOCAL = 1,
+    REFINE_PRINCIPAL_POINT = 2,
+    REFINE_EXTRA = 4,
+    REFINE_RIGS = 8
+};
 
 typedef struct arguments {
     command_kind command;
@@ -29,6 +37,9 @@ typedef struct arguments {
     double forcing, tolerance;
     int64_t linear_iterations;
     robust_loss loss;
+    vesta_start start;
+    uint32_t refine;
+    bool has_start, has_refine; /* Whether they were given, for the inputs that refuse them. */
     bool condition;
     bool json;
     bool quiet;
