@@ -22,6 +22,7 @@
 #include "vesta/minimize.h"
 #include "vesta/model.h"
 #include "vesta/operator.h"
+#include "vesta/poses.h"
 #include "vesta/solver.h"
 #include "vesta/status.h"
 #include "vesta/vector.h"
