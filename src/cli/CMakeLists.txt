@@ -8,7 +8,7 @@ option(VESTA_TOOL_WITH_REFERENCE "Link the tool with libvesta_ref, and so with G
 
 # The formats and models without their kernels, and the commands. Tests link both a second time,
 # with the kernels and the library compiled for the emulator.
-vesta_glob(problem_sources support/*.c support/*.cpp formats/*.c models/*.c)
+vesta_glob(problem_sources support/*.c support/*.cpp formats/*.c formats/*/*.c models/*.c)
 list(FILTER problem_sources EXCLUDE REGEX "/no_kernels\\.c$")
 add_library(vesta_problem_objects OBJECT ${problem_sources} ../base/error.c)
 target_include_directories(vesta_problem_objects PUBLIC . ${PROJECT_SOURCE_DIR})

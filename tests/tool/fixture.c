@@ -1,6 +1,8 @@
+#define _GNU_SOURCE
 #include "fixture.h"
 
 #include <dirent.h>
+#include <ftw.h>
 #include <libgen.h>
 #include <limits.h>
 #include <stdarg.h>
@@ -62,32 +64,28 @@ void scratch_enter(void)
     cr_assert(getcwd(home, sizeof home) && mkdtemp(scratch) && chdir(scratch) == 0);
 }
 
-static int visit_scratch(bool remove_each)
+int scratch_file_count(void)
 {
     int count = 0;
     DIR *directory = opendir(scratch);
     if (!directory)
         return -1;
-    for (const struct dirent *entry; (entry = readdir(directory));) {
-        if (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0)
-            continue;
-        count++;
-        if (remove_each)
-            unlinkat(dirfd(directory), entry->d_name, 0);
-    }
+    for (const struct dirent *entry; (entry = readdir(directory));)
+        count += strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0;
     closedir(directory);
     return count;
 }
 
-int scratch_file_count(void)
+static int remove_entry(const char *path, const struct stat *facts, int kind, struct FTW *place)
 {
-    return visit_scratch(false);
+    (void)facts, (void)kind, (void)place;
+    return remove(path);
 }
 
 void scratch_leave(void)
 {
-    visit_scratch(true);
-    rmdir(scratch);
+    const int open_folders = 8;
+    nftw(scratch, remove_entry, open_folders, FTW_DEPTH | FTW_PHYS);
 }
 
 const char *write_bytes(const char *path, const void *bytes, size_t count)

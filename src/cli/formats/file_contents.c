@@ -271,16 +271,22 @@ static vesta_status remove_layer(layer which, const char *path, const char *endi
     return status;
 }
 
-vesta_status file_contents_load(const char *path, const char *ending, file_contents *contents)
+vesta_status file_contents_read(const char *path, file_contents *contents)
 {
     *contents = (file_contents){0};
     const bool standard_input = strcmp(path, "-") == 0;
     const int file = standard_input ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC);
     if (file < 0)
         return VESTA_FAIL(VESTA_INVALID_ARGUMENT, "%s", strerror(errno));
-    vesta_status status = read_to_end(file, contents);
+    const vesta_status status = read_to_end(file, contents);
     if (!standard_input)
         (void)close(file);
+    return status;
+}
+
+vesta_status file_contents_load(const char *path, const char *ending, file_contents *contents)
+{
+    vesta_status status = file_contents_read(path, contents);
     for (layer which = 0; which < LAYER_COUNT && status == VESTA_OK; which++)
         status = remove_layer(which, path, ending, contents);
     return status;

@@ -15,3 +15,6 @@ typedef struct file_contents {
  */
 VESTA_NODISCARD vesta_status file_contents_load(const char *path, const char *ending,
                                                 file_contents *contents);
+
+/* The same, with the bytes as they are. */
+VESTA_NODISCARD vesta_status file_contents_read(const char *path, file_contents *contents);

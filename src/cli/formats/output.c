@@ -43,7 +43,7 @@ static bool check(output *self, bool succeeded)
     return succeeded;
 }
 
-static vesta_status cannot_write(const char *path, int error)
+vesta_status output_refuse(const char *path, int error)
 {
     return VESTA_FAIL(FAILURE_CANNOT_WRITE, "cannot write %s: %s",
                       strcmp(path, "-") == 0 ? "standard output" : path, strerror(error));
@@ -122,6 +122,13 @@ static void create_temporary(output *self)
         self->temporary[0] = '\0';
 }
 
+/* Not every file system has any to keep. */
+static void keep_permissions(const output *self, const struct stat *old)
+{
+    if (self->file)
+        (void)fchmod(fileno(self->file), old->st_mode & (S_IRWXU | S_IRWXG | S_IRWXO));
+}
+
 static void open_replacement(output *self)
 {
     struct stat old;
@@ -132,8 +139,7 @@ static void open_replacement(output *self)
         self->error = EISDIR;
     } else if (check(self, access(self->path, W_OK) == 0 && realpath(self->path, self->target))) {
         create_temporary(self);
-        if (self->file) /* Not every file system has permissions to keep. */
-            (void)fchmod(fileno(self->file), old.st_mode & (S_IRWXU | S_IRWXG | S_IRWXO));
+        keep_permissions(self, &old);
     }
 }
 
@@ -183,9 +189,20 @@ static vesta_status destroy(output *self)
     if (self->temporary[0] != '\0' &&
         !(self->error == 0 && check(self, rename(self->temporary, self->target) == 0)))
         (void)unlink(self->temporary);
-    const vesta_status status = self->error == 0 ? VESTA_OK : cannot_write(self->path, self->error);
+    const vesta_status status =
+        self->error == 0 ? VESTA_OK : output_refuse(self->path, self->error);
     free(self);
     return status;
+}
+
+static vesta_status start_writing(output *self, output **result)
+{
+    if (self->error == 0)
+        start_writer(self);
+    if (self->error != 0)
+        return destroy(self);
+    *result = self;
+    return VESTA_OK;
 }
 
 vesta_status output_open(const char *path, output **result)
@@ -200,12 +217,20 @@ vesta_status output_open(const char *path, output **result)
         check(self, (self->file = strcmp(path, "-") == 0 ? stdout : fopen(path, "w")));
     else
         open_replacement(self);
-    if (self->error == 0)
-        start_writer(self);
-    if (self->error != 0)
-        return destroy(self);
-    *result = self;
-    return VESTA_OK;
+    return start_writing(self, result);
+}
+
+vesta_status output_open_stand_in(const char *path, const char *target, output **result)
+{
+    output *self = *result = NULL;
+    VESTA_TRY(ALLOCATE_ZEROS(self, 1));
+    self->path = target;
+    (void)snprintf(self->target, sizeof self->target, "%s", path);
+    create_temporary(self);
+    struct stat old;
+    if (stat(target, &old) == 0)
+        keep_permissions(self, &old);
+    return start_writing(self, result);
 }
 
 vesta_status output_check(const char *path)
@@ -213,7 +238,7 @@ vesta_status output_check(const char *path)
     /* Opening and closing a pipe would end it for its reader. */
     if (is_stream(path))
         return strcmp(path, "-") == 0 || access(path, W_OK) == 0 ? VESTA_OK
-                                                                 : cannot_write(path, errno);
+                                                                 : output_refuse(path, errno);
     output *trial = NULL;
     const vesta_status status = output_open(path, &trial);
     if (!trial)
@@ -268,4 +293,12 @@ void output_end_line(output *self)
     self->line_started = false;
     output_word(self, "\n");
     self->line_started = false;
+}
+
+void output_bytes(output *self, const void *bytes, size_t count)
+{
+    if (self->used + count > BUFFER_BYTES)
+        flush(self);
+    memcpy(self->buffer + self->used, bytes, count);
+    self->used += count;
 }

@@ -36,7 +36,7 @@ static void blank_out(char *bytes, const char *character)
     }
 }
 
-static vesta_status tidy(char *bytes, int64_t size)
+static vesta_status tidy(char *bytes, int64_t size, bool has_names)
 {
     bytes[size] = '\0';
     if (is_plain_ascii(bytes, size))
@@ -47,7 +47,8 @@ static vesta_status tidy(char *bytes, int64_t size)
             "holds NUL bytes, so it is not text, nor text in gzip, bzip2, xz, zstd or "
             "tar form; unpack any other form first");
     blank_out(bytes, "\xef\xbb\xbf"); /* Byte-order marks: files that were joined have several. */
-    blank_out(bytes, "\xc2\xa0");     /* No-break spaces, in text copied from a web page. */
+    if (!has_names)
+        blank_out(bytes, "\xc2\xa0"); /* No-break spaces, in text copied from a web page. */
     for (char *at = bytes; (at = strchr(at, '\r')); at++) {
         if (at[1] != '\n')
             *at = '\n';
@@ -55,13 +56,13 @@ static vesta_status tidy(char *bytes, int64_t size)
     return VESTA_OK;
 }
 
-vesta_status text_load(const char *path, const char *ending, text *self)
+static vesta_status load(const char *path, const char *ending, bool has_names, text *self)
 {
     *self = (text){.name = strcmp(path, "-") == 0 ? "standard input" : path};
     file_contents contents;
     vesta_status status = file_contents_load(path, ending, &contents);
     if (status == VESTA_OK)
-        status = tidy(contents.bytes, contents.size);
+        status = tidy(contents.bytes, contents.size, has_names);
     if (status != VESTA_OK) {
         free(contents.bytes);
         return VESTA_FAIL(status, "%s: %s", self->name, error_message());
@@ -69,6 +70,16 @@ vesta_status text_load(const char *path, const char *ending, text *self)
     self->cursor = self->begin = contents.bytes;
     self->end = contents.bytes + contents.size;
     return VESTA_OK;
+}
+
+vesta_status text_load(const char *path, const char *ending, text *self)
+{
+    return load(path, ending, false, self);
+}
+
+vesta_status text_load_with_names(const char *path, text *self)
+{
+    return load(path, "", true, self);
 }
 
 void text_release(text *self)

@@ -32,6 +32,8 @@ typedef struct text_field {
 
 /* Loads as file_contents_load() does. `path` must outlive the text. */
 VESTA_NODISCARD vesta_status text_load(const char *path, const char *ending, text *self);
+/* The same, but no-break spaces do not become blanks, since they may be part of a name. */
+VESTA_NODISCARD vesta_status text_load_with_names(const char *path, text *self);
 void text_release(text *self);
 
 /* Moves to the end of this line. */
