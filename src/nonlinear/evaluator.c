@@ -79,15 +79,16 @@ vesta_status evaluator_evaluate(evaluator *self, const double *parameters, bool 
     const vesta_problem *problem = self->problem;
     const vesta_matrix *jacobian = problem->jacobian;
     backend *device = jacobian->context->device;
+    double *costs = problem->cost_terms > 0 ? self->costs : NULL;
     const vesta_evaluation request = {sizeof request,  parameters,
                                       self->residuals, with_jacobian ? jacobian->values : NULL,
-                                      self->costs,     device->memory.stream};
+                                      costs,           device->memory.stream};
     VESTA_TRY(self->through_host
                   ? evaluate_on_host(self, &request)
                   : callback_outcome("evaluate", problem->evaluate(problem->user, &request)));
-    if (self->costs)
-        return device->vectors->reduce(device, REDUCE_SUM, problem->cost_terms, self->costs, NULL,
-                                       1, cost);
+    if (costs)
+        return device->vectors->reduce(device, REDUCE_SUM, problem->cost_terms, costs, NULL, 1,
+                                       cost);
     VESTA_TRY(device->vectors->reduce(device, REDUCE_SQUARES, jacobian->rows, self->residuals, NULL,
                                       1, cost));
     return device->vectors->combine(device, 1, 0.5, NULL, cost, 0, cost);

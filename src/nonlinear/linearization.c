@@ -8,8 +8,6 @@
 #include "nonlinear/linearization.h"
 
 #include "base/sizes.h"
-#include "base/versioned.h"
-#include "solve/solver.h"
 
 #include <math.h>
 
@@ -19,21 +17,19 @@ static const double highest_diagonal = 1e32;
 /* A column whose square has shrunk by more than this has nothing in common with what it was. */
 static const double most_shrinkage = 1e16;
 
-/* Takes the vectors that every method needs from an arena, which may only be counting. */
-static vesta_status reserve(linearization *self, const vesta_problem *problem,
+/* Takes the vectors that every objective needs from an arena, which may only be counting. */
+static vesta_status reserve(linearization *self, int64_t parameter_count,
                             const vesta_minimize_options *options, arena *device)
 {
-    const int64_t columns = self->jacobian->columns;
-    VESTA_TRY(evaluator_reserve(&self->evaluator, problem, device));
-    VESTA_TRY(ARENA_ARRAY(device, self->parameters, problem->parameter_count));
-    VESTA_TRY(ARENA_ARRAY(device, self->trial, problem->parameter_count));
+    const int64_t columns = self->columns;
+    VESTA_TRY(ARENA_ARRAY(device, self->trial, parameter_count));
     VESTA_TRY(ARENA_ARRAY(device, self->descent, columns));
     VESTA_TRY(ARENA_ARRAY(device, self->norms, columns));
     VESTA_TRY(ARENA_ARRAY(device, self->damping, columns));
     VESTA_TRY(ARENA_ARRAY(device, self->step, columns));
     VESTA_TRY(ARENA_ARRAY(device, self->travel, columns));
     VESTA_TRY(ARENA_ARRAY(device, self->spare, columns));
-    VESTA_TRY(conjugate_reserve(&self->conjugate, self->jacobian->context, columns, device));
+    VESTA_TRY(ARENA_ARRAY(device, self->scratch, columns));
     if (options->jacobi_scaling < 0)
         VESTA_TRY(ARENA_ARRAY(device, self->peak_norms, columns));
     if (options->jacobi_scaling > 0)
@@ -42,56 +38,55 @@ static vesta_status reserve(linearization *self, const vesta_problem *problem,
     return ARENA_ARRAY(device, self->outcome, 1);
 }
 
-static vesta_status create_solver(linearization *self, const vesta_problem *problem,
-                                  const vesta_minimize_options *options)
+/* Between its solves, one of its vectors is the scratch. */
+static vesta_status reserve_conjugate(linearization *self, arena *device)
 {
-    VESTA_IMPORT(vesta_solver_options, settings, options->solver);
-    VESTA_REQUIRE(!settings.constant_blocks,
-                  "name the constant_blocks in the problem, not in the solver's options");
-    settings.constant_blocks = problem->constant_blocks;
-    settings.damped = 1;
+    return conjugate_reserve_beside(&self->conjugate, self->context, self->columns, self->scratch,
+                                    device);
+}
+
+int64_t linearization_bytes(int64_t parameter_count, int64_t columns,
+                            const vesta_minimize_options *options)
+{
+    linearization counted = {.columns = columns};
     arena counter = {.counts_only = true};
-    VESTA_TRY(reserve(self, problem, options, &counter));
-    if (problem->constant_blocks && !context_shares_host_memory(self->jacobian->context))
-        VESTA_TRY(ARENA_ARRAY(&counter, self->free_columns, self->jacobian->columns));
-    /* The residuals are spent once the gradient has been taken. */
-    const solver_use use = {.judges_results = true,
-                            .on_device = true,
-                            .other_bytes = counter.bytes,
-                            .spare_rows = &self->evaluator.residuals};
-    return solver_create(self->jacobian, &settings, use, &self->solver);
+    const bool fits = reserve(&counted, parameter_count, options, &counter) == VESTA_OK &&
+                      reserve_conjugate(&counted, &counter) == VESTA_OK;
+    return fits ? counter.bytes : INT64_MAX / 2;
 }
 
 static vesta_status forget_travel(linearization *self)
 {
-    return self->device->vectors->fill(self->device, self->jacobian->columns, 0, self->travel);
+    return self->device->vectors->fill(self->device, self->columns, 0, self->travel);
 }
 
-vesta_status linearization_init(linearization *self, const vesta_problem *problem,
-                                const vesta_minimize_options *options)
+vesta_status linearization_adopt(linearization *self, objective *problem)
 {
-    self->jacobian = problem->jacobian;
-    self->device = self->jacobian->context->device;
-    self->memory = device_arena(self->device);
-    VESTA_TRY(create_solver(self, problem, options));
-    VESTA_TRY(reserve(self, problem, options, &self->memory));
-    if (method_prefers_residuals(&self->solver->method))
-        VESTA_TRY(ARENA_ARRAY(&self->memory, self->target, self->jacobian->rows));
-    if (problem->constant_blocks)
-        VESTA_TRY(matrix_free_columns(self->jacobian, problem->constant_blocks, &self->host,
-                                      &self->memory, &self->free_columns));
-    if (problem->constant_blocks && problem->plus)
-        for (int64_t block = 0; block < matrix_column_blocks(self->jacobian); block++)
-            self->counts_constants |= problem->constant_blocks[block] != 0;
-    VESTA_TRY(forget_travel(self));
-    return evaluator_prepare(&self->evaluator, &self->host);
+    self->problem = problem;
+    self->counts_constants =
+        problem->has_manifold && problem->has_constants && !self->hints.column_sizes;
+    const bool lacks_vectors = problem->operations->add_normal_product && !self->conjugate.context;
+    return lacks_vectors ? reserve_conjugate(self, &self->memory) : VESTA_OK;
+}
+
+vesta_status linearization_init(linearization *self, objective *problem, objective_hints hints,
+                                const vesta_minimize_options *options, double *parameters)
+{
+    backend *device = problem->context->device;
+    *self = (linearization){.hints = hints,
+                            .context = problem->context,
+                            .device = device,
+                            .columns = problem->columns,
+                            .memory = device_arena(device)};
+    self->parameters = parameters;
+    VESTA_TRY(reserve(self, problem->parameter_count, options, &self->memory));
+    VESTA_TRY(linearization_adopt(self, problem));
+    return forget_travel(self);
 }
 
 void linearization_release(linearization *self)
 {
-    vesta_solver_destroy(self->solver);
     arena_release(&self->memory);
-    arena_release(&self->host);
 }
 
 static vesta_status reduce(const linearization *self, reduction kind, int64_t count,
@@ -100,24 +95,33 @@ static vesta_status reduce(const linearization *self, reduction kind, int64_t co
     return self->device->vectors->reduce(self->device, kind, count, x, NULL, 1, result);
 }
 
-/* Reduces a vector over the columns that are not constant. Overwrites the step. */
-static vesta_status reduce_free(const linearization *self, reduction kind, double *x,
-                                double *result)
+/* Gives a vector with zeros in its constant columns: itself, or a copy in the step. */
+static vesta_status without_constants(const linearization *self, double *x, const double **result)
 {
-    const int64_t columns = self->jacobian->columns;
-    if (self->free_columns)
-        VESTA_TRY(self->device->vectors->gather(self->device, columns, self->free_columns,
-                                                (vector_panel){x, columns, 1},
-                                                (vector_panel){self->step, columns, 1}));
-    return reduce(self, kind, columns, self->free_columns ? self->step : x, result);
+    const int32_t *free_columns = self->problem->free_columns;
+    *result = free_columns ? self->step : x;
+    if (!free_columns)
+        return VESTA_OK;
+    return self->device->vectors->gather(self->device, self->columns, free_columns,
+                                         (vector_panel){x, self->columns, 1},
+                                         (vector_panel){self->step, self->columns, 1});
 }
 
-static vesta_status reduce_parameters(const linearization *self, reduction kind, double *result)
+/* Overwrites the step. */
+static vesta_status measure_parameters(const linearization *self)
 {
-    const vesta_problem *problem = self->evaluator.problem;
-    if (problem->plus)
-        return reduce(self, kind, problem->parameter_count, self->parameters, result);
-    return reduce_free(self, kind, self->parameters, result);
+    const objective *problem = self->problem;
+    const double *sizes = self->parameters;
+    int64_t count = problem->parameter_count;
+    if (self->hints.column_sizes) {
+        VESTA_TRY(self->hints.column_sizes(self->hints.user, self->parameters, self->step));
+        sizes = self->step;
+        count = self->columns;
+    } else if (!problem->has_manifold) {
+        VESTA_TRY(without_constants(self, self->parameters, &sizes));
+    }
+    VESTA_TRY(reduce(self, REDUCE_SQUARES, count, sizes, &self->point->parameter_squares));
+    return reduce(self, REDUCE_ABSOLUTE_MAX, count, sizes, &self->point->largest_parameter);
 }
 
 static vesta_status check_point(const linearization *self, const point_numbers *numbers)
@@ -127,7 +131,10 @@ static vesta_status check_point(const linearization *self, const point_numbers *
                           isnan(numbers->cost) ? "NaN" : "infinite");
     if (isfinite(numbers->gradient_norm) && isfinite(numbers->largest_column))
         return VESTA_OK;
-    const vesta_status status = matrix_check_finite(self->jacobian);
+    objective *problem = self->problem;
+    const vesta_status status = problem->operations->check_jacobian
+                                    ? problem->operations->check_jacobian(problem)
+                                    : VESTA_OK;
     if (status != VESTA_OK)
         return VESTA_FAIL(status, "the Jacobian is not usable: %s", vesta_error_message());
     return VESTA_FAIL(VESTA_NOT_FINITE, "a residual is not finite, or the Jacobian overflows");
@@ -137,8 +144,8 @@ static vesta_status check_point(const linearization *self, const point_numbers *
 static vesta_status check_underflow(const linearization *self)
 {
     double largest = 0;
-    VESTA_TRY(context_reduce(self->jacobian->context, REDUCE_ABSOLUTE_MAX, self->jacobian->rows,
-                             self->evaluator.residuals, NULL, 1, &largest));
+    if (self->problem->operations->largest_residual)
+        VESTA_TRY(self->problem->operations->largest_residual(self->problem, &largest));
     if (largest == 0 || largest * largest >= DBL_MIN)
         return VESTA_OK;
     return VESTA_FAIL(VESTA_NOT_FINITE, "the squares of the residuals underflow: scale them up");
@@ -147,25 +154,21 @@ static vesta_status check_underflow(const linearization *self)
 vesta_status linearization_update(linearization *self, point_numbers *numbers)
 {
     backend *device = self->device;
-    const int64_t columns = self->jacobian->columns;
+    const int64_t columns = self->columns;
     point_numbers *point = self->point;
-    VESTA_TRY(evaluator_evaluate(&self->evaluator, self->parameters, true, &point->cost));
-    VESTA_TRY(
-        matrix_multiply(self->jacobian, true, -1, self->evaluator.residuals, 0, self->descent));
-    if (self->target)
-        VESTA_TRY(device->vectors->combine(device, self->jacobian->rows, -1, NULL,
-                                           self->evaluator.residuals, 0, self->target));
-    VESTA_TRY(matrix_diagonal(self->jacobian, self->norms));
+    VESTA_TRY(self->problem->operations->linearize(self->problem, self->parameters, &point->cost,
+                                                   self->descent, self->norms));
     const bool is_start = !self->started;
     double *kept_norms = self->peak_norms ? self->peak_norms : self->initial_norms;
     self->started = true;
     if (is_start && kept_norms)
         VESTA_TRY(backend_copy(device, kept_norms, self->norms, bytes_of_doubles(columns)));
 
-    VESTA_TRY(reduce_free(self, REDUCE_ABSOLUTE_MAX, self->descent, &point->gradient_norm));
+    const double *descent = NULL;
+    VESTA_TRY(without_constants(self, self->descent, &descent));
+    VESTA_TRY(reduce(self, REDUCE_ABSOLUTE_MAX, columns, descent, &point->gradient_norm));
     VESTA_TRY(reduce(self, REDUCE_ABSOLUTE_MAX, columns, self->norms, &point->largest_column));
-    VESTA_TRY(reduce_parameters(self, REDUCE_SQUARES, &point->parameter_squares));
-    VESTA_TRY(reduce_parameters(self, REDUCE_ABSOLUTE_MAX, &point->largest_parameter));
+    VESTA_TRY(measure_parameters(self));
     VESTA_TRY(device->runtime->fetch(device, numbers, point, sizeof *numbers));
     if (is_start && self->peak_norms && fabs(numbers->cost) < DBL_MIN)
         VESTA_TRY(check_underflow(self));
@@ -180,7 +183,7 @@ vesta_status linearization_update(linearization *self, point_numbers *numbers)
 vesta_status linearization_damp(linearization *self, double radius, double least_norm)
 {
     backend *device = self->device;
-    const int64_t columns = self->jacobian->columns;
+    const int64_t columns = self->columns;
     damping_rule rule = {self->norms,     self->peak_norms, self->initial_norms,
                          lowest_diagonal, highest_diagonal, radius};
     if (self->peak_norms) {
@@ -190,7 +193,7 @@ vesta_status linearization_damp(linearization *self, double radius, double least
     VESTA_TRY(device->vectors->trust_damping(device, columns, rule, self->damping));
     if (least_norm == 0)
         return VESTA_OK;
-    double *uniform = self->conjugate.vectors.image;
+    double *uniform = self->scratch;
     VESTA_TRY(device->vectors->fill(device, columns, sqrt(least_norm / radius), uniform));
     return device->vectors->combine(device, columns, 1, NULL, uniform, 1, self->damping);
 }
@@ -198,10 +201,11 @@ vesta_status linearization_damp(linearization *self, double radius, double least
 static vesta_status evaluate_trial(linearization *self)
 {
     double *cost = &self->outcome->cost;
+    objective *problem = self->problem;
     vesta_status status =
-        evaluator_plus(&self->evaluator, self->parameters, self->step, self->trial);
+        problem->operations->plus(problem, self->parameters, self->step, self->trial);
     if (status == VESTA_OK)
-        status = evaluator_evaluate(&self->evaluator, self->trial, false, cost);
+        status = problem->operations->evaluate(problem, self->trial, cost);
     return status == VESTA_NOT_FINITE ? self->device->vectors->fill(self->device, 1, NAN, cost)
                                       : status;
 }
@@ -209,17 +213,13 @@ static vesta_status evaluate_trial(linearization *self)
 vesta_status linearization_try_step(linearization *self, trial_numbers *numbers)
 {
     backend *device = self->device;
-    const vesta_matrix *jacobian = self->jacobian;
     trial_numbers *outcome = self->outcome;
-    /* What is needed from the residuals has been taken, so their array is free. */
-    double *product = self->evaluator.residuals;
-    VESTA_TRY(matrix_multiply(jacobian, false, 1, self->step, 0, product));
-    VESTA_TRY(reduce(self, REDUCE_SQUARES, jacobian->rows, product, &outcome->curvature));
-    VESTA_TRY(reduce(self, REDUCE_SQUARES, jacobian->columns, self->step, &outcome->step_squares));
+    VESTA_TRY(self->problem->operations->curvature(self->problem, self->step, &outcome->curvature));
+    VESTA_TRY(reduce(self, REDUCE_SQUARES, self->columns, self->step, &outcome->step_squares));
     VESTA_TRY(
-        reduce(self, REDUCE_ABSOLUTE_MAX, jacobian->columns, self->step, &outcome->largest_change));
-    VESTA_TRY(device->vectors->reduce(device, REDUCE_DOT, jacobian->columns, self->step,
-                                      self->descent, 1, &outcome->slope));
+        reduce(self, REDUCE_ABSOLUTE_MAX, self->columns, self->step, &outcome->largest_change));
+    VESTA_TRY(device->vectors->reduce(device, REDUCE_DOT, self->columns, self->step, self->descent,
+                                      1, &outcome->slope));
     VESTA_TRY(evaluate_trial(self));
     return device->runtime->fetch(device, numbers, outcome, sizeof *numbers);
 }
@@ -230,58 +230,68 @@ vesta_status linearization_try_cost(linearization *self, double *cost)
     return self->device->runtime->fetch(self->device, cost, &self->outcome->cost, sizeof *cost);
 }
 
-/* Only `plus` knows which column moves which parameter, unless there are as many of each. */
-static bool has_column_per_parameter(const linearization *self)
+/*
+ * Gives the size of the parameter that each column moves, which may be a copy in the scratch. Only
+ * `plus` knows which those are, so this is NULL unless there are as many of each, or a hint.
+ */
+static vesta_status find_column_sizes(linearization *self, const double **sizes)
 {
-    return self->evaluator.problem->parameter_count == self->jacobian->columns;
+    if (self->hints.column_sizes) {
+        *sizes = self->scratch;
+        return self->hints.column_sizes(self->hints.user, self->parameters, self->scratch);
+    }
+    *sizes = self->problem->parameter_count == self->columns ? self->parameters : NULL;
+    return VESTA_OK;
 }
 
-/* result = a diag(d) parameters, with zeros for the constant columns. Overwrites the damping. */
-static vesta_status scale_parameters(linearization *self, double a, const double *d, double *result)
+/* result = a diag(d) sizes, with zeros for the constant columns. Overwrites the damping. */
+static vesta_status scale_sizes(linearization *self, double a, const double *d, const double *sizes,
+                                double *result)
 {
     const vector_operations *vectors = self->device->vectors;
-    const int64_t columns = self->jacobian->columns;
-    double *scaled = self->free_columns ? self->damping : result;
-    VESTA_TRY(vectors->combine(self->device, columns, a, d, self->parameters, 0, scaled));
-    if (!self->free_columns)
+    const int32_t *free_columns = self->problem->free_columns;
+    const int64_t columns = self->columns;
+    double *scaled = free_columns ? self->damping : result;
+    VESTA_TRY(vectors->combine(self->device, columns, a, d, sizes, 0, scaled));
+    if (!free_columns)
         return VESTA_OK;
-    return vectors->gather(self->device, columns, self->free_columns,
-                           (vector_panel){scaled, columns, 1}, (vector_panel){result, columns, 1});
+    return vectors->gather(self->device, columns, free_columns, (vector_panel){scaled, columns, 1},
+                           (vector_panel){result, columns, 1});
 }
 
 vesta_status linearization_try_last_bits(linearization *self, double *cost)
 {
-    VESTA_TRY(
-        has_column_per_parameter(self)
-            ? scale_parameters(self, DBL_EPSILON, NULL, self->step)
-            : self->device->vectors->fill(self->device, self->jacobian->columns, 0, self->step));
+    const double *sizes = NULL;
+    VESTA_TRY(find_column_sizes(self, &sizes));
+    VESTA_TRY(sizes ? scale_sizes(self, DBL_EPSILON, NULL, sizes, self->step)
+                    : self->device->vectors->fill(self->device, self->columns, 0, self->step));
     return linearization_try_cost(self, cost);
 }
 
 vesta_status linearization_weigh(linearization *self, const point_numbers *point,
-                                 weighted_sizes *sizes)
+                                 weighted_sizes *weighted)
 {
-    vesta_context *context = self->jacobian->context;
-    const int64_t columns = self->jacobian->columns;
-    if (!has_column_per_parameter(self)) {
-        *sizes = (weighted_sizes){point->largest_column * point->parameter_squares,
-                                  point->gradient_norm * sqrt(point->parameter_squares)};
+    const double *sizes = NULL;
+    VESTA_TRY(find_column_sizes(self, &sizes));
+    if (!sizes) {
+        *weighted = (weighted_sizes){point->largest_column * point->parameter_squares,
+                                     point->gradient_norm * sqrt(point->parameter_squares)};
         return VESTA_OK;
     }
-    VESTA_TRY(scale_parameters(self, 1, self->norms, self->spare));
-    VESTA_TRY(context_reduce(context, REDUCE_DOT, columns, self->spare, self->parameters, 1,
-                             &sizes->squares));
-    VESTA_TRY(scale_parameters(self, 1, self->descent, self->spare));
-    return context_reduce(context, REDUCE_ABSOLUTE_SUM, columns, self->spare, NULL, 1,
-                          &sizes->slope);
+    VESTA_TRY(scale_sizes(self, 1, self->norms, sizes, self->spare));
+    VESTA_TRY(context_reduce(self->context, REDUCE_DOT, self->columns, self->spare, sizes, 1,
+                             &weighted->squares));
+    VESTA_TRY(scale_sizes(self, 1, self->descent, sizes, self->spare));
+    return context_reduce(self->context, REDUCE_ABSOLUTE_SUM, self->columns, self->spare, NULL, 1,
+                          &weighted->slope);
 }
 
 static vesta_status any_below(const linearization *self, const double *x, double scale,
                               const double *y, bool *any)
 {
     double count = 0;
-    VESTA_TRY(context_reduce(self->jacobian->context, REDUCE_COUNT_BELOW, self->jacobian->columns,
-                             x, y, scale, &count));
+    VESTA_TRY(
+        context_reduce(self->context, REDUCE_COUNT_BELOW, self->columns, x, y, scale, &count));
     *any = count > 0;
     return VESTA_OK;
 }
@@ -289,7 +299,7 @@ static vesta_status any_below(const linearization *self, const double *x, double
 vesta_status linearization_has_settled(linearization *self, double share, bool *settled)
 {
     const vector_operations *vectors = self->device->vectors;
-    const int64_t columns = self->jacobian->columns;
+    const int64_t columns = self->columns;
     VESTA_TRY(vectors->combine(self->device, columns, 1, self->step, self->step, 0, self->damping));
     bool moves = false;
     VESTA_TRY(any_below(self, self->travel, 1 / (share * share), self->damping, &moves));
@@ -307,8 +317,8 @@ static void swap_points(linearization *self)
 vesta_status linearization_accept(linearization *self)
 {
     swap_points(self);
-    return self->device->vectors->combine(self->device, self->jacobian->columns, 1, self->step,
-                                          self->step, 1, self->travel);
+    return self->device->vectors->combine(self->device, self->columns, 1, self->step, self->step, 1,
+                                          self->travel);
 }
 
 vesta_status linearization_go_back(linearization *self)
@@ -319,8 +329,7 @@ vesta_status linearization_go_back(linearization *self)
 
 vesta_status linearization_remember_columns(linearization *self)
 {
-    return backend_copy(self->device, self->spare, self->norms,
-                        bytes_of_doubles(self->jacobian->columns));
+    return backend_copy(self->device, self->spare, self->norms, bytes_of_doubles(self->columns));
 }
 
 vesta_status linearization_has_lost_column(linearization *self, double fall, bool *lost)

@@ -1,7 +1,7 @@
 /* The vectors of Levenberg-Marquardt, on the device. Each call here returns only a few numbers. */
 #pragma once
 
-#include "nonlinear/evaluator.h"
+#include "nonlinear/objective.h"
 #include "solve/iterative/conjugate_gradients.h"
 
 typedef struct point_numbers {
@@ -25,29 +25,42 @@ typedef struct weighted_sizes {
 } weighted_sizes;
 
 typedef struct linearization {
-    vesta_matrix *jacobian;
+    objective *problem;
+    objective_hints hints;
+    vesta_context *context;
     backend *device;
-    arena host, memory;
-    evaluator evaluator;
-    vesta_solver *solver;
+    int64_t columns;
+    arena memory;
     double *parameters, *trial; /* [parameter_count] the best point, and the one being tried */
     double *descent;            /* [columns] -J'r */
-    double *target;             /* [rows] -r; NULL unless the solver prefers it to `descent` */
     double *norms;              /* [columns] squared */
     double *peak_norms, *initial_norms; /* [columns] as in a damping_rule */
     double *travel;                     /* [columns] the sum of the squares of the steps taken */
     double *damping, *step, *spare;     /* [columns] */
-    conjugate_solver conjugate; /* For careful steps. Between solves its vectors are free. */
-    int32_t *free_columns;      /* NULL without constant blocks */
+    double *scratch;                    /* [columns] */
+    conjugate_solver conjugate; /* For careful steps, if the objective has normal products. */
     point_numbers *point;       /* device memory */
     trial_numbers *outcome;     /* device memory */
     bool counts_constants;      /* `plus` hides which parameters to leave out of their norm. */
     bool started;
 } linearization;
 
-/* May stop part-way: linearization_release() accepts that. The problem outlives the result. */
-VESTA_NODISCARD vesta_status linearization_init(linearization *self, const vesta_problem *problem,
-                                                const vesta_minimize_options *options);
+/* The device memory that linearization_init() takes. */
+int64_t linearization_bytes(int64_t parameter_count, int64_t columns,
+                            const vesta_minimize_options *options);
+
+/*
+ * Starts at `parameters`, whose array it uses as one of its own. May stop part-way:
+ * linearization_release() accepts that.
+ */
+VESTA_NODISCARD vesta_status linearization_init(linearization *self, objective *problem,
+                                                objective_hints hints,
+                                                const vesta_minimize_options *options,
+                                                double *parameters);
+
+/* Goes on with another objective for the same problem. An update is due. */
+VESTA_NODISCARD vesta_status linearization_adopt(linearization *self, objective *problem);
+
 void linearization_release(linearization *self);
 
 /* Evaluates the Jacobian and the gradient at `parameters`. */
@@ -68,7 +81,7 @@ VESTA_NODISCARD vesta_status linearization_try_last_bits(linearization *self, do
 
 /* Overwrites the damping. */
 VESTA_NODISCARD vesta_status linearization_weigh(linearization *self, const point_numbers *point,
-                                                 weighted_sizes *sizes);
+                                                 weighted_sizes *weighted);
 
 /* Whether each entry of the step is at most a share of the way so far. Overwrites the damping. */
 VESTA_NODISCARD vesta_status linearization_has_settled(linearization *self, double share,

@@ -4,14 +4,11 @@
  * step.c, the strategy in trust_region.c, and the rules for stopping in stopping.c and
  * confirmation.c.
  */
+#include "nonlinear/minimize.h"
+
 #include "base/clock.h"
 #include "base/sizes.h"
-#include "base/versioned.h"
 #include "nonlinear/confirmation.h"
-#include "solve/solver.h"
-
-#include <math.h>
-#include <string.h>
 
 typedef struct minimizer {
     const vesta_minimize_options *options;
@@ -25,38 +22,6 @@ typedef struct minimizer {
     vesta_minimize_summary summary;
     double start;
 } minimizer;
-
-void vesta_problem_init(vesta_problem *problem, size_t size)
-{
-    versioned_init(problem, size, NULL, 0);
-}
-
-void vesta_minimize_options_init(vesta_minimize_options *options, size_t size)
-{
-    const vesta_minimize_options defaults = {.max_iterations = 100,
-                                             .jacobi_scaling = -1,
-                                             .function_tolerance = -1e-6,
-                                             .gradient_tolerance = -1,
-                                             .parameter_tolerance = -1,
-                                             .initial_radius = 1e4,
-                                             .forcing_tolerance = 0.1,
-                                             .max_linear_iterations = 500,
-                                             .refinement_tolerance = 1e-10};
-    versioned_init(options, size, &defaults, sizeof defaults);
-}
-
-void vesta_minimize_summary_init(vesta_minimize_summary *summary, size_t size)
-{
-    versioned_init(summary, size, NULL, 0);
-}
-
-const char *vesta_stop_reason_name(vesta_stop_reason reason)
-{
-    static const char *const names[] = {
-        "failure",        "function-tolerance", "gradient-tolerance", "parameter-tolerance",
-        "max-iterations", "max-seconds",        "cancelled"};
-    return NAME_IN(names, reason);
-}
 
 static vesta_status linearize(minimizer *self)
 {
@@ -72,11 +37,7 @@ static vesta_status linearize(minimizer *self)
 
 static void note_solver(minimizer *self)
 {
-    const vesta_solver_report report = solver_report(self->linear.solver);
-    self->summary.method = report.method;
-    self->summary.precision = report.precision;
-    self->summary.fallback = report.fallback;
-    memcpy(self->summary.method_reason, report.method_reason, sizeof self->summary.method_reason);
+    self->linear.problem->operations->describe(self->linear.problem, &self->summary);
 }
 
 /* Ends a minimization in which no step can lower the cost any more, at a point in doubt. */
@@ -161,8 +122,8 @@ static vesta_status judge_check(minimizer *self, const step_result *step)
 static vesta_status take_step(minimizer *self, const step_result *step)
 {
     linearization *linear = &self->linear;
-    const bool watches = linear->peak_norms && linear->evaluator.problem->cost_terms == 0 &&
-                         !self->rules.stopped && step->cost > 0;
+    const bool watches =
+        linear->peak_norms && !linear->problem->has_loss && !self->rules.stopped && step->cost > 0;
     if (watches)
         VESTA_TRY(linearization_remember_columns(linear));
     self->summary.accepted_steps++;
@@ -183,8 +144,25 @@ static vesta_status take_step(minimizer *self, const step_result *step)
     return VESTA_OK;
 }
 
+/* Lets a model change its way of finding steps. The radius and all that is known carry over. */
+static vesta_status reconsider_objective(minimizer *self)
+{
+    linearization *linear = &self->linear;
+    objective *problem = linear->problem;
+    const double start = clock_seconds();
+    if (linear->hints.reconsider)
+        VESTA_TRY(linear->hints.reconsider(linear->hints.user, &problem));
+    if (problem == linear->problem)
+        return VESTA_OK;
+    VESTA_TRY(linearization_adopt(linear, problem));
+    note_solver(self);
+    self->summary.analyze_seconds += clock_seconds() - start;
+    return linearize(self);
+}
+
 static vesta_status iterate(minimizer *self)
 {
+    VESTA_TRY(reconsider_objective(self));
     const bool checks = self->confirmation.check_radius > 0;
     const step_request request = {.radius = self->progress.radius,
                                   .careful = checks || self->region.careful,
@@ -243,99 +221,37 @@ static vesta_status descend(minimizer *self)
     return VESTA_OK;
 }
 
-static vesta_status minimize(minimizer *self, const vesta_problem *problem, double *parameters,
-                             vesta_memory memory)
+int64_t minimize_bytes(int64_t parameter_count, int64_t columns,
+                       const vesta_minimize_options *options)
 {
-    vesta_context *context = problem->jacobian->context;
-    backend *device = context->device;
-    const int64_t bytes = bytes_of_doubles(problem->parameter_count);
-    VESTA_TRY(linearization_init(&self->linear, problem, self->options));
+    return linearization_bytes(parameter_count, columns, options);
+}
+
+static vesta_status minimize(minimizer *self, objective *problem, objective_hints hints,
+                             double *parameters)
+{
+    linearization *linear = &self->linear;
+    VESTA_TRY(linearization_init(linear, problem, hints, self->options, parameters));
     note_solver(self);
-    VESTA_TRY(context_write(context, self->linear.parameters, parameters, memory, bytes));
     self->summary.analyze_seconds = clock_seconds() - self->start;
-
-    vesta_status status = descend(self);
-    if (self->summary.accepted_steps > 0)
-        status =
-            first_failure(backend_copy(device, parameters, self->linear.parameters, bytes), status);
-    return first_failure(device->runtime->synchronize(device), status);
+    const vesta_status status = descend(self);
+    if (linear->parameters == parameters)
+        return status;
+    const int64_t bytes = bytes_of_doubles(linear->problem->parameter_count);
+    return first_failure(backend_copy(linear->device, parameters, linear->parameters, bytes),
+                         status);
 }
 
-static vesta_status minimize_in_context(minimizer *self, const vesta_problem *problem,
-                                        double *parameters, vesta_memory memory)
+vesta_status minimize_objective(objective *problem, objective_hints hints,
+                                const vesta_minimize_options *options, double *parameters,
+                                double start, vesta_minimize_summary *summary)
 {
-    vesta_context *context = problem->jacobian->context;
-    const context_scope scope = context_enter(context, "vesta_minimize");
-    VESTA_TRY(scope.status);
-    const vesta_status status = minimize(self, problem, parameters, memory);
-    linearization_release(&self->linear);
-    context_leave(context, scope);
-    return status;
-}
-
-/* Settles a parameter_count of 0. */
-static vesta_status check_problem(vesta_problem *problem)
-{
-    VESTA_REQUIRE(problem->jacobian, "the problem has no jacobian");
-    VESTA_REQUIRE(problem->evaluate, "the problem has no evaluate callback");
-    VESTA_REQUIRE(problem->jacobian->symmetry == VESTA_GENERAL,
-                  "the Jacobian must be a general matrix, not a symmetric one");
-    VESTA_REQUIRE(problem->parameter_count >= 0 && problem->cost_terms >= 0,
-                  "the problem's parameter_count or cost_terms is negative");
-    VESTA_REQUIRE(problem->reserved == 0, "the problem's reserved field is not zero");
-    const int64_t columns = problem->jacobian->columns;
-    if (problem->parameter_count == 0)
-        problem->parameter_count = columns;
-    VESTA_REQUIRE(problem->plus || problem->parameter_count == columns,
-                  "%" PRId64 " parameters for %" PRId64 " columns need a plus callback",
-                  problem->parameter_count, columns);
-    return check_memory(problem->memory);
-}
-
-static vesta_status check_options(const vesta_minimize_options *options)
-{
-    VESTA_REQUIRE(options->max_iterations >= 0, "max_iterations is negative");
-    VESTA_REQUIRE(options->max_seconds >= 0, "max_seconds is negative or NaN");
-    VESTA_REQUIRE(!isnan(options->function_tolerance), "function_tolerance is NaN");
-    VESTA_REQUIRE(!isnan(options->gradient_tolerance), "gradient_tolerance is NaN");
-    VESTA_REQUIRE(!isnan(options->parameter_tolerance), "parameter_tolerance is NaN");
-    VESTA_REQUIRE(options->initial_radius > 0 && isfinite(options->initial_radius),
-                  "initial_radius must be positive and finite");
-    VESTA_REQUIRE(options->forcing_tolerance >= 0 && options->forcing_tolerance < 1,
-                  "forcing_tolerance must be at least 0 and below 1");
-    VESTA_REQUIRE(options->max_linear_iterations > 0, "max_linear_iterations must be positive");
-    VESTA_REQUIRE(options->refinement_tolerance >= 0 && options->refinement_tolerance < 1,
-                  "refinement_tolerance must be at least 0 and below 1");
-    return VESTA_OK;
-}
-
-vesta_status vesta_minimize(const vesta_problem *problem, const vesta_minimize_options *options,
-                            double *parameters, vesta_memory memory,
-                            vesta_minimize_summary *summary)
-{
-    /* Refuses an uninitialized summary before the work, and leaves no earlier result in one. */
-    const vesta_minimize_summary blank = {.initial_cost = NAN, .final_cost = NAN};
-    if (summary)
-        VESTA_TRY(VESTA_EXPORT(vesta_minimize_summary, &blank, summary));
-    VESTA_REQUIRE_POINTER(problem);
-    VESTA_IMPORT(vesta_problem, task, problem);
-    VESTA_IMPORT(vesta_minimize_options, settings, options);
-    VESTA_TRY(check_problem(&task));
-    VESTA_TRY(check_options(&settings));
-    VESTA_TRY(check_memory(memory));
-    if (task.parameter_count > 0)
-        VESTA_REQUIRE_POINTER(parameters);
-
-    minimizer self = {.options = &settings,
+    minimizer self = {.options = options,
                       .progress = {sizeof(vesta_progress), .accepted = 1},
-                      .summary = blank,
-                      .start = clock_seconds()};
-    const vesta_status status = minimize_in_context(&self, &task, parameters, memory);
-    if (status != VESTA_OK)
-        self.summary.stop_reason =
-            status == VESTA_CANCELLED ? VESTA_STOP_CANCELLED : VESTA_STOP_FAILURE;
-    self.summary.total_seconds = clock_seconds() - self.start;
-    if (summary)
-        VESTA_TRY(VESTA_EXPORT(vesta_minimize_summary, &self.summary, summary));
+                      .summary = *summary,
+                      .start = start};
+    const vesta_status status = minimize(&self, problem, hints, parameters);
+    linearization_release(&self.linear);
+    *summary = self.summary;
     return status;
 }

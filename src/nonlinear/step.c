@@ -16,7 +16,7 @@
 
 #include "base/clock.h"
 #include "base/sizes.h"
-#include "solve/solver.h"
+#include "solve/method/method.h"
 
 #include <math.h>
 
@@ -58,14 +58,11 @@ static vesta_status factor_at(attempt *self, double radius)
     const double start = clock_seconds();
     self->factored_radius = radius;
     VESTA_TRY(linearization_damp(self->linear, radius, self->least_norm));
-    vesta_damping damping;
-    vesta_damping_init(&damping, sizeof damping);
-    damping.vector = self->linear->damping;
-    damping.memory = VESTA_MEMORY_DEVICE;
-    const vesta_status status = vesta_solver_factor(self->linear->solver, &damping);
+    objective *problem = self->linear->problem;
+    const vesta_status status = problem->operations->factor(problem, self->linear->damping);
     summary->failed_factorizations += status == VESTA_NOT_POSITIVE_DEFINITE;
     summary->factor_seconds += clock_seconds() - start;
-    return leaves_factor(status) ? VESTA_OK : status;
+    return status;
 }
 
 static vesta_status factor_carefully(attempt *self)
@@ -78,56 +75,44 @@ static vesta_status factor_carefully(attempt *self)
     return status;
 }
 
-static vesta_status solve(const attempt *self, vesta_right_side kind, const double *b, double *x)
+static vesta_status solve(const attempt *self, bool for_step, const double *b, double *x)
 {
     const vesta_minimize_options *options = self->owner->options;
-    vesta_solver *solver = self->linear->solver;
-    vesta_solve_options sides;
-    vesta_solve_options_init(&sides, sizeof sides);
-    sides.b_memory = sides.x_memory = VESTA_MEMORY_DEVICE;
-    sides.refinement_tolerance = options->refinement_tolerance;
-    sides.right_side = kind;
-    sides.max_iterations = options->max_linear_iterations;
-    if (self->request.exact) {
-        /* No eigenvalue is below the damping, so this residual hides less than has been found. */
-        sides.tolerance = 1 / sqrt(fmax(self->factored_radius, breakdown_damping));
-        sides.max_iterations = size_product(sides.max_iterations, EXACT_STEP_ALLOWANCE);
-    } else {
-        sides.forcing_tolerance = options->forcing_tolerance;
-    }
-    const vesta_status status = vesta_solver_solve(solver, b, x, &sides);
-    const vesta_solver_report report = solver_report(solver);
-    self->result->linear_iterations += report.iterations;
-    self->result->cut_short |= solver->method.unconverged;
-    /* Every iterate lowers the model, so one that was cut short is still worth trying. */
-    if (status != VESTA_NOT_CONVERGED && !leaves_factor(status))
-        return status;
-    self->owner->summary->refinement_steps += report.refinement_steps;
-    return VESTA_OK;
+    stopping_rule rule = {EXACT_TOLERANCE, options->forcing_tolerance,
+                          options->max_linear_iterations};
+    /* No eigenvalue is below the damping, so this residual hides less than has been found. */
+    if (self->request.exact)
+        rule = (stopping_rule){1 / sqrt(fmax(self->factored_radius, breakdown_damping)), 0,
+                               size_product(rule.max_iterations, EXACT_STEP_ALLOWANCE)};
+    objective *problem = self->linear->problem;
+    solve_outcome outcome = {0};
+    const vesta_status status =
+        problem->operations->solve(problem, (solve_request){for_step, rule}, b, x, &outcome);
+    self->result->linear_iterations += outcome.iterations;
+    self->result->cut_short |= outcome.cut_short;
+    self->owner->summary->refinement_steps += outcome.refinement_steps;
+    return status;
 }
 
 static vesta_status precondition(void *user, const double *r, double *z)
 {
-    return solve(user, VESTA_RIGHT_SIDE_NORMAL, r, z);
+    return solve(user, false, r, z);
 }
 
-/* y = a (J' residuals + D^2 x),  with the evaluator's residuals. */
-static vesta_status damped_gradient(const linearization *linear, double a, const double *x,
-                                    double *y)
+/* y = a D^2 x */
+static vesta_status apply_damping(const linearization *linear, double a, const double *x, double *y)
 {
     backend *device = linear->device;
-    const int64_t columns = linear->jacobian->columns;
-    VESTA_TRY(device->vectors->combine(device, columns, 1, linear->damping, x, 0, y));
-    VESTA_TRY(device->vectors->combine(device, columns, a, linear->damping, y, 0, y));
-    return matrix_multiply(linear->jacobian, true, a, linear->evaluator.residuals, 1, y);
+    VESTA_TRY(device->vectors->combine(device, linear->columns, 1, linear->damping, x, 0, y));
+    return device->vectors->combine(device, linear->columns, a, linear->damping, y, 0, y);
 }
 
 /* y = (J'J + D^2) x */
 static vesta_status multiply(void *user, const double *x, double *y)
 {
     const linearization *linear = ((const attempt *)user)->linear;
-    VESTA_TRY(matrix_multiply(linear->jacobian, false, 1, x, 0, linear->evaluator.residuals));
-    return damped_gradient(linear, 1, x, y);
+    VESTA_TRY(apply_damping(linear, 1, x, y));
+    return linear->problem->operations->add_normal_product(linear->problem, x, y);
 }
 
 /*
@@ -138,12 +123,12 @@ static vesta_status multiply(void *user, const double *x, double *y)
 static vesta_status resolve_weak_directions(attempt *self)
 {
     linearization *linear = self->linear;
-    const int64_t columns = linear->jacobian->columns;
+    const int64_t columns = linear->columns;
     const double target =
         resolved_share * self->request.negligible * (self->factored_radius / self->request.radius);
     double slope = 0;
-    VESTA_TRY(context_reduce(linear->jacobian->context, REDUCE_DOT, columns, linear->step,
-                             linear->descent, 1, &slope));
+    VESTA_TRY(context_reduce(linear->context, REDUCE_DOT, columns, linear->step, linear->descent, 1,
+                             &slope));
     if (slope <= target)
         return VESTA_OK;
     const linear_operator system = {multiply, precondition, self, INT32_MAX};
@@ -162,11 +147,9 @@ static vesta_status solve_for_step(attempt *self)
     const linearization *linear = self->linear;
     self->resolved = true;
     const double start = clock_seconds();
-    vesta_status status = linear->target
-                              ? solve(self, VESTA_RIGHT_SIDE_RESIDUAL, linear->target, linear->step)
-                              : solve(self, VESTA_RIGHT_SIDE_NORMAL, linear->descent, linear->step);
+    vesta_status status = solve(self, true, linear->descent, linear->step);
     if (status == VESTA_OK && self->factored_radius < self->request.radius &&
-        !self->result->cut_short)
+        !self->result->cut_short && linear->problem->operations->add_normal_product)
         status = resolve_weak_directions(self);
     self->owner->summary->solve_seconds += clock_seconds() - start;
     return status;
@@ -182,8 +165,7 @@ static vesta_status find_step(attempt *self)
         return solve_for_step(self);
     }
     /* Less damping than so far could make mixed precision fall back for this one step. */
-    if (self->linear->solver->method.precision == VESTA_PRECISION_MIXED &&
-        owner->ordinary_radius > 0) {
+    if (owner->summary->precision == VESTA_PRECISION_MIXED && owner->ordinary_radius > 0) {
         VESTA_TRY(factor_at(self, fmin(radius, owner->ordinary_radius)));
         VESTA_TRY(solve_for_step(self));
         if (self->resolved)
@@ -202,23 +184,24 @@ static bool is_numerical_failure(vesta_status status)
 static vesta_status move_trial(attempt *self, double multiple, const double *vector)
 {
     linearization *linear = self->linear;
-    VESTA_TRY(linear->device->vectors->combine(linear->device, linear->jacobian->columns, multiple,
-                                               NULL, vector, 1, linear->step));
+    VESTA_TRY(linear->device->vectors->combine(linear->device, linear->columns, multiple, NULL,
+                                               vector, 1, linear->step));
     return linearization_try_cost(linear, &self->result->cost);
 }
 
-/* The evaluator holds the residuals at the end of the step. */
+/* The last evaluation was at the end of the step. */
 static vesta_status correct_for_curvature(attempt *self, double start_cost)
 {
     linearization *linear = self->linear;
     step_result *result = self->result;
-    double *correction = linear->conjugate.vectors.image;
+    double *correction = linear->scratch;
     const double goal = start_cost - good_quality * result->predicted;
     const double model = start_cost - result->predicted;
     for (int i = 0; i < MOST_CORRECTIONS && result->cost > goal; i++) {
         const double before = result->cost;
         result->corrected = true;
-        VESTA_TRY(damped_gradient(linear, -1, linear->step, correction));
+        VESTA_TRY(apply_damping(linear, -1, linear->step, correction));
+        VESTA_TRY(linear->problem->operations->add_trial_descent(linear->problem, correction));
         const vesta_status status = precondition(self, correction, correction);
         if (status != VESTA_OK)
             return is_numerical_failure(status) ? VESTA_OK : status;
@@ -234,9 +217,8 @@ static vesta_status correct_for_curvature(attempt *self, double start_cost)
 static vesta_status extrapolate(attempt *self)
 {
     const linearization *linear = self->linear;
-    double *first = linear->conjugate.vectors.image;
-    VESTA_TRY(backend_copy(linear->device, first, linear->step,
-                           bytes_of_doubles(linear->jacobian->columns)));
+    double *first = linear->scratch;
+    VESTA_TRY(backend_copy(linear->device, first, linear->step, bytes_of_doubles(linear->columns)));
     for (int multiple = 2; multiple <= MOST_MULTIPLICITY; multiple++) {
         const double before = self->result->cost;
         VESTA_TRY(move_trial(self, 1, first));
@@ -311,7 +293,7 @@ static bool can_replace(const step_result *shorter, const step_result *step, dou
 vesta_status step_try_backward(step_solver *self, double *cost)
 {
     linearization *linear = self->linear;
-    VESTA_TRY(linear->device->vectors->combine(linear->device, linear->jacobian->columns, -1, NULL,
+    VESTA_TRY(linear->device->vectors->combine(linear->device, linear->columns, -1, NULL,
                                                linear->step, 0, linear->step));
     return linearization_try_cost(linear, cost);
 }
@@ -322,7 +304,7 @@ vesta_status step_try(step_solver *self, step_request request, step_result *resu
     if (!may_run_away(self, request, result))
         return VESTA_OK;
     linearization *linear = self->linear;
-    const int64_t bytes = bytes_of_doubles(linear->jacobian->columns);
+    const int64_t bytes = bytes_of_doubles(linear->columns);
     VESTA_TRY(backend_copy(linear->device, linear->spare, linear->step, bytes));
     step_result shorter;
     VESTA_TRY(try_once(self, request, uniform_share * self->point->largest_column, &shorter));

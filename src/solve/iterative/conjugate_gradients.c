@@ -25,11 +25,19 @@ static const double least_tolerance = DBL_EPSILON * DBL_EPSILON;
 vesta_status conjugate_reserve(conjugate_solver *self, vesta_context *context, int64_t count,
                                arena *device)
 {
+    double *image = NULL;
+    VESTA_TRY(ARENA_ARRAY(device, image, count));
+    return conjugate_reserve_beside(self, context, count, image, device);
+}
+
+vesta_status conjugate_reserve_beside(conjugate_solver *self, vesta_context *context, int64_t count,
+                                      double *vector, arena *device)
+{
     self->context = context;
     self->vectors.count = count;
+    self->vectors.image = vector;
     VESTA_TRY(ARENA_ARRAY(device, self->vectors.residual, count));
     VESTA_TRY(ARENA_ARRAY(device, self->vectors.direction, count));
-    VESTA_TRY(ARENA_ARRAY(device, self->vectors.image, count));
     return ARENA_ARRAY(device, self->states, 2);
 }
 

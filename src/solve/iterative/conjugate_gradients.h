@@ -27,6 +27,11 @@ typedef struct conjugate_outcome {
 VESTA_NODISCARD vesta_status conjugate_reserve(conjugate_solver *self, vesta_context *context,
                                                int64_t count, arena *device);
 
+/* The same, with one vector of the caller's that each solve may overwrite. */
+VESTA_NODISCARD vesta_status conjugate_reserve_beside(conjugate_solver *self,
+                                                      vesta_context *context, int64_t count,
+                                                      double *vector, arena *device);
+
 /*
  * Replaces b, in `vector`, by the last iterate, starting from zero. Waits. The status is VESTA_OK
  * whatever the verdict.
