@@ -184,6 +184,7 @@ vesta_status cuda_backend_create(const vesta_context_options *options, backend *
                            .implicit = &cuda_implicit,
                            .cholesky = &cuda_cholesky,
                            .qr = &cuda_qr,
+                           .models = &cuda_models,
                            .properties = {.struct_size = sizeof(vesta_device_properties),
                                           .backend = VESTA_BACKEND_CUDA,
                                           .device = ordinal,

@@ -66,6 +66,7 @@ extern const struct schur_operations cuda_schur;
 extern const struct implicit_operations cuda_implicit;
 extern const struct cholesky_operations cuda_cholesky;
 extern const struct qr_operations cuda_qr;
+extern const struct model_operations cuda_models;
 extern const struct covariance_operations cuda_covariance;
 
 END_C_LINKAGE

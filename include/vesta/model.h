@@ -129,23 +129,22 @@ VESTA_API VESTA_NODISCARD vesta_status vesta_model_add_residuals(vesta_model *mo
                                                                  const vesta_residual_group *group,
                                                                  int32_t *id);
 
-/** These replace a whole array of a group, or its loss, and keep the analysis. */
-VESTA_API VESTA_NODISCARD vesta_status vesta_model_set_values(vesta_model *model,
-                                                              int32_t parameter_group,
+/**
+ * These replace a whole array of a group, or its loss, and keep the analysis. `id` is that of a
+ * parameter group for values, and of a residual group for all else.
+ */
+VESTA_API VESTA_NODISCARD vesta_status vesta_model_set_values(vesta_model *model, int32_t id,
                                                               const double *values,
                                                               vesta_memory memory);
-VESTA_API VESTA_NODISCARD vesta_status vesta_model_set_measurements(vesta_model *model,
-                                                                    int32_t residual_group,
+VESTA_API VESTA_NODISCARD vesta_status vesta_model_set_measurements(vesta_model *model, int32_t id,
                                                                     const void *measurements,
                                                                     vesta_memory memory);
-VESTA_API VESTA_NODISCARD vesta_status vesta_model_set_weights(vesta_model *model,
-                                                               int32_t residual_group,
+VESTA_API VESTA_NODISCARD vesta_status vesta_model_set_weights(vesta_model *model, int32_t id,
                                                                vesta_weighting weighting,
                                                                const double *weights,
                                                                vesta_memory memory);
-VESTA_API VESTA_NODISCARD vesta_status vesta_model_set_loss(vesta_model *model,
-                                                            int32_t residual_group, vesta_loss loss,
-                                                            double scale);
+VESTA_API VESTA_NODISCARD vesta_status vesta_model_set_loss(vesta_model *model, int32_t id,
+                                                            vesta_loss loss, double scale);
 
 VESTA_API VESTA_NODISCARD vesta_status vesta_model_set_start(vesta_model *model, vesta_start start);
 
@@ -158,13 +157,11 @@ VESTA_API VESTA_NODISCARD vesta_status vesta_model_solve(vesta_model *model,
                                                          vesta_minimize_summary *summary);
 
 /** @param values  [count][size] A block that has not moved keeps its bits. */
-VESTA_API VESTA_NODISCARD vesta_status vesta_model_get_values(vesta_model *model,
-                                                              int32_t parameter_group,
+VESTA_API VESTA_NODISCARD vesta_status vesta_model_get_values(vesta_model *model, int32_t id,
                                                               double *values, vesta_memory memory);
 
 /** @param residuals  [count][rows] At the present values, before the weights and the loss. */
-VESTA_API VESTA_NODISCARD vesta_status vesta_model_get_residuals(vesta_model *model,
-                                                                 int32_t residual_group,
+VESTA_API VESTA_NODISCARD vesta_status vesta_model_get_residuals(vesta_model *model, int32_t id,
                                                                  double *residuals,
                                                                  vesta_memory memory);
 

@@ -30,6 +30,7 @@ typedef struct backend {
     const struct cholesky_operations *cholesky;
     const struct qr_operations *qr;
     const struct covariance_operations *covariance;
+    const struct model_operations *models;
     vesta_device_properties properties;
     cost_model costs;
     memory_ledger memory; /* Its `stream` is the main stream. */

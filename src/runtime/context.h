@@ -56,6 +56,10 @@ void context_release_pinned(vesta_context *context, void *block, int64_t bytes);
 VESTA_NODISCARD vesta_status context_write(vesta_context *context, void *to, const void *from,
                                            vesta_memory memory, int64_t bytes);
 
+/* Copies from device memory by the fastest route, and waits. */
+VESTA_NODISCARD vesta_status context_read(vesta_context *context, void *to, vesta_memory memory,
+                                          const void *from, int64_t bytes);
+
 /*
  * Replaces `*pointer`, an array that outlives the arena, with the same data in the arena's kind of
  * memory, host or device. Where the two are one memory, nothing is copied.

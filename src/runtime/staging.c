@@ -43,25 +43,65 @@ static int64_t ring_bytes(const staging *self)
     return size_product(STAGING_SLOTS, self->chunk_bytes);
 }
 
+static bool pin(vesta_context *context, staging *self)
+{
+    if (!self->pinned && !self->refused) {
+        self->pinned = context_allocate_pinned(context, ring_bytes(self));
+        self->refused = !self->pinned;
+    }
+    return !self->refused;
+}
+
+/* Waits until a slot's last copy has finished. */
+static vesta_status await_slot(backend *device, staging *self, int64_t slot)
+{
+    void **sent = &self->sent[slot];
+    return *sent ? device->streams->host_wait(device, *sent)
+                 : device->streams->create_event(device, sent);
+}
+
 vesta_status staging_upload(vesta_context *context, staging *self, stream_role stream, void *to,
                             const void *from, int64_t bytes)
 {
     backend *device = context->device;
     const stream_operations *streams = device->streams;
-    if (!self->pinned && !self->refused) {
-        self->pinned = context_allocate_pinned(context, ring_bytes(self));
-        self->refused = !self->pinned;
-    }
-    if (self->refused)
+    if (!pin(context, self))
         return streams->upload(device, stream, to, from, bytes);
 
     char *slot = self->pinned + self->next * self->chunk_bytes;
     void **sent = &self->sent[self->next];
-    VESTA_TRY(*sent ? streams->host_wait(device, *sent) : streams->create_event(device, sent));
+    VESTA_TRY(await_slot(device, self, self->next));
     parallel_copy(slot, from, bytes, context_threads(context));
     self->next = (self->next + 1) % STAGING_SLOTS;
     VESTA_TRY(streams->upload(device, stream, to, slot, bytes));
     return streams->record(device, stream, *sent);
+}
+
+/* Each chunk travels while the one before it is copied out of its slot. */
+vesta_status staging_download(vesta_context *context, staging *self, void *to, const void *from,
+                              int64_t bytes)
+{
+    backend *device = context->device;
+    if (!pin(context, self))
+        return device->runtime->fetch(device, to, from, bytes);
+    const int64_t chunk = self->chunk_bytes, chunks = divide_up(bytes, chunk);
+    for (int64_t k = 0; k <= chunks; k++) {
+        if (k < chunks) {
+            const int64_t slot = k % STAGING_SLOTS;
+            VESTA_TRY(await_slot(device, self, slot));
+            VESTA_TRY(backend_copy(device, self->pinned + slot * chunk,
+                                   (const char *)from + k * chunk,
+                                   smaller(chunk, bytes - k * chunk)));
+            VESTA_TRY(device->streams->record(device, STREAM_MAIN, self->sent[slot]));
+        }
+        if (k > 0) {
+            const int64_t slot = (k - 1) % STAGING_SLOTS, done = (k - 1) * chunk;
+            VESTA_TRY(await_slot(device, self, slot));
+            parallel_copy((char *)to + done, self->pinned + slot * chunk,
+                          smaller(chunk, bytes - done), context_threads(context));
+        }
+    }
+    return VESTA_OK;
 }
 
 void staging_release(vesta_context *context, staging *self)

@@ -26,5 +26,9 @@ VESTA_NODISCARD vesta_status staging_upload(vesta_context *context, staging *sel
                                             stream_role stream, void *to, const void *from,
                                             int64_t bytes);
 
+/* Copies any number of bytes to pageable memory, and waits. */
+VESTA_NODISCARD vesta_status staging_download(vesta_context *context, staging *self, void *to,
+                                              const void *from, int64_t bytes);
+
 /* Waits for the uploads in flight. */
 void staging_release(vesta_context *context, staging *self);

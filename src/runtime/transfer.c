@@ -12,14 +12,21 @@ vesta_status check_memory(vesta_memory memory)
     return VESTA_OK;
 }
 
+static bool goes_through_staging(const vesta_context *context, const void *theirs,
+                                 vesta_memory memory, int64_t bytes)
+{
+    return memory == VESTA_MEMORY_HOST && !context_shares_host_memory(context) &&
+           bytes >= STAGE_FROM_BYTES &&
+           !context->device->streams->is_pinned(context->device, theirs);
+}
+
 vesta_status context_write(vesta_context *context, void *to, const void *from, vesta_memory memory,
                            int64_t bytes)
 {
     backend *device = context->device;
     if (to == from)
         return VESTA_OK;
-    if (memory == VESTA_MEMORY_DEVICE || context_shares_host_memory(context) ||
-        bytes < STAGE_FROM_BYTES || device->streams->is_pinned(device, from))
+    if (!goes_through_staging(context, from, memory, bytes))
         return backend_copy(device, to, from, bytes);
 
     const int64_t chunk = context->staging.chunk_bytes;
@@ -27,6 +34,16 @@ vesta_status context_write(vesta_context *context, void *to, const void *from, v
         VESTA_TRY(staging_upload(context, &context->staging, STREAM_MAIN, (char *)to + done,
                                  (const char *)from + done, smaller(chunk, bytes - done)));
     return VESTA_OK;
+}
+
+vesta_status context_read(vesta_context *context, void *to, vesta_memory memory, const void *from,
+                          int64_t bytes)
+{
+    backend *device = context->device;
+    if (goes_through_staging(context, to, memory, bytes))
+        return staging_download(context, &context->staging, to, from, bytes);
+    VESTA_TRY(backend_copy(device, to, from, bytes));
+    return device->runtime->synchronize(device);
 }
 
 vesta_status context_mirror(vesta_context *context, arena *memory, int64_t count, size_t item_bytes,
@@ -39,9 +56,9 @@ vesta_status context_mirror(vesta_context *context, arena *memory, int64_t count
     memcpy(&original, pointer, sizeof original);
     VESTA_TRY(arena_allocate(memory, count, item_bytes, &copy));
     memcpy(pointer, &copy, sizeof copy);
-    return context_write(context, copy, original,
-                         memory->ledger ? VESTA_MEMORY_HOST : VESTA_MEMORY_DEVICE,
-                         count * (int64_t)item_bytes);
+    const int64_t bytes = count * (int64_t)item_bytes;
+    return memory->ledger ? context_write(context, copy, original, VESTA_MEMORY_HOST, bytes)
+                          : context_read(context, copy, VESTA_MEMORY_HOST, original, bytes);
 }
 
 vesta_status context_reduce(vesta_context *context, reduction kind, int64_t count, const double *x,

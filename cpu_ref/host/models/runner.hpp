@@ -1,0 +1,29 @@
+/* Runs the passes that the back ends share, on the context's threads. */
+#pragma once
+
+#include "formulas/models/passes.hpp"
+#include "host/runtime/host.h"
+
+struct host_runner {
+    static constexpr int LANES = 1;
+
+    template <typename Pass>
+    static vesta_status run(backend *self, int64_t count, Pass pass)
+    {
+        const int64_t entries_in_an_item = 8;
+#pragma omp parallel for firstprivate(pass)                                                        \
+    num_threads(host_threads(self, entries_in_an_item *count))
+        for (int64_t i = 0; i < count; i++)
+            apply<host_runner>(pass, i);
+        return VESTA_OK;
+    }
+
+    static void lower(int32_t *first, int64_t index)
+    {
+        int32_t seen = __atomic_load_n(first, __ATOMIC_RELAXED);
+        while (index < seen &&
+               !__atomic_compare_exchange_n(first, &seen, static_cast<int32_t>(index), true,
+                                            __ATOMIC_RELAXED, __ATOMIC_RELAXED))
+            continue;
+    }
+};

@@ -1,0 +1,75 @@
+/* What a back end does for a model, beside evaluating its kinds. Counts may be zero. */
+#pragma once
+
+#include "backend/backend.h"
+#include "vesta/model.h"
+
+/* A parameter group, without its values. */
+typedef struct block_set {
+    int64_t count;
+    int32_t size, step_size;
+    vesta_manifold manifold;
+    uint32_t held_by_all; /* Bit k: entry k of every step is constant. */
+    const uint32_t
+        *held; /* [count] The same for each block, with those bits. NULL for just them. */
+} block_set;
+
+typedef struct robust_loss {
+    vesta_loss kind;
+    double scale; /* The length of a residual at which the loss leaves the square. */
+} robust_loss;
+
+/* What is applied to a group's residuals and derivatives once its kind has evaluated them. */
+typedef struct residual_weights {
+    vesta_weighting weighting;
+    const double *values; /* For INFORMATION, upper triangular roots in its place. */
+    robust_loss loss;
+} residual_weights;
+
+typedef struct weighing {
+    residual_weights weights;
+    int64_t count;
+    int32_t rows, argument_count;
+    double *residuals;
+    double *costs; /* [count] May be NULL. */
+    struct {
+        block_set blocks;
+        const int32_t *indices;
+        double *jacobian; /* May be NULL. */
+    } arguments[VESTA_MAX_ARGUMENTS];
+} weighing;
+
+/* `count` entries, each `bytes` long and starting with `numbers` doubles. */
+typedef struct entry_array {
+    int64_t count;
+    int32_t bytes, numbers;
+    const void *data;
+} entry_array;
+
+/* A search lowers `*first` to the least index at which it finds what it looks for. */
+typedef struct model_operations {
+    vesta_status (*find_not_finite)(backend *self, entry_array entries, int32_t *first);
+    vesta_status (*find_out_of_range)(backend *self, int64_t count, const int32_t *indices,
+                                      int64_t limit, int32_t *first);
+    vesta_status (*find_equal)(backend *self, int64_t count, const int32_t *a, const int32_t *b,
+                               int32_t *first);
+
+    /* Normalizes quaternions, and searches for a quaternion or a sphere's vector of no length. */
+    vesta_status (*normalize)(backend *self, block_set blocks, double *values, int32_t *first);
+
+    /* indices[i] = stride i */
+    vesta_status (*enumerate)(backend *self, int64_t count, int32_t stride, int32_t *indices);
+
+    vesta_status (*move)(backend *self, block_set blocks, const double *values, const double *step,
+                         double *moved);
+
+    /* For each entry of the step, the size of the values that it moves; 0 if it is constant. */
+    vesta_status (*measure)(backend *self, block_set blocks, const double *values, double *sizes);
+
+    /* Applies the weights and the loss, and zeroes the derivatives of constant coordinates. */
+    vesta_status (*weigh)(backend *self, const weighing *work);
+
+    /* Calls the kind's evaluate_on_device. NULL on the CPU. */
+    vesta_status (*launch_kind)(backend *self, const vesta_residual_kind *kind,
+                                const vesta_residual_batch *batch);
+} model_operations;

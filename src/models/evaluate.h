@@ -1,0 +1,22 @@
+/* A model at some values: its residuals and their derivatives, and steps from there. */
+#pragma once
+
+#include "models/model.h"
+
+/*
+ * Queues the weighted residuals, and the costs and the Jacobian if they are asked for. A group's
+ * derivatives follow those of the group before, with all its cells of one argument together.
+ */
+VESTA_NODISCARD vesta_status model_evaluate(const vesta_model *self, const vesta_evaluation *at);
+
+VESTA_NODISCARD vesta_status model_move(const vesta_model *self, const double *values,
+                                        const double *step, double *moved);
+
+/* As objective_hints has it. */
+VESTA_NODISCARD vesta_status model_column_sizes(const vesta_model *self, const double *values,
+                                                double *sizes);
+
+bool model_has_loss(const vesta_model *self);
+
+/* VESTA_NOT_FINITE, naming the first weighted residual that is not, if there is one. */
+VESTA_NODISCARD vesta_status model_check_finite(const vesta_model *self);

@@ -1,0 +1,83 @@
+/* A model as the rest of the library sees it. Arrays are in device memory unless it says otherwise.
+ */
+#pragma once
+
+#include "backend/models.h"
+#include "runtime/context.h"
+
+enum {
+    LABEL_BYTES = 128
+};
+
+typedef struct parameter_group {
+    char label[LABEL_BYTES]; /* For messages:  parameter group 0 ("points") */
+    block_set blocks;
+    const uint32_t *host_held; /* `blocks.held`, in host memory */
+    bool is_constant;          /* Every coordinate of every block is. */
+    int64_t first_block, first_value, first_column;
+} parameter_group;
+
+typedef struct residual_group {
+    char label[LABEL_BYTES];
+    vesta_residual_kind kind;
+    int64_t count;
+    int32_t parameter_groups[VESTA_MAX_ARGUMENTS];
+    int32_t *indices[VESTA_MAX_ARGUMENTS];
+    void *measurements;
+    residual_weights weights;
+    int64_t indefinite_weights;
+    int64_t first_residual, first_row;
+    arena index_memory, measurement_memory, weight_memory;
+} residual_group;
+
+struct vesta_model {
+    vesta_context *context;
+    parameter_group *parameters; /* in host memory, as are the residual groups */
+    residual_group *residuals;
+    int32_t parameter_groups, residual_groups;
+    int64_t blocks, value_count, columns, residual_count, rows;
+    double *values; /* [value_count] group after group */
+    arena host, memory, value_memory;
+    struct model_jacobian *jacobian; /* NULL until it is needed, as is the analysis. */
+    struct model_analysis *analysis;
+    int32_t analyses;
+    vesta_start start, last_start;
+};
+
+static inline const parameter_group *argument_group(const vesta_model *self,
+                                                    const residual_group *group, int argument)
+{
+    return &self->parameters[group->parameter_groups[argument]];
+}
+
+/* The mask of a block with no free coordinate. */
+static inline uint32_t all_coordinates(const block_set *blocks)
+{
+    return (uint32_t)(((uint64_t)1 << blocks->step_size) - 1);
+}
+
+static inline uint32_t held_on_host(const parameter_group *group, int64_t block)
+{
+    return group->host_held ? group->host_held[block] : group->blocks.held_by_all;
+}
+
+/* Whether a group has this built-in kind, which may be NULL. */
+static inline bool has_kind(const residual_group *group, const vesta_residual_kind *kind)
+{
+    return kind && group->kind.evaluate_on_host == kind->evaluate_on_host &&
+           group->kind.variant == kind->variant;
+}
+
+static inline vesta_status check_parameter_group(const vesta_model *self, int32_t id)
+{
+    VESTA_REQUIRE(id >= 0 && id < self->parameter_groups,
+                  "there is no parameter group %d: the model has %d", id, self->parameter_groups);
+    return VESTA_OK;
+}
+
+static inline vesta_status check_residual_group(const vesta_model *self, int32_t id)
+{
+    VESTA_REQUIRE(id >= 0 && id < self->residual_groups,
+                  "there is no residual group %d: the model has %d", id, self->residual_groups);
+    return VESTA_OK;
+}

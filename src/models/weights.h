@@ -1,0 +1,10 @@
+/* The weights and the loss of a residual group. After a failure the group is as it was. */
+#pragma once
+
+#include "models/model.h"
+
+VESTA_NODISCARD vesta_status weights_set(vesta_context *context, residual_group *group,
+                                         vesta_weighting weighting, const double *weights,
+                                         vesta_memory memory);
+
+VESTA_NODISCARD vesta_status weights_set_loss(residual_group *group, vesta_loss loss, double scale);
