@@ -1,4 +1,4 @@
-/* A grid of threads on a stream. It knows nothing of the back end, so the tool uses it too. */
+/* A grid of threads on a stream. */
 #pragma once
 
 #include "base/sizes.h"

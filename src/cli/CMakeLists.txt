@@ -6,10 +6,9 @@ find_library(JANSSON_LIBRARY jansson REQUIRED)
 find_path(FAST_FLOAT_INCLUDE_DIR fast_float/fast_float.h REQUIRED)
 option(VESTA_TOOL_WITH_REFERENCE "Link the tool with libvesta_ref, and so with GPL code" ON)
 
-# The formats and models without their kernels, and the commands. Tests link both a second time,
-# with the kernels and the library compiled for the emulator.
-vesta_glob(problem_sources support/*.c support/*.cpp formats/*.c formats/*/*.c models/*.c)
-list(FILTER problem_sources EXCLUDE REGEX "/no_kernels\\.c$")
+# The formats and problems, and the commands. Tests link both a second time, with the library
+# compiled for the emulator.
+vesta_glob(problem_sources support/*.c support/*.cpp formats/*.c formats/*/*.c problems/*.c)
 add_library(vesta_problem_objects OBJECT ${problem_sources} ../base/error.c)
 target_include_directories(vesta_problem_objects PUBLIC . ${PROJECT_SOURCE_DIR})
 target_include_directories(vesta_problem_objects SYSTEM PUBLIC ${JANSSON_INCLUDE_DIR}
@@ -25,15 +24,9 @@ if(TARGET vesta_ref AND VESTA_TOOL_WITH_REFERENCE)
   target_compile_definitions(vesta_command_objects PRIVATE VESTA_HAVE_REFERENCE)
 endif()
 
-# What the benchmarks and tests link to read a problem and evaluate it.
+# What the benchmarks and tests link to read a problem and make its model.
 add_library(vesta_problems STATIC)
 target_link_libraries(vesta_problems PUBLIC vesta_problem_objects vesta)
-if(VESTA_HAVE_CUDA)
-  target_sources(vesta_problems PRIVATE models/kernels.cu)
-  target_link_libraries(vesta_problems PRIVATE CUDA::cudart_static)
-else()
-  target_sources(vesta_problems PRIVATE models/no_kernels.c)
-endif()
 
 add_executable(vesta_tool)
 target_link_libraries(vesta_tool PRIVATE vesta_command_objects vesta_problems)

@@ -1,6 +1,7 @@
 #include "arguments.h"
 
 #include <getopt.h>
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
@@ -19,7 +20,7 @@ const char ARGUMENTS_HELP[] =
     "\n"
     "Options of optimize:\n"
     "  --iterations N       the most steps, rejected ones included (default 100)\n"
-    "  --loss NAME          none (default), huber or cauchy\n"
+    "  --loss NAME          none (default), huber, cauchy, soft-l1, tukey or arctan\n"
     "  --loss-scale S       the residual length at which the loss sets in (default 1)\n"
     "  --forcing F          how inexact an iterative step may be; 0 is exact (default 0.1)\n"
     "  --init NAME          where a pose graph starts: auto (default), file or chordal\n"
@@ -114,12 +115,6 @@ static const char *command_name(int32_t command)
 {
     static const char *const names[] = {"info", "optimize", "solve", NULL};
     return names[command];
-}
-
-static const char *loss_name(int32_t loss)
-{
-    static const char *const names[] = {"none", "huber", "cauchy", NULL};
-    return names[loss];
 }
 
 /* In the order of vesta_start. */
@@ -257,11 +252,9 @@ static vesta_status take_value(parser *self, int option, const char *word)
     case OPTION_ITERATIONS:
         return parse_count("--iterations", word, 0, INT32_MAX, &result->iterations);
     case OPTION_LOSS:
-        VESTA_TRY(parse_name("--loss", loss_name, word, &choice));
-        result->loss.kind = (loss_kind)choice;
-        return VESTA_OK;
+        return parse_name("--loss", vesta_loss_name, word, &result->loss);
     case OPTION_LOSS_SCALE:
-        return parse_scale(word, &result->loss.scale);
+        return parse_scale(word, &result->loss_scale);
     case OPTION_INIT:
         result->has_start = true;
         return parse_name("--init", start_name, word, &result->start);
@@ -355,7 +348,7 @@ vesta_status arguments_parse(int count, char **words, arguments *self)
                         .tolerance = -1,
                         .linear_iterations = -1,
                         .refine = REFINE_FOCAL | REFINE_EXTRA | REFINE_RIGS,
-                        .loss = {LOSS_NONE, 1}};
+                        .loss_scale = 1};
     parser state = {.result = self};
     const vesta_status status = take_words(&state, count, words);
     if (status != VESTA_OK) {

@@ -6,7 +6,6 @@
 #include <time.h>
 
 #include "formats/output.h"
-#include "models/model.h"
 #include "suitesparse.h"
 
 double job_clock(void)
@@ -34,9 +33,7 @@ vesta_status job_check_output(const job *self)
 static vesta_status warm_device(const job *self)
 {
     void *handle = NULL;
-    VESTA_TRY(
-        from_library(vesta_context_vendor_handle(self->context, VESTA_VENDOR_CUBLAS, &handle)));
-    return self->asked->command == COMMAND_OPTIMIZE ? model_load_kernels(self->context) : VESTA_OK;
+    return from_library(vesta_context_vendor_handle(self->context, VESTA_VENDOR_CUBLAS, &handle));
 }
 
 vesta_status job_start_backend(job *self, bool small)

@@ -1,14 +1,12 @@
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "commands.h"
-#include "formats/matrix_market.h"
 #include "interrupt.h"
 #include "job.h"
-#include "models/bundle.h"
-#include "models/pose_graph.h"
+#include "problems/problem.h"
 
 /* Up to a Jacobian of this many values, the CPU has finished before a GPU would have started. */
 static const int64_t small_jacobian = 1500000;
@@ -20,10 +18,8 @@ typedef struct trace_entry {
 
 typedef struct optimization {
     job work;
-    bool is_bundle;
-    bal_problem bundle;
-    g2o_graph graph;
-    model *model;
+    problem *input;
+    vesta_model *model;
     double solve_began; /* Before the model's set-up. */
     vesta_minimize_summary summary;
     trace_entry *trace;
@@ -32,59 +28,31 @@ typedef struct optimization {
     bool trace_lost;
 } optimization;
 
-/* A BAL file starts with a number, and a g2o file with a word. */
-static vesta_status parse_either(optimization *self, text *input)
-{
-    if (matrix_market_find_banner(input))
-        return TEXT_FAILURE(input, "this is a Matrix Market file, which vesta solve reads");
-    if (!text_seek_field(input))
-        return TEXT_FAILURE(input, "the file holds no data");
-    self->is_bundle = strchr("0123456789+-", *input->cursor) != NULL;
-    return self->is_bundle ? bal_parse(input, &self->bundle) : g2o_parse(input, &self->graph);
-}
-
 static vesta_status read_problem(optimization *self)
 {
     job *work = &self->work;
     const double began = job_clock();
-    text input;
-    VESTA_TRY(text_load(work->asked->inputs[0], "", &input));
-    const vesta_status status = parse_either(self, &input);
-    text_release(&input);
+    const vesta_status status = problem_read(work->asked, &self->input);
     work->seconds.read = job_clock() - began;
     VESTA_TRY(status);
-    if (self->is_bundle)
-        job_progress(work,
-                     "bundle adjustment: %" PRId64 " cameras, %" PRId64 " points, %" PRId64
-                     " observations\n",
-                     self->bundle.cameras, self->bundle.points, self->bundle.observations);
-    else
-        job_progress(work, "%d-D pose graph: %" PRId64 " vertices, %" PRId64 " edges\n",
-                     self->graph.dimension, self->graph.vertices, self->graph.edges);
+    job_progress(work, "%s\n", self->input->description);
     return VESTA_OK;
-}
-
-static bool is_small(const optimization *self)
-{
-    const int64_t freedoms = self->graph.dimension == 2 ? 3 : 6;
-    const int64_t values = self->is_bundle
-                               ? self->bundle.observations * 2 * (BAL_CAMERA_SIZE + BAL_POINT_SIZE)
-                               : self->graph.edges * 2 * freedoms * freedoms;
-    return values <= small_jacobian;
 }
 
 static vesta_status create_model(optimization *self)
 {
     const job *work = &self->work;
-    if (self->is_bundle)
-        return bundle_create(work->context, &self->bundle, work->asked->loss, &self->model);
-    VESTA_TRY(pose_graph_create(work->context, &self->graph, work->asked->loss, &self->model));
-    const int64_t clamped = pose_graph_clamped_edges(self->model);
-    if (clamped > 0)
+    VESTA_TRY(from_library(vesta_model_create(work->context, &self->model)));
+    VESTA_TRY(self->input->operations->build(self->input, work->asked, self->model));
+    VESTA_TRY(from_library(vesta_model_set_start(self->model, work->asked->start)));
+    vesta_model_report report;
+    vesta_model_report_init(&report, sizeof report);
+    VESTA_TRY(from_library(vesta_model_get_report(self->model, &report)));
+    if (report.indefinite_weights > 0)
         (void)fprintf(stderr,
                       "vesta: warning: %" PRId64 " of %" PRId64 " information matrices are not "
                       "positive definite; their negative eigenvalues are taken as zero\n",
-                      clamped, self->graph.edges);
+                      report.indefinite_weights, self->input->information_matrices);
     return VESTA_OK;
 }
 
@@ -145,7 +113,8 @@ static vesta_status minimize(optimization *self)
     if (work->asked->linear_iterations >= 0)
         options.max_linear_iterations = work->asked->linear_iterations;
     interrupt_defer();
-    const vesta_status status = model_minimize(self->model, &options, &self->summary);
+    const vesta_status status =
+        from_library(vesta_model_solve(self->model, &options, &self->summary));
     end_trace(self, self->summary.final_cost);
     job_note_method(work, self->summary.method, self->summary.precision,
                     self->summary.method_reason);
@@ -157,8 +126,8 @@ static vesta_status minimize(optimization *self)
     work->seconds.solve = self->summary.solve_seconds;
     if (self->trace_lost)
         return VESTA_FAIL(VESTA_OUT_OF_HOST_MEMORY, "not enough host memory for the trace");
-    if (status == VESTA_NOT_FINITE && self->is_bundle)
-        bundle_explain_not_finite(&self->bundle);
+    if (status == VESTA_NOT_FINITE && self->input->operations->explain_not_finite)
+        self->input->operations->explain_not_finite(self->input);
     return status;
 }
 
@@ -167,12 +136,13 @@ static vesta_status run(optimization *self)
     job *work = &self->work;
     VESTA_TRY(job_check_output(work));
     VESTA_TRY(read_problem(self));
-    VESTA_TRY(job_start_backend(work, is_small(self)));
+    VESTA_TRY(job_start_backend(work, self->input->jacobian_values <= small_jacobian));
     const vesta_status status = minimize(self);
     const vesta_minimize_summary *summary = &self->summary;
     const bool has_stalled = status == VESTA_NOT_CONVERGED && summary->accepted_steps > 0;
     if (status != VESTA_OK && status != VESTA_CANCELLED && !has_stalled)
         return status;
+    VESTA_TRY(self->input->operations->take_result(self->input, self->model));
     if (summary->stop_reason == VESTA_STOP_MAX_ITERATIONS && summary->iterations > 0)
         (void)fprintf(stderr,
                       "vesta: warning: not converged at the iteration limit of %d step%s; raise "
@@ -187,7 +157,7 @@ static vesta_status run(optimization *self)
     const char *path = work->asked->output;
     if (path) {
         interrupt_guard_write(path);
-        VESTA_TRY(self->is_bundle ? bal_write(path, &self->bundle) : g2o_write(path, &self->graph));
+        VESTA_TRY(self->input->operations->write(self->input, path));
     }
     if (interrupt_requested())
         return VESTA_FAIL(VESTA_CANCELLED, "interrupted%s",
@@ -219,9 +189,8 @@ vesta_status command_optimize(const arguments *asked)
     if (asked->json)
         status = job_print_json(&self.work, status, describe_result(&self));
     free(self.trace);
-    model_destroy(self.model);
-    bal_release(&self.bundle);
-    g2o_release(&self.graph);
+    vesta_model_destroy(self.model);
+    problem_destroy(self.input);
     job_end(&self.work);
     return status;
 }

@@ -29,15 +29,14 @@ LAYERS = {
     "src/covariance": METHOD | {"src/solve", "src/solve/refine", "src/solve/cholesky"},
     "src/nonlinear": METHOD | {"src/solve", "src/solve/iterative"},
     "src/models": METHOD | {"src/solve", "src/nonlinear"},
-    "src/cli": {"include", "src/base", "src/formulas", "gpu/common/grid.cuh"},
-    "gpu/common/grid.cuh": {"src/base"},
-    "gpu": SHARED | {"gpu/common/grid.cuh"},
+    "src/cli": {"include", "src/base", "src/formulas"},
+    "gpu": SHARED,
     "cpu_ref/host": SHARED,
     "cpu_ref/suitesparse": SHARED | {"cpu_ref/host"},
 }
 # The only layers that may include these outside headers. CHOLMOD and SPQR are under the GPL.
 VENDORS = {
-    r"cuda|cublas|cusolver|cusparse|cub/|nvtx": {"gpu", "gpu/common/grid.cuh", "src/cli"},
+    r"cuda|cublas|cusolver|cusparse|cub/|nvtx": {"gpu"},
     r"(suitesparse/)?(cholmod|SuiteSparseQR)": {"cpu_ref/suitesparse"},
     r"cudss": set(),
 }

@@ -12,9 +12,8 @@ vesta_add_suite(tool.cpu vesta_tool_tests VESTA_TEST_BACKEND=cpu)
 vesta_add_suite(tool.cuda vesta_tool_tests VESTA_TEST_BACKEND=cuda
                 VESTA_TEST_PROBE=$<TARGET_FILE:vesta_device_probe>)
 
-# The models and the tool again, with their kernels and the library on the emulator.
+# The problems and the tool again, with the library on the emulator.
 add_library(vesta_problems_emulated STATIC)
-vesta_emulate_cuda(vesta_problems_emulated ${cli}/models/kernels.cu)
 target_link_libraries(vesta_problems_emulated PUBLIC vesta_problem_objects vesta_emulated)
 
 add_executable(vesta_tool_emulated)

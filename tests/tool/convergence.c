@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "fixture.h"
-#include "models/camera.h"
+#include "formulas/models/poses.h"
 #include "process.h"
 #include "samples.h"
 
@@ -90,17 +90,17 @@ Test(convergence, a_graph_has_one_minimum_in_any_coordinates)
 /* Moves the cameras and points whose numbers have this parity, and multiplies their lengths. */
 static void map_bundle(bal_problem *bundle, int64_t parity, double distance, double unit)
 {
-    double *points = bundle->parameters + BAL_CAMERA_SIZE * bundle->cameras;
+    double *points = bal_points(bundle);
     for (int64_t i = parity; i < bundle->points; i += 2)
         for (int k = 0; k < 3; k++)
             points[3 * i + k] = unit * (points[3 * i + k] + distance * map_origin[k]);
     for (int64_t i = parity; i < bundle->cameras; i += 2) {
         double *camera = bundle->parameters + BAL_CAMERA_SIZE * i;
-        camera_frame frame;
-        camera_prepare(camera, NULL, &frame);
+        double rotation[4], turned[3];
+        quaternion_of_vector(camera, rotation);
+        quaternion_rotate(rotation, map_origin, turned);
         for (int64_t k = 0; k < 3; k++)
-            camera[3 + k] =
-                unit * (camera[3 + k] - distance * dot3(frame.rotation + 3 * k, map_origin));
+            camera[3 + k] = unit * (camera[3 + k] - distance * turned[k]);
     }
 }
 

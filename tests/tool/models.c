@@ -1,12 +1,15 @@
-/* The models' costs against a second writing of them, and their Jacobians against differences. */
+/*
+ * The models that the tool makes of files: their costs against a second writing of them, and their
+ * Jacobians against differences.
+ */
 #include <stdlib.h>
 
 #include "fixture.h"
-#include "models/bundle.h"
-#include "models/pose_graph.h"
+#include "formulas/models/poses.h"
+#include "problems/problem.h"
 #include "samples.h"
 #include "support/arrays.h"
-#include "vesta/buffer.h"
+#include "vesta/vesta.h"
 
 #ifdef VESTA_EMULATED
 #include "emulator.h"
@@ -14,25 +17,27 @@
 
 SCRATCH_SUITE(models);
 
-static const robust_loss LOSSES[] = {{LOSS_NONE, 1}, {LOSS_HUBER, 2.5}, {LOSS_CAUCHY, 2.5}};
+static const vesta_loss LOSSES[] = {VESTA_LOSS_NONE, VESTA_LOSS_HUBER, VESTA_LOSS_CAUCHY};
+static const double LOSS_SCALE = 2.5;
 
-/* A model, and where the tests expect its cells. */
 typedef struct subject {
     vesta_context *context;
-    model *model;
-    const bal_problem *bundle; /* One of these is NULL. */
-    const g2o_graph *graph;
-    int64_t rows, columns;
+    vesta_model *model;
+    vesta_model_report report;
 } subject;
 
-static subject make_subject(vesta_context *context, bal_problem *bundle, g2o_graph *graph,
-                            robust_loss loss)
+/* The model of the file "f". */
+static subject make_subject(vesta_context *context, vesta_loss loss)
 {
-    subject self = {.context = context, .bundle = bundle, .graph = graph};
-    ASSERT_OK(bundle ? bundle_create(context, bundle, loss, &self.model)
-                     : pose_graph_create(context, graph, loss, &self.model));
-    self.rows = vesta_matrix_rows(model_problem(self.model)->jacobian);
-    self.columns = vesta_matrix_columns(model_problem(self.model)->jacobian);
+    const arguments asked = {.inputs = {"f"}, .loss = loss, .loss_scale = LOSS_SCALE};
+    subject self = {.context = context};
+    problem *input = NULL;
+    ASSERT_OK(problem_read(&asked, &input));
+    ASSERT_LIBRARY_OK(vesta_model_create(context, &self.model));
+    ASSERT_OK(input->operations->build(input, &asked, self.model));
+    problem_destroy(input);
+    vesta_model_report_init(&self.report, sizeof self.report);
+    ASSERT_LIBRARY_OK(vesta_model_get_report(self.model, &self.report));
     return self;
 }
 
@@ -52,103 +57,132 @@ static void download(const subject *self, const double *from, int64_t count, dou
     vesta_device_buffer_destroy(buffer);
 }
 
-static double evaluate(const subject *self, double *residuals)
+static double cost_of(const subject *self)
 {
-    const double *on_device = NULL;
     double cost = 0;
-    ASSERT_OK(model_evaluate(self->model, &on_device, &cost));
-    download(self, on_device, self->rows, residuals);
+    ASSERT_LIBRARY_OK(vesta_model_get_cost(self->model, &cost));
     return cost;
 }
 
-/* Moves the model's parameters as the minimizer would. */
-static void move(const subject *self, const double *step)
+static vesta_matrix *linearize(const subject *self, double *residuals)
 {
-    const vesta_problem *problem = model_problem(self->model);
-    double *parameters = model_parameters(self->model);
-    const int64_t count = problem->parameter_count;
-    if (!problem->plus) {
-        for (int64_t i = 0; i < count; i++)
-            parameters[i] += step[i];
-        return;
-    }
+    vesta_matrix *jacobian = NULL;
+    const double *on_device = NULL;
+    ASSERT_LIBRARY_OK(vesta_model_linearize(self->model, &jacobian, &on_device));
+    download(self, on_device, self->report.rows, residuals);
+    return jacobian;
+}
+
+static void take_column(const subject *self, vesta_matrix *jacobian, int64_t column,
+                        double *entries)
+{
+    const int64_t columns = self->report.columns, rows = self->report.rows;
     vesta_device_buffer *buffer = NULL;
-    ASSERT_LIBRARY_OK(vesta_device_buffer_create(self->context, count * 3 * 8, &buffer));
-    ASSERT_LIBRARY_OK(
-        vesta_device_buffer_write(buffer, 0, 8 * count, parameters, VESTA_MEMORY_HOST));
-    ASSERT_LIBRARY_OK(
-        vesta_device_buffer_write(buffer, 8 * count, 8 * self->columns, step, VESTA_MEMORY_HOST));
-    double *at = vesta_device_buffer_data(buffer);
-    ASSERT_OK(problem->plus(problem->user, at, at + count, at + 2 * count,
-                            vesta_context_stream(self->context)));
-    download(self, at + 2 * count, count, parameters);
+    vesta_operator *product = NULL;
+    ASSERT_LIBRARY_OK(vesta_device_buffer_create(self->context, 8 * (columns + rows), &buffer));
+    double *unit = vesta_device_buffer_data(buffer);
+    ASSERT_LIBRARY_OK(vesta_vector_fill(self->context, columns, 0, unit));
+    ASSERT_LIBRARY_OK(vesta_vector_fill(self->context, 1, 1, unit + column));
+    ASSERT_LIBRARY_OK(vesta_operator_create(jacobian, &product));
+    ASSERT_LIBRARY_OK(vesta_operator_multiply(product, 1, unit, 0, unit + columns));
+    download(self, unit + columns, rows, entries);
+    vesta_operator_destroy(product);
     vesta_device_buffer_destroy(buffer);
 }
 
-static double entry(const subject *self, const double *values, int64_t row, int64_t column)
+/* The model's first parameter group. Blocks before `first_free` are constant. */
+typedef struct leading_blocks {
+    vesta_manifold manifold;
+    int64_t size, step_size, first_free, count;
+} leading_blocks;
+
+/* A step along one coordinate, as vesta/kind.h defines it. */
+static void move(vesta_manifold manifold, int64_t coordinate, double distance, double *block)
 {
-    if (self->bundle) {
-        const bal_problem *bundle = self->bundle;
-        const int64_t in_camera = column - 9L * bundle->camera_of[row / 2];
-        const int64_t in_point = column - 9 * bundle->cameras - 3L * bundle->point_of[row / 2];
-        if (in_camera >= 0 && in_camera < 9)
-            return values[6 * bundle->observations + 9 * row + in_camera];
-        return in_point >= 0 && in_point < 3 ? values[3 * row + in_point] : 0;
+    double step[9] = {0}, turn[7], old[9];
+    step[coordinate] = distance;
+    if (manifold == VESTA_MANIFOLD_SE3) {
+        memcpy(turn, step, 3 * sizeof *step);
+        quaternion_of_vector(step + 3, turn + 3);
+        spatial_compose(memcpy(old, block, sizeof turn), turn, block);
+    } else if (manifold == VESTA_MANIFOLD_BAL_CAMERA && coordinate < 3) {
+        double rotation[4], turned[4];
+        memcpy(old, block, sizeof old);
+        quaternion_of_vector(step, turn);
+        quaternion_of_vector(old, rotation);
+        quaternion_multiply(turn, rotation, turned);
+        vector_of_quaternion(turned, block);
+        quaternion_rotate(turn, old + 3, block + 3);
+    } else {
+        block[coordinate] += distance;
     }
-    const int64_t n = g2o_step_size(self->graph);
-    for (int64_t cell = row / n * 2; cell < row / n * 2 + 2; cell++) {
-        if (self->graph->ends[cell] == column / n)
-            return values[(cell * n + row % n) * n + column % n];
-    }
-    return 0;
 }
 
-/* Evaluates `distance` along one column from the model's parameters, and puts them back. */
-static double evaluate_aside(const subject *self, int64_t column, double distance,
-                             double *residuals)
+/* Evaluates `distance` along one column from the model's values, and puts them back. */
+static double evaluate_aside(const subject *self, leading_blocks blocks, int64_t column,
+                             double distance, double *residuals)
 {
-    const int64_t count = model_problem(self->model)->parameter_count;
-    double *start = memcpy(zeros(count), model_parameters(self->model), 8 * count);
-    double *step = zeros(self->columns);
-    step[column] = distance;
-    move(self, step);
-    const double cost = evaluate(self, residuals);
-    memcpy(model_parameters(self->model), start, 8 * count);
+    const int64_t count = blocks.count * blocks.size;
+    double *start = zeros(2 * count), *moved = start + count;
+    ASSERT_LIBRARY_OK(vesta_model_get_values(self->model, 0, start, VESTA_MEMORY_HOST));
+    memcpy(moved, start, 8 * count);
+    move(blocks.manifold, column % blocks.step_size, distance,
+         moved + column / blocks.step_size * blocks.size);
+    ASSERT_LIBRARY_OK(vesta_model_set_values(self->model, 0, moved, VESTA_MEMORY_HOST));
+    linearize(self, residuals);
+    const double cost = cost_of(self);
+    ASSERT_LIBRARY_OK(vesta_model_set_values(self->model, 0, start, VESTA_MEMORY_HOST));
     free(start);
-    free(step);
     return cost;
 }
 
 /* With a loss, J'r is the cost's gradient, but J is not the weighted residuals' derivative. */
-static void check_derivatives(const subject *self, bool robust)
+static void check_derivatives(vesta_context *context, leading_blocks blocks, vesta_loss loss)
 {
     const double h = 1e-6;
-    vesta_matrix *jacobian = model_problem(self->model)->jacobian;
-    double *values = zeros(vesta_matrix_value_count(jacobian));
-    double *residuals = zeros(3 * self->rows);
-    double *ahead = residuals + self->rows;
-    double *behind = ahead + self->rows;
-    const double cost = evaluate(self, residuals);
-    double *on_device = NULL;
-    ASSERT_LIBRARY_OK(vesta_matrix_values(jacobian, &on_device));
-    download(self, on_device, vesta_matrix_value_count(jacobian), values);
-    for (int64_t column = 0; column < self->columns; column++) {
-        const double slope =
-            (evaluate_aside(self, column, h, ahead) - evaluate_aside(self, column, -h, behind)) /
-            2 / h;
+    const subject self = make_subject(context, loss);
+    const int64_t rows = self.report.rows;
+    double *residuals = zeros(4 * rows);
+    double *ahead = residuals + rows, *behind = ahead + rows, *entries = behind + rows;
+    const double cost = cost_of(&self);
+    for (int64_t column = blocks.first_free * blocks.step_size;
+         column < blocks.count * blocks.step_size; column++) {
+        take_column(&self, linearize(&self, residuals), column, entries);
+        const double slope = (evaluate_aside(&self, blocks, column, h, ahead) -
+                              evaluate_aside(&self, blocks, column, -h, behind)) /
+                             2 / h;
         double gradient = 0;
         double wrong = 0;
-        for (int64_t row = 0; row < self->rows; row++) {
-            const double value = entry(self, values, row, column);
+        for (int64_t row = 0; row < rows; row++) {
+            const double value = entries[row];
             gradient += value * residuals[row];
             wrong +=
                 !(fabs((ahead[row] - behind[row]) / 2 / h - value) <= 1e-6 + 1e-8 * fabs(value));
         }
-        cr_expect(robust || wrong == 0, "%g entries of column %ld differ", wrong, (long)column);
+        cr_expect(loss != VESTA_LOSS_NONE || wrong == 0, "%g entries of column %ld differ", wrong,
+                  (long)column);
         EXPECT_CLOSE(gradient, slope, 1e-6 * fabs(slope) + 1e-7 * cost);
     }
-    free(values);
     free(residuals);
+    vesta_model_destroy(self.model);
+}
+
+/* These two release their problem. */
+static void check_bundle(vesta_context *context, bal_problem bundle, vesta_loss loss)
+{
+    ASSERT_OK(bal_write("f", &bundle));
+    check_derivatives(context, (leading_blocks){VESTA_MANIFOLD_BAL_CAMERA, 9, 9, 0, bundle.cameras},
+                      loss);
+    bal_release(&bundle);
+}
+
+static void check_graph(vesta_context *context, g2o_graph graph, vesta_loss loss)
+{
+    ASSERT_OK(g2o_write("f", &graph));
+    const leading_blocks poses = {graph.dimension == 2 ? VESTA_MANIFOLD_SE2 : VESTA_MANIFOLD_SE3,
+                                  g2o_pose_size(&graph), g2o_step_size(&graph), 1, graph.vertices};
+    check_derivatives(context, poses, loss);
+    g2o_release(&graph);
 }
 
 Test(models, camera_jacobian_matches_differences_at_any_angle)
@@ -161,10 +195,7 @@ Test(models, camera_jacobian_matches_differences_at_any_angle)
         bundle.parameters[9 * i + 1] = angles[i] * -3 / 7;
         bundle.parameters[9 * i + 2] = angles[i] * 6 / 7;
     }
-    subject self = make_subject(context, &bundle, NULL, LOSSES[0]);
-    check_derivatives(&self, false);
-    model_destroy(self.model);
-    bal_release(&bundle);
+    check_bundle(context, bundle, VESTA_LOSS_NONE);
     vesta_context_destroy(context);
 }
 
@@ -180,10 +211,7 @@ Test(models, pose_jacobians_match_differences_at_any_error)
             for (int k = dimension; k < size; k++)
                 graph.poses[k] = graph.poses[size + k] = graph.measurements[k] = k == 6;
             graph.poses[dimension] = noises[i] < 0.1 ? noises[i] : 0;
-            subject self = make_subject(context, NULL, &graph, LOSSES[0]);
-            check_derivatives(&self, false);
-            model_destroy(self.model);
-            g2o_release(&graph);
+            check_graph(context, graph, VESTA_LOSS_NONE);
         }
     }
     vesta_context_destroy(context);
@@ -192,40 +220,33 @@ Test(models, pose_jacobians_match_differences_at_any_error)
 Test(models, robust_losses_keep_the_gradient)
 {
     vesta_context *context = create_context();
-    bal_problem bundle = sample_bundle(2, 6, 4);
-    g2o_graph graph = sample_graph(3, 5, 0.2);
-    for (size_t i = 2; i < 2 * COUNT(LOSSES); i++) {
-        subject self =
-            make_subject(context, i % 2 ? &bundle : NULL, i % 2 ? NULL : &graph, LOSSES[i / 2]);
-        check_derivatives(&self, true);
-        model_destroy(self.model);
+    for (size_t i = 1; i < COUNT(LOSSES); i++) {
+        check_bundle(context, sample_bundle(2, 6, 4), LOSSES[i]);
+        check_graph(context, sample_graph(3, 5, 0.2), LOSSES[i]);
     }
-    bal_release(&bundle);
-    g2o_release(&graph);
     vesta_context_destroy(context);
 }
 
-static double rho(robust_loss loss, double s)
+static double rho(vesta_loss loss, double s)
 {
-    const double a = loss.scale;
-    if (loss.kind == LOSS_CAUCHY)
+    const double a = LOSS_SCALE;
+    if (loss == VESTA_LOSS_CAUCHY)
         return a * a * log(1 + s / a / a);
-    return loss.kind == LOSS_HUBER && s > a * a ? 2 * a * sqrt(s) - a * a : s;
+    return loss == VESTA_LOSS_HUBER && s > a * a ? 2 * a * sqrt(s) - a * a : s;
 }
 
 static void check_costs(vesta_context *context, bal_problem *bundle, g2o_graph *graph)
 {
+    ASSERT_OK(bundle ? bal_write("f", bundle) : g2o_write("f", graph));
     for (size_t i = 0; i < COUNT(LOSSES); i++) {
         double wanted = 0;
         for (int64_t k = 0; k < (bundle ? bundle->observations : graph->edges); k++)
             wanted +=
                 rho(LOSSES[i], bundle ? observation_square(bundle, k) : edge_square(graph, k)) / 2;
-        subject self = make_subject(context, bundle, graph, LOSSES[i]);
-        double *residuals = zeros(self.rows);
-        const double cost = evaluate(&self, residuals);
+        const subject self = make_subject(context, LOSSES[i]);
+        const double cost = cost_of(&self);
         EXPECT_CLOSE(cost, wanted, 1e-12 * wanted);
-        free(residuals);
-        model_destroy(self.model);
+        vesta_model_destroy(self.model);
     }
 }
 
@@ -253,19 +274,14 @@ Test(models, costs_follow_their_definitions)
 Test(models, negative_eigenvalues_are_clamped)
 {
     /* The eigenvalues are 4, -2 and 1, and the error is (1, 0, 0.5). */
-    g2o_graph graph;
-    ASSERT_OK(g2o_read(write_file("graph", "VERTEX_SE2 0 0 0 0\nVERTEX_SE2 1 1 0 0.5\n"
-                                           "EDGE_SE2 0 1 0 0 0  1 3 0 1 0 1\n"
-                                           "EDGE_SE2 0 1 0 0 0  2 0 0 2 0 4\n"),
-                       &graph));
+    write_file("f", "VERTEX_SE2 0 0 0 0\nVERTEX_SE2 1 1 0 0.5\n"
+                    "EDGE_SE2 0 1 0 0 0  1 3 0 1 0 1\nEDGE_SE2 0 1 0 0 0  2 0 0 2 0 4\n");
     vesta_context *context = create_context();
-    subject self = make_subject(context, NULL, &graph, LOSSES[0]);
-    double residuals[6];
-    const double cost = evaluate(&self, residuals);
+    const subject self = make_subject(context, VESTA_LOSS_NONE);
+    const double cost = cost_of(&self);
     EXPECT_CLOSE(cost, (2 + 0.25) / 2 + (2 + 1.0) / 2, 1e-14);
-    cr_expect(pose_graph_clamped_edges(self.model) == 1);
-    model_destroy(self.model);
-    g2o_release(&graph);
+    cr_expect(self.report.indefinite_weights == 1);
+    vesta_model_destroy(self.model);
     vesta_context_destroy(context);
 }
 
@@ -293,7 +309,8 @@ Test(models, a_step_moves_only_a_few_scalars)
     bal_problem bundle = sample_bundle(5, 40, 1);
     g2o_graph graph = sample_graph(3, 20, 0.1);
     for (int i = 0; i < 2; i++) {
-        subject self = make_subject(context, i ? &bundle : NULL, i ? NULL : &graph, LOSSES[1]);
+        ASSERT_OK(i ? bal_write("f", &bundle) : g2o_write("f", &graph));
+        const subject self = make_subject(context, VESTA_LOSS_HUBER);
         emulator_counters last = {0};
         vesta_minimize_options options;
         vesta_minimize_options_init(&options, sizeof options);
@@ -302,11 +319,9 @@ Test(models, a_step_moves_only_a_few_scalars)
         options.progress_user = &last;
         vesta_minimize_summary summary;
         vesta_minimize_summary_init(&summary, sizeof summary);
-        ASSERT_LIBRARY_OK(vesta_minimize(model_problem(self.model), &options,
-                                         model_parameters(self.model), VESTA_MEMORY_HOST,
-                                         &summary));
+        ASSERT_LIBRARY_OK(vesta_model_solve(self.model, &options, &summary));
         cr_expect(summary.iterations == 3 && summary.final_cost < summary.initial_cost);
-        model_destroy(self.model);
+        vesta_model_destroy(self.model);
     }
     bal_release(&bundle);
     g2o_release(&graph);

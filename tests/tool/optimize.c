@@ -76,12 +76,26 @@ Test(optimize, the_loss_and_its_scale_reach_the_model)
 {
     /* One edge, whose residual has length 3. */
     write_file("f", "VERTEX_SE2 0 0 0 0\nVERTEX_SE2 1 3 0 0\nEDGE_SE2 0 1 0 0 0 1 0 0 1 0 1\n");
-    const char *const options[] = {"", "--loss huber", "--loss=cauchy --loss-scale=2"};
-    const double costs[] = {4.5, 2.5, 2 * log(3.25)};
+    const char *const options[] = {"",
+                                   "--loss huber",
+                                   "--loss=cauchy --loss-scale=2",
+                                   "--loss soft-l1",
+                                   "--loss tukey",
+                                   "--loss arctan"};
+    const double costs[] = {4.5, 2.5, 2 * log(3.25), sqrt(10) - 1, 1.0 / 6, atan(9) / 2};
     for (size_t i = 0; i < COUNT(options); i++) {
         const outcome run = run_json(0, formatted("optimize f --iterations 0 %s", options[i]));
         EXPECT_CLOSE(number_in(run.report, "initial_cost"), costs[i], 1e-14);
     }
+}
+
+Test(optimize, options_for_another_sort_of_input_are_refused)
+{
+    write_samples(0);
+    EXPECT_CONTAINS(run_json(2, "optimize bundle --init file").errors,
+                    "--init is for pose graphs, but bundle is a BAL file");
+    EXPECT_CONTAINS(run_json(2, "optimize bundle --refine none").errors, "is for COLMAP models");
+    EXPECT_CONTAINS(run_json(2, "optimize planar --refine focal").errors, "planar is a g2o file");
 }
 
 Test(optimize, the_order_of_observations_changes_only_rounding)

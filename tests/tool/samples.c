@@ -24,11 +24,11 @@ static void rotate(const double *w, const double *vector, double *result)
     }
 }
 
-static void project(const bal_problem *problem, int64_t observation, double *pixel)
+static void project(const bal_problem *bundle, int64_t observation, double *pixel)
 {
-    const double *camera = problem->parameters + 9L * problem->camera_of[observation];
+    const double *camera = bundle->parameters + 9L * bundle->camera_of[observation];
     const double *point =
-        problem->parameters + 9 * problem->cameras + 3L * problem->point_of[observation];
+        bundle->parameters + 9 * bundle->cameras + 3L * bundle->point_of[observation];
     double local[3];
     rotate(camera, point, local);
     const double x = -(local[0] + camera[3]) / (local[2] + camera[5]);
@@ -39,11 +39,11 @@ static void project(const bal_problem *problem, int64_t observation, double *pix
     pixel[1] = gain * y;
 }
 
-double observation_square(const bal_problem *problem, int64_t observation)
+double observation_square(const bal_problem *bundle, int64_t observation)
 {
     double pixel[2];
-    project(problem, observation, pixel);
-    const double *seen = problem->pixels + 2 * observation;
+    project(bundle, observation, pixel);
+    const double *seen = bundle->pixels + 2 * observation;
     return pow(pixel[0] - seen[0], 2) + pow(pixel[1] - seen[1], 2);
 }
 
@@ -52,25 +52,25 @@ bal_problem sample_bundle(int64_t cameras, int64_t points, double noise)
     static const double middle[9] = {0, 0, 0, 0, 0, -5, 500, 0, 0};
     static const double spread[9] = {1, 1, 1, 0.5, 0.5, 1, 50, 0.1, 0.05};
     unsigned short seed[3] = {1, 2, 3};
-    bal_problem problem = {.cameras = cameras, .points = points, .observations = cameras * points};
-    const int64_t count = bal_parameter_count(&problem);
-    ASSERT_OK(ALLOCATE_ARRAY(problem.camera_of, problem.observations));
-    ASSERT_OK(ALLOCATE_ARRAY(problem.point_of, problem.observations));
-    ASSERT_OK(ALLOCATE_ARRAY(problem.pixels, 2 * problem.observations));
-    ASSERT_OK(ALLOCATE_ARRAY(problem.parameters, count));
+    bal_problem bundle = {.cameras = cameras, .points = points, .observations = cameras * points};
+    const int64_t count = bal_parameter_count(&bundle);
+    ASSERT_OK(ALLOCATE_ARRAY(bundle.camera_of, bundle.observations));
+    ASSERT_OK(ALLOCATE_ARRAY(bundle.point_of, bundle.observations));
+    ASSERT_OK(ALLOCATE_ARRAY(bundle.pixels, 2 * bundle.observations));
+    ASSERT_OK(ALLOCATE_ARRAY(bundle.parameters, count));
     for (int64_t i = 0; i < count; i++)
-        problem.parameters[i] =
+        bundle.parameters[i] =
             i < 9 * cameras ? middle[i % 9] + uniform(seed, spread[i % 9]) : uniform(seed, 1);
-    for (int64_t i = 0; i < problem.observations; i++) {
-        problem.camera_of[i] = (int32_t)(i % cameras);
-        problem.point_of[i] = (int32_t)(i / cameras);
-        project(&problem, i, problem.pixels + 2 * i);
-        problem.pixels[2 * i] += uniform(seed, noise);
-        problem.pixels[2 * i + 1] += uniform(seed, noise);
+    for (int64_t i = 0; i < bundle.observations; i++) {
+        bundle.camera_of[i] = (int32_t)(i % cameras);
+        bundle.point_of[i] = (int32_t)(i / cameras);
+        project(&bundle, i, bundle.pixels + 2 * i);
+        bundle.pixels[2 * i] += uniform(seed, noise);
+        bundle.pixels[2 * i + 1] += uniform(seed, noise);
     }
     for (int64_t i = 0; i < count; i++)
-        problem.parameters[i] += uniform(seed, 0.02);
-    return problem;
+        bundle.parameters[i] += uniform(seed, 0.02);
+    return bundle;
 }
 
 typedef struct motion {

@@ -11,5 +11,5 @@ bal_problem sample_bundle(int64_t cameras, int64_t points, double noise);
 g2o_graph sample_graph(int32_t dimension, int64_t vertices, double noise);
 
 /* The squared length of an observation's residual, and e' I e for an edge. */
-double observation_square(const bal_problem *problem, int64_t observation);
+double observation_square(const bal_problem *bundle, int64_t observation);
 double edge_square(const g2o_graph *graph, int64_t edge);

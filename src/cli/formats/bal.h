@@ -20,16 +20,21 @@ typedef struct bal_problem {
     double *parameters; /* [bal_parameter_count()] Every camera, then every point. */
 } bal_problem;
 
-static inline int64_t bal_parameter_count(const bal_problem *problem)
+static inline int64_t bal_parameter_count(const bal_problem *bundle)
 {
-    return BAL_CAMERA_SIZE * problem->cameras + BAL_POINT_SIZE * problem->points;
+    return BAL_CAMERA_SIZE * bundle->cameras + BAL_POINT_SIZE * bundle->points;
 }
 
-/* On failure these leave `problem` empty, and error_message() has the file, line and cause. */
-VESTA_NODISCARD vesta_status bal_read(const char *path, bal_problem *problem);
-VESTA_NODISCARD vesta_status bal_parse(text *input, bal_problem *problem);
+static inline double *bal_points(const bal_problem *bundle)
+{
+    return bundle->parameters + BAL_CAMERA_SIZE * bundle->cameras;
+}
 
-VESTA_NODISCARD vesta_status bal_write(const char *path, const bal_problem *problem);
-void bal_release(bal_problem *problem);
+/* On failure these leave `bundle` empty, and error_message() has the file, line and cause. */
+VESTA_NODISCARD vesta_status bal_read(const char *path, bal_problem *bundle);
+VESTA_NODISCARD vesta_status bal_parse(text *input, bal_problem *bundle);
+
+VESTA_NODISCARD vesta_status bal_write(const char *path, const bal_problem *bundle);
+void bal_release(bal_problem *bundle);
 
 END_C_LINKAGE

@@ -98,6 +98,7 @@ vesta_status g2o_problem_parse(text *input, problem **result)
     const g2o_graph *graph = &self->graph;
     VESTA_TRY(g2o_parse(input, &self->graph));
     self->base.jacobian_values = graph->edges * 2 * g2o_step_size(graph) * g2o_step_size(graph);
+    self->base.information_matrices = graph->edges;
     (void)snprintf(self->base.description, sizeof self->base.description,
                    "%d-D pose graph: %" PRId64 " vertices, %" PRId64 " edges", graph->dimension,
                    graph->vertices, graph->edges);

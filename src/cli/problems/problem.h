@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "arguments.h"
+#include "support/command_line.h"
 #include "support/status.h"
 
 BEGIN_C_LINKAGE
@@ -30,7 +30,8 @@ typedef struct problem_operations {
 struct problem {
     const problem_operations *operations;
     int64_t jacobian_values; /* Roughly, to tell a small problem from a large one. */
-    char description[160];   /* One line for people, without its end. */
+    int64_t information_matrices;
+    char description[160]; /* One line for people, without its end. */
 };
 
 /*
