@@ -18,8 +18,8 @@ namespace
 {
 
 const char USAGE[] =
-    "usage: bench_ceres --cost C [OPTION]... FILE\n"
-    "Times Ceres on a BAL file to within 0.1% of the known cost C, from the start of Solve().\n"
+    "usage: bench_ceres [OPTION]... FILE=COST\n"
+    "Times Ceres on a BAL file to within 0.1% of the known COST, from the start of Solve().\n"
     "A set-up is given up, and not recorded, once it has taken much longer than the best so far.\n"
     "The set-up \"vesta\" gives the same ceres::Problem to vesta::Solve() instead.\n"
     "  --solvers A,B     of vesta, dense-schur, dense-schur-eigen, sparse-schur, iterative-schur\n"
@@ -105,7 +105,7 @@ ceres::Solver::Summary solve_once(const settings &chosen, const bal_problem &dat
         ordering->AddElementToGroup(camera, 1);
     }
 
-    stop_at_cost stop(COST_MARGIN * chosen.known_cost);
+    stop_at_cost stop(COST_MARGIN * chosen.known_costs[0]);
     ceres::Solver::Options options;
     options.linear_solver_ordering = ordering;
     options.num_threads = chosen.threads;
@@ -121,7 +121,7 @@ ceres::Solver::Summary solve_once(const settings &chosen, const bal_problem &dat
     check.num_threads = chosen.threads;
     if (summary.termination_type == ceres::USER_SUCCESS &&
         !(problem.Evaluate(check, &summary.final_cost, nullptr, nullptr, nullptr) &&
-          summary.final_cost <= COST_MARGIN * chosen.known_cost))
+          summary.final_cost <= COST_MARGIN * chosen.known_costs[0]))
         fail("%s: the parameters do not have the reported cost", chosen.inputs[0]);
     return summary;
 }
@@ -208,7 +208,7 @@ void measure_header(const settings &chosen, const bal_problem &data)
 int main(int argument_count, char **arguments)
 {
     const settings chosen = settings_parse(argument_count, arguments, USAGE);
-    if (chosen.input_count != 1 || chosen.known_cost == 0)
+    if (chosen.input_count != 1 || chosen.known_costs[0] == 0)
         fail("give one file and its known cost");
     bal_problem data{};
     require_tool(bal_read(chosen.inputs[0], &data));

@@ -77,10 +77,8 @@ static linear_map with_products(linear_map self, host_product multiply, const vo
 linear_map linear_map_of_jacobian(const settings *chosen, vesta_context *context, const char *path,
                                   dataset *data)
 {
-    linear_map self = {chosen, path, context, .fitted = dataset_model(data, context)};
-    const double *residuals = NULL;
-    require_tool(model_evaluate(self.fitted, &residuals, NULL));
-    self.matrix = model_problem(self.fitted)->jacobian;
+    linear_map self = {chosen, path, context, .model = dataset_model(data, context)};
+    require(vesta_model_linearize(self.model, &self.matrix, NULL));
     return with_products(self, multiply_by_cells, data);
 }
 
@@ -99,8 +97,8 @@ void linear_map_destroy(linear_map *self)
     for (int i = 0; i < 6; i++)
         vesta_device_buffer_destroy(self->products[i / 3].buffers[i % 3]);
     free(self->values);
-    if (self->fitted)
-        model_destroy(self->fitted);
+    if (self->model)
+        vesta_model_destroy(self->model);
     else
         vesta_matrix_destroy(self->matrix);
 }

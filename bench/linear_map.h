@@ -17,7 +17,7 @@ typedef struct linear_map {
     const settings *chosen;
     const char *path;
     vesta_context *context;
-    model *fitted; /* Owns the matrix if that is a Jacobian, and is NULL otherwise. */
+    vesta_model *model; /* Owns the matrix if that is a Jacobian, and is NULL otherwise. */
     vesta_matrix *matrix;
     int64_t value_count;
     double *values;            /* In pageable memory. */

@@ -115,13 +115,13 @@ def optimize_jobs(suite: str, files: dict[str, Path], args: argparse.Namespace) 
     with_ceres = suite == "bundle" and "ceres" in args.solvers
     ceres = usable_programs("bench_ceres", args) if with_ceres else []
     for name, path in files.items():
-        cost = f"--cost={KNOWN_COSTS[name]}"
+        inputs = {f"{path}={KNOWN_COSTS[name]}": name}
         for solver in chosen_solvers(name, args):
             if solver.startswith("vesta-"):
                 backend = f"--backend={solver.removeprefix('vesta-')}"
-                yield Job(suite, [*vesta, backend, cost], {str(path): name})
+                yield Job(suite, [*vesta, backend, "--step"], inputs)
             elif solver == "ceres" and ceres:
-                yield Job(suite, [*ceres, cost], {str(path): name})
+                yield Job(suite, ceres, inputs)
 
 
 def methods_jobs(suite: str, files: dict[str, Path], args: argparse.Namespace) -> Iterator[Job]:
@@ -129,10 +129,11 @@ def methods_jobs(suite: str, files: dict[str, Path], args: argparse.Namespace) -
     for name, path in files.items():
         # A dense factor of a whole large problem fits nowhere.
         fixed = [method for method in METHODS if method != "dense-cholesky" or name not in LARGE]
-        options = [f"--solvers=auto,{','.join(fixed)}", f"--cost={KNOWN_COSTS[name]}"]
+        options = [f"--solvers=auto,{','.join(fixed)}"]
+        inputs = {f"{path}={KNOWN_COSTS[name]}": name}
         for backend in ("cuda", "cpu"):
             if f"vesta-{backend}" in chosen_solvers(name, args):
-                yield Job(suite, [*program, *options, f"--backend={backend}"], {str(path): name})
+                yield Job(suite, [*program, *options, f"--backend={backend}"], inputs)
 
 
 def sparse_jobs(suite: str, files: dict[str, Path], args: argparse.Namespace) -> Iterator[Job]:
@@ -227,11 +228,12 @@ def run_job(job: Job, args: argparse.Namespace) -> bool:
     """Saves each measurement as it comes, so that a run that is cut short keeps what it has."""
     command = [*job.command, *flags(args, "threads", "repeats", "seconds"), *job.inputs]
     limit = ["timeout", str(args.timeout)] if args.timeout else []
+    problems = {given.rpartition("=")[0] or given: name for given, name in job.inputs.items()}
     start = time.monotonic()
     with subprocess.Popen([*limit, *command], stdout=subprocess.PIPE, text=True) as process:
         for line in process.stdout or []:
             record = json.loads(line)
-            record = {"suite": job.suite, "problem": job.inputs[record.pop("input")], **record}
+            record = {"suite": job.suite, "problem": problems[record.pop("input")], **record}
             with args.output.open("a") as output:
                 print(json.dumps(record), file=output)
             say(f"{time.monotonic() - start:6.1f} s  {progress_line(record)}")

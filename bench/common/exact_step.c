@@ -166,17 +166,16 @@ static void release_linearization(const linearization *self)
     free(self->damping);
 }
 
-static linearization linearize(vesta_context *context, const dataset *data,
-                               const vesta_problem *problem, const double *residuals)
+static linearization download_linearization(vesta_context *context, const dataset *data,
+                                            vesta_matrix *jacobian, const double *residuals)
 {
     double *values = NULL;
-    require(vesta_matrix_values(problem->jacobian, &values));
-    linearization self = {
-        .data = data,
-        .constant_blocks = problem->constant_blocks,
-        .columns = vesta_matrix_columns(problem->jacobian),
-        .jacobian = download(context, vesta_matrix_value_count(problem->jacobian), values),
-        .residuals = download(context, vesta_matrix_rows(problem->jacobian), residuals)};
+    require(vesta_matrix_values(jacobian, &values));
+    linearization self = {.data = data,
+                          .constant_blocks = data->constant_blocks,
+                          .columns = vesta_matrix_columns(jacobian),
+                          .jacobian = download(context, vesta_matrix_value_count(jacobian), values),
+                          .residuals = download(context, vesta_matrix_rows(jacobian), residuals)};
     self.damping = damping_vector(&self);
     return self;
 }
@@ -184,25 +183,23 @@ static linearization linearize(vesta_context *context, const dataset *data,
 void measure_exact_step(const settings *chosen, vesta_context *context, const char *path,
                         dataset *data, vesta_memory memory)
 {
-    dataset_restart(data);
-    model *fitted = dataset_model(data, context);
-    const vesta_problem *problem = model_problem(fitted);
+    vesta_model *model = dataset_model(data, context);
+    vesta_matrix *jacobian = NULL;
     const double *residuals = NULL;
-    require_tool(model_evaluate(fitted, &residuals, NULL));
-    const linearization host = linearize(context, data, problem, residuals);
+    require(vesta_model_linearize(model, &jacobian, &residuals));
+    const linearization host = download_linearization(context, data, jacobian, residuals);
 
     vesta_solver_options options = chosen->solver;
-    options.constant_blocks = problem->constant_blocks;
+    options.constant_blocks = data->constant_blocks;
     options.damped = 1;
     vesta_solver *solver = NULL;
     step_times times = {0};
     meter_start(&times.memory, context);
-    require(vesta_solver_analyze(problem->jacobian, &options, &solver));
+    require(vesta_solver_analyze(jacobian, &options, &solver));
     meter_stop(&times.memory, context);
     const bool from_host = memory == VESTA_MEMORY_HOST;
-    double *step = from_host
-                       ? step_from_host(chosen, context, solver, &host, problem->jacobian, &times)
-                       : step_on_device(chosen, context, solver, &host, residuals, &times);
+    double *step = from_host ? step_from_host(chosen, context, solver, &host, jacobian, &times)
+                             : step_on_device(chosen, context, solver, &host, residuals, &times);
     const vesta_solver_report report = report_of(solver);
     const double error = backward_error(&host, step);
     if (!(error <
@@ -221,7 +218,7 @@ void measure_exact_step(const settings *chosen, vesta_context *context, const ch
     record_end();
 
     vesta_solver_destroy(solver);
-    model_destroy(fitted);
+    vesta_model_destroy(model);
     free(step);
     release_linearization(&host);
 }
@@ -229,11 +226,11 @@ void measure_exact_step(const settings *chosen, vesta_context *context, const ch
 void measure_peer_step(const settings *chosen, vesta_context *context, const char *path,
                        dataset *data, const char *solver, peer_step *peer)
 {
-    dataset_restart(data);
-    model *fitted = dataset_model(data, context);
+    vesta_model *model = dataset_model(data, context);
+    vesta_matrix *jacobian = NULL;
     const double *residuals = NULL;
-    require_tool(model_evaluate(fitted, &residuals, NULL));
-    const linearization host = linearize(context, data, model_problem(fitted), residuals);
+    require(vesta_model_linearize(model, &jacobian, &residuals));
+    const linearization host = download_linearization(context, data, jacobian, residuals);
     series analyze = {0};
     series factor = {0};
     series solve = {0};
@@ -246,7 +243,7 @@ void measure_peer_step(const settings *chosen, vesta_context *context, const cha
     record_series("analyze", &analyze);
     record_outcome(error, &factor, &solve);
     record_end();
-    model_destroy(fitted);
+    vesta_model_destroy(model);
     free(step);
     release_linearization(&host);
 }

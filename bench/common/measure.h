@@ -14,7 +14,7 @@ enum {
 
 __attribute__((noreturn, format(printf, 1, 2))) void fail(const char *format, ...);
 void require(vesta_status status);      /* For the library's calls. */
-void require_tool(vesta_status status); /* For those of the readers and models. */
+void require_tool(vesta_status status); /* For those of the readers and problems. */
 
 /* Zeroed, and never NULL. */
 void *allocate(int64_t count, size_t size);

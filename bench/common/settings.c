@@ -22,10 +22,19 @@ static const struct option OPTIONS[] = {{"backend", required_argument, NULL, 'b'
                                         {"threads", required_argument, NULL, 't'},
                                         {"repeats", required_argument, NULL, 'r'},
                                         {"seconds", required_argument, NULL, 's'},
-                                        {"cost", required_argument, NULL, 'c'},
+                                        {"huber", required_argument, NULL, 'H'},
+                                        {"iterations", required_argument, NULL, 'i'},
+                                        {"forcing", required_argument, NULL, 'f'},
+                                        {"memory-limit", required_argument, NULL, 'M'},
                                         {"condition", required_argument, NULL, 'k'},
                                         {"solvers", required_argument, NULL, 'l'},
                                         {"reduced", no_argument, NULL, 'd'},
+                                        {"converge", no_argument, NULL, 'C'},
+                                        {"functor", no_argument, NULL, 'F'},
+                                        {"utm", no_argument, NULL, 'U'},
+                                        {"step", no_argument, NULL, 'S'},
+                                        {"brief", no_argument, NULL, 'B'},
+                                        {"trace", no_argument, NULL, 'T'},
                                         {"help", no_argument, NULL, 'h'},
                                         {NULL, 0, NULL, 0}};
 
@@ -46,8 +55,20 @@ static double number(const char *text, double least, double most)
     return value;
 }
 
+static bool apply_switch(settings *self, int option)
+{
+    static const char letters[] = "dCFUSBT";
+    bool *const switches[] = {&self->reduced, &self->converge, &self->functor, &self->utm,
+                              &self->step,    &self->brief,    &self->trace};
+    const char *found = strchr(letters, option);
+    if (found)
+        *switches[found - letters] = true;
+    return found != NULL;
+}
+
 static bool apply_option(settings *self, int option, const char *text)
 {
+    self->has_precision |= option == 'p';
     if (option == 'b')
         self->backend = named_value(vesta_backend_name, text);
     else if (option == 'm')
@@ -62,17 +83,33 @@ static bool apply_option(settings *self, int option, const char *text)
         self->repeats = (int)number(text, 0, MOST_REPEATS);
     else if (option == 's')
         self->seconds = number(text, 0, INFINITY);
-    else if (option == 'c')
-        self->known_cost = number(text, 0, INFINITY);
+    else if (option == 'H')
+        self->huber_scale = number(text, 0, INFINITY);
+    else if (option == 'i')
+        self->minimize.max_iterations = (int32_t)number(text, 0, INT32_MAX);
+    else if (option == 'f')
+        self->minimize.forcing_tolerance = number(text, 0, 1);
+    else if (option == 'M')
+        self->memory_limit = (int64_t)(0x1p30 * number(text, 0, 1e6));
     else if (option == 'k')
         self->condition = number(text, 1, INFINITY);
     else if (option == 'l')
         self->solvers = text;
-    else if (option == 'd')
-        self->reduced = true;
     else
-        return false;
+        return apply_switch(self, option);
     return true;
+}
+
+/* Cuts the "=COST" off an input that ends so. */
+static double take_known_cost(char *input)
+{
+    char *sign = strrchr(input, '=');
+    char *end = NULL;
+    const double cost = sign ? strtod(sign + 1, &end) : 0;
+    if (!(cost > 0) || *end != '\0')
+        return 0;
+    *sign = '\0';
+    return cost;
 }
 
 static _Noreturn void exit_with_usage(const char *usage, bool asked)
@@ -93,6 +130,7 @@ settings settings_parse(int argument_count, char **arguments, const char *usage)
     settings self = {.threads = omp_get_max_threads(), .repeats = 7, .seconds = 2};
     vesta_solver_options_init(&self.solver, sizeof self.solver);
     self.solver.precision = VESTA_PRECISION_DOUBLE;
+    vesta_minimize_options_init(&self.minimize, sizeof self.minimize);
     int option = 0;
     while ((option = getopt_long(argument_count, arguments, "", OPTIONS, NULL)) != -1)
         if (!apply_option(&self, option, optarg))
@@ -101,6 +139,10 @@ settings settings_parse(int argument_count, char **arguments, const char *usage)
     self.inputs = arguments + optind;
     if (self.input_count == 0)
         exit_with_usage(usage, false);
+    if (self.input_count > MOST_INPUTS)
+        fail("give at most %d inputs", MOST_INPUTS);
+    for (int i = 0; i < self.input_count; i++)
+        self.known_costs[i] = take_known_cost(self.inputs[i]);
     use_host_threads(self.threads);
     return self;
 }
@@ -148,6 +190,7 @@ vesta_context *settings_context(const settings *self, vesta_backend backend)
     vesta_context_options_init(&options, sizeof options);
     options.backend = backend;
     options.threads = self->threads;
+    options.memory_budget = self->memory_limit;
     vesta_context *context = NULL;
     require(vesta_context_create(&options, &context));
     void *handle = NULL;

@@ -9,18 +9,26 @@ BEGIN_C_LINKAGE
 /* A whole solve ends at this multiple of the known cost. */
 #define COST_MARGIN 1.001
 
+enum {
+    MOST_INPUTS = 64
+};
+
 typedef struct settings {
     vesta_backend backend;
     vesta_solver_options solver;
+    bool has_precision; /* Whether it was given. If not, `solver` has DOUBLE. */
+    vesta_minimize_options minimize;
+    int64_t memory_limit; /* 0 for none. */
     int threads;
     int repeats;
     double seconds;
-    double known_cost;   /* 0 if not given. */
+    double huber_scale;  /* 0 if not given. */
     double condition;    /* 0 if not given. */
     const char *solvers; /* Names parted by commas; NULL for all. */
-    bool reduced;
+    bool reduced, converge, functor, utm, step, brief, trace;
     int input_count;
     char **inputs;
+    double known_costs[MOST_INPUTS]; /* From inputs of the form FILE=COST; else 0. */
 } settings;
 
 /* Also gives OpenMP and the BLAS the chosen threads, so that peers get what Vesta gets. */
