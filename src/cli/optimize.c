@@ -134,7 +134,7 @@ static vesta_status minimize(optimization *self)
 static vesta_status run(optimization *self)
 {
     job *work = &self->work;
-    VESTA_TRY(job_check_output(work));
+    VESTA_TRY(problem_check_output(work->asked));
     VESTA_TRY(read_problem(self));
     VESTA_TRY(job_start_backend(work, self->input->jacobian_values <= small_jacobian));
     const vesta_status status = minimize(self);

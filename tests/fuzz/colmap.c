@@ -82,7 +82,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t count)
     if (!fuzz_accepted(colmap_read(folder, &model), folder))
         return 0;
     check(&model);
-    colmap_drop_observations_behind_cameras(&model);
+    colmap_drop_observations_behind_cameras(&model, 1);
     colmap_update_errors(&model, 1);
     check(&model);
     colmap_release(&model);

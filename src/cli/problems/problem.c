@@ -1,9 +1,12 @@
 #include "problems/problem.h"
 
 #include <string.h>
+#include <unistd.h>
 
+#include "formats/colmap/folder.h"
 #include "formats/matrix_market.h"
 #include "problems/bal.h"
+#include "problems/colmap.h"
 #include "problems/g2o.h"
 
 /* A BAL file starts with a number, and a g2o file with a word. */
@@ -25,14 +28,37 @@ static vesta_status parse_file(const arguments *asked, text *input, problem **re
     return VESTA_OK;
 }
 
-vesta_status problem_read(const arguments *asked, problem **result)
+static vesta_status read_file(const arguments *asked, problem **result)
 {
-    *result = NULL;
     text input;
     VESTA_TRY(text_load(asked->inputs[0], "", &input));
     const vesta_status status = parse_file(asked, &input, result);
     text_release(&input);
     return status;
+}
+
+vesta_status problem_read(const arguments *asked, problem **result)
+{
+    *result = NULL;
+    const char *path = asked->inputs[0];
+    if (colmap_is_folder(path))
+        return colmap_problem_read(asked, result);
+    const vesta_status status = read_file(asked, result);
+    if (status == VESTA_INVALID_ARGUMENT && colmap_is_part_of_model(path))
+        return VESTA_FAIL(status, "%s: this is one file of a COLMAP model; name its folder", path);
+    return status;
+}
+
+vesta_status problem_check_output(const arguments *asked)
+{
+    const char *input = asked->inputs[0], *result = asked->output;
+    if (!result)
+        return VESTA_OK;
+    /* Where the input is a mistyped folder, that is the fault to report. */
+    const bool is_missing = strcmp(input, "-") != 0 && access(input, F_OK) != 0;
+    const bool wants_folder = colmap_is_folder(result) || result[strlen(result) - 1] == '/';
+    return colmap_is_folder(input) || (is_missing && wants_folder) ? colmap_check_output(result)
+                                                                   : output_check(result);
 }
 
 void problem_destroy(problem *self)

@@ -40,6 +40,9 @@ struct problem {
  */
 VESTA_NODISCARD vesta_status problem_read(const arguments *asked, problem **result);
 
+/* Finds out whether the result could be written in the input's form, before that is read. */
+VESTA_NODISCARD vesta_status problem_check_output(const arguments *asked);
+
 /* Accepts NULL. */
 void problem_destroy(problem *self);
 

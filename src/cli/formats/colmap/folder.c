@@ -84,6 +84,19 @@ static bool holds_model(const char *folder, bool binary)
     return count_missing(folder, binary, &name) == 0;
 }
 
+bool colmap_is_part_of_model(const char *path)
+{
+    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+    const colmap_path folder = path_from("%.*s.", (int)(name - path), path);
+    for (colmap_file file = 0; file < COLMAP_FILES; file++) {
+        for (int binary = 0; binary < 2; binary++) {
+            if (strcmp(name, name_of(file, binary)) == 0)
+                return holds_model(folder.characters, binary);
+        }
+    }
+    return false;
+}
+
 /* The first folder with a model, up to `depth` levels down, as a path from `top`; or else "". */
 // NOLINTNEXTLINE(misc-no-recursion)
 static colmap_path find_model_below(const char *top, int depth)
@@ -168,8 +181,7 @@ typedef struct staging {
     int move_count;
 } staging;
 
-/* Inside the target, or beside one that does not exist, since a rename cannot cross file systems.
- */
+/* Inside the target, or beside one that does not exist: a rename cannot cross file systems. */
 static vesta_status create_staging(staging *self, bool exists)
 {
     int parent = length_without_slashes(self->target);

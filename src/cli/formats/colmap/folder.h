@@ -22,6 +22,8 @@ typedef struct colmap_path {
 
 bool colmap_is_folder(const char *path);
 
+bool colmap_is_part_of_model(const char *path);
+
 colmap_path colmap_path_of(const char *folder, colmap_file file, bool binary);
 
 bool colmap_form_has(colmap_form form, colmap_file file);

@@ -60,8 +60,22 @@ static bool is_behind(const colmap_reconstruction *self, const colmap_point *poi
     return in_camera[2] < DBL_EPSILON && !is_spherical(&self->cameras.at[image->camera]);
 }
 
-void colmap_drop_observations_behind_cameras(colmap_reconstruction *self)
+static bool any_is_behind(const colmap_reconstruction *self, int threads)
 {
+    bool any = false;
+#pragma omp parallel for num_threads(threads) reduction(|| : any)
+    for (int64_t p = 0; p < self->points.count; p++) {
+        const colmap_point *point = &self->points.at[p];
+        for (int64_t i = point->track.first; !any && i < point->track.end; i++)
+            any = is_behind(self, point, self->observations.at[i]);
+    }
+    return any;
+}
+
+void colmap_drop_observations_behind_cameras(colmap_reconstruction *self, int threads)
+{
+    if (!any_is_behind(self, threads))
+        return;
     colmap_observation *observations = self->observations.at;
     int64_t points = 0, kept = 0;
     for (int64_t p = 0; p < self->points.count; p++) {
@@ -97,20 +111,23 @@ static double spherical_error(const colmap_camera *camera, const double point[3]
     return atan2(sqrt(dot3(normal, normal)), dot3(ray, point)) * (double)camera->width / (2 * PI);
 }
 
-static double observation_error(const colmap_reconstruction *self, const colmap_point *point,
-                                colmap_observation seen)
+bool colmap_find_error(const colmap_reconstruction *self, const colmap_point *point,
+                       colmap_observation seen, double *error)
 {
     const colmap_image *image = &self->images.at[seen.image];
     const colmap_camera *camera = &self->cameras.at[image->camera];
     const double *pixel = colmap_keypoint_of(self, seen)->pixel;
     double in_camera[3], projection[2];
     transform(image->pose, point->position, in_camera);
-    if (is_spherical(camera))
-        return spherical_error(camera, in_camera, pixel);
+    if (is_spherical(camera)) {
+        *error = spherical_error(camera, in_camera, pixel);
+        return true;
+    }
     if (!vesta_camera_project(camera->model, camera->parameters, in_camera, projection))
-        return INFINITY;
+        return false;
     const double x = projection[0] - pixel[0], y = projection[1] - pixel[1];
-    return sqrt(x * x + y * y);
+    *error = sqrt(x * x + y * y);
+    return true;
 }
 
 void colmap_update_errors(colmap_reconstruction *self, int threads)
@@ -121,8 +138,9 @@ void colmap_update_errors(colmap_reconstruction *self, int threads)
         colmap_point *point = &self->points.at[p];
         double sum = 0;
         for (int64_t i = point->track.first; i < point->track.end; i++) {
-            const double error = observation_error(self, point, self->observations.at[i]);
-            sum += isfinite(error) ? error : without_image;
+            double error = 0;
+            const bool has_image = colmap_find_error(self, point, self->observations.at[i], &error);
+            sum += has_image && isfinite(error) ? error : without_image;
         }
         point->error = sum > 0 ? sum / (double)colmap_length(point->track) : 0;
     }

@@ -102,14 +102,14 @@ typedef struct colmap_reconstruction {
     COLMAP_LIST(colmap_camera) cameras;
     COLMAP_LIST(colmap_rig) rigs;
     COLMAP_LIST(colmap_sensor) sensors;
-    COLMAP_LIST(colmap_frame)
-    frames; /* Without rigs each image has its own, which no file lists. */
+    /* Without rigs each image has a frame of its own, which no file lists. */
+    COLMAP_LIST(colmap_frame) frames;
     COLMAP_LIST(colmap_datum) data;
     COLMAP_LIST(colmap_image) images;
     COLMAP_LIST(char) names;
     COLMAP_LIST(colmap_keypoint) keypoints;
     COLMAP_LIST(colmap_point) points;
-    COLMAP_LIST(colmap_observation) observations;
+    COLMAP_LIST(colmap_observation) observations; /* Track after track. */
 } colmap_reconstruction;
 
 /* Reads the form that COLMAP would. After a failure there is nothing to release. */
@@ -127,9 +127,13 @@ void colmap_update_images(colmap_reconstruction *self);
  * What COLMAP does before a bundle adjustment: an observation behind its camera becomes an
  * unmatched keypoint, and a point that is thereby left with fewer than two is deleted.
  */
-void colmap_drop_observations_behind_cameras(colmap_reconstruction *self);
+void colmap_drop_observations_behind_cameras(colmap_reconstruction *self, int threads);
 
-/* Sets each point's error to the mean length of its residuals, as COLMAP measures them. */
+/* The length of a residual, as COLMAP measures it. Returns false if the point has no image. */
+bool colmap_find_error(const colmap_reconstruction *self, const colmap_point *point,
+                       colmap_observation seen, double *error);
+
+/* Sets each point's error to the mean of those of its observations. */
 void colmap_update_errors(colmap_reconstruction *self, int threads);
 
 static inline int64_t colmap_length(colmap_range range)
