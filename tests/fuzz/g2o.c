@@ -4,13 +4,30 @@
 #include "formulas/models/poses.h"
 #include "fuzz.h"
 
-static void check_poses(const g2o_graph *graph, int64_t count, const double *poses)
+static void check_numbers(int64_t count, int64_t size, const double *numbers)
 {
-    REQUIRE(all_finite(count * g2o_pose_size(graph), poses));
-    for (int64_t i = 0; i < count && graph->dimension == 3; i++) {
-        const double *q = poses + SPATIAL_POSE * i + 3;
+    REQUIRE(all_finite(count * size, numbers));
+    for (int64_t i = 0; i < count && size == SPATIAL_POSE; i++) {
+        const double *q = numbers + SPATIAL_POSE * i + 3;
         REQUIRE(fabs(dot3(q, q) + q[3] * q[3] - 1) < 1e-14);
     }
+}
+
+static void check_edges(const g2o_graph *graph, g2o_edge_type type)
+{
+    const g2o_edge_form *form = g2o_form_of(graph, type);
+    const g2o_edges edges = g2o_edges_of(graph, type);
+    for (int64_t end = 0; end < form->ends * edges.count; end++) {
+        const int64_t blocks = g2o_blocks_of(graph, form->sorts[end % form->ends]).count;
+        REQUIRE(edges.ends[end] >= 0 && edges.ends[end] < blocks);
+        REQUIRE(type != G2O_RELATIVE_POSE || edges.ends[end] != edges.ends[end ^ 1]);
+    }
+    check_numbers(edges.count, form->numbers, edges.measurements);
+    REQUIRE(all_finite(edges.count * g2o_triangle_size(form), edges.information));
+    int64_t lines = 0;
+    for (int64_t line = g2o_all_edges(graph) - 1; line >= 0; line--)
+        lines += graph->lines[line].type == type;
+    REQUIRE(lines == edges.count);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t count)
@@ -20,15 +37,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t count)
     if (!fuzz_accepted(g2o_read(path, &graph), path))
         return 0;
     REQUIRE(graph.dimension == 2 || graph.dimension == 3);
-    for (int64_t vertex = 1; vertex < graph.vertices; vertex++)
-        REQUIRE(graph.ids[vertex - 1] < graph.ids[vertex]);
-    for (int64_t end = 0; end < 2 * graph.edges; end++) {
-        REQUIRE(graph.ends[end] >= 0 && graph.ends[end] < graph.vertices);
-        REQUIRE(graph.ends[end] != graph.ends[end ^ 1]);
+    for (g2o_sort sort = 0; sort < G2O_SORTS; sort++) {
+        const g2o_blocks blocks = g2o_blocks_of(&graph, sort);
+        for (int64_t i = 1; i < blocks.count; i++)
+            REQUIRE(blocks.ids[i - 1] < blocks.ids[i]);
+        check_numbers(blocks.count, g2o_block_size(&graph, sort), blocks.values);
     }
-    check_poses(&graph, graph.vertices, graph.poses);
-    check_poses(&graph, graph.edges, graph.measurements);
-    REQUIRE(all_finite(graph.edges * g2o_information_size(&graph), graph.information));
+    for (g2o_edge_type type = 0; type < G2O_EDGE_TYPES; type++)
+        check_edges(&graph, type);
     g2o_release(&graph);
     return 0;
 }

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "formats/output.h"
 #include "support/arrays.h"
@@ -73,6 +74,10 @@ static vesta_status parse_parameters(text *input, bal_problem *bundle)
 
 static vesta_status parse(text *input, bal_problem *bundle)
 {
+    const char bundler[] = "# Bundle file";
+    if (strncmp(input->begin + strspn(input->begin, " \t\n"), bundler, strlen(bundler)) == 0)
+        return TEXT_FAILURE(input, "this is a Bundler file, which is not read; convert it to the "
+                                   "BAL format or to a COLMAP model");
     VESTA_TRY(parse_header(input, bundle));
     VESTA_TRY(ALLOCATE_ARRAY(bundle->camera_of, bundle->observations));
     VESTA_TRY(ALLOCATE_ARRAY(bundle->point_of, bundle->observations));

@@ -184,3 +184,26 @@ vesta_status pose_chain_place_vertices(g2o_graph *graph)
     free(forest.pending);
     return status;
 }
+
+void pose_chain_place_points(g2o_graph *graph)
+{
+    const int64_t dimension = graph->dimension, size = g2o_pose_size(graph);
+    for (int64_t i = 0; i < dimension * graph->points.count; i++)
+        graph->points.values[i] = NAN;
+    const g2o_edges sightings = g2o_edges_of(graph, G2O_LANDMARK);
+    for (int64_t e = sightings.count - 1; e >= 0; e--) {
+        const int32_t *ends = sightings.ends + e * g2o_form_of(graph, G2O_LANDMARK)->ends;
+        const double *pose = graph->poses + size * ends[0];
+        double seen[SPATIAL_POSE], sensor[SPATIAL_POSE], placed[SPATIAL_POSE];
+        memcpy(seen, ORIGIN, sizeof seen);
+        memcpy(seen, sightings.measurements + dimension * e, (size_t)dimension * sizeof *seen);
+        if (dimension == 2) {
+            planar_compose(pose, seen, placed);
+        } else {
+            spatial_compose(pose, graph->offsets.values + size * ends[2], sensor);
+            spatial_compose(sensor, seen, placed);
+        }
+        memcpy(graph->points.values + dimension * ends[1], placed,
+               (size_t)dimension * sizeof *placed);
+    }
+}

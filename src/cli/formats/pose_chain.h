@@ -8,3 +8,6 @@
  * between neighbouring ids, which are odometry, and does not depend on the order of the edges.
  */
 VESTA_NODISCARD vesta_status pose_chain_place_vertices(g2o_graph *graph);
+
+/* Puts each point where its first sighting has it. One that has none, as with bearings, is NaN. */
+void pose_chain_place_points(g2o_graph *graph);

@@ -35,6 +35,9 @@ static vesta_status sort_by_table(vertex_ids *self, int64_t *ids, int64_t count,
 
 vesta_status vertex_ids_create(int64_t *ids, int64_t count, vertex_ids *self)
 {
+    *self = (vertex_ids){0};
+    if (count == 0)
+        return VESTA_OK;
     int64_t lowest = ids[0];
     int64_t highest = ids[0];
     bool rising = true;
@@ -63,6 +66,8 @@ void vertex_ids_release(vertex_ids *self)
 
 int32_t vertex_ids_find(const vertex_ids *self, int64_t id)
 {
+    if (self->count == 0)
+        return -1;
     const uint64_t slot = (uint64_t)id - (uint64_t)self->sorted[0];
     if (slot > self->span)
         return -1;

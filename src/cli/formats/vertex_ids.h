@@ -10,7 +10,7 @@ typedef struct vertex_ids {
     uint64_t span;  /* From the lowest id to the highest. */
 } vertex_ids;
 
-/* Sorts `ids`, at least one, and drops the repeats. Release `self` after a failure too. */
+/* Sorts `ids` and drops the repeats. Release `self` after a failure too. */
 VESTA_NODISCARD vesta_status vertex_ids_create(int64_t *ids, int64_t count, vertex_ids *self);
 void vertex_ids_release(vertex_ids *self);
 
