@@ -1,8 +1,8 @@
 /* The bundle adjustment of a COLMAP reconstruction, as a model of the library. */
 #pragma once
 
-#include "arguments.h"
 #include "formats/colmap/reconstruction.h"
+#include "support/command_line.h"
 
 /* A parameter group, and where in the reconstruction its blocks belong. */
 typedef struct colmap_group {
