@@ -69,6 +69,13 @@ typedef struct model_operations {
     /* Applies the weights and the loss, and zeroes the derivatives of constant coordinates. */
     vesta_status (*weigh)(backend *self, const weighing *work);
 
+    /*
+     * One weight for each residual's rows from `first_row` on: that of their mean variance, which
+     * is zero if any of them has no weight. Of `work` it reads the weights and their shape.
+     */
+    vesta_status (*average_weights)(backend *self, const weighing *work, int32_t first_row,
+                                    double *averages);
+
     /* Calls the kind's evaluate_on_device. NULL on the CPU. */
     vesta_status (*launch_kind)(backend *self, const vesta_residual_kind *kind,
                                 const vesta_residual_batch *batch);

@@ -14,6 +14,7 @@ typedef struct parameter_group {
     block_set blocks;
     const uint32_t *host_held; /* `blocks.held`, in host memory */
     bool is_constant;          /* Every coordinate of every block is. */
+    bool is_solved;            /* Its values are those that a solve has left. */
     int64_t first_block, first_value, first_column;
 } parameter_group;
 

@@ -183,8 +183,8 @@ static int64_t value_bytes(const parameter_group *group)
     return bytes_of_doubles(group->blocks.count * group->blocks.size);
 }
 
-static vesta_status set_values(vesta_model *self, const parameter_group *group,
-                               const double *values, vesta_memory memory)
+static vesta_status set_values(vesta_model *self, parameter_group *group, const double *values,
+                               vesta_memory memory)
 {
     backend *device = self->context->device;
     arena scratch = device_arena(device);
@@ -194,6 +194,7 @@ static vesta_status set_values(vesta_model *self, const parameter_group *group,
         status = import_values(self->context, group, values, memory, copy);
     if (status == VESTA_OK)
         status = backend_copy(device, self->values + group->first_value, copy, value_bytes(group));
+    group->is_solved &= status != VESTA_OK;
     arena_release(&scratch);
     return status;
 }

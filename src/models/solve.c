@@ -33,7 +33,7 @@ static vesta_status minimize(vesta_model *self, const vesta_minimize_options *op
     objective *problem = NULL;
     objective_hints hints;
     VESTA_TRY(analysis_prepare(self, options, &problem, &hints));
-    vesta_status status = minimize_objective(problem, hints, options, self->values, start, summary);
+    vesta_status status = graph_minimize(self, problem, hints, options, start, summary);
     status = first_failure(device->runtime->synchronize(device), status);
     return status == VESTA_NOT_FINITE ? explain_not_finite(self) : status;
 }

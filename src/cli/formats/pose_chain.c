@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/disjoint_sets.h"
 #include "formulas/models/poses.h"
 #include "support/arrays.h"
-#include "support/disjoint_sets.h"
 
 enum {
     PREFETCHED_EDGES = 16 /* Following this many takes longer than a miss of the cache. */

@@ -8,9 +8,9 @@
 
 #include <stdlib.h>
 
+#include "base/disjoint_sets.h"
 #include "formulas/models/poses.h"
 #include "support/arrays.h"
-#include "support/disjoint_sets.h"
 
 enum {
     FIRST_TRANSLATION = 3,

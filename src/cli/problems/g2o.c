@@ -5,9 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/disjoint_sets.h"
 #include "formats/g2o.h"
 #include "support/arrays.h"
-#include "support/disjoint_sets.h"
 #include "vesta/poses.h"
 
 typedef struct graph_problem {

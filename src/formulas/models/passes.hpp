@@ -205,6 +205,30 @@ SHARED_FORMULA void apply(const residual_weighing &pass, int64_t i)
         work.costs[i] = cost;
 }
 
+struct weight_averaging {
+    weighing work;
+    int32_t first_row;
+    double *averages;
+};
+
+template <typename Runner>
+SHARED_FORMULA void apply(const weight_averaging &pass, int64_t i)
+{
+    const int rows = pass.work.rows;
+    double unit[VESTA_MAX_BLOCK_SIZE] = {}, variances = 0;
+    for (int k = pass.first_row; k < rows; k++) {
+        double information = 0;
+        unit[k] = 1;
+        for (int row = 0; row <= k; row++) {
+            const double entry = weighted_row(pass.work, i, unit, 1, row);
+            information += entry * entry;
+        }
+        unit[k] = 0;
+        variances += information > 0 ? 1 / information : INFINITY;
+    }
+    pass.averages[i] = sqrt((rows - pass.first_row) / variances);
+}
+
 /* The derivatives go first, since the loss needs the residuals as they were. */
 template <typename Runner>
 vesta_status weigh(backend *self, const weighing *work)
@@ -252,6 +276,10 @@ constexpr model_operations model_operations_of(decltype(model_operations::launch
         return Runner::run(self, blocks.count, measurement{blocks, values, sizes});
     };
     table.weigh = weigh<Runner>;
+    table.average_weights = [](backend *self, const weighing *work, int32_t first_row,
+                               double *averages) {
+        return Runner::run(self, work->count, weight_averaging{*work, first_row, averages});
+    };
     table.launch_kind = launch_kind;
     return table;
 }
