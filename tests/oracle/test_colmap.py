@@ -45,6 +45,11 @@ def unmoved_frames(before: Reconstruction, after: Reconstruction) -> list[int]:
     )
 
 
+def distances_from_first(scene: Reconstruction) -> Any:
+    centres = np.array([scene.images[i].projection_center() for i in sorted(scene.images)])
+    return np.linalg.norm(centres[1:] - centres[0], axis=1)
+
+
 def sensor_poses(scene: Reconstruction) -> list[Any]:
     rigs = [scene.rigs[i] for i in sorted(scene.rigs)]
     return [pose.matrix() for rig in rigs for pose in rig.non_ref_sensors.values()]
@@ -121,8 +126,11 @@ class Adjustment(unittest.TestCase):
         for rig in (["OPENCV"], ["OPENCV", "RADIAL_FISHEYE"]):
             scene = generate([rig])
             local = cost(adjusted(scene))
+            self.solve(scene)
+            steps = self.report["iterations"]
             scene.transform(UTM)
             self.assertLessEqual(cost(self.check(scene, text=True)), SAME_COST * local)
+            self.assertLessEqual(self.report["iterations"], steps + 2)
 
     def test_refine_moves_what_it_names_and_nothing_else(self) -> None:
         scene = generate([["OPENCV", "SIMPLE_RADIAL"]])
@@ -155,11 +163,31 @@ class Adjustment(unittest.TestCase):
                     scene = generate([rig], islands=2)
                     result = self.solve(scene, "--refine", "focal,extra" + ",rigs" * refine_rigs)
                     self.assertEqual(unmoved_frames(scene, result), sorted(scene.frames)[::6])
+                    assert_allclose(self.report["final_cost"], cost(result), rtol=1e-9)
                     if rig[0] == "IMU":
                         assert_allclose(sensor_poses(result), sensor_poses(scene), atol=1e-14)
                     free = pycolmap.BundleAdjustmentOptions(refine_sensor_from_rig=refine_rigs)
                     adjuster(scene, free).solve()
                     self.assertLessEqual(cost(result), (1 + 1e-5) * cost(scene))
+
+    def test_the_scale_is_not_that_of_an_image_far_astray(self) -> None:
+        for rig in (["PINHOLE"], ["PINHOLE", "PINHOLE"], ["IMU", "PINHOLE"]):
+            scene = generate([rig], frames=9)
+            least = cost(adjusted(scene))
+            scene.frames[max(scene.frames)].rig_from_world.translation[2] += 6
+            result = self.solve(scene)
+            assert_allclose(cost(result), least, rtol=1e-6)
+            before, after = distances_from_first(scene), distances_from_first(result)
+            self.assertLess(after[-1], 0.8 * before[-1])
+            quartile = np.argsort(before)[3 * (len(before) - 1) // 4]
+            assert_allclose(after[quartile], before[quartile], rtol=1e-12)
+
+    def test_no_iterations_change_no_pose_or_point(self) -> None:
+        scene = generate([["PINHOLE", "PINHOLE"]])
+        result = self.solve(scene, "--iterations", "0")
+        self.assertEqual(unmoved_frames(scene, result), sorted(scene.frames))
+        for i, point in scene.points3D.items():
+            assert_array_equal(result.points3D[i].xyz, point.xyz)
 
     def test_a_rig_that_stands_still(self) -> None:
         self.check(generate([["PINHOLE"] * 4], frames=1))

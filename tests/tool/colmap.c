@@ -23,11 +23,11 @@ static const double FOCAL = 500, BASELINE = 0.5, DISTORTION = 0.05;
 static void write_keypoints(FILE *file, const double shift[3], double distortion,
                             const double *points)
 {
-    for (int p = 0; p < POINTS; p++) {
+    for (long p = 0; p < POINTS; p++) {
         const double *point = points + 3 * p, depth = point[2] + shift[2];
         const double x = (point[0] + shift[0]) / depth, y = (point[1] + shift[1]) / depth;
         const double scale = FOCAL * (1 + distortion * (x * x + y * y));
-        fprintf(file, "%.17g %.17g %d ", 320 + scale * x, 240 + scale * y, p);
+        fprintf(file, "%.17g %.17g %ld ", 320 + scale * x, 240 + scale * y, p);
     }
 }
 
@@ -55,11 +55,11 @@ static void write_scene(double baseline)
         }
     }
     FILE *tracks = fopen("in/points3D.txt", "w");
-    for (int p = 0; p < POINTS; p++) {
-        fprintf(tracks, "%d %.1f %.1f %.1f 0 0 0 9", p, points[3 * p], points[3 * p + 1],
+    for (long p = 0; p < POINTS; p++) {
+        fprintf(tracks, "%ld %.1f %.1f %.1f 0 0 0 9", p, points[3 * p], points[3 * p + 1],
                 points[3 * p + 2]);
         for (int image = 0; image < IMAGES; image++)
-            fprintf(tracks, " %d %d", image, p);
+            fprintf(tracks, " %d %ld", image, p);
         fprintf(tracks, "\n");
     }
     cr_assert(fclose(frames) == 0 && fclose(images) == 0 && fclose(tracks) == 0);
@@ -85,11 +85,12 @@ static colmap_reconstruction solve_exactly(const char *options)
     return scene;
 }
 
-Test(colmap, a_rig_is_refined_at_the_scale_of_the_frames)
+Test(colmap, a_rig_is_refined_with_the_frames)
 {
     write_scene(BASELINE / 2);
     colmap_reconstruction scene = solve_exactly("--refine extra,rigs");
-    EXPECT_CLOSE(scene.sensors.at[1].pose[4], 1.05 * BASELINE, 0.02);
+    const double path = scene.frames.at[3].pose[4] - scene.frames.at[0].pose[4];
+    EXPECT_CLOSE(scene.sensors.at[1].pose[4] / path, BASELINE / 1.2, 1e-6);
     colmap_release(&scene);
 }
 
@@ -125,6 +126,17 @@ Test(colmap, observations_behind_a_camera_are_dropped)
     cr_expect(colmap_length(scene.points.at[POINTS].track) == 2);
     cr_expect(scene.keypoints.count == (int64_t)IMAGES * (POINTS + 2));
     colmap_release(&scene);
+}
+
+Test(colmap, observations_that_end_without_a_pixel_are_reported)
+{
+    write_scene(BASELINE);
+    cr_expect(!strstr(run_json(0, "optimize in --iterations 0").errors, "warning"));
+    /* Such a lens gives no pixel to a point that is far from its axis. */
+    write_file("in/cameras.txt", "1 SIMPLE_PINHOLE 640 480 500 320 240\n"
+                                 "2 SIMPLE_DIVISION 640 480 500 320 240 0.01\n");
+    append_points("100 100 0 1 0 0 0 9 1 20 3 20\n");
+    EXPECT_CONTAINS(run_json(0, "optimize in --iterations 0").errors, "cost leaves out 2 obs");
 }
 
 Test(colmap, a_scene_that_is_wholly_behind_its_cameras_is_refused)

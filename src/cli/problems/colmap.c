@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 #include "formats/colmap/folder.h"
+#include "problems/colmap_gauge.h"
 #include "problems/colmap_model.h"
 #include "support/arrays.h"
 
@@ -20,6 +21,8 @@ typedef struct colmap_problem {
     const char *folder;
     int threads;
     colmap_reconstruction scene;
+    colmap_usage usage;
+    colmap_gauge *gauge;
     colmap_groups groups;
 } colmap_problem;
 
@@ -51,9 +54,15 @@ static vesta_status drop_observations(colmap_problem *self)
 static vesta_status build(problem *base, const arguments *asked, vesta_model *model)
 {
     colmap_problem *self = (colmap_problem *)base;
+    if (self->gauge)
+        return VESTA_FAIL(VESTA_INVALID_ARGUMENT, "a COLMAP problem makes only one model");
     VESTA_TRY(drop_observations(self));
-    colmap_release_groups(&self->groups);
-    return colmap_build_model(&self->scene, asked, self->threads, model, &self->groups);
+    VESTA_TRY(colmap_usage_find(&self->scene, asked->refine & REFINE_RIGS, &self->usage));
+    VESTA_TRY(colmap_gauge_create(&self->scene, &self->usage, &self->gauge));
+    if (asked->iterations != 0)
+        colmap_gauge_centre(self->gauge, self->threads);
+    return colmap_build_model(&self->scene, &self->usage, asked, self->threads, model,
+                              &self->groups);
 }
 
 static vesta_status take_result(problem *base, vesta_model *model)
@@ -61,7 +70,14 @@ static vesta_status take_result(problem *base, vesta_model *model)
     colmap_problem *self = (colmap_problem *)base;
     VESTA_TRY(colmap_take_values(&self->groups, model));
     colmap_update_images(&self->scene);
-    colmap_update_errors(&self->scene, self->threads);
+    colmap_gauge_restore(self->gauge, self->threads);
+    const int64_t unseen = colmap_update_errors(&self->scene, self->threads);
+    if (unseen > 0)
+        (void)fprintf(stderr,
+                      "vesta: warning: as in COLMAP, the final cost leaves out %" PRId64
+                      " observation%s with no projection, such as behind a camera; those points "
+                      "have a huge ERROR\n",
+                      unseen, plural(unseen));
     return VESTA_OK;
 }
 
@@ -97,6 +113,8 @@ static void destroy(problem *base)
 {
     colmap_problem *self = (colmap_problem *)base;
     colmap_release_groups(&self->groups);
+    colmap_gauge_destroy(self->gauge);
+    colmap_usage_release(&self->usage);
     colmap_release(&self->scene);
     free(self);
 }

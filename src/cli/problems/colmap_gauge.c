@@ -1,257 +1,314 @@
 /*
- * Reprojection errors do not change when a scene is moved, turned or scaled. So each component of
- * the frames that points connect holds one frame, its anchor. Components that share a sensor which
- * is refined have one scale between them. A scale is fixed by one coordinate of the frame that is
- * farthest from its anchor, unless the baseline of a rig that is held has fixed it already.
+ * In each component of the frames that points connect, one frame keeps its pose: the anchor.
+ * Components that share a refined sensor have one scale between them. A scale follows from the
+ * baseline of a rig that is held, or else from a ruler: the distance of one image from its anchor.
  */
 #include "problems/colmap_gauge.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/disjoint_sets.h"
 #include "formulas/models/poses.h"
 #include "support/arrays.h"
 
 enum {
-    FIRST_TRANSLATION = 3,
-    /* A frame with this many times fewer observations than the mean would hold the rest loosely. */
+    /* A frame with this many times fewer observations than the mean is too loose to go by. */
     WEAK_FRAME_RATIO = 10
 };
 
 /* Two centres that are closer than this share of their distance from the origin are one. */
 static const double CENTRE_ROUNDING = 1e-13;
 
+typedef struct ruler {
+    const colmap_image *anchor, *image;
+    double length;
+    int32_t scale; /* The first frame that has it. */
+} ruler;
+
+/* Takes a point X to  to + scale * turn (X - from). */
+typedef struct similarity {
+    double from[3], to[3], turn[4], scale;
+} similarity;
+
 typedef struct frame_facts {
     int64_t observations;
-    const colmap_image *image; /* The one that stands for the frame; NULL if none sees a point. */
-    /* The next three are of a component, and kept at its first frame. */
+    const colmap_image *image; /* Of those that see points, the one with the lowest id. */
+    /* These are of a component, and kept at its first frame. */
     int64_t total_observations, frame_count;
     const colmap_image *anchor;
-    /* The rest is of a scale, and kept at the first frame that has it. */
+    double anchor_pose[COLMAP_POSE]; /* Its frame's, before the solve. */
+    bool must_move;
+    similarity move;
+    /* These are of a scale, and kept at the first frame that has it. */
     bool has_rig_baseline;
-    double longest_baseline;
-    uint32_t *scale_holder, scale_bit;
+    ruler ruler; /* Of length 0 if there is none. */
 } frame_facts;
 
-typedef struct gauge {
-    const colmap_reconstruction *scene;
-    held_poses *held;
+struct colmap_gauge {
+    colmap_reconstruction *scene;
+    const colmap_usage *usage;
     frame_facts *frames;
-    int32_t *components; /* Disjoint sets of the frames. */
-    int32_t *scales;     /* Disjoint sets of the frames, and then the sensors. */
-} gauge;
+    int32_t *scales; /* Disjoint sets of the frames, and then the sensors. */
+};
 
-static void connect_frames(gauge *self)
+static frame_facts *component_of(const colmap_gauge *self, int32_t frame)
 {
-    const colmap_reconstruction *scene = self->scene;
-    for (int32_t f = 0; f < scene->frames.count; f++)
-        self->components[f] = f;
-    for (int64_t p = 0; p < scene->points.count; p++) {
-        const colmap_range track = scene->points.at[p].track;
-        int32_t first = -1;
-        for (int64_t i = track.first; i < track.end; i++) {
-            const int32_t image = scene->observations.at[i].image;
-            const int32_t frame = scene->images.at[image].frame;
-            self->held->observations[image]++;
-            if (first < 0)
-                first = frame;
-            else if (self->components[frame] != self->components[first])
-                sets_join(self->components, first, frame);
-        }
-    }
+    return &self->frames[self->usage->components[frame]];
 }
 
-/* As in COLMAP, a rig is held if its reference sees nothing, as when that is an IMU. */
-static void hold_sensors(gauge *self, bool refine_rigs)
+static frame_facts *scale_of(const colmap_gauge *self, int64_t frame_or_sensor)
 {
-    const colmap_reconstruction *scene = self->scene;
-    for (int64_t s = 0; s < scene->sensors.count; s++)
-        self->held->sensors[s] = WHOLE_POSE;
-    for (int64_t i = 0; i < scene->images.count; i++)
-        self->held->camera_is_used[scene->images.at[i].camera] |= self->held->observations[i] > 0;
-    for (int64_t i = 0; refine_rigs && i < scene->images.count; i++) {
-        const colmap_image *image = &scene->images.at[i];
-        if (image->sensor < 0 || self->held->observations[i] == 0)
-            continue;
-        const colmap_rig *rig = &scene->rigs.at[scene->frames.at[image->frame].rig];
-        const int32_t reference = scene->sensors.at[rig->sensors.first].camera;
-        if (reference >= 0 && self->held->camera_is_used[reference])
-            self->held->sensors[image->sensor] = 0;
-    }
+    return &self->frames[set_first(self->scales, (int32_t)frame_or_sensor)];
 }
 
-static bool has_free_sensor(const gauge *self, const colmap_image *image)
+/* The point that `pose` takes to `target`. */
+static void transform_back(const double pose[COLMAP_POSE], const double target[3], double point[3])
 {
-    return image->sensor >= 0 && self->held->sensors[image->sensor] != WHOLE_POSE;
+    const double offset[3] = {target[0] - pose[4], target[1] - pose[5], target[2] - pose[6]};
+    quaternion_rotate_back(pose, offset, point);
 }
 
-static void join_scales(gauge *self)
+static void find_centre(const double pose[COLMAP_POSE], double centre[3])
+{
+    transform_back(pose, (double[3]){0}, centre);
+}
+
+static double distance_between(const colmap_image *a, const colmap_image *b)
+{
+    double start[3], end[3];
+    find_centre(a->pose, start);
+    find_centre(b->pose, end);
+    const double length = hypot(hypot(end[0] - start[0], end[1] - start[1]), end[2] - start[2]);
+    return length > CENTRE_ROUNDING * sqrt(dot3(start, start)) ? length : 0;
+}
+
+static void join_scales(colmap_gauge *self)
 {
     const colmap_reconstruction *scene = self->scene;
     const int32_t frames = (int32_t)scene->frames.count;
     for (int32_t i = 0; i < frames + scene->sensors.count; i++)
-        self->scales[i] = i < frames ? set_first(self->components, i) : i;
+        self->scales[i] =
+            i < frames && self->usage->components[i] >= 0 ? self->usage->components[i] : i;
     for (int64_t i = 0; i < scene->images.count; i++) {
         const colmap_image *image = &scene->images.at[i];
-        if (self->held->observations[i] > 0 && has_free_sensor(self, image))
+        if (self->usage->observations[i] > 0 && colmap_has_refined_sensor(self->usage, image))
             sets_join(self->scales, image->frame, frames + image->sensor);
     }
 }
 
-static frame_facts *component_of(const gauge *self, int32_t frame)
+static void describe_frames(colmap_gauge *self)
 {
-    return &self->frames[set_first(self->components, frame)];
-}
-
-static frame_facts *scale_of(const gauge *self, int32_t frame)
-{
-    return &self->frames[set_first(self->scales, frame)];
-}
-
-static void centre_of_pose(const double pose[COLMAP_POSE], double centre[3])
-{
-    quaternion_rotate_back(pose, (double[]){-pose[4], -pose[5], -pose[6]}, centre);
-}
-
-/* The point of an image's rig that moves with the scene when that is scaled. */
-static const double *centred_pose(const gauge *self, const colmap_image *image)
-{
-    return has_free_sensor(self, image) ? self->scene->frames.at[image->frame].pose : image->pose;
-}
-
-/* From the centre of one pose to that of another, in the world. Returns 0 if they are one. */
-static double find_baseline(const double *from, const double *to, double baseline[3])
-{
-    double start[3], end[3];
-    centre_of_pose(from, start);
-    centre_of_pose(to, end);
-    for (int i = 0; i < 3; i++)
-        baseline[i] = end[i] - start[i];
-    const double length = sqrt(dot3(baseline, baseline));
-    return length > CENTRE_ROUNDING * sqrt(dot3(start, start)) ? length : 0;
-}
-
-static void describe_frames(gauge *self)
-{
+    const colmap_usage *usage = self->usage;
     for (int64_t i = 0; i < self->scene->images.count; i++) {
-        if (self->held->observations[i] == 0)
+        if (usage->observations[i] == 0)
             continue;
         const colmap_image *image = &self->scene->images.at[i];
         frame_facts *frame = &self->frames[image->frame];
         frame_facts *component = component_of(self, image->frame);
         component->frame_count += !frame->image;
-        component->total_observations += self->held->observations[i];
-        frame->observations += self->held->observations[i];
-        double baseline[3];
-        if (frame->image && find_baseline(centred_pose(self, frame->image),
-                                          centred_pose(self, image), baseline) > 0)
+        component->total_observations += usage->observations[i];
+        frame->observations += usage->observations[i];
+        if (frame->image && !colmap_has_refined_sensor(usage, frame->image) &&
+            !colmap_has_refined_sensor(usage, image) && distance_between(frame->image, image) > 0)
             scale_of(self, image->frame)->has_rig_baseline = true;
         if (!frame->image || image->id < frame->image->id)
             frame->image = image;
     }
 }
 
-static bool is_well_seen(const gauge *self, int32_t f)
+static bool is_well_seen(const colmap_gauge *self, int32_t f)
 {
+    if (!self->frames[f].image)
+        return false;
     const frame_facts *component = component_of(self, f);
-    return self->frames[f].image && self->frames[f].observations * WEAK_FRAME_RATIO >=
-                                        component->total_observations / component->frame_count;
+    return self->frames[f].observations * WEAK_FRAME_RATIO >=
+           component->total_observations / component->frame_count;
 }
 
 /* COLMAP too holds the image with the lowest id. */
-static void choose_anchors(gauge *self)
+static void choose_anchors(colmap_gauge *self)
 {
     for (int32_t f = 0; f < self->scene->frames.count; f++) {
+        if (!is_well_seen(self, f))
+            continue;
         frame_facts *component = component_of(self, f);
-        const colmap_image *image = self->frames[f].image;
-        if (is_well_seen(self, f) && (!component->anchor || image->id < component->anchor->id))
-            component->anchor = image;
+        if (!component->anchor || self->frames[f].image->id < component->anchor->id) {
+            component->anchor = self->frames[f].image;
+            memcpy(component->anchor_pose, self->scene->frames.at[f].pose,
+                   sizeof component->anchor_pose);
+        }
     }
 }
 
-/* Offers to fix a scale by the coordinate of `pose` that a change of scale moves most. */
-static void offer_baseline(frame_facts *scale, const double *from, const double *to,
-                           const double *pose, uint32_t *held)
+static int compare_rulers(const void *left, const void *right)
 {
-    double baseline[3], in_pose[3];
-    const double length = find_baseline(from, to, baseline);
-    if (length <= scale->longest_baseline)
-        return;
-    quaternion_rotate(pose, baseline, in_pose);
-    int axis = 0;
-    for (int i = 1; i < 3; i++)
-        axis = fabs(in_pose[i]) > fabs(in_pose[axis]) ? i : axis;
-    scale->longest_baseline = length;
-    scale->scale_holder = held;
-    scale->scale_bit = 1U << (FIRST_TRANSLATION + axis);
+    const ruler *a = left, *b = right;
+    if (a->scale != b->scale)
+        return a->scale < b->scale ? -1 : 1;
+    if (a->length != b->length)
+        return a->length < b->length ? -1 : 1;
+    return (a->image > b->image) - (a->image < b->image);
 }
 
-static void choose_scale_holders(gauge *self)
+/* The upper quartile is long, yet not that of an image which was registered far astray. */
+static vesta_status choose_rulers(colmap_gauge *self)
 {
-    const colmap_reconstruction *scene = self->scene;
-    for (int32_t f = 0; f < scene->frames.count; f++) {
-        if (is_well_seen(self, f))
-            offer_baseline(scale_of(self, f), centred_pose(self, component_of(self, f)->anchor),
-                           centred_pose(self, self->frames[f].image), scene->frames.at[f].pose,
-                           &self->held->frames[f]);
+    ruler *rulers = NULL;
+    VESTA_TRY(ALLOCATE_ARRAY(rulers, self->scene->images.count));
+    int64_t count = 0;
+    for (int64_t i = 0; i < self->scene->images.count; i++) {
+        const colmap_image *image = &self->scene->images.at[i];
+        if (self->usage->observations[i] == 0 || !is_well_seen(self, image->frame) ||
+            scale_of(self, image->frame)->has_rig_baseline)
+            continue;
+        const colmap_image *anchor = component_of(self, image->frame)->anchor;
+        rulers[count] = (ruler){anchor, image, distance_between(anchor, image),
+                                set_first(self->scales, image->frame)};
+        count += rulers[count].length > 0;
     }
-    /* A rig that stands still has no baseline but its own. */
-    for (int64_t i = 0; i < scene->images.count; i++) {
-        const colmap_image *image = &scene->images.at[i];
-        frame_facts *scale = scale_of(self, image->frame);
-        if (self->held->observations[i] > 0 && has_free_sensor(self, image) && !scale->scale_holder)
-            offer_baseline(scale, scene->frames.at[image->frame].pose, image->pose, image->pose,
-                           &self->held->sensors[image->sensor]);
+    qsort(rulers, (size_t)count, sizeof *rulers, compare_rulers);
+    for (int64_t first = 0, end = 0; first < count; first = end) {
+        while (end < count && rulers[end].scale == rulers[first].scale)
+            end++;
+        self->frames[rulers[first].scale].ruler = rulers[first + 3 * (end - first - 1) / 4];
     }
-}
-
-static void hold_frames(gauge *self)
-{
-    for (int32_t f = 0; f < self->scene->frames.count; f++) {
-        const frame_facts *frame = &self->frames[f];
-        if (!frame->image || frame->image == component_of(self, f)->anchor)
-            self->held->frames[f] = WHOLE_POSE;
-        if (frame->scale_holder && !frame->has_rig_baseline)
-            *frame->scale_holder |= frame->scale_bit;
-    }
-}
-
-static vesta_status hold_poses(gauge *self, bool refine_rigs)
-{
-    const colmap_reconstruction *scene = self->scene;
-    VESTA_TRY(ALLOCATE_ZEROS(self->held->frames, scene->frames.count));
-    VESTA_TRY(ALLOCATE_ARRAY(self->held->sensors, scene->sensors.count));
-    VESTA_TRY(ALLOCATE_ZEROS(self->held->observations, scene->images.count));
-    VESTA_TRY(ALLOCATE_ZEROS(self->frames, scene->frames.count));
-    VESTA_TRY(ALLOCATE_ARRAY(self->components, scene->frames.count));
-    VESTA_TRY(ALLOCATE_ARRAY(self->scales, scene->frames.count + scene->sensors.count));
-    VESTA_TRY(ALLOCATE_ZEROS(self->held->camera_is_used, scene->cameras.count));
-    connect_frames(self);
-    hold_sensors(self, refine_rigs);
-    join_scales(self);
-    describe_frames(self);
-    choose_anchors(self);
-    choose_scale_holders(self);
-    hold_frames(self);
+    free(rulers);
     return VESTA_OK;
 }
 
-vesta_status colmap_hold_poses(const colmap_reconstruction *scene, bool refine_rigs,
-                               held_poses *held)
+vesta_status colmap_gauge_create(colmap_reconstruction *scene, const colmap_usage *usage,
+                                 colmap_gauge **result)
 {
-    *held = (held_poses){0};
-    gauge self = {.scene = scene, .held = held};
-    const vesta_status status = hold_poses(&self, refine_rigs);
-    free(self.frames);
-    free(self.components);
-    free(self.scales);
-    return status;
+    VESTA_TRY(ALLOCATE_ZEROS(*result, 1));
+    colmap_gauge *self = *result;
+    *self = (colmap_gauge){.scene = scene, .usage = usage};
+    VESTA_TRY(ALLOCATE_ZEROS(self->frames, scene->frames.count));
+    VESTA_TRY(ALLOCATE_ARRAY(self->scales, scene->frames.count + scene->sensors.count));
+    join_scales(self);
+    describe_frames(self);
+    choose_anchors(self);
+    return choose_rulers(self);
 }
 
-void colmap_release_held(held_poses *held)
+static double scale_back(const ruler *kept)
 {
-    free(held->frames);
-    free(held->sensors);
-    free(held->observations);
-    free(held->camera_is_used);
+    const double length = kept->length > 0 ? distance_between(kept->anchor, kept->image) : 0;
+    return length > 0 ? kept->length / length : 1;
+}
+
+/* The point of a frame's rig that follows the scene when that is scaled: a held camera's centre. */
+static void find_pivot(const colmap_gauge *self, int32_t f, double pivot[3])
+{
+    const colmap_image *image = self->frames[f].image;
+    if (image->sensor >= 0 && !colmap_has_refined_sensor(self->usage, image))
+        find_centre(self->scene->sensors.at[image->sensor].pose, pivot);
+    else
+        pivot[0] = pivot[1] = pivot[2] = 0;
+}
+
+static void find_way_back(const colmap_gauge *self, frame_facts *component)
+{
+    const int32_t f = component->anchor->frame;
+    const double *before = component->anchor_pose, *now = self->scene->frames.at[f].pose;
+    similarity *way = &component->move;
+    double pivot[3];
+    find_pivot(self, f, pivot);
+    transform_back(now, pivot, way->from);
+    transform_back(before, pivot, way->to);
+    quaternion_multiply((double[]){-before[0], -before[1], -before[2], before[3]}, now, way->turn);
+    way->scale = scale_back(&scale_of(self, f)->ruler);
+    component->must_move = way->scale != 1;
+    for (int k = 0; k < COLMAP_POSE; k++)
+        component->must_move |= now[k] != before[k];
+}
+
+static void move_point(const similarity *way, double point[3])
+{
+    double offset[3];
+    for (int k = 0; k < 3; k++)
+        offset[k] = way->scale * (point[k] - way->from[k]);
+    quaternion_rotate(way->turn, offset, point);
+    for (int k = 0; k < 3; k++)
+        point[k] += way->to[k];
+}
+
+static void move_frame(const colmap_gauge *self, int32_t f)
+{
+    const frame_facts *component = component_of(self, f);
+    double *pose = self->scene->frames.at[f].pose;
+    const double *turn = component->move.turn;
+    double pivot[3], in_world[3];
+    find_pivot(self, f, pivot);
+    transform_back(pose, pivot, in_world);
+    move_point(&component->move, in_world);
+    quaternion_multiply((double[]){pose[0], pose[1], pose[2], pose[3]},
+                        (double[]){-turn[0], -turn[1], -turn[2], turn[3]}, pose);
+    quaternion_normalize(pose);
+    quaternion_rotate(pose, in_world, pose + 4);
+    for (int k = 0; k < 3; k++)
+        pose[4 + k] = pivot[k] - pose[4 + k];
+}
+
+static void move_components(const colmap_gauge *self, int threads)
+{
+    const colmap_reconstruction *scene = self->scene;
+    for (int32_t f = 0; f < scene->frames.count; f++) {
+        if (self->frames[f].image && component_of(self, f)->must_move)
+            move_frame(self, f);
+    }
+#pragma omp parallel for num_threads(threads)
+    for (int64_t p = 0; p < scene->points.count; p++) {
+        colmap_point *point = &scene->points.at[p];
+        if (colmap_length(point->track) == 0)
+            continue;
+        const int32_t image = scene->observations.at[point->track.first].image;
+        const frame_facts *component = component_of(self, scene->images.at[image].frame);
+        if (component->must_move)
+            move_point(&component->move, point->position);
+    }
+}
+
+void colmap_gauge_centre(colmap_gauge *self, int threads)
+{
+    for (int64_t f = 0; f < self->scene->frames.count; f++) {
+        frame_facts *component = &self->frames[f];
+        if (!component->anchor)
+            continue;
+        component->must_move = true;
+        component->move = (similarity){.turn = {0, 0, 0, 1}, .scale = 1};
+        find_centre(component->anchor->pose, component->move.from);
+    }
+    move_components(self, threads);
+    colmap_update_images(self->scene);
+}
+
+void colmap_gauge_restore(colmap_gauge *self, int threads)
+{
+    colmap_reconstruction *scene = self->scene;
+    for (int64_t f = 0; f < scene->frames.count; f++) {
+        if (self->frames[f].anchor)
+            find_way_back(self, &self->frames[f]);
+    }
+    move_components(self, threads);
+    for (int64_t f = 0; f < scene->frames.count; f++) {
+        const frame_facts *component = &self->frames[f];
+        if (component->anchor)
+            memcpy(scene->frames.at[component->anchor->frame].pose, component->anchor_pose,
+                   sizeof component->anchor_pose);
+    }
+    for (int64_t s = 0; s < scene->sensors.count; s++) {
+        for (int k = 4; self->usage->sensor_is_refined[s] && k < COLMAP_POSE; k++)
+            scene->sensors.at[s].pose[k] *= scale_of(self, scene->frames.count + s)->move.scale;
+    }
+    colmap_update_images(scene);
+}
+
+void colmap_gauge_destroy(colmap_gauge *self)
+{
+    if (!self)
+        return;
+    free(self->frames);
+    free(self->scales);
+    free(self);
 }

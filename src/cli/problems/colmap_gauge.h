@@ -1,25 +1,27 @@
-/* Which poses of a COLMAP model a bundle adjustment holds. */
+/*
+ * The gauge of a COLMAP model: where it lies, how it is turned and how large it is, none of which
+ * changes its cost. Holding a frame during the solve would leave the rest of the scene to swing
+ * about it, which takes more steps, and several times the conjugate-gradient iterations. So nothing
+ * is held, and the result is moved back afterwards.
+ */
 #pragma once
 
-#include "formats/colmap/reconstruction.h"
+#include "problems/colmap_usage.h"
 
-typedef struct held_poses {
-    /* For each pose, bit k holds entry k of its step: three of rotation, then three of translation.
-     */
-    uint32_t *frames, *sensors;
-    /* What these follow from. */
-    int64_t *observations; /* Of each image. */
-    bool *camera_is_used;
-} held_poses;
+typedef struct colmap_gauge colmap_gauge;
 
-enum {
-    WHOLE_POSE = 0x3f
-};
+/* Notes the gauge that `scene` has now. Both must outlive it. Destroy it after a failure too. */
+VESTA_NODISCARD vesta_status colmap_gauge_create(colmap_reconstruction *scene,
+                                                 const colmap_usage *usage, colmap_gauge **result);
 
 /*
- * Holds what COLMAP does not refine, and what it takes to fix the gauge, but nothing that would
- * raise the least cost. Release `held` after a failure too.
+ * Shifts each component to the origin. At map coordinates, rounding would give the directions of
+ * the gauge a slope, and the solve would spend its last steps on that.
  */
-VESTA_NODISCARD vesta_status colmap_hold_poses(const colmap_reconstruction *scene, bool refine_rigs,
-                                               held_poses *held);
-void colmap_release_held(held_poses *held);
+void colmap_gauge_centre(colmap_gauge *self, int threads);
+
+/* Gives the scene its gauge again. The images' poses must be up to date, and are afterwards. */
+void colmap_gauge_restore(colmap_gauge *self, int threads);
+
+/* Accepts NULL. */
+void colmap_gauge_destroy(colmap_gauge *self);

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "problems/colmap_gauge.h"
 #include "support/arrays.h"
 
 /* How an image hangs on its frame. Each camera model has a residual group for each mount. */
@@ -24,7 +23,6 @@ enum {
 };
 
 enum {
-    WHOLE_POINT = 0x7,
     CHUNKS = 64 /* Of the points, for the threads to share. */
 };
 
@@ -41,8 +39,8 @@ typedef struct builder {
     vesta_model *model;
     colmap_group *groups;
     int32_t camera_models, residual_groups;
-    held_poses held;
-    uint32_t *held_coordinates;             /* Of the group that is being added. */
+    const colmap_usage *usage;
+    uint8_t *constant;                      /* Of the group that is being added. */
     int32_t *camera_blocks, *sensor_blocks; /* Their places in their groups. */
     image_blocks *images;
     /* The observations, sorted by residual group and then by point. */
@@ -54,51 +52,42 @@ typedef struct builder {
 static vesta_status begin_group(builder *self, colmap_group *group, int32_t size, int64_t most)
 {
     group->size = size;
-    free(self->held_coordinates);
-    VESTA_TRY(ALLOCATE_ARRAY(self->held_coordinates, most));
+    free(self->constant);
+    VESTA_TRY(ALLOCATE_ARRAY(self->constant, most));
     return ALLOCATE_ARRAY(group->homes, most);
 }
 
 /* Returns the block's place in the group. */
-static int32_t add_block(builder *self, colmap_group *group, double *home, uint32_t held)
+static int32_t add_block(builder *self, colmap_group *group, double *home, bool held)
 {
-    self->held_coordinates[group->count] = held;
+    self->constant[group->count] = held;
     group->homes[group->count] = home;
     return (int32_t)group->count++;
 }
 
 static vesta_status end_group(builder *self, colmap_group *group, const char *name,
-                              vesta_manifold manifold, uint32_t held_in_all)
+                              vesta_manifold manifold, uint32_t held_coordinates)
 {
     if (group->count == 0)
         return VESTA_OK;
-    const uint32_t whole =
-        manifold == VESTA_MANIFOLD_CAMERA_POSE ? WHOLE_POSE : (1U << group->size) - 1;
-    double *values = allocate_array(group->count * group->size, sizeof *values);
-    uint8_t *constant = allocate_array(group->count, sizeof *constant);
-    vesta_status status = VESTA_OUT_OF_HOST_MEMORY;
-    if (values && constant) {
-        bool holds_block = false, holds_part = false;
-        for (int64_t i = 0; i < group->count; i++) {
-            memcpy(values + i * group->size, group->homes[i], (size_t)group->size * sizeof *values);
-            constant[i] = (self->held_coordinates[i] | held_in_all) == whole;
-            holds_block |= constant[i];
-            holds_part |= !constant[i] && self->held_coordinates[i] != 0;
-        }
-        vesta_parameter_group added;
-        vesta_parameter_group_init(&added, sizeof added);
-        added.name = name;
-        added.count = group->count;
-        added.manifold = manifold;
-        added.size = group->size;
-        added.values = values;
-        added.constant_blocks = holds_block ? constant : NULL;
-        added.constant_coordinates = holds_part ? self->held_coordinates : NULL;
-        added.shared_constant_coordinates = held_in_all;
-        status = from_library(vesta_model_add_parameters(self->model, &added, &group->id));
-    }
+    double *values = NULL;
+    VESTA_TRY(ALLOCATE_ARRAY(values, group->count * group->size));
+#pragma omp parallel for num_threads(self->threads)
+    for (int64_t i = 0; i < group->count; i++)
+        memcpy(values + i * group->size, group->homes[i], (size_t)group->size * sizeof *values);
+    vesta_parameter_group added;
+    vesta_parameter_group_init(&added, sizeof added);
+    added.name = name;
+    added.count = group->count;
+    added.manifold = manifold;
+    added.size = group->size;
+    added.values = values;
+    added.constant_blocks =
+        memchr(self->constant, true, (size_t)group->count) ? self->constant : NULL;
+    added.shared_constant_coordinates = held_coordinates;
+    const vesta_status status =
+        from_library(vesta_model_add_parameters(self->model, &added, &group->id));
     free(values);
-    free(constant);
     return status;
 }
 
@@ -107,7 +96,7 @@ static vesta_status add_frames(builder *self)
     colmap_group *group = &self->groups[GROUP_FRAMES];
     VESTA_TRY(begin_group(self, group, COLMAP_POSE, self->scene->frames.count));
     for (int64_t f = 0; f < self->scene->frames.count; f++)
-        add_block(self, group, self->scene->frames.at[f].pose, self->held.frames[f]);
+        add_block(self, group, self->scene->frames.at[f].pose, self->usage->components[f] < 0);
     return end_group(self, group, "frames", VESTA_MANIFOLD_CAMERA_POSE, 0);
 }
 
@@ -118,8 +107,8 @@ static vesta_status add_sensors(builder *self, bool held)
     VESTA_TRY(begin_group(self, group, COLMAP_POSE, self->scene->sensors.count));
     for (int64_t s = 0; s < self->scene->sensors.count; s++) {
         colmap_sensor *sensor = &self->scene->sensors.at[s];
-        if (sensor->has_pose && (self->held.sensors[s] == WHOLE_POSE) == held)
-            self->sensor_blocks[s] = add_block(self, group, sensor->pose, self->held.sensors[s]);
+        if (sensor->has_pose && self->usage->sensor_is_refined[s] != held)
+            self->sensor_blocks[s] = add_block(self, group, sensor->pose, held);
     }
     return end_group(self, group, held ? "held sensors" : "sensors", VESTA_MANIFOLD_CAMERA_POSE, 0);
 }
@@ -131,16 +120,16 @@ static vesta_status add_intrinsics(builder *self, vesta_camera_model model)
         VESTA_INTRINSICS_METADATA | (refine & REFINE_FOCAL ? 0 : VESTA_INTRINSICS_FOCAL) |
         (refine & REFINE_PRINCIPAL_POINT ? 0 : VESTA_INTRINSICS_PRINCIPAL_POINT) |
         (refine & REFINE_EXTRA ? 0 : VESTA_INTRINSICS_EXTRA);
+    const int32_t size = vesta_camera_parameter_count(model);
+    const uint32_t held = vesta_camera_parameter_mask(model, held_roles), all = (1U << size) - 1;
     colmap_group *group = &self->groups[GROUP_INTRINSICS + model];
-    VESTA_TRY(
-        begin_group(self, group, vesta_camera_parameter_count(model), self->scene->cameras.count));
+    VESTA_TRY(begin_group(self, group, size, self->scene->cameras.count));
     for (int64_t c = 0; c < self->scene->cameras.count; c++) {
         colmap_camera *camera = &self->scene->cameras.at[c];
-        if (camera->model == model && self->held.camera_is_used[c])
-            self->camera_blocks[c] = add_block(self, group, camera->parameters, 0);
+        if (camera->model == model && self->usage->camera_is_used[c])
+            self->camera_blocks[c] = add_block(self, group, camera->parameters, held == all);
     }
-    return end_group(self, group, vesta_camera_model_name(model), VESTA_MANIFOLD_EUCLIDEAN,
-                     vesta_camera_parameter_mask(model, held_roles));
+    return end_group(self, group, vesta_camera_model_name(model), VESTA_MANIFOLD_EUCLIDEAN, held);
 }
 
 static vesta_status add_points(builder *self)
@@ -149,14 +138,13 @@ static vesta_status add_points(builder *self)
     VESTA_TRY(begin_group(self, group, 3, self->scene->points.count));
     for (int64_t p = 0; p < self->scene->points.count; p++) {
         colmap_point *point = &self->scene->points.at[p];
-        add_block(self, group, point->position, colmap_length(point->track) > 0 ? 0 : WHOLE_POINT);
+        add_block(self, group, point->position, colmap_length(point->track) == 0);
     }
     return end_group(self, group, "points", VESTA_MANIFOLD_EUCLIDEAN, 0);
 }
 
 static vesta_status add_parameters(builder *self)
 {
-    VESTA_TRY(colmap_hold_poses(self->scene, self->asked->refine & REFINE_RIGS, &self->held));
     VESTA_TRY(ALLOCATE_ZEROS(self->camera_blocks, self->scene->cameras.count));
     VESTA_TRY(ALLOCATE_ZEROS(self->sensor_blocks, self->scene->sensors.count));
     VESTA_TRY(add_frames(self));
@@ -169,9 +157,9 @@ static vesta_status add_parameters(builder *self)
 
 static image_blocks blocks_of(const builder *self, const colmap_image *image)
 {
-    const mount on = image->sensor < 0                                 ? MOUNT_REFERENCE
-                     : self->held.sensors[image->sensor] == WHOLE_POSE ? MOUNT_HELD_SENSOR
-                                                                       : MOUNT_FREE_SENSOR;
+    const mount on = image->sensor < 0                               ? MOUNT_REFERENCE
+                     : colmap_has_refined_sensor(self->usage, image) ? MOUNT_FREE_SENSOR
+                                                                     : MOUNT_HELD_SENSOR;
     return (image_blocks){MOUNTS * self->scene->cameras.at[image->camera].model + (int32_t)on,
                           image->frame, self->camera_blocks[image->camera],
                           image->sensor < 0 ? 0 : self->sensor_blocks[image->sensor]};
@@ -290,10 +278,12 @@ static vesta_status add_residuals(builder *self)
     return VESTA_OK;
 }
 
-vesta_status colmap_build_model(colmap_reconstruction *scene, const arguments *asked, int threads,
-                                vesta_model *model, colmap_groups *groups)
+vesta_status colmap_build_model(colmap_reconstruction *scene, const colmap_usage *usage,
+                                const arguments *asked, int threads, vesta_model *model,
+                                colmap_groups *groups)
 {
-    builder self = {.scene = scene, .asked = asked, .threads = threads, .model = model};
+    builder self = {
+        .scene = scene, .usage = usage, .asked = asked, .threads = threads, .model = model};
     while (vesta_camera_model_name(self.camera_models))
         self.camera_models++;
     VESTA_TRY(ALLOCATE_ZEROS(self.groups, GROUP_INTRINSICS + self.camera_models));
@@ -301,8 +291,7 @@ vesta_status colmap_build_model(colmap_reconstruction *scene, const arguments *a
     vesta_status status = add_parameters(&self);
     if (status == VESTA_OK)
         status = add_residuals(&self);
-    colmap_release_held(&self.held);
-    free(self.held_coordinates);
+    free(self.constant);
     free(self.camera_blocks);
     free(self.sensor_blocks);
     free(self.images);

@@ -1,7 +1,7 @@
 /* The bundle adjustment of a COLMAP reconstruction, as a model of the library. */
 #pragma once
 
-#include "formats/colmap/reconstruction.h"
+#include "problems/colmap_usage.h"
 #include "support/command_line.h"
 
 /* A parameter group, and where in the reconstruction its blocks belong. */
@@ -30,8 +30,9 @@ typedef struct colmap_groups {
  * failure too.
  */
 VESTA_NODISCARD vesta_status colmap_build_model(colmap_reconstruction *scene,
-                                                const arguments *asked, int threads,
-                                                vesta_model *model, colmap_groups *groups);
+                                                const colmap_usage *usage, const arguments *asked,
+                                                int threads, vesta_model *model,
+                                                colmap_groups *groups);
 
 /* Copies the model's values into the reconstruction. */
 VESTA_NODISCARD vesta_status colmap_take_values(const colmap_groups *groups, vesta_model *model);

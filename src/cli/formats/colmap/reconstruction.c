@@ -130,10 +130,11 @@ bool colmap_find_error(const colmap_reconstruction *self, const colmap_point *po
     return true;
 }
 
-void colmap_update_errors(colmap_reconstruction *self, int threads)
+int64_t colmap_update_errors(colmap_reconstruction *self, int threads)
 {
     const double without_image = sqrt(DBL_MAX); /* COLMAP's value, which a text file can hold. */
-#pragma omp parallel for num_threads(threads)
+    int64_t unseen = 0;
+#pragma omp parallel for num_threads(threads) reduction(+ : unseen)
     for (int64_t p = 0; p < self->points.count; p++) {
         colmap_point *point = &self->points.at[p];
         double sum = 0;
@@ -141,7 +142,9 @@ void colmap_update_errors(colmap_reconstruction *self, int threads)
             double error = 0;
             const bool has_image = colmap_find_error(self, point, self->observations.at[i], &error);
             sum += has_image && isfinite(error) ? error : without_image;
+            unseen += !has_image;
         }
         point->error = sum > 0 ? sum / (double)colmap_length(point->track) : 0;
     }
+    return unseen;
 }

@@ -133,8 +133,9 @@ void colmap_drop_observations_behind_cameras(colmap_reconstruction *self, int th
 bool colmap_find_error(const colmap_reconstruction *self, const colmap_point *point,
                        colmap_observation seen, double *error);
 
-/* Sets each point's error to the mean of those of its observations. */
-void colmap_update_errors(colmap_reconstruction *self, int threads);
+/* Sets each point's error to the mean over its track. Returns how many observations have no image.
+ */
+int64_t colmap_update_errors(colmap_reconstruction *self, int threads);
 
 static inline int64_t colmap_length(colmap_range range)
 {
