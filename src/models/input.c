@@ -42,17 +42,17 @@ vesta_status input_on_host(vesta_context *context, arena *host, vesta_memory mem
     return context_mirror(context, host, bytes, 1, pointer);
 }
 
-vesta_status input_grow(arena *host, int32_t count, size_t item_bytes, void *array)
+vesta_status input_grow(arena *host, int32_t count, int64_t *room, size_t item_bytes, void *array)
 {
     if (count == MAX_INDEX)
         return VESTA_FAIL(VESTA_TOO_LARGE, "a model has at most %d groups of each sort", MAX_INDEX);
-    const bool is_full = (count & (count - 1)) == 0; /* The room doubles. */
-    if (!is_full)
+    if (count < *room)
         return VESTA_OK;
     void *before = NULL;
     void *after = NULL;
     memcpy((void *)&before, array, sizeof before);
-    VESTA_TRY(arena_allocate(host, 2 * (int64_t)count, item_bytes, (void *)&after));
+    VESTA_TRY(arena_allocate(host, 2 * *room + 1, item_bytes, (void *)&after));
+    *room = 2 * *room + 1;
     if (count > 0)
         memcpy(after, before, (size_t)count * item_bytes);
     memcpy(array, (void *)&after, sizeof after);

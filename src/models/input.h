@@ -31,9 +31,9 @@ VESTA_NODISCARD vesta_status input_copy(vesta_context *context, arena *device, c
 VESTA_NODISCARD vesta_status input_on_host(vesta_context *context, arena *host, vesta_memory memory,
                                            int64_t bytes, void *pointer);
 
-/* Replaces `*array`, which has `count` items in a host arena, with one that has room for one more.
- */
-VESTA_NODISCARD vesta_status input_grow(arena *host, int32_t count, size_t item_bytes, void *array);
+/* Makes room for one more in `*array`, which lies in a host arena and has `count` items. */
+VESTA_NODISCARD vesta_status input_grow(arena *host, int32_t count, int64_t *room,
+                                        size_t item_bytes, void *array);
 
 void input_label(char label[LABEL_BYTES], const char *sort, int32_t id, const char *name);
 

@@ -36,6 +36,7 @@ struct vesta_model {
     parameter_group *parameters; /* in host memory, as are the residual groups */
     residual_group *residuals;
     int32_t parameter_groups, residual_groups;
+    int64_t parameter_room, residual_room; /* How many groups those arrays hold. */
     int64_t blocks, value_count, columns, residual_count, rows;
     double *values; /* [value_count] group after group */
     arena host, memory, value_memory;

@@ -26,9 +26,10 @@ static vesta_status describe_blocks(const vesta_parameter_group *given, paramete
     VESTA_REQUIRE(fixed_size == 0 || size == fixed_size,
                   "%s: a block on the manifold \"%s\" has the size %d, not %d", group->label,
                   manifold, fixed_size, size);
-    VESTA_REQUIRE(size > constraints && size <= VESTA_MAX_BLOCK_SIZE,
-                  "%s: the size must be from %d to %d, not %d", group->label, constraints + 1,
-                  VESTA_MAX_BLOCK_SIZE, size);
+    if (size <= constraints || size > VESTA_MAX_BLOCK_SIZE)
+        return VESTA_FAIL(size <= constraints ? VESTA_INVALID_ARGUMENT : VESTA_TOO_LARGE,
+                          "%s: the size must be from %d to %d, not %d", group->label,
+                          constraints + 1, VESTA_MAX_BLOCK_SIZE, size);
     VESTA_REQUIRE(given->count >= 0, "%s: the count is negative", group->label);
     group->blocks = (block_set){
         given->count, size, size - constraints, given->manifold, given->shared_constant_coordinates,
@@ -146,8 +147,8 @@ static vesta_status add_group(vesta_model *self, const vesta_parameter_group *gi
     input_label(group.label, "parameter", self->parameter_groups, given->name);
     VESTA_TRY(check_memory(given->memory));
     VESTA_TRY(describe_blocks(given, &group));
-    VESTA_TRY(
-        input_grow(&self->host, self->parameter_groups, sizeof group, (void *)&self->parameters));
+    VESTA_TRY(input_grow(&self->host, self->parameter_groups, &self->parameter_room, sizeof group,
+                         (void *)&self->parameters));
     const arena host = self->host, memory = self->memory;
     arena scratch = {0};
     vesta_status status = hold_constants(self, *given, &group, &scratch);

@@ -15,16 +15,21 @@ void vesta_residual_group_init(vesta_residual_group *group, size_t size)
     versioned_init(group, size, &defaults, sizeof defaults);
 }
 
+static vesta_status check_kind_count(const residual_group *group, const char *what, int32_t count,
+                                     int32_t most)
+{
+    if (count >= 1 && count <= most)
+        return VESTA_OK;
+    return VESTA_FAIL(count < 1 ? VESTA_INVALID_ARGUMENT : VESTA_TOO_LARGE,
+                      "%s: a kind has from 1 to %d %s, not %d", group->label, most, what, count);
+}
+
 static vesta_status check_kind(const residual_group *group)
 {
     const vesta_residual_kind *kind = &group->kind;
     const int64_t number = sizeof(double);
-    VESTA_REQUIRE(kind->rows > 0 && kind->rows <= VESTA_MAX_BLOCK_SIZE,
-                  "%s: a kind has from 1 to %d rows, not %d", group->label, VESTA_MAX_BLOCK_SIZE,
-                  kind->rows);
-    VESTA_REQUIRE(kind->argument_count > 0 && kind->argument_count <= VESTA_MAX_ARGUMENTS,
-                  "%s: a kind has from 1 to %d arguments, not %d", group->label,
-                  VESTA_MAX_ARGUMENTS, kind->argument_count);
+    VESTA_TRY(check_kind_count(group, "rows", kind->rows, VESTA_MAX_BLOCK_SIZE));
+    VESTA_TRY(check_kind_count(group, "arguments", kind->argument_count, VESTA_MAX_ARGUMENTS));
     VESTA_REQUIRE(kind->measurement_numbers >= 0 &&
                       kind->measurement_numbers * number <= kind->measurement_bytes &&
                       (kind->measurement_numbers == 0 || kind->measurement_bytes % number == 0),
@@ -171,8 +176,8 @@ static vesta_status add_group(vesta_model *self, const vesta_residual_group *giv
                             .first_residual = self->residual_count,
                             .first_row = self->rows,
                             .index_memory = device_arena(self->context->device)};
-    VESTA_TRY(
-        input_grow(&self->host, self->residual_groups, sizeof group, (void *)&self->residuals));
+    VESTA_TRY(input_grow(&self->host, self->residual_groups, &self->residual_room, sizeof group,
+                         (void *)&self->residuals));
     const vesta_status status = import_group(self, given, &group);
     if (status != VESTA_OK) {
         arena_release(&group.index_memory);
