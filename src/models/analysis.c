@@ -54,6 +54,7 @@ static vesta_status analyze(vesta_model *model, const vesta_solver_options *aske
     }
     VESTA_TRY(jacobian_objective_init(&self->stored, &model->jacobian->problem, options,
                                       minimize_bytes(model->value_count, model->columns, options)));
+    self->stored.evaluator.keeps_messages = true;
     model->analyses++;
     return VESTA_OK;
 }

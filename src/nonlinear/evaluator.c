@@ -39,11 +39,11 @@ vesta_status evaluator_prepare(evaluator *self, arena *host)
     return owner->runtime->zero(owner, jacobian->values, bytes_of_doubles(jacobian->value_count));
 }
 
-static vesta_status callback_outcome(const char *name, vesta_status status)
+static vesta_status callback_outcome(const evaluator *self, const char *name, vesta_status status)
 {
-    return status == VESTA_OK ? status
-                              : VESTA_FAIL(status, "the %s callback returned \"%s\"", name,
-                                           vesta_status_name(status));
+    if (status == VESTA_OK || self->keeps_messages)
+        return status;
+    return VESTA_FAIL(status, "the %s callback returned \"%s\"", name, vesta_status_name(status));
 }
 
 static vesta_status download(const evaluator *self, double *to, const double *from, int64_t count)
@@ -67,7 +67,7 @@ static vesta_status evaluate_on_host(evaluator *self, const vesta_evaluation *re
         self->host.residuals, request->jacobian ? self->host.jacobian : NULL,
         self->host.costs,     request->stream};
     VESTA_TRY(download(self, self->host.parameters, request->parameters, problem->parameter_count));
-    VESTA_TRY(callback_outcome("evaluate", problem->evaluate(problem->user, &on_host)));
+    VESTA_TRY(callback_outcome(self, "evaluate", problem->evaluate(problem->user, &on_host)));
     VESTA_TRY(upload(self, request->residuals, on_host.residuals, problem->jacobian->rows));
     VESTA_TRY(upload(self, request->costs, on_host.costs, problem->cost_terms));
     return upload(self, request->jacobian, on_host.jacobian, problem->jacobian->value_count);
@@ -85,7 +85,7 @@ vesta_status evaluator_evaluate(evaluator *self, const double *parameters, bool 
                                       costs,           device->memory.stream};
     VESTA_TRY(self->through_host
                   ? evaluate_on_host(self, &request)
-                  : callback_outcome("evaluate", problem->evaluate(problem->user, &request)));
+                  : callback_outcome(self, "evaluate", problem->evaluate(problem->user, &request)));
     if (costs)
         return device->vectors->reduce(device, REDUCE_SUM, problem->cost_terms, costs, NULL, 1,
                                        cost);
@@ -106,11 +106,12 @@ vesta_status evaluator_plus(evaluator *self, const double *parameters, const dou
         return device->vectors->combine(device, count, 1, NULL, step, 1, moved);
     }
     if (!self->through_host)
-        return callback_outcome("plus",
+        return callback_outcome(self, "plus",
                                 problem->plus(problem->user, parameters, step, moved, stream));
     VESTA_TRY(download(self, self->host.parameters, parameters, count));
     VESTA_TRY(download(self, self->host.step, step, problem->jacobian->columns));
-    VESTA_TRY(callback_outcome("plus", problem->plus(problem->user, self->host.parameters,
-                                                     self->host.step, self->host.moved, stream)));
+    VESTA_TRY(callback_outcome(self, "plus",
+                               problem->plus(problem->user, self->host.parameters, self->host.step,
+                                             self->host.moved, stream)));
     return upload(self, moved, self->host.moved, count);
 }

@@ -9,6 +9,7 @@ typedef struct evaluator {
     double *residuals;            /* [rows] of the last evaluation */
     double *costs;                /* [cost_terms] */
     bool through_host;
+    bool keeps_messages; /* The callbacks are the library's own, and explain their failures. */
     struct {
         double *parameters, *moved, *step, *residuals, *jacobian, *costs;
     } host;
