@@ -74,7 +74,8 @@ VESTA_API int32_t vesta_camera_project(vesta_camera_model model, const double *i
 
 /*
  * The kinds below live as long as the library, and are NULL for a model that they do not serve. As
- * in COLMAP, a point that has no image has a residual of zero, with derivatives of zero.
+ * in COLMAP, a point that has no image has a residual of zero, with derivatives of zero. That zero
+ * is -0, which signbit() tells from a perfect fit.
  */
 
 /**

@@ -76,6 +76,10 @@ typedef struct model_operations {
     vesta_status (*average_weights)(backend *self, const weighing *work, int32_t first_row,
                                     double *averages);
 
+    /* Zeroes the cost of each residual that has an image: whose first row is not -0. */
+    vesta_status (*keep_without_image)(backend *self, int64_t count, int32_t rows,
+                                       const double *residuals, double *costs);
+
     /* Calls the kind's evaluate_on_device. NULL on the CPU. */
     vesta_status (*launch_kind)(backend *self, const vesta_residual_kind *kind,
                                 const vesta_residual_batch *batch);

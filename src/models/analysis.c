@@ -64,6 +64,12 @@ static vesta_status column_sizes(void *user, const double *parameters, double *s
     return model_column_sizes(user, parameters, sizes);
 }
 
+static vesta_status dropped_cost(void *user, const double *parameters, const double *trial,
+                                 double *cost)
+{
+    return model_dropped_cost(user, parameters, trial, cost);
+}
+
 vesta_status analysis_prepare(vesta_model *model, const vesta_minimize_options *options,
                               objective **problem, objective_hints *hints)
 {
@@ -81,6 +87,7 @@ vesta_status analysis_prepare(vesta_model *model, const vesta_minimize_options *
         return status;
     }
     *problem = &model->analysis->stored.base;
-    *hints = (objective_hints){.user = model, .column_sizes = column_sizes};
+    *hints = (objective_hints){
+        .user = model, .column_sizes = column_sizes, .dropped_cost = dropped_cost};
     return VESTA_OK;
 }

@@ -2,6 +2,7 @@
 
 #include "base/threads.h"
 #include "models/input.h"
+#include "vesta/cameras.h"
 
 enum {
     HOST_BATCH = 256,     /* Residuals in one call of a kind: few enough to share out evenly. */
@@ -214,6 +215,47 @@ vesta_status model_check_finite(const vesta_model *self)
 {
     double cost = 0;
     return sum_costs(self, &cost);
+}
+
+/* The kinds with and without a rig share their code. */
+static bool may_lack_images(const residual_group *group)
+{
+    return has_kind(group, vesta_reprojection(group->kind.variant)) ||
+           has_kind(group, vesta_stereo_reprojection(group->kind.variant));
+}
+
+static vesta_status add_dropped_cost(const vesta_model *self, const residual_group *group,
+                                     const double *values, const double *trial, arena *memory,
+                                     double *cost)
+{
+    backend *device = self->context->device;
+    double *residuals = NULL, *costs = NULL, sum = 0;
+    VESTA_TRY(ARENA_ARRAY(memory, residuals, group->count * group->kind.rows));
+    VESTA_TRY(ARENA_ARRAY(memory, costs, group->count));
+    const vesta_residual_batch before = batch_of(self, group, values, residuals);
+    const vesta_residual_batch after = batch_of(self, group, trial, residuals);
+    VESTA_TRY(run_kind(self, group, &before));
+    VESTA_TRY(weigh(self, group, &before, costs));
+    VESTA_TRY(run_kind(self, group, &after));
+    VESTA_TRY(device->models->keep_without_image(device, group->count, group->kind.rows, residuals,
+                                                 costs));
+    VESTA_TRY(context_reduce(self->context, REDUCE_SUM, group->count, costs, NULL, 1, &sum));
+    *cost += sum;
+    return VESTA_OK;
+}
+
+vesta_status model_dropped_cost(const vesta_model *self, const double *values, const double *trial,
+                                double *cost)
+{
+    vesta_status status = VESTA_OK;
+    *cost = 0;
+    for (int32_t g = 0; g < self->residual_groups && status == VESTA_OK; g++) {
+        arena memory = device_arena(self->context->device);
+        if (may_lack_images(&self->residuals[g]))
+            status = add_dropped_cost(self, &self->residuals[g], values, trial, &memory, cost);
+        arena_release(&memory);
+    }
+    return status;
 }
 
 vesta_status vesta_model_get_cost(vesta_model *model, double *cost)

@@ -16,6 +16,10 @@ VESTA_NODISCARD vesta_status model_move(const vesta_model *self, const double *v
 VESTA_NODISCARD vesta_status model_column_sizes(const vesta_model *self, const double *values,
                                                 double *sizes);
 
+/* What the observations that have no image at `trial` cost at `values`. */
+VESTA_NODISCARD vesta_status model_dropped_cost(const vesta_model *self, const double *values,
+                                                const double *trial, double *cost);
+
 bool model_has_loss(const vesta_model *self);
 
 /* VESTA_NOT_FINITE, naming the first weighted residual that is not, if there is one. */

@@ -73,6 +73,12 @@ typedef struct objective_hints {
     void *user;
     /* For each column, the size of the values that it moves; 0 if it is constant. */
     vesta_status (*column_sizes)(void *user, const double *parameters, double *sizes);
+    /*
+     * For a cost that drops some residuals at some points: what those that are dropped at `trial`
+     * cost at `parameters`. The result is in host memory.
+     */
+    vesta_status (*dropped_cost)(void *user, const double *parameters, const double *trial,
+                                 double *cost);
     /* Before each step, may put another objective for the same problem in `*current`. */
     vesta_status (*reconsider)(void *user, objective **current);
 } objective_hints;

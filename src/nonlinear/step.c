@@ -40,6 +40,8 @@ static const double runaway_length = 100;
 static const double uniform_share = 1e-6;
 /* A step with uniform damping is preferred if it gains this share of what the long one does. */
 static const double uniform_gain = 0.1;
+/* A step that removes this share of the cost must owe as much of its fall to fitting residuals. */
+static const double suspect_share = 0.5;
 
 /* One step in progress. */
 typedef struct attempt {
@@ -228,6 +230,25 @@ static vesta_status extrapolate(attempt *self)
     return VESTA_OK;
 }
 
+/*
+ * A camera that jumps past its points, or a scene that is mirrored along a free gauge, has no image
+ * and so no cost. No later step could come back from there.
+ */
+static vesta_status refuse_dropping(attempt *self, double cost)
+{
+    const linearization *linear = self->linear;
+    const double fall = cost - self->result->cost;
+    if (!linear->hints.dropped_cost || fall <= suspect_share * cost)
+        return VESTA_OK;
+    double dropped = 0;
+    VESTA_TRY(linear->hints.dropped_cost(linear->hints.user, linear->parameters, linear->trial,
+                                         &dropped));
+    self->result->usable = dropped <= suspect_share * fall;
+    if (!self->result->usable)
+        (void)VESTA_FAIL(VESTA_NOT_CONVERGED, "the step leaves points without an image");
+    return VESTA_OK;
+}
+
 static vesta_status evaluate_step(attempt *self)
 {
     const double cost = self->owner->point->cost;
@@ -248,9 +269,11 @@ static vesta_status evaluate_step(attempt *self)
         VESTA_TRY(correct_for_curvature(self, cost));
     result->usable = isfinite(result->cost);
     if (result->usable)
-        result->achieved = cost - result->cost;
+        VESTA_TRY(refuse_dropping(self, cost));
     else
         (void)VESTA_FAIL(VESTA_NOT_FINITE, "the trial cost is not finite");
+    if (result->usable)
+        result->achieved = cost - result->cost;
     return VESTA_OK;
 }
 

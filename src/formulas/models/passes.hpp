@@ -229,6 +229,20 @@ SHARED_FORMULA void apply(const weight_averaging &pass, int64_t i)
     pass.averages[i] = sqrt((rows - pass.first_row) / variances);
 }
 
+struct image_filter {
+    int32_t rows;
+    const double *residuals;
+    double *costs;
+};
+
+template <typename Runner>
+SHARED_FORMULA void apply(const image_filter &pass, int64_t i)
+{
+    const double first = pass.residuals[i * pass.rows];
+    if (first != 0 || copysign(1.0, first) > 0)
+        pass.costs[i] = 0;
+}
+
 /* The derivatives go first, since the loss needs the residuals as they were. */
 template <typename Runner>
 vesta_status weigh(backend *self, const weighing *work)
@@ -279,6 +293,10 @@ constexpr model_operations model_operations_of(decltype(model_operations::launch
     table.average_weights = [](backend *self, const weighing *work, int32_t first_row,
                                double *averages) {
         return Runner::run(self, work->count, weight_averaging{*work, first_row, averages});
+    };
+    table.keep_without_image = [](backend *self, int64_t count, int32_t rows,
+                                  const double *residuals, double *costs) {
+        return Runner::run(self, count, image_filter{rows, residuals, costs});
     };
     table.launch_kind = launch_kind;
     return table;

@@ -34,13 +34,16 @@ struct image_error {
     double by_point[Rows][3];
 };
 
-/* As in COLMAP, a point that has no image has no error and no derivatives. */
+/*
+ * As in COLMAP, a point that has no image has no error and no derivatives. Its zeros are negative,
+ * which those of a difference are not.
+ */
 template <typename Camera, bool Differentiates>
 VESTA_HOST_DEVICE __attribute__((noinline)) image_error<2>
 reproject(const double *intrinsics, const double *point, const double *pixel, double *by_intrinsics)
 {
     static_assert(Camera::PARAMETERS <= MOST_CAMERA_PARAMETERS);
-    image_error<2> error = {};
+    image_error<2> error = {{-0.0, -0.0}, {}};
     bool has_image;
     if constexpr (Differentiates)
         has_image =
