@@ -17,8 +17,15 @@
 #define VESTA_HOST_DEVICE
 #endif
 
-/* A jet stays in registers only if every operation on it is inlined. */
+/*
+ * A jet stays in registers only if every operation on it is inlined. Under AddressSanitizer that
+ * gains nothing, and is slow to compile.
+ */
+#ifdef __SANITIZE_ADDRESS__
+#define VESTA_INLINE VESTA_HOST_DEVICE inline
+#else
 #define VESTA_INLINE VESTA_HOST_DEVICE inline __attribute__((always_inline))
+#endif
 
 namespace vesta
 {
