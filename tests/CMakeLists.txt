@@ -23,7 +23,8 @@ add_subdirectory(emulator)
 add_executable(vesta_device_probe device_probe.c)
 target_link_libraries(vesta_device_probe PRIVATE vesta_core vesta_backends)
 
-vesta_glob(conformance_sources support/*.c support/*/*.c conformance/*.c conformance/*/*.c)
+vesta_glob(conformance_sources support/*.c support/*/*.c conformance/*.c conformance/*/*.c
+           functor/*.c)
 function(vesta_test_program target sources)
   add_executable(${target} ${sources})
   target_include_directories(${target} PRIVATE . support)
@@ -34,7 +35,12 @@ function(vesta_test_program target sources)
   endif()
 endfunction()
 
-vesta_test_program(vesta_tests "${conformance_sources}" vesta_core vesta_backends)
+add_subdirectory(functor)
+add_library(vesta_functors_emulated STATIC)
+vesta_emulate_cuda(vesta_functors_emulated functor/from_cu.cu)
+target_link_libraries(vesta_functors_emulated PRIVATE vesta_host_functors vesta_functor_options)
+
+vesta_test_program(vesta_tests "${conformance_sources}" vesta_functors vesta_core vesta_backends)
 if(VESTA_HAVE_CUDA)
   target_compile_definitions(vesta_tests PRIVATE VESTA_HAVE_CUDA)
 endif()
@@ -43,7 +49,8 @@ vesta_add_suite(conformance.cpu vesta_tests VESTA_TEST_BACKEND=cpu)
 vesta_add_suite(conformance.cuda vesta_tests VESTA_TEST_BACKEND=cuda
                 VESTA_TEST_PROBE=$<TARGET_FILE:vesta_device_probe>)
 
-vesta_test_program(vesta_tests_emulated "${conformance_sources}" vesta_emulated)
+vesta_test_program(vesta_tests_emulated "${conformance_sources}" vesta_functors_emulated
+                   vesta_emulated)
 vesta_add_suite(conformance.emulated vesta_tests_emulated VESTA_TEST_BACKEND=cuda)
 
 vesta_glob(fault_sources support/*.c support/*/*.c faults/*.c)

@@ -113,6 +113,11 @@ Test(faults, of_every_allocation_and_call_of_lm)
     sweep_on_emulator(add_minimize_workloads(NULL, 1, thoroughness() > 1));
 }
 
+Test(faults, of_every_allocation_and_call_of_models)
+{
+    sweep_on_emulator(add_model_workloads(NULL, 1));
+}
+
 Test(faults, of_every_allocation_and_call_of_the_other_objects)
 {
     const workload *list = add_other_workloads(NULL, 1);

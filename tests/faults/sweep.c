@@ -58,7 +58,8 @@ static int64_t injected_failures(void)
 static bool names_a_call(const char *message)
 {
     /* What a callback's own calls said is lost, and its name stands in. */
-    static const char *const starts[] = {"cuda", "cub", "cusolver", "cusparse", "consumer"};
+    static const char *const starts[] = {"cuda",     "cub",      "cusolver",
+                                         "cusparse", "consumer", "evaluate_on_device"};
     for (int i = 0; i < LENGTH(starts); i++)
         if (strstr(message, starts[i]))
             return true;
@@ -118,7 +119,8 @@ static void finish_after_overcoming(sweeper *self, int step)
         return;
     }
     CHECK_OK(run_steps(&self->run, step));
-    CHECK(relative_difference(work->sample->columns, self->run.results, self->expected) < 1e-10);
+    const int64_t count = work->model ? work->result_count : work->sample->columns;
+    CHECK(relative_difference(count, self->run.results, self->expected) < 1e-10);
 }
 
 static void start_afresh(sweeper *self, int next_step)

@@ -5,10 +5,6 @@
 #include <math.h>
 #include <string.h>
 
-/* clang-format off */
-#define STEP(function) {#function, function}
-/* clang-format on */
-
 static int64_t columns_of(const workload_run *run)
 {
     return run->workload->sample->columns;
@@ -19,7 +15,7 @@ static int64_t result_bytes(const workload_run *run)
     return run->workload->result_count * (int64_t)sizeof(double);
 }
 
-static vesta_status create_context(workload_run *run)
+vesta_status create_context(workload_run *run)
 {
     memset(run->results, 0, (size_t)result_bytes(run));
     if (run->context)

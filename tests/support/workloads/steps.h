@@ -3,6 +3,13 @@
 
 #include "workloads.h"
 
+/* clang-format off */
+#define STEP(function) {#function, function}
+/* clang-format on */
+
+/* The first step of every workload. */
+vesta_status create_context(workload_run *run);
+
 extern const workload_step SOLVER_STEPS[];
 extern const workload_step UNDAMPED_STEPS[];
 extern const workload_step DAMPED_AGAIN_STEPS[];

@@ -148,6 +148,7 @@ workload *every_workload(int scale, int kinds)
     workload *list = add_solver_workloads(NULL, scale, kinds);
     list = add_minimize_workloads(list, scale, kinds > 1);
     list = add_deficient_workloads(add_fallback_workloads(list), NULL);
+    list = add_model_workloads(list, scale);
     return add_other_workloads(add_weak_covariance_workloads(list), scale);
 }
 
@@ -167,6 +168,7 @@ vesta_status run_steps(workload_run *self, int first)
 
 void run_close(workload_run *self)
 {
+    vesta_model_destroy(self->model);
     vesta_streamed_buffer_destroy(self->streamed);
     vesta_pinned_host_buffer_destroy(self->pinned);
     vesta_device_buffer_destroy(self->buffer);

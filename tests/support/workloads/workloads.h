@@ -6,6 +6,7 @@
 #pragma once
 
 #include "methods.h"
+#include "problems/model_input.h"
 #include "vesta/vesta.h"
 
 typedef struct workload_run workload_run;
@@ -21,6 +22,7 @@ typedef struct workload {
     const workload_step *steps;
     const sample *sample;
     matrix_input input;
+    const model_input *model; /* In place of the sample and its input. */
     vesta_solver_options options;
     vesta_damping damping;
     const double *b; /* Two right-hand sides. */
@@ -40,6 +42,7 @@ typedef struct workload {
 workload *add_solver_workloads(workload *list, int scale, int kinds);
 workload *add_minimize_workloads(workload *list, int scale, bool every_precision);
 workload *add_other_workloads(workload *list, int scale);
+workload *add_model_workloads(workload *list, int scale);
 workload *add_fallback_workloads(workload *list);
 workload *add_weak_covariance_workloads(workload *list);
 workload *add_deficient_workloads(workload *list, const vesta_reference *reference);
@@ -60,6 +63,8 @@ struct workload_run {
     vesta_solver *solver;
     vesta_fallback minimizer_fallback;
     vesta_covariance *covariance;
+    vesta_model *model;
+    int32_t added_groups;
     vesta_crs_view *view;
     vesta_operator *op;
     vesta_device_buffer *buffer;

@@ -1,0 +1,6 @@
+#include "functors.hpp"
+
+functor_kinds kinds_from_cu()
+{
+    return make_kinds();
+}
