@@ -4,6 +4,9 @@ set(environment CC=${CMAKE_C_COMPILER} CXX=${CMAKE_CXX_COMPILER} CMAKE=${CMAKE_C
 if(TARGET Ceres::ceres)
   list(APPEND environment VESTA_CERES_DIR=${Ceres_DIR})
 endif()
+if(VESTA_HAVE_CUDA)
+  list(APPEND environment CUDACXX=${CMAKE_CUDA_COMPILER})
+endif()
 foreach(name layers headers manual released install mkl)
   add_test(NAME contract.${name} COMMAND Python3::Interpreter -B -m unittest -v test_${name}
            WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})

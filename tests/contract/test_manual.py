@@ -7,7 +7,9 @@ import unittest
 from pathlib import Path
 
 from contract import (
+    BUILD,
     CMAKE,
+    CXX,
     HEADERS,
     ROOT,
     WARNINGS,
@@ -19,6 +21,7 @@ from contract import (
 )
 
 CERES = os.environ.get("VESTA_CERES_DIR")
+NVCC = os.environ.get("CUDACXX", "")
 
 
 class Manual(InFolder):
@@ -64,6 +67,31 @@ class Manual(InFolder):
     def test_the_python_examples(self) -> None:
         for example in self.examples("python"):
             self.check_output(example, sys.executable, "-B", "-c", example.code)
+
+
+class Functor(InFolder):
+    """The program with a functor, built in both ways that its page gives."""
+
+    def setUp(self) -> None:
+        super().setUp()
+        (self.program,) = (each for each in examples("cpp") if "functor_kind" in each.code)
+
+    def check_built(self, name: str, *compiler: str) -> None:
+        source, binary = self.folder / name, self.folder / "functor"
+        source.write_text(self.program.code)
+        library = [f"-I{ROOT / 'include'}", f"-L{BUILD}", "-lvesta", "-Xlinker", f"-rpath={BUILD}"]
+        run(*compiler, "-std=c++17", source, *library, "-o", binary)
+        self.assertEqual(run(binary), self.program.output)
+
+    def test_it_is_short(self) -> None:
+        self.assertLess(len(self.program.code.splitlines()), 60)
+
+    def test_as_cpp(self) -> None:
+        self.check_built("functor.cpp", CXX, *WARNINGS)
+
+    @unittest.skipUnless(NVCC, "there is no nvcc")
+    def test_as_cuda(self) -> None:
+        self.check_built("functor.cu", NVCC, "-Werror=all-warnings")
 
 
 class Reference(unittest.TestCase):
