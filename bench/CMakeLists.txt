@@ -2,6 +2,7 @@
 
 set(VESTA_CUDSS_PREFIXES "" CACHE STRING
     "Folders with cuDSS's include/ and lib/. Each gives a program bench_sparse_cudss_VERSION")
+set(VESTA_CASPAR_PYTHON "" CACHE FILEPATH "A Python with symforce, for the program bench_caspar")
 
 add_library(bench_common STATIC common/dataset.c common/measure.c common/record.c common/settings.c)
 target_include_directories(bench_common PUBLIC .)
@@ -43,11 +44,11 @@ function(vesta_cudss_benchmark prefix)
   target_link_options(${name} PRIVATE LINKER:--disable-new-dtags)
 endfunction()
 
-vesta_benchmark(bench_optimize optimize.c functor_camera.cu common/exact_step.c)
+vesta_benchmark(bench_optimize optimize/optimize.c optimize/functor_camera.cu common/exact_step.c)
 if(VESTA_HAVE_CUDA)
   target_link_libraries(bench_optimize PRIVATE CUDA::cudart_static)
 else()
-  set_source_files_properties(functor_camera.cu PROPERTIES LANGUAGE CXX)
+  set_source_files_properties(optimize/functor_camera.cu PROPERTIES LANGUAGE CXX)
 endif()
 vesta_benchmark(bench_covariance covariance.c)
 vesta_sparse_benchmark(bench_sparse)
@@ -70,6 +71,9 @@ if(VESTA_HAVE_CUDA)
   foreach(prefix IN LISTS VESTA_CUDSS_PREFIXES)
     vesta_cudss_benchmark(${prefix})
   endforeach()
+  if(VESTA_CASPAR_PYTHON)
+    add_subdirectory(caspar)
+  endif()
 endif()
 
 if(TARGET Ceres::ceres)

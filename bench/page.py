@@ -1,9 +1,10 @@
 """Writes the tables in Markdown, and puts them into docs/performance.md."""
 
 import re
+import statistics
 
 from results import Figure, Record, as_text, matching, ratio
-from suites import SUITES
+from suites import ROWS, SEVEN_COSTS
 from tables import SUMMARY, TABLES, Gain, Pair, Table
 
 # A gain below this is printed as less than 1.00.
@@ -19,7 +20,7 @@ def rows_of(table: Table, records: list[Record]) -> dict[str, list[Record]]:
     problems = {
         problem: matching(records, suite=suite, problem=problem)
         for suite in table.suites
-        for problem in SUITES[suite]
+        for problem in ROWS[suite]
     }
     return {problem: found for problem, found in problems.items() if figure(found)}
 
@@ -52,7 +53,7 @@ def table_text(table: Table, records: list[Record]) -> str:
         [problem, *(cell(column, found) for column in table.columns.values())]
         for problem, found in rows_of(table, records).items()
     ]
-    return markdown(["Problem", *table.columns], rows)
+    return markdown([table.row_title, *table.columns], rows)
 
 
 def summary_row(table: Table, title: str, peer: str, records: list[Record]) -> list[str]:
@@ -63,20 +64,35 @@ def summary_row(table: Table, title: str, peer: str, records: list[Record]) -> l
     gains = gains_of(column, rows) if isinstance(column, Pair) else {}
     if not gains:
         return [*ends, "", "", ""]
-    span = f"{as_text(min(gains.values()))} to {as_text(max(gains.values()))}"
+    span = " to ".join(dict.fromkeys(as_text(end(gains.values())) for end in (min, max)))
     losses = sum(gain < LOSS for gain in gains.values())
     share = f"{losses} of {len(gains)}"
     return [*ends, peer, span, f"**{share}**" if losses else share]
 
 
 def summary_text(records: list[Record]) -> str:
-    return markdown(
+    """Has only the rows that the records cover, with their peers."""
+    lines = [
         ["Kind", "Quickest, ms", "Longest, ms", "Peer", "Times as fast", "Slower on"],
-        [
-            [kind, *summary_row(TABLES[table], column, peer, records)]
-            for kind, table, column, peer in SUMMARY
-        ],
-    )
+        ["---"] * 6,
+    ]
+    for kind, name, title, peer in SUMMARY:
+        rows, column = rows_of(TABLES[name], records), TABLES[name].columns[title]
+        if gains_of(column, rows) if isinstance(column, Pair) else rows:
+            lines.append([kind, *summary_row(TABLES[name], title, peer, records)])
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def mean_text(records: list[Record]) -> str:
+    table = TABLES["bundle"]
+    column = table.columns["Gain"]
+    assert isinstance(column, Pair)
+    gains = gains_of(column, rows_of(table, records))
+    if not gains.keys() >= SEVEN_COSTS.keys():
+        return ""
+    seven = [gains[name] for name in SEVEN_COSTS]
+    mean, least = statistics.geometric_mean(seven), min(seven)
+    return f"The first seven gains have a geometric mean of {mean:.2f}. The least is {least:.2f}."
 
 
 def machine_text(records: list[Record]) -> str:
@@ -85,7 +101,7 @@ def machine_text(records: list[Record]) -> str:
 
     names = ["Card", "Processor", "Cores", "Threads", "BLAS", "Vesta", "cuSOLVER", "Date"]
     facts = {name: listed(name.lower(), records) for name in names}
-    for name in ("cuDSS", "CHOLMOD", "Ceres"):
+    for name in ("cuDSS", "CHOLMOD", "Ceres", "Caspar", "pycolmap"):
         facts[name] = listed("version", matching(records, solver=name.lower()))
     return "\n".join(f"- {name}: {fact}" for name, fact in facts.items() if fact)
 
@@ -106,18 +122,45 @@ def memory_text(records: list[Record]) -> str:
 
 
 def parts_of(records: list[Record]) -> dict[str, str]:
-    """What speaks for the whole page is empty unless every table that it sums up was measured."""
+    """The figure on memory is empty unless every table that it draws on was measured."""
     tables = {name: table_text(table, records) for name, table in TABLES.items()}
-    whole = all(tables[table] for _, table, _, _ in SUMMARY)
-    writers = {"summary": summary_text, "machine": machine_text, "memory": memory_text}
-    return {name: write(records) if whole else "" for name, write in writers.items()} | tables
+    whole = all(
+        tables[name] for name in ("graph", "block", "mesh", "dense", "dense-qr", "sparse-qr")
+    )
+    return tables | {
+        "summary": summary_text(records),
+        "machine": machine_text(records),
+        "mean": mean_text(records),
+        "memory": memory_text(records) if whole else "",
+    }
+
+
+def merged_summary(old: str, new: str) -> str:
+    """A row that was not measured again stays."""
+    rows = {line.split(" | ")[0][2:]: line for line in old.splitlines() + new.splitlines()}
+    return "\n".join(
+        rows[kind] for kind in ["Kind", "---", *(row[0] for row in SUMMARY)] if kind in rows
+    )
+
+
+def merged_facts(old: str, new: str) -> str:
+    """Keeps what the tables that stay were measured with."""
+    facts: dict[str, list[str]] = {}
+    for line in old.splitlines() + new.splitlines():
+        name, _, values = line.partition(": ")
+        facts.setdefault(name, []).extend(values.split("; "))
+    return "\n".join(f"{name}: {'; '.join(dict.fromkeys(each))}" for name, each in facts.items())
 
 
 def refreshed(page: str, parts: dict[str, str]) -> str:
     """Replaces the lines from each <!-- NAME --> to the next blank one, if it has a new part."""
+    mergers = {"summary": merged_summary, "machine": merged_facts}
 
     def replacement(found: re.Match[str]) -> str:
-        name = found[1]
-        return f"<!-- {name} -->\n{parts[name]}\n" if parts.get(name) else found[0]
+        name, old = found[1], found[2]
+        if not parts.get(name):
+            return found[0]
+        new = mergers[name](old, parts[name]) if name in mergers else parts[name]
+        return f"<!-- {name} -->\n{new}\n"
 
-    return re.sub(r"<!-- (\S+) -->\n(?:.+\n)*", replacement, page)
+    return re.sub(r"<!-- (\S+) -->\n((?:.+\n)*)", replacement, page)

@@ -26,6 +26,8 @@ def read(paths: list[Path]) -> list[Record]:
             setup = None if "precision" in record or "asked" in record else record.get("method")
             if record["suite"] == "precision":
                 setup = record["asked_precision"]
+            if record["suite"] == "layouts":
+                setup = record["method"] == "iterative-schur"
             latest[(*map(record.get, KIND), setup)] = machine | record
     return list(latest.values())
 
@@ -73,4 +75,4 @@ def progress_line(record: Record) -> str:
         for key, value in record.items()
         if key.endswith("_ms") and not key.endswith("_first_ms")
     ]
-    return f"{' '.join(words)}: {', '.join(times) or record['asked'] + ' ' + record['missed']}"
+    return f"{' '.join(words)}: {', '.join(times) or record['missed']}"

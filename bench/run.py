@@ -4,9 +4,9 @@
     run.py measure bundle dense block mesh --programs build/bench --data DATA -o results.jsonl
     run.py tables results.jsonl [--page docs/performance.md]
 
-The solvers are vesta-cuda, vesta-cpu, cudss, cholmod, cholmod-serial, spqr, spqr-serial and ceres.
-One that cannot run here, and a public file that is not in the data folder, is reported and skipped.
-Results are appended.
+The solvers are vesta-cuda, vesta-cpu, caspar, cudss, cholmod, cholmod-serial, spqr, spqr-serial and
+ceres. One that cannot run here, and a public file that is not in the data folder, is reported and
+skipped. Results are appended.
 """
 
 import argparse
@@ -25,9 +25,20 @@ from pathlib import Path
 
 from page import parts_of, refreshed
 from results import Record, progress_line, read
-from suites import CONDITIONS, HARD, KNOWN_COSTS, LARGE, METHODS, PUBLIC_FILES, REDUCED, SUITES
+from suites import (
+    CONDITIONS,
+    HARD,
+    KNOWN_COSTS,
+    LARGE,
+    LAYOUT_PATTERN,
+    METHODS,
+    PUBLIC_FILES,
+    REDUCED,
+    REVISITS,
+    SUITES,
+)
 
-CUDA_SOLVERS = ["vesta-cuda", "cudss"]
+CUDA_SOLVERS = ["vesta-cuda", "caspar", "cudss"]
 SOLVERS = [*CUDA_SOLVERS, "vesta-cpu", "cholmod", "cholmod-serial", "spqr", "spqr-serial", "ceres"]
 
 # The suites whose problems are sizes, not files, and their programs.
@@ -73,17 +84,25 @@ def obtain(name: str, args: argparse.Namespace) -> Path | None:
     """Finds a problem's file, and generates it first if it is synthetic and missing."""
     if name in PUBLIC_FILES:
         public = Path(args.data, PUBLIC_FILES[name])
-        if not public.exists():
-            say(f"skipped {name}: there is no {public}")
-        return public if public.exists() else None
+        for path in (public, public.with_name(public.name + ".gz")):
+            if path.exists():
+                return path
+        say(f"skipped {name}: there is no {public}")
+        return None
     found: Path | None = next(args.generated.glob(f"{name}.*"), None)
     if found:
         return found
     args.generated.mkdir(parents=True, exist_ok=True)
     # Written aside, so that an interrupted run leaves no partial problem behind.
     with tempfile.TemporaryDirectory(dir=args.generated) as folder:
-        generator = Path(__file__).with_name("make_problem.py")
-        subprocess.run([sys.executable, generator, name, folder], check=True, stdout=sys.stderr)
+        command: list[str | Path] = [Path(__file__).with_name("make_problem.py"), name, folder]
+        if name in REVISITS:
+            original, links, copies = REVISITS[name]
+            if not (source := obtain(original, args)):
+                return None
+            generator = Path(__file__).with_name("revisit.py")
+            command = [generator, source, str(copies), links, Path(folder, f"{name}.txt")]
+        subprocess.run([sys.executable, *command], check=True, stdout=sys.stderr)
         return Path(shutil.move(next(Path(folder).iterdir()), args.generated))
 
 
@@ -109,31 +128,50 @@ def usable_programs(pattern: str, args: argparse.Namespace) -> list[str]:
     return usable
 
 
+def with_costs(solver: str, files: dict[str, Path], args: argparse.Namespace) -> dict[str, str]:
+    """The inputs, as FILE=COST, that a solver is to run on."""
+    names = [name for name in files if solver in chosen_solvers(name, args)]
+    return {f"{files[name]}={KNOWN_COSTS[name]}": name for name in names}
+
+
 def optimize_jobs(suite: str, files: dict[str, Path], args: argparse.Namespace) -> Iterator[Job]:
-    vesta = [str(args.programs.absolute() / "bench_optimize")]
-    vesta += flags(args, "method", "ordering", "precision")
-    with_ceres = suite == "bundle" and "ceres" in args.solvers
-    ceres = usable_programs("bench_ceres", args) if with_ceres else []
-    for name, path in files.items():
-        inputs = {f"{path}={KNOWN_COSTS[name]}": name}
-        for solver in chosen_solvers(name, args):
-            if solver.startswith("vesta-"):
-                backend = f"--backend={solver.removeprefix('vesta-')}"
-                yield Job(suite, [*vesta, backend, "--step"], inputs)
-            elif solver == "ceres" and ceres:
-                yield Job(suite, ceres, inputs)
+    program = [str(args.programs.absolute() / "bench_optimize")]
+    program += flags(args, "method", "ordering", "precision")
+    # Each suite's runs on the card, by their options. The CPU gets the first.
+    runs = {
+        "bundle": [[], ["--method=iterative-schur"]],
+        "routes": [[], ["--functor"]],
+        "graph": [["--step"]],
+    }[suite]
+    for backend, chosen in (("cuda", runs), ("cpu", runs[:1])):
+        if inputs := with_costs(f"vesta-{backend}", files, args):
+            for options in chosen:
+                yield Job(suite, [*program, f"--backend={backend}", *options], inputs)
+    if suite == "bundle" and (inputs := with_costs("caspar", files, args)):
+        for caspar in usable_programs("bench_caspar", args):
+            yield Job(suite, [caspar], inputs)
+    if suite == "routes" and (inputs := with_costs("ceres", files, args)):
+        for ceres in usable_programs("bench_ceres", args):
+            yield from (Job(suite, [ceres], {given: name}) for given, name in inputs.items())
 
 
 def methods_jobs(suite: str, files: dict[str, Path], args: argparse.Namespace) -> Iterator[Job]:
     program = [str(args.programs.absolute() / "bench_optimize"), *flags(args, "ordering")]
-    for name, path in files.items():
-        # A dense factor of a whole large problem fits nowhere.
-        fixed = [method for method in METHODS if method != "dense-cholesky" or name not in LARGE]
-        options = [f"--solvers=auto,{','.join(fixed)}"]
-        inputs = {f"{path}={KNOWN_COSTS[name]}": name}
-        for backend in ("cuda", "cpu"):
-            if f"vesta-{backend}" in chosen_solvers(name, args):
-                yield Job(suite, [*program, *options, f"--backend={backend}"], inputs)
+    for backend in ("cuda", "cpu"):
+        if inputs := with_costs(f"vesta-{backend}", files, args):
+            options = [f"--solvers=auto,{','.join(METHODS)}", f"--backend={backend}"]
+            yield Job(suite, [*program, *options], inputs)
+
+
+def layouts_jobs(layouts: list[str], args: argparse.Namespace) -> Iterator[Job]:
+    if layouts and "vesta-cuda" not in args.solvers:
+        say("skipped layouts: it runs only with vesta-cuda")
+    elif layouts:
+        inputs = {str(obtain(LAYOUT_PATTERN, args)): LAYOUT_PATTERN}
+        for program in usable_programs("bench_layouts", args):
+            yield Job(
+                "layouts", [program, "--backend=cuda", f"--solvers={','.join(layouts)}"], inputs
+            )
 
 
 def sparse_jobs(suite: str, files: dict[str, Path], args: argparse.Namespace) -> Iterator[Job]:
@@ -204,16 +242,18 @@ def plan_jobs(args: argparse.Namespace) -> Iterator[Job]:
     chosen = {suite: chosen_problems(suite, args) for suite in args.suites}
     sizes = {suite: chosen.pop(suite) for suite in DENSE_PROGRAMS if suite in chosen}
     yield from precision_jobs(chosen.pop("precision", []), args)
+    yield from layouts_jobs(chosen.pop("layouts", []), args)
     sources = sorted({name.removesuffix(REDUCED) for names in chosen.values() for name in names})
     # Every file is ready before anything is timed, so that generating disturbs no measurement.
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         paths = dict(zip(sources, pool.map(lambda name: obtain(name, args), sources), strict=True))
     for suite, names in chosen.items():
         files = {name: path for name in names if (path := paths[name.removesuffix(REDUCED)])}
-        makers = {"bundle": optimize_jobs, "graph": optimize_jobs, "views": views_jobs}
+        makers = dict.fromkeys(["bundle", "routes", "graph"], optimize_jobs)
+        makers["views"] = views_jobs
         makers["sparse-qr"] = qr_jobs
         makers["covariance"] = covariance_jobs
-        makers["methods"] = methods_jobs
+        makers["methods"] = makers["graph-methods"] = methods_jobs
         makers["read"] = read_jobs
         yield from makers.get(suite, sparse_jobs)(suite, files, args)
     for suite, names in sizes.items():
@@ -233,7 +273,8 @@ def run_job(job: Job, args: argparse.Namespace) -> bool:
     with subprocess.Popen([*limit, *command], stdout=subprocess.PIPE, text=True) as process:
         for line in process.stdout or []:
             record = json.loads(line)
-            record = {"suite": job.suite, "problem": problems[record.pop("input")], **record}
+            problem = record.pop("layout", problems[record.pop("input")])
+            record = {"suite": job.suite, "problem": problem, **record}
             with args.output.open("a") as output:
                 print(json.dumps(record), file=output)
             say(f"{time.monotonic() - start:6.1f} s  {progress_line(record)}")

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from results import Figure, field, ratio, time
+from results import Figure, Record, field, matching, ratio, time
 from suites import DIRECT_METHODS, METHODS
 
 CARD, CPU = "vesta-cuda", "vesta-cpu"
@@ -29,6 +29,7 @@ class Table:
 
     suites: tuple[str, ...]
     columns: Columns
+    row_title: str = "Problem"
 
 
 def millions(figure: Figure) -> Figure:
@@ -57,10 +58,46 @@ def sparse_cholesky(ours: str, peer: str | tuple[str, ...]) -> Columns:
     }
 
 
-def whole_solve(method: str | tuple[str, ...]) -> Figure:
+def whole_solve(solver: str, **wanted: str) -> Figure:
     """Its time, or else why it missed the known cost."""
-    total, missed = time("total", solver=CARD, asked=method), field("missed", asked=method)
+    total = time("total", solver=solver, **wanted)
+    missed = field("missed", solver=solver, **wanted)
     return lambda records: total(records) or missed(records)
+
+
+def choice(solver: str, rivals: list[str]) -> Columns:
+    best = time("total", solver=solver, asked=tuple(rivals))
+    return {
+        "`auto`": whole_solve(solver, asked="auto"),
+        "`auto` ends with": field("method", solver=solver, asked="auto"),
+        **{f"`{method}`": whole_solve(solver, asked=method) for method in METHODS},
+        "Gain": Gain(time("total", solver=solver, asked="auto"), best),
+    }
+
+
+def peak_megabytes(solver: str, **wanted: str) -> Figure:
+    return millions(field("peak_device_bytes", solver=solver, benchmark="whole", **wanted))
+
+
+def at_least_cost(figure: Figure) -> Figure:
+    """Of solvers that ran to their own end, counts those that came within 0.1% of the best."""
+
+    def restricted(records: list[Record]) -> object:
+        least = min((record["final_cost"] for record in records), default=0)
+        return figure([record for record in records if record["final_cost"] <= 1.001 * least])
+
+    return restricted
+
+
+def colmap_solve(solver: str, **wanted: str) -> Figure:
+    total = at_least_cost(time("total", solver=solver, **wanted))
+    return lambda records: (
+        total(records) or ("stops short" if matching(records, solver=solver, **wanted) else None)
+    )
+
+
+def gain_on_colmap(solver: str) -> Gain:
+    return Gain(*(at_least_cost(time("total", solver=name)) for name in (solver, "pycolmap")))
 
 
 def in_precision(precision: str, *phases: str) -> Figure:
@@ -82,7 +119,49 @@ def upload(memory: str) -> Pair:
 
 SPQR = ("spqr", "spqr-serial")
 
-OPTIMIZATION: Columns = {
+BUNDLE: Columns = {
+    "Observations, millions": millions(field("residuals", solver=CARD)),
+    "Ends with": field("method", solver=CARD, asked="auto"),
+    "Steps": field("iterations", solver=CARD, asked="auto"),
+    "CG iterations": field("linear_iterations", solver=CARD, asked="auto"),
+    "Set-up": time("model", "analyze", solver=CARD, asked="auto"),
+    "First run": time("total_first", solver=CARD, asked="auto"),
+    "Whole solve": whole_solve(CARD, asked="auto"),
+    "Caspar": whole_solve("caspar"),
+    "Gain": Gain(time("total", solver=CARD, asked="auto"), time("total", solver="caspar")),
+    "Peak MB": peak_megabytes(CARD, asked="auto"),
+    "... with `iterative-schur`": peak_megabytes(CARD, asked="iterative-schur"),
+    "... of Caspar": peak_megabytes("caspar"),
+}
+
+ROUTES: Columns = {
+    "Built in": whole_solve(CARD, benchmark="whole"),
+    "As a functor": whole_solve(CARD, benchmark="functor"),
+    "From Ceres's API": time("total", solver="vesta-cuda-header"),
+    "On the CPU": whole_solve(CPU),
+    "Ceres": time("total", solver="ceres"),
+    "Gain": Gain(time("total", solver=CARD, benchmark="whole"), time("total", solver="ceres")),
+}
+
+COLMAP: Columns = {
+    "On the card": colmap_solve(CARD),
+    "On the CPU": colmap_solve(CPU),
+    **{
+        f"pycolmap, {setup}": colmap_solve("pycolmap", method=setup)
+        for setup in ("default", "sparse", "dense", "iterative")
+    },
+    "Gain": gain_on_colmap(CARD),
+    "Gain on the CPU": gain_on_colmap(CPU),
+}
+
+LAYOUTS: Columns = {
+    "Factor": time("factor", method=tuple(DIRECT_METHODS)),
+    "Solve": time("solve", method=tuple(DIRECT_METHODS)),
+    "Preconditioner": time("factor", method="iterative-schur"),
+    "10 CG iterations": time("solve", method="iterative-schur"),
+}
+
+GRAPH: Columns = {
     "Method": field("method", solver=CARD, benchmark="whole"),
     "Steps": field("iterations", solver=CARD, benchmark="whole"),
     "Whole solve": time("total", solver=CARD),
@@ -90,17 +169,8 @@ OPTIMIZATION: Columns = {
     "Analyze": time("analyze", solver=CARD, benchmark="whole"),
     "One factor": time("factor", solver=CARD, benchmark="step"),
     "One solve": time("solve", solver=CARD, benchmark="step"),
-    "Peak MB": millions(field("peak_device_bytes", solver=CARD, benchmark="whole")),
+    "Peak MB": peak_megabytes(CARD),
     "On the CPU": time("total", solver=CPU),
-    "From Ceres's API": time("total", solver="vesta-cuda-header"),
-    "Ceres": time("total", solver="ceres"),
-    "Gain": gain(CARD, "ceres", "total"),
-}
-
-CHOICE: Columns = {
-    "`auto` takes": field("method", solver=CARD, asked="auto"),
-    **{f"`{method}`": whole_solve(method) for method in ["auto", *METHODS]},
-    "Gain": Gain(whole_solve("auto"), time("total", solver=CARD, asked=tuple(DIRECT_METHODS))),
 }
 
 DENSE: Columns = {
@@ -157,9 +227,14 @@ READING: Columns = {
 
 # By the name in the comment above each table on the page.
 TABLES = {
-    "bundle": Table(("bundle",), OPTIMIZATION),
-    "graph": Table(("graph",), OPTIMIZATION),
-    "methods": Table(("methods",), CHOICE),
+    "bundle": Table(("bundle",), BUNDLE),
+    "routes": Table(("routes",), ROUTES),
+    "colmap": Table(("colmap",), COLMAP),
+    "layouts": Table(("layouts",), LAYOUTS, "Blocks for an image"),
+    "graph": Table(("graph",), GRAPH),
+    "methods": Table(("methods",), choice(CARD, METHODS)),
+    "cpu-methods": Table(("methods",), choice(CPU, METHODS)),
+    "graph-methods": Table(("graph-methods",), choice(CARD, DIRECT_METHODS)),
     "block": Table(("block",), sparse_cholesky(CARD, "cudss")),
     "mesh": Table(("mesh",), sparse_cholesky(CARD, "cudss")),
     "cpu": Table(("block", "mesh"), sparse_cholesky(CPU, ("cholmod", "cholmod-serial"))),
@@ -175,14 +250,16 @@ TABLES = {
 
 # Each row of the summary: its title, the table and the column that it sums up, and the peer.
 SUMMARY = [
-    ("[Bundle adjustment](#bundle-adjustment), whole solve", "bundle", "Gain", "Ceres, on the CPU"),
+    ("[Bundle adjustment](#bundle-adjustment), whole solve", "bundle", "Gain", "Caspar"),
+    ("[The same](#other-ways-in)", "routes", "Gain", "Ceres, on the CPU"),
+    ("[A COLMAP model](#colmap-models)", "colmap", "Gain", "pycolmap, on the CPU"),
     ("[Pose graph](#pose-graphs), whole solve", "graph", "Whole solve", ""),
     ("[Sparse Cholesky](#sparse-cholesky) in blocks", "block", "Gain", "cuDSS"),
-    ("... its analysis", "block", "Analysis gain", "cuDSS"),
+    ("... its analysis, in blocks", "block", "Analysis gain", "cuDSS"),
     ("[Sparse Cholesky](#sparse-cholesky) of a mesh", "mesh", "Gain", "cuDSS"),
-    ("... its analysis", "mesh", "Analysis gain", "cuDSS"),
+    ("... its analysis, of a mesh", "mesh", "Analysis gain", "cuDSS"),
     ("[Sparse Cholesky without a card](#without-a-card)", "cpu", "Gain", "CHOLMOD"),
-    ("... its analysis", "cpu", "Analysis gain", "CHOLMOD"),
+    ("... its analysis, without a card", "cpu", "Analysis gain", "CHOLMOD"),
     ("[Dense Cholesky](#dense-cholesky)", "dense", "Gain", "cuSOLVER"),
     ("[Mixed precision](#mixed-precision)", "precision", "Gain", "Vesta in `double`"),
     ("[Dense QR](#dense-qr)", "dense-qr", "Gain", "cuSOLVER"),

@@ -108,6 +108,20 @@ def print_table(peers: list[Result], ours: list[Result]) -> bool:
     return bool(ours) and all(result.cost <= SAME_COST * least for result in ours)
 
 
+def save(results: list[Result], observations: int, path: Path) -> None:
+    """Appends them in the form that ../run.py makes tables of."""
+    with path.open("a") as output:
+        for result in results:
+            program, setup = result.name.lower().split(", ")
+            record = {"suite": "colmap", "problem": f"survey-{observations}", "benchmark": "whole"}
+            if program == "vesta":
+                record["solver"] = f"vesta-{setup}"
+            else:
+                record |= {"solver": program, "method": setup, "version": pycolmap.__version__}
+            figures = {"total_ms": 1e3 * result.seconds, "final_cost": result.cost}
+            print(json.dumps(record | figures), file=output)
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--vesta", default="build/vesta", help="the tool")
@@ -119,6 +133,7 @@ def main() -> int:
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--keep", type=Path, help="a folder in which to leave the models")
+    parser.add_argument("--results", type=Path, help="a file of run.py's, to append to")
     asked = parser.parse_args()
 
     rng = np.random.default_rng(1)
@@ -136,6 +151,8 @@ def main() -> int:
         for solver in filter(None, asked.peers.split(",")):
             result = run_pycolmap(folder, scene, solver, asked.threads, asked.peer_seconds)
             peers.append(announced(result))
+    if asked.results:
+        save(ours + peers, asked.observations, asked.results)
     return 0 if print_table(peers, ours) else 1
 
 
