@@ -95,9 +95,10 @@ SHARED_FORMULA void apply(const movement &pass, int64_t i)
     const uint32_t held = held_coordinates(&blocks, i);
     const double *x = pass.values + i * blocks.size, *given = pass.step + i * blocks.step_size;
     double *moved = pass.moved + i * blocks.size;
-    if (blocks.manifold == VESTA_MANIFOLD_EUCLIDEAN) {
+    const bool is_constant = held == UINT32_MAX >> (32 - blocks.step_size);
+    if (is_constant || blocks.manifold == VESTA_MANIFOLD_EUCLIDEAN) {
         for (int k = 0; k < blocks.size; k++)
-            moved[k] = held >> k & 1 ? x[k] : x[k] + given[k];
+            moved[k] = is_constant || held >> k & 1 ? x[k] : x[k] + given[k];
         return;
     }
     double step[VESTA_MAX_BLOCK_SIZE] = {};
