@@ -27,6 +27,8 @@ dataset dataset_read(const char *path)
     int64_t parameter_count = 0;
     if (self.is_graph) {
         require_tool(g2o_read(path, &self.graph));
+        if (g2o_all_edges(&self.graph) > self.graph.edges || self.graph.points.count > 0)
+            fail("%s has landmarks or priors, which the benchmarks do not take", path);
         require_tool(problem_read(&(arguments){.inputs = {path}}, &self.graph_problem));
         self.row_blocks = self.graph.edges;
         self.column_blocks = self.graph.vertices;

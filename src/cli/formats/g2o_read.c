@@ -37,6 +37,7 @@ static const struct {
      "a record of TORO's format, which is not read; convert the file to g2o's"},
     {{"ODOMETRY", "LANDMARK"},
      "a record of iSAM's format, which is not read; convert the file to g2o's"},
+    {{"LANDMARK2"}, "not g2o's name; write EDGE_SE2_XY, whose last numbers are the information"},
     {{"VERTEX_SWITCH", "EDGE_SWITCH_PRIOR", "EDGE_SE2_SWITCHABLE", "EDGE_SE3_SWITCHABLE"},
      "part of a switchable constraint, which is not read; export plain edges, and use --loss"}};
 
