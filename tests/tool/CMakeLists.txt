@@ -1,7 +1,7 @@
 set(cli ${PROJECT_SOURCE_DIR}/src/cli)
 
 add_library(vesta_tool_test_objects OBJECT fixture.c process.c samples.c optimize.c solve.c
-                                           colmap.c convergence.c ${cli}/accuracy.c)
+                                           colmap.c convergence.c graphs.c ${cli}/accuracy.c)
 target_link_libraries(vesta_tool_test_objects PUBLIC vesta_problem_objects vesta_criterion)
 
 add_executable(vesta_tool_tests models.c readers.c matrix_forms.c writers.c usage.c real_files.c

@@ -38,11 +38,12 @@ Test(convergence, a_stiff_edge_does_not_hold_its_ends_back)
 {
     write_file("f", "VERTEX_SE2 0 0 0 0\nVERTEX_SE2 1 5 0 0\nVERTEX_SE2 2 6 0 0\n"
                     "EDGE_SE2 0 1 1 0 0 1 0 0 1 0 1\nEDGE_SE2 1 2 1 0 0 1e12 0 0 1e12 0 1e12\n");
-    cr_expect(converged_cost("f") < 1e-15);
+    cr_expect(converged_cost("f --init file") < 1e-15);
     /* In map coordinates, and the stiff pair must turn. */
     write_file("f", "VERTEX_SE2 0 5e5 5e6 0\nVERTEX_SE2 1 500005 5000001 1\n"
                     "VERTEX_SE2 2 500006 5000002 0.7\nEDGE_SE2 0 1 1 0 0 1 0 0 1 0 1\n"
                     "EDGE_SE2 1 2 1 0 0 1e12 0 0 1e12 0 1e12\n");
+    cr_expect(converged_cost("f --init file") < 1e-5);
     cr_expect(converged_cost("f") < 1e-5);
 }
 

@@ -54,6 +54,7 @@ Test(public_data, planar_graphs)
     expect_costs("g2o/intel.g2o", 2.758678654e2, 2.250234791e1);
     expect_costs("g2o/M3500.g2o", 1.283333830e6, 6.895647547e1);
     expect_costs("g2o/city10000.g2o", 3.270813442e8, 2.559925818e2);
+    expect_costs("g2o/MIT.g2o", 2.207090831e9, 2.058163442e1);
 }
 
 Test(public_data, spatial_graphs)
@@ -61,6 +62,8 @@ Test(public_data, spatial_graphs)
     expect_costs("g2o/sphere2500.g2o", 1.273905450e6, 3.635748336e2);
     expect_costs("g2o/parking-garage.g2o", 8.360009085e3, 6.193452899e-1);
     expect_costs("g2o/tinyGrid3D.g2o", 1.065321853e2, 3.363940809);
+    expect_costs("g2o/torus3D.g2o", 1.473413269e6, 7.287373220e3);
+    expect_costs("g2o/known_landmark_localization_20.g2o", 1.595716639e2, 9.004121761e1);
 }
 
 Test(public_data, a_graph_without_vertices)
