@@ -35,6 +35,9 @@ constexpr int BLOCK_SIZES[][SIZE_ROLES] = {
     {2, 3, ANY_SIZE}, /* Bundle adjustment with any other cameras. */
 };
 
+/* Kept blocks of a mix that the CPU still unrolls for: a pose, half of one, and intrinsics. */
+constexpr int MIXED_SIZES[] = {6, 3, 4, 8};
+
 /* Kernels that have one fast path inside them give it to the first line. */
 constexpr int USUAL_ROW_SIZE = BLOCK_SIZES[0][ROW_SIZE];
 constexpr int USUAL_ELIMINATED_SIZE = BLOCK_SIZES[0][ELIMINATED_SIZE];

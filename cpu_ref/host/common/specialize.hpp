@@ -103,6 +103,18 @@ HOST_INLINE Size block_size(Size shared, const int32_t *starts, int32_t block)
         return starts[block + 1] - starts[block];
 }
 
+/* Calls visit(size), with a fixed size if it is one of MIXED_SIZES and the kernel `Unrolls`. */
+template <bool Unrolls, unsigned Index = 0, typename Size, typename Visit>
+HOST_INLINE void with_mixed_size(Size size, const Visit &visit)
+{
+    if constexpr (!Unrolls || is_fixed<Size> || Index == std::extent_v<decltype(MIXED_SIZES)>)
+        visit(size);
+    else if (size == MIXED_SIZES[Index])
+        visit(fixed<MIXED_SIZES[Index]>{});
+    else
+        with_mixed_size<Unrolls, Index + 1>(size, visit);
+}
+
 /* Cuts a width into pieces of fixed sizes, and calls visit(first, size) for each. */
 template <typename Size, typename Visit>
 HOST_INLINE void for_each_piece(Size width, const Visit &visit)
@@ -111,6 +123,9 @@ HOST_INLINE void for_each_piece(Size width, const Visit &visit)
         visit(0, width);
     } else {
         int first = 0;
+        /* Intrinsics often have 4, 5, 8 or 12 numbers, which fill whole vectors. */
+        for (; (width % 4 == 0 || width == 5) && width - first >= 4; first += 4)
+            visit(first, fixed<4>{});
         for (; width - first >= 6; first += 6)
             visit(first, fixed<6>{});
         if (width - first >= 3) {

@@ -7,7 +7,9 @@
 #include <stdlib.h>
 
 enum {
-    DOUBLES_PER_LINE = 8 /* Keeps two threads' scratch off one cache line. */
+    DOUBLES_PER_LINE = 8,  /* Keeps two threads' scratch off one cache line. */
+    WHOLE_SHARE = 16,      /* A block in more than one in this many rows is summed in parts, */
+    FEWEST_PART_CELLS = 32 /* if each gets this many cells. */
 };
 
 /* Defined only in C: the CUDA back end gives C++ another type of this name. */
@@ -32,11 +34,19 @@ static vesta_status create(backend *owner, const block_matrix *matrix,
                             .device = device_arena(owner),
                             .threads = host_threads(owner, matrix->pattern.value_count),
                             .scratch_stride = round_up(2 * widest * widest, DOUBLES_PER_LINE)};
+    self->most_whole_cells = matrix->pattern.symmetry == VESTA_GENERAL
+                                 ? larger(matrix->pattern.row_blocks / WHOLE_SHARE,
+                                          (int64_t)ROW_PARTS * FEWEST_PART_CELLS)
+                                 : INT64_MAX;
     VESTA_TRY(ARENA_ARRAY(&self->device, self->inverse_offsets, positions_of(partition) + 1));
     int64_t *offsets = self->inverse_offsets;
     offsets[0] = 0;
-    for (int32_t i = 0; i < positions_of(partition); i++)
+    for (int32_t i = 0; i < positions_of(partition); i++) {
         offsets[i + 1] = offsets[i] + triangle_row(block_size(partition->starts, i));
+        self->has_long_columns[i < partition->eliminated_blocks ? PART_ELIMINATED : PART_KEPT] |=
+            host_column_is_long(host_index_of(matrix), partition->blocks[i]);
+        self->has_parts |= host_is_summed_in_parts(self, i);
+    }
     return VESTA_OK;
 }
 
@@ -52,6 +62,9 @@ static vesta_status reserve(implicit_schur *schur, arena *device)
     host_implicit *self = &schur->state;
     VESTA_TRY(
         ARENA_ARRAY(device, self->inverses, self->inverse_offsets[positions_of(self->partition)]));
+    if (self->has_parts)
+        VESTA_TRY(
+            ARENA_ARRAY(device, self->partials, size_product(ROW_PARTS, self->scratch_stride)));
     return ARENA_ARRAY(device, self->scratch, size_product(self->threads, self->scratch_stride));
 }
 
@@ -69,6 +82,24 @@ static index_range part_share(const host_implicit *self, part which, int share, 
                          extent.first_position + (int32_t)(count * (share + 1) / shares)};
 }
 
+/* For the whole team. Leaves the sum where the block's inverse will be. */
+static void sum_in_parts(const host_implicit *self, int32_t position)
+{
+    const int64_t size = block_size(self->partition->starts, position);
+    double *triangle = self->inverses + self->inverse_offsets[position];
+#pragma omp for schedule(dynamic)
+    for (int place = 0; place < ROW_PARTS; place++)
+        host_sum_block_part(self, position, place);
+#pragma omp for
+    for (int64_t i = 0; i < size; i++)
+        for (int64_t j = 0; j <= i; j++) {
+            double sum = 0;
+            for (int place = 0; place < ROW_PARTS; place++)
+                sum += self->partials[place * self->scratch_stride + i * size + j];
+            triangle[triangle_row(i) + j] = sum;
+        }
+}
+
 static vesta_status invert_blocks(implicit_schur *schur, const double *shift, int64_t *failed)
 {
     host_implicit *self = &schur->state;
@@ -77,6 +108,10 @@ static vesta_status invert_blocks(implicit_schur *schur, const double *shift, in
 #pragma omp parallel num_threads(self->threads) reduction(min : first)
     for (part which = PART_ELIMINATED; which < PARTS; which++) {
         double *scratch = self->scratch + omp_get_thread_num() * self->scratch_stride;
+        for (int32_t i = 0;
+             self->has_parts && which == PART_KEPT && i < self->partition->kept_blocks; i++)
+            if (host_is_summed_in_parts(self, self->partition->eliminated_blocks + i))
+                sum_in_parts(self, self->partition->eliminated_blocks + i);
 #pragma omp for schedule(dynamic)
         for (int share = 0; share < shares; share++) {
             const index_range positions = part_share(self, which, share, shares);
@@ -117,6 +152,8 @@ static vesta_status gather(implicit_schur *schur, part which, double a, const do
 {
     host_implicit *self = &schur->state;
     const int shares = shares_of(self);
+    if (self->has_long_columns[which])
+        host_sum_long_columns(self->owner, self->matrix, inner);
 #pragma omp parallel for schedule(dynamic) num_threads(self->threads)
     for (int share = 0; share < shares; share++)
         host_gather(self, which, part_share(self, which, share, shares), a, inner, b, y);

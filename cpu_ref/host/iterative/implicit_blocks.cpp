@@ -5,6 +5,7 @@
  */
 #include "formulas/partition.h"
 #include "host/common/cells.hpp"
+#include "host/matrix/column_walk.hpp"
 #include "host/matrix/symmetric_row.hpp"
 #include "implicit.h"
 
@@ -90,15 +91,19 @@ struct block_sum {
                 (other == position ? square : coupling)[j * size + i] += cell(i, j);
     }
 
-    /* Returns the block's first bad pivot, or -1. */
-    int invert(const double *shift)
+    /* Sums one of `count` runs of the block's cells into the square. */
+    void sum(int place, int count)
     {
         const int32_t block = self.partition->blocks[position];
         const host_column_index &index = *host_index_of(self.matrix);
         std::fill_n(square, int64_t{size} * size, 0.0);
         if (self.matrix->pattern.symmetry == VESTA_GENERAL) {
-            for (int32_t k = index.starts[block]; k < index.starts[block + 1]; k++)
+            const auto [first, end] = host_column_run(&index, block, place, count);
+            for (int32_t k = first; k < end; k++) {
+                if (end - k > 3 * prefetch_distance)
+                    prefetch_row(*self.matrix, index.cells + k, USUAL_ROW_SIZE * int64_t{size});
                 add_jacobian_row(index.cells[k]);
+            }
         } else if constexpr (!is_fixed<Height>) {
             visit_symmetric_row(*self.matrix, block,
                                 [&](int32_t other, const symmetric_cell &cell) {
@@ -106,9 +111,18 @@ struct block_sum {
                                 });
         }
         open_coupling(-1);
+    }
+
+    /* Returns the block's first bad pivot, or -1. */
+    int invert(const double *shift)
+    {
         double *triangle = self.inverses + self.inverse_offsets[position];
+        const bool is_summed = host_is_summed_in_parts(&self, position);
+        if (!is_summed)
+            sum(0, 1);
         for (int64_t i = 0; i < size; i++) {
-            std::copy_n(square + i * size, i + 1, triangle + triangle_row(i));
+            if (!is_summed)
+                std::copy_n(square + i * size, i + 1, triangle + triangle_row(i));
             triangle[triangle_row(i) + i] += shift[self.partition->starts[position] + i];
         }
         return triangle_invert(size, triangle);
@@ -116,6 +130,23 @@ struct block_sum {
 };
 
 } // namespace
+
+void host_sum_block_part(const host_implicit *self, int32_t position, int place)
+{
+    double *square = self->partials + place * self->scratch_stride;
+    const auto kernel = [&](auto height, auto depth) {
+        const int size = block_size(self->partition->starts, position);
+        block_sum<decltype(height), decltype(depth), int>{
+            *self, height, depth, size, position, square, square + self->scratch_stride / 2}
+            .sum(place, ROW_PARTS);
+    };
+    const int height = self->matrix->pattern.row_size;
+    const int depth = self->partition->eliminated_size;
+    if (height == USUAL_ROW_SIZE && depth == USUAL_ELIMINATED_SIZE)
+        run_general(kernel, fixed<USUAL_ROW_SIZE>{}, fixed<USUAL_ELIMINATED_SIZE>{});
+    else
+        run_general(kernel, height, depth);
+}
 
 int64_t host_invert_blocks(const host_implicit *self, part which, index_range positions,
                            const double *shift, double *scratch)
@@ -142,8 +173,8 @@ int64_t host_invert_blocks(const host_implicit *self, part which, index_range po
     const int height = pattern.symmetry == VESTA_GENERAL ? pattern.row_size : ANY_SIZE;
     const int depth = partition.eliminated_size;
     if (which == PART_KEPT)
-        run_specialized<COMPLETE_LINES, ROW_SIZE, ELIMINATED_SIZE, KEPT_SIZE>(kernel, height, depth,
-                                                                              partition.kept_size);
+        run_specialized<ALL_LINES, ROW_SIZE, ELIMINATED_SIZE, KEPT_SIZE>(kernel, height, depth,
+                                                                         partition.kept_size);
     else
         run_specialized<COMPLETE_LINES, ROW_SIZE, ELIMINATED_SIZE, ELIMINATED_SIZE>(kernel, height,
                                                                                     depth, depth);

@@ -33,26 +33,31 @@ struct part_view {
             return partition.starts[position] - extent.first_column;
     }
 
-    /* Row i of a row block, times x. */
-    template <typename Width>
-    double row_product(Width shared_width, int32_t row, int64_t i, const double *x) const
+    /* inner = a sums + b inner, for `Lines` lines of a row block from `top`, times x. */
+    template <int Lines, typename Width>
+    void multiply_lines(Width shared_width, int32_t row, int64_t top, double a, const double *x,
+                        double b, double *inner) const
     {
         const block_pattern &pattern = matrix.pattern;
-        double sum = 0;
+        double sums[Lines] = {};
         for (int32_t cell = pattern.row_cells[row]; cell < pattern.row_cells[row + 1]; cell++) {
             const int32_t position = partition.positions[pattern.cell_columns[cell]];
             if (position < extent.first_position ||
                 position >= extent.first_position + extent.blocks)
                 continue;
             const auto width = block_size(shared_width, partition.starts, position);
-            const double *values = matrix.values + pattern.cell_offsets[cell] + i * width;
+            const double *values = matrix.values + pattern.cell_offsets[cell] + top * width;
+            const double *factors = x + start_of(shared_width, position);
             for_each_piece(width, [&](int first, auto piece) {
-                packed<decltype(piece)::value> products;
-                products.add_products(values + first, x + start_of(shared_width, position) + first);
-                sum += products.sum();
+                for (int64_t i = 0; i < Lines; i++) {
+                    packed<decltype(piece)::value> products;
+                    products.add_products(values + i * width + first, factors + first);
+                    sums[i] += products.sum();
+                }
             });
         }
-        return sum;
+        for (int64_t i = 0; i < Lines; i++)
+            inner[top + i] = a * sums[i] + (b == 0 ? 0 : b * inner[top + i]);
     }
 
     /* y += a J_block' inner */
@@ -105,12 +110,16 @@ void host_scatter(const host_implicit *self, part which, index_range rows, doubl
     const auto kernel = [&](auto height, auto width) {
         for (int32_t row = rows.first; row < rows.end; row++) {
             double *result = inner + block_start(height, row_starts, row);
-            for (int64_t i = 0; i < block_size(height, row_starts, row); i++)
-                result[i] = a * view.row_product(width, row, i, x) + (b == 0 ? 0 : b * result[i]);
+            const int lines = block_size(height, row_starts, row);
+            int top = 0;
+            for (; lines - top >= USUAL_ROW_SIZE; top += USUAL_ROW_SIZE)
+                view.multiply_lines<USUAL_ROW_SIZE>(width, row, top, a, x, b, result);
+            for (; top < lines; top++)
+                view.multiply_lines<1>(width, row, top, a, x, b, result);
         }
     };
-    run_specialized<COMPLETE_LINES, ROW_SIZE, KEPT_SIZE>(kernel, view.matrix.pattern.row_size,
-                                                         view.extent.size);
+    run_specialized<ALL_LINES, ROW_SIZE, KEPT_SIZE>(kernel, view.matrix.pattern.row_size,
+                                                    view.extent.size);
 }
 
 void host_gather(const host_implicit *self, part which, index_range positions, double a,
@@ -123,6 +132,10 @@ void host_gather(const host_implicit *self, part which, index_range positions, d
             const int32_t block = view.partition.blocks[position];
             const auto width = block_size(shared_width, view.partition.starts, position);
             double *result = y + view.start_of(shared_width, position);
+            if (host_column_is_long(host_index_of(&view.matrix), block)) {
+                host_join_long_column(&view.matrix, block, a, b, result);
+                continue;
+            }
             for (int j = 0; j < width; j++)
                 result[j] = b == 0 ? 0 : b * result[j];
             if (general)

@@ -1,6 +1,11 @@
-/* Products with a block-sparse matrix. One thread sums each block of the result, in cell order. */
+/*
+ * Products with a block-sparse matrix. One thread sums each block of the result, in cell order, or
+ * for the long columns each part of the rows.
+ */
 #include "block_matrix.h"
 #include "host/common/cells.hpp"
+
+#include <algorithm>
 
 using namespace host;
 
@@ -113,14 +118,71 @@ void multiply(backend *self, const block_matrix &matrix, double a, const double 
     for_each_block(self, pattern, pattern.row_cells, pattern.row_blocks, multiply_row_block);
 }
 
+/* Adds a row block's cells in the long columns to the sums of its part. */
+template <typename Height, typename Width, typename Add>
+HOST_INLINE void add_long_cells(const block_matrix &matrix, Height shared_height,
+                                Width shared_width, int32_t block, double *partials, const Add &add)
+{
+    const block_pattern &pattern = matrix.pattern;
+    const int32_t *long_starts = host_index_of(&matrix)->long_starts;
+    const auto height = block_size(shared_height, pattern.row_starts, block);
+    const int64_t row = block_start(shared_height, pattern.row_starts, block);
+    for (int32_t cell = pattern.row_cells[block]; cell < pattern.row_cells[block + 1]; cell++) {
+        const int32_t column = pattern.cell_columns[cell];
+        if (long_starts[column] < 0)
+            continue;
+        const auto width = block_size(shared_width, pattern.column_starts, column);
+        const double *values = matrix.values + pattern.cell_offsets[cell];
+        double *result = partials + long_starts[column];
+        for_each_wide_piece(width, [&](int first, auto piece) {
+            packed<decltype(piece)::value> sums;
+            sums.load(result + first);
+            for (int64_t i = 0; i < height; i++)
+                add(sums, values + i * width + first, row + i);
+            sums.store(result + first);
+        });
+    }
+}
+
+template <typename Add>
+void sum_long_columns(backend *self, const block_matrix &matrix, const Add &add)
+{
+    const block_pattern &pattern = matrix.pattern;
+    const host_column_index *index = host_index_of(&matrix);
+#pragma omp parallel for schedule(dynamic) num_threads(host_threads(self, pattern.value_count))
+    for (int part = 0; part < ROW_PARTS; part++) {
+        const index_range rows = host_share(pattern.row_cells, pattern.row_blocks, part, ROW_PARTS);
+        double *partials = index->partials + part * index->part_stride;
+        std::fill_n(partials, index->part_stride, 0.0);
+        run_for_cells(pattern.row_size, pattern.column_size, [&](auto height, auto width) {
+            const block_matrix own =
+                matrix; /* No store can change a copy, so it stays in registers. */
+            for (int32_t block = rows.first; block < rows.end; block++)
+                add_long_cells(own, height, width, block, partials, add);
+        });
+    }
+}
+
 template <typename Add>
 void sum_all_columns(backend *self, const block_matrix &matrix, double a, double b, double *y,
                      const Add &add)
 {
-    for_each_block(self, matrix.pattern, host_index_of(&matrix)->starts,
-                   matrix.pattern.column_blocks, [&](auto height, auto width, int32_t block) {
-                       sum_columns(matrix, height, width, block, a, b, y, add);
+    const host_column_index *index = host_index_of(&matrix);
+    if (index->long_starts)
+        sum_long_columns(self, matrix, add);
+    for_each_block(self, matrix.pattern, index->starts, matrix.pattern.column_blocks,
+                   [&](auto height, auto width, int32_t block) {
+                       if (host_column_is_long(index, block))
+                           host_join_long_column(&matrix, block, a, b,
+                                                 y + matrix.pattern.column_starts[block]);
+                       else
+                           sum_columns(matrix, height, width, block, a, b, y, add);
                    });
+}
+
+auto times_vector(const double *x)
+{
+    return [x](auto &sums, const double *values, int64_t row) { sums.add(x[row], values); };
 }
 
 } // namespace
@@ -128,14 +190,16 @@ void sum_all_columns(backend *self, const block_matrix &matrix, double a, double
 vesta_status host_block_multiply(backend *self, const block_matrix *matrix, bool transposed,
                                  double a, const double *x, double b, double *y)
 {
-    const auto add_scaled = [x](auto &sums, const double *values, int64_t row) {
-        sums.add(x[row], values);
-    };
     if (transposed)
-        sum_all_columns(self, *matrix, a, b, y, add_scaled);
+        sum_all_columns(self, *matrix, a, b, y, times_vector(x));
     else
         multiply(self, *matrix, a, x, b, y);
     return VESTA_OK;
+}
+
+void host_sum_long_columns(backend *self, const block_matrix *matrix, const double *x)
+{
+    sum_long_columns(self, *matrix, times_vector(x));
 }
 
 void host_column_norms(backend *self, const block_matrix *matrix, double *squares)

@@ -6,9 +6,31 @@
 #include <string.h>
 
 enum {
-    SUM_TILE = 512,     /* Sums that stay in the first-level cache while lines stream past. */
-    FLOPS_PER_READ = 64 /* What BLAS does in the time of one access to memory. */
+    SUM_TILE = 512,      /* Sums that stay in the first-level cache while lines stream past. */
+    FLOPS_PER_READ = 64, /* What BLAS does in the time of one access to memory. */
+    PART_ALIGNMENT = 8,  /* Keeps two threads' partials off one cache line. */
+    LONG_SHARE = 4 /* A pass over all rows pays if the long columns have one cell in this many. */
 };
+
+static vesta_status find_long_columns(const block_pattern *pattern, arena *device,
+                                      host_column_index *index)
+{
+    int64_t long_cells = 0;
+    for (int32_t block = 0; block < pattern->column_blocks; block++)
+        if (block_size(index->starts, block) >= LONG_COLUMN_CELLS)
+            long_cells += block_size(index->starts, block);
+    if (pattern->symmetry != VESTA_GENERAL || LONG_SHARE * long_cells <= pattern->cells)
+        return VESTA_OK;
+    VESTA_TRY(ARENA_ARRAY(device, index->long_starts, pattern->column_blocks));
+    int32_t columns = 0;
+    for (int32_t block = 0; block < pattern->column_blocks; block++) {
+        const bool is_long = block_size(index->starts, block) >= LONG_COLUMN_CELLS;
+        index->long_starts[block] = is_long ? columns : -1;
+        columns += is_long ? block_size(pattern->column_starts, block) : 0;
+    }
+    index->part_stride = round_up(columns, PART_ALIGNMENT);
+    return ARENA_ARRAY(device, index->partials, ROW_PARTS * index->part_stride);
+}
 
 vesta_status host_index_columns(backend *self, block_matrix *matrix, arena *host, arena *device)
 {
@@ -16,6 +38,7 @@ vesta_status host_index_columns(backend *self, block_matrix *matrix, arena *host
     const block_pattern *pattern = &matrix->pattern;
     host_column_index *index = NULL;
     VESTA_TRY(ARENA_ARRAY(host, index, 1));
+    *index = (host_column_index){0};
     VESTA_TRY(ARENA_ARRAY(device, index->starts, pattern->column_blocks + 1));
     VESTA_TRY(ARENA_ARRAY(device, index->cells, pattern->cells));
 
@@ -29,8 +52,21 @@ vesta_status host_index_columns(backend *self, block_matrix *matrix, arena *host
         for (int32_t cell = pattern->row_cells[row]; cell < pattern->row_cells[row + 1]; cell++)
             index->cells[cursors[pattern->cell_columns[cell]]++] =
                 (host_column_cell){pattern->cell_offsets[cell], row, cell};
+    VESTA_TRY(find_long_columns(pattern, device, index));
     matrix->index = (struct column_index *)index;
     return VESTA_OK;
+}
+
+void host_join_long_column(const block_matrix *matrix, int32_t block, double a, double b, double *y)
+{
+    const host_column_index *index = host_index_of(matrix);
+    const double *partials = index->partials + index->long_starts[block];
+    for (int32_t j = 0; j < block_size(matrix->pattern.column_starts, block); j++) {
+        double sum = 0;
+        for (int64_t part = 0; part < ROW_PARTS; part++)
+            sum += partials[part * index->part_stride + j];
+        y[j] = a * sum + (b == 0 ? 0 : b * y[j]);
+    }
 }
 
 static void copy_diagonal_of_row(const block_matrix *matrix, int32_t row, double *diagonal)

@@ -22,6 +22,26 @@ static vesta_status lay_out_factors(schur_complement *self)
     return VESTA_OK;
 }
 
+/* A few priors of another height must not cost the observations their fast kernel. */
+static int32_t height_of_eliminated_rows(const schur_complement *self)
+{
+    const block_pattern *pattern = &self->matrix->pattern;
+    const host_column_index *index = host_index_of(self->matrix);
+    if (pattern->symmetry != VESTA_GENERAL)
+        return 0; /* Only the general kernel reads it. */
+    int32_t common = pattern->row_size;
+    for (int32_t i = 0; pattern->row_size == 0 && i < self->partition->eliminated_blocks; i++) {
+        const int32_t block = self->partition->blocks[i];
+        for (int32_t k = index->starts[block]; k < index->starts[block + 1]; k++) {
+            const int32_t height = block_size(pattern->row_starts, index->cells[k].row_block);
+            if (common > 0 && height != common)
+                return 0;
+            common = height;
+        }
+    }
+    return common;
+}
+
 static vesta_status create(backend *owner, const block_matrix *matrix,
                            const block_partition *partition, schur_complement **created)
 {
@@ -35,7 +55,9 @@ static vesta_status create(backend *owner, const block_matrix *matrix,
         host_threads(owner, size_product(PRODUCTS_PER_READ, matrix->pattern.value_count));
     self->slot_stride = round_up(partition->kept_blocks, SLOTS_PER_LINE);
     self->failed_column = -1;
+    self->eliminated_rows = height_of_eliminated_rows(self);
     VESTA_TRY(lay_out_factors(self));
+    VESTA_TRY(host_schur_find_shared(self));
     return host_schur_find_coupling(self);
 }
 
@@ -58,6 +80,7 @@ static vesta_status reserve(schur_complement *self, arena *device)
     VESTA_TRY(ARENA_ARRAY(device, self->coupling.values, self->coupling.pattern.value_count));
     VESTA_TRY(ARENA_ARRAY(device, self->factors,
                           self->factor_offsets[self->partition->eliminated_blocks]));
+    VESTA_TRY(ARENA_ARRAY(device, self->partials, self->partial_entries));
     return ARENA_ARRAY(device, self->slots, self->threads * self->slot_stride);
 }
 
@@ -77,6 +100,7 @@ static vesta_status form(schur_complement *self, diagonal_shift shift, double *t
     const int shares = host_shares(self->threads);
     /* Rows of S differ widely in cost, so they get finer shares. */
     const int kept_shares = (int)smaller(coupling->column_blocks, (int64_t)4 * shares);
+    const int32_t parts = self->shared ? self->first_parts[coupling->column_blocks] : 0;
     int64_t failed = INT64_MAX;
 #pragma omp parallel num_threads(self->threads) reduction(min : failed)
     {
@@ -86,6 +110,11 @@ static vesta_status form(schur_complement *self, diagonal_shift shift, double *t
             const index_range blocks =
                 host_share(coupling->row_cells, coupling->row_blocks, share, shares);
             failed = smaller(failed, host_schur_eliminate(self, blocks, shift, slots));
+        }
+        if (parts > 0) {
+#pragma omp for schedule(dynamic)
+            for (int32_t part = 0; part < parts; part++)
+                host_schur_sum_part(self, self->parts[part], leading);
         }
 #pragma omp for schedule(dynamic) nowait
         for (int share = 0; share < kept_shares; share++)

@@ -174,7 +174,6 @@ int64_t host_schur_eliminate(const schur_complement *self, index_range blocks, d
                              int32_t *slots)
 {
     const block_partition &partition = *self->partition;
-    const block_pattern &pattern = self->matrix->pattern;
     int64_t failed = INT64_MAX;
     const auto kernel = [&](auto height, auto size, auto width) {
         for (int32_t position = blocks.first; position < blocks.end; position++) {
@@ -186,10 +185,8 @@ int64_t host_schur_eliminate(const schur_complement *self, index_range blocks, d
                 failed = smaller(failed, int64_t{partition.starts[position]} + bad);
         }
     };
-    /* Only the general kernel reads symmetric matrices. */
-    const int height = pattern.symmetry == VESTA_GENERAL ? pattern.row_size : ANY_SIZE;
     run_specialized<ALL_LINES, ROW_SIZE, ELIMINATED_SIZE, KEPT_SIZE>(
-        kernel, height, partition.eliminated_size, partition.kept_size);
+        kernel, self->eliminated_rows, partition.eliminated_size, partition.kept_size);
     return failed;
 }
 

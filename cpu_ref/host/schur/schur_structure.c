@@ -56,7 +56,8 @@ static void find_neighbors(const schur_complement *self, int32_t position, block
     const bool symmetric = self->matrix->pattern.symmetry != VESTA_GENERAL;
     if (symmetric)
         insert_row(self, block, set);
-    for (int32_t k = index->starts[block]; k < index->starts[block + 1]; k++) {
+    for (int32_t k = index->starts[block]; k < index->starts[block + 1] && set->count < set->limit;
+         k++) {
         if (symmetric)
             insert(set, kept_index(self, index->cells[k].row_block));
         else
@@ -171,21 +172,6 @@ static vesta_status find_cells(const schur_complement *self, row_finder *find, a
     return status;
 }
 
-static bool some_row_joins_kept_blocks(const schur_complement *self)
-{
-    const block_pattern *pattern = &self->matrix->pattern;
-    if (pattern->symmetry != VESTA_GENERAL)
-        return true;
-    for (int32_t row = 0; row < pattern->row_blocks; row++) {
-        int32_t kept = 0;
-        for (int32_t cell = pattern->row_cells[row]; cell < pattern->row_cells[row + 1]; cell++)
-            kept += kept_index(self, pattern->cell_columns[cell]) >= 0;
-        if (kept > 1)
-            return true;
-    }
-    return false;
-}
-
 /* A pattern with no rows yet, whose columns are the kept ones. */
 static vesta_status start_pattern(const block_partition *partition, arena *memory,
                                   block_pattern *pattern)
@@ -204,7 +190,6 @@ vesta_status host_schur_find_coupling(schur_complement *self)
 {
     const block_partition *partition = self->partition;
     block_pattern *pattern = &self->coupling.pattern;
-    self->joins_kept = some_row_joins_kept_blocks(self);
     VESTA_TRY(start_pattern(partition, &self->device, pattern));
     pattern->row_blocks = partition->eliminated_blocks;
     pattern->rows = partition->eliminated_columns;
