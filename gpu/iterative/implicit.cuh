@@ -7,6 +7,8 @@
 #include "gpu/matrix/cells.cuh"
 #include "implicit.h"
 
+#include <algorithm>
+
 /* The matrix, seen through one part. */
 struct part_view : part_plan {
     block_pattern pattern;
@@ -62,33 +64,39 @@ struct part_view : part_plan {
     }
 };
 
-/* One warp owns each entry of each split block, and hands its total to the result. */
-template <typename Result>
-__global__ void join_kernel(const __grid_constant__ part_view view, int warps, Result result)
+/* A team, which is a warp or a block, owns each entry of each split block. */
+template <int Team, typename Result>
+__global__ void join_kernel(const __grid_constant__ part_view view, split_blocks splits, int teams,
+                            Result result)
 {
-    const int lane = static_cast<int>(threadIdx.x % WARP);
-    for (int64_t warp = global_thread() / WARP; warp < view.split_count * warps;
-         warp += grid_threads() / WARP) {
-        const auto [index, first] = split_thread(warp, warps);
-        const split_block split = view.splits[index];
+    const int lane = static_cast<int>(threadIdx.x % Team);
+    for (int64_t team = global_thread() / Team; team < splits.count * teams;
+         team += grid_threads() / Team) {
+        const auto [index, first] = split_thread(team, teams);
+        const split_block split = splits.blocks[index];
         const int64_t entries = result.entries(view.size_at<0>(split.position));
         const double *partials = view.partials_at(split.position, 0, entries);
-        for (int64_t entry = first; entry < entries; entry += warps) {
+        for (int64_t entry = first; entry < entries; entry += teams) {
             double sum = 0;
-#pragma unroll 4
-            for (int64_t place = lane; place < split.segments; place += WARP)
+#pragma unroll(Team == WARP ? 4 : 16)
+            for (int64_t place = lane; place < split.segments; place += Team)
                 sum += partials[place * entries + entry];
-            sum = warp_reduce(sum);
+            sum = Team == WARP ? warp_reduce(sum) : block_reduce(sum);
             if (lane == 0)
                 result.store(view, split.position, entry, sum);
         }
     }
 }
 
+/* Hands the total of each entry to the result. */
 template <typename Result>
 vesta_status join_segments(backend *device, const part_view &view, Result result)
 {
-    const int64_t warps = result.entries(view.lanes);
-    return launch(device, for_threads(view.split_count * warps * WARP), join_kernel<Result>, view,
-                  static_cast<int>(warps), result);
+    constexpr int WIDEST = 16; /* A long column is seldom of the mean width. */
+    const auto warps = static_cast<int>(result.entries(view.lanes));
+    const auto blocks = static_cast<int>(result.entries(std::min(view.extent.largest, WIDEST)));
+    VESTA_TRY(launch(device, for_threads(view.short_splits.count * warps * WARP),
+                     join_kernel<WARP, Result>, view, view.short_splits, warps, result));
+    return launch(device, {view.long_splits.count * blocks}, join_kernel<BLOCK_THREADS, Result>,
+                  view, view.long_splits, blocks, result);
 }

@@ -21,12 +21,17 @@ typedef struct split_block {
     int32_t position, segments;
 } split_block;
 
+typedef struct split_blocks {
+    int64_t count;
+    split_block *blocks;
+} split_blocks;
+
 typedef struct part_plan {
     part_extent extent;
     int lanes; /* the threads that share a block's columns */
-    int64_t segment_count, split_count;
+    int64_t segment_count;
     segment *segments;
-    split_block *splits;
+    split_blocks short_splits, long_splits;
     int64_t *first_partials; /* [blocks + 1] */
     int64_t partial_entries;
 } part_plan;

@@ -7,6 +7,7 @@
 
 constexpr int64_t LONGEST_SEGMENT = 128; /* A longer one would keep its warp's other lanes idle. */
 constexpr int64_t MOST_LANES = 32;
+constexpr int MOST_WARP_SEGMENTS = 1024; /* One warp would keep the device waiting to join more. */
 
 /* Lists each cell of a symmetric matrix under both its blocks, unless one of them is constant. */
 static vesta_status list_both_triangles(implicit_schur *self, int32_t *first_cells)
@@ -86,6 +87,24 @@ struct segment_cutter {
     }
 };
 
+static vesta_status list_splits(implicit_schur *self, segment_cutter cut, int64_t blocks,
+                                int fewest, int most, split_blocks *result)
+{
+    scratch_arena scratch(self->device);
+    item_starts places;
+    VESTA_TRY(lay_out(self->device, &scratch, blocks, &places, [=] __device__(int64_t i) {
+        return cut.segments_of(i) >= fewest && cut.segments_of(i) <= most;
+    }));
+    result->count = places.total;
+    VESTA_TRY(ARENA_ARRAY(&self->structure, result->blocks, places.total));
+    split_block *splits = result->blocks;
+    return for_each(self->device, blocks, [=] __device__(int64_t i) {
+        if (places.starts[i + 1] > places.starts[i])
+            splits[places.starts[i]] = {static_cast<int32_t>(cut.first_position + i),
+                                        cut.segments_of(i)};
+    });
+}
+
 static vesta_status cut_part(implicit_schur *self, segment_cutter cut, part_plan *plan)
 {
     backend *device = self->device;
@@ -108,16 +127,10 @@ static vesta_status cut_part(implicit_schur *self, segment_cutter cut, part_plan
     plan->first_partials = partials.starts;
     plan->partial_entries = partials.total;
 
-    VESTA_TRY(lay_out(device, &scratch, blocks, &places,
-                      [=] __device__(int64_t i) { return cut.segments_of(i) > 1; }));
-    plan->split_count = places.total;
-    VESTA_TRY(ARENA_ARRAY(&self->structure, plan->splits, places.total));
-    split_block *splits = plan->splits;
-    return for_each(device, blocks, [=] __device__(int64_t i) {
-        if (cut.segments_of(i) > 1)
-            splits[places.starts[i]] = {static_cast<int32_t>(cut.first_position + i),
-                                        cut.segments_of(i)};
-    });
+    VESTA_TRY(list_splits(self, cut, blocks, 2, MOST_WARP_SEGMENTS, &plan->short_splits));
+    if (plan->segment_count - blocks < MOST_WARP_SEGMENTS)
+        return VESTA_OK;
+    return list_splits(self, cut, blocks, MOST_WARP_SEGMENTS + 1, MAX_INDEX, &plan->long_splits);
 }
 
 static vesta_status plan_part(implicit_schur *self, part which, const int32_t *first_cells)

@@ -15,9 +15,19 @@ constexpr int SHORT_COLUMN_CELLS = 16;
 template <int Length>
 constexpr int HELD_LENGTH = Length + (Length == ANY_SIZE);
 
+/* Most row blocks may be of the usual height, with some priors after or before them. */
 __device__ inline int64_t row_block_of(const block_pattern &pattern, int64_t row)
 {
-    return pattern.row_size > 0 ? split_thread(row, pattern.row_size).item
+    if (pattern.row_size > 0)
+        return split_thread(row, pattern.row_size).item;
+    const auto holds = [&](int64_t block) {
+        return block >= 0 && block < pattern.row_blocks && pattern.row_starts[block] <= row &&
+               row < pattern.row_starts[block + 1];
+    };
+    const int64_t from_top = row / USUAL_ROW_SIZE;
+    const int64_t from_bottom = pattern.row_blocks - 1 - (pattern.rows - 1 - row) / USUAL_ROW_SIZE;
+    return holds(from_top)      ? from_top
+           : holds(from_bottom) ? from_bottom
                                 : interval_of(pattern.row_starts, pattern.row_blocks, row);
 }
 

@@ -36,7 +36,8 @@ struct sum_job {
 
 /* Cells of a few rows hide the wait for x better by many loads in a thread than by many threads. */
 template <int Height, typename Term>
-constexpr bool LOADS_AHEAD = Term::READS_VECTOR && (Height == 2 || Height == 3);
+constexpr bool LOADS_AHEAD = Term::READS_VECTOR &&
+                             (Height == ANY_SIZE || Height == 2 || Height == 3);
 
 /* Leaves a thread 64 registers for those loads. With 0 the compiler spends as few as it can. */
 template <int Height, typename Term>
@@ -44,18 +45,26 @@ constexpr int BLOCKS_PER_SM = LOADS_AHEAD<Height, Term> ? 8 : 0;
 
 /* The cells that a thread reads at once: four, or fewer where their rows would not fit. */
 template <int Height, typename Term>
-constexpr int BATCH_CELLS = Height == 1 || Height == 2 || LOADS_AHEAD<Height, Term> ? 4
-                            : Height == 3                                           ? 2
-                                                                                    : 1;
+constexpr int BATCH_CELLS = Height <= 2 || LOADS_AHEAD<Height, Term> ? 4
+                            : Height == 3                            ? 2
+                                                                     : 1;
 
-/* Takes a block's `which`th sum over every `step`th of some cells. A `Height` of 0 means any. */
+/*
+ * Takes a block's `which`th sum over every `step`th of some cells. With ANY_SIZE for a `Height`,
+ * the lines of the usual height are still read without a branch, and any others after them.
+ */
 template <int Height, typename Term>
 __device__ static double sum_cells(const sum_job<Term> &job, const column_cell *cells, int count,
                                    int step, int width, int which)
 {
     constexpr int BATCH = BATCH_CELLS<Height, Term>;
+    constexpr int LINES = Height > 0 ? Height : USUAL_ROW_SIZE;
     const int j = Term::PAIRS ? which % width : which;
     const int k = Term::PAIRS ? which / width : which;
+    const auto line_term = [&](column_cell cell, int i) {
+        const int stride = Height > 1 && job.plan.lists.strided ? cell.rows : width;
+        return job.term(job.values + cell.offset + int64_t{i} * stride, cell.first_row + i, j, k);
+    };
     double sum = 0;
     for (int first = 0; first < count; first += BATCH * step) {
         /* Past the end the batch's first cell is read again: a branch would make loads wait. */
@@ -65,16 +74,20 @@ __device__ static double sum_cells(const sum_job<Term> &job, const column_cell *
             batch[n] = cells[first + n * step < count ? first + n * step : first];
         double parts[BATCH] = {};
 #pragma unroll
-        for (int n = 0; n < BATCH; n++) {
-            const int stride = Height > 1 && job.plan.lists.strided ? batch[n].rows : width;
-#pragma unroll
-            for (int i = 0; i < (Height > 0 ? Height : batch[n].rows); i++)
-                parts[n] += job.term(job.values + batch[n].offset + int64_t{i} * stride,
-                                     batch[n].first_row + i, j, k);
-        }
-#pragma unroll
         for (int n = 0; n < BATCH; n++)
+#pragma unroll
+            for (int i = 0; i < LINES; i++) {
+                const bool exists = Height > 0 || i < batch[n].rows;
+                const double term = line_term(batch[n], exists ? i : 0);
+                parts[n] += exists ? term : 0;
+            }
+#pragma unroll
+        for (int n = 0; n < BATCH; n++) {
+            for (int i = LINES; Height == ANY_SIZE && i < batch[n].rows && first + n * step < count;
+                 i++)
+                parts[n] += line_term(batch[n], i);
             sum += first + n * step < count ? parts[n] : 0;
+        }
     }
     return sum;
 }

@@ -7,6 +7,7 @@
 #include "assembly.h"
 
 #include "formulas/damping.h"
+#include "gpu/common/reduce.cuh"
 #include "gpu/matrix/cells.cuh"
 
 /* The cells of a matrix whose products are terms. */
@@ -14,17 +15,7 @@ struct cell_source {
     const double *__restrict__ values;
     const int64_t *offsets;
     const int32_t *cell_rows, *row_starts;
-    int32_t height;  /* shared by all cells, or 0 */
-    int64_t spacing; /* between cells, if that is fixed; else 0 */
-
-    __device__ const double *cell(int32_t index) const
-    {
-        return values + (spacing > 0 ? index * spacing : offsets[index]);
-    }
-    __device__ int height_of(int32_t index) const
-    {
-        return height > 0 ? height : block_size(row_starts, cell_rows[index]);
-    }
+    int32_t usual_height;
 };
 
 struct assembly_job {
@@ -90,27 +81,34 @@ struct patch {
         return clamp(left + j * column_step, columns);
     }
 
-    /* sums += a'b, or minus that, for cells of `height` rows. */
+    /* sums += a'b, or minus that, for `Height` rows, past which a and b move. */
     template <bool Subtract, int Height>
-    __device__ void add_rows(const double *__restrict__ a, const double *__restrict__ b, int height)
+    __device__ void add_rows(const double *&a, const double *&b)
     {
 #pragma unroll
-        for (int k = 0; k < (Height > 0 ? Height : height); k++, a += rows, b += columns)
+        for (int k = 0; k < Height; k++, a += rows, b += columns)
 #pragma unroll
             for (int i = 0; i < PATCH; i++)
 #pragma unroll
                 for (int j = 0; j < PATCH; j++)
-                    sums[i][j] += (Subtract ? -a[row(i)] : a[row(i)]) * b[column(j)];
+                    sums[i][j] += (Subtract ? -1 : 1) * __ldg(&a[row(i)]) * __ldg(&b[column(j)]);
     }
 
+    /* A stack is a multiple of the usual height. */
     template <bool Subtract, int UsualHeight>
     __device__ void add_product(const cell_source &source, int32_t first, int32_t second)
     {
-        const int height = source.height_of(first);
-        if (height == UsualHeight)
-            add_rows<Subtract, UsualHeight>(source.cell(first), source.cell(second), height);
-        else
-            add_rows<Subtract, 0>(source.cell(first), source.cell(second), height);
+        const bool by_offset = second >= 0;
+        const double *a = source.values + (by_offset ? first : source.offsets[first]);
+        const double *b = source.values + (by_offset ? second : source.offsets[~second]);
+        int height = by_offset ? source.usual_height
+                               : block_size(source.row_starts, source.cell_rows[first]);
+#pragma unroll 1
+        for (; height >= UsualHeight; height -= UsualHeight)
+            add_rows<Subtract, UsualHeight>(a, b);
+#pragma unroll 1
+        for (; height > 0; height--)
+            add_rows<Subtract, 1>(a, b);
     }
 
     __device__ void add_cell(const double *cell, vesta_symmetry triangle, bool transposed)
@@ -130,19 +128,20 @@ struct patch {
 
     __device__ void add_term(const assembly_job &job, index_pair term, bool diagonal)
     {
-        if (term.y < 0)
+        if (term.y == NO_TERM)
             return;
         if (term.x < 0)
             add_product<true, USUAL_ELIMINATED_SIZE>(job.coupling, ~term.x, term.y);
         else if (job.symmetry == VESTA_GENERAL)
             add_product<false, USUAL_ROW_SIZE>(job.matrix, term.x, term.y);
         else
-            add_cell(job.matrix.cell(term.x), diagonal ? job.symmetry : VESTA_GENERAL, term.y != 0);
+            add_cell(job.matrix.values + job.matrix.offsets[term.x],
+                     diagonal ? job.symmetry : VESTA_GENERAL, term.y != 0);
     }
 };
 
 template <int Size>
-__device__ static void sum_segment(const assembly_job &job, int64_t segment, int lane, int lanes)
+__device__ static void sum_segment(const assembly_job &job, int64_t segment, int64_t index)
 {
     const assembly_plan &plan = job.plan;
     const cell_shape<Size> cell(plan, plan.segment_cells[segment]);
@@ -155,74 +154,113 @@ __device__ static void sum_segment(const assembly_job &job, int64_t segment, int
     const int down = (cell.rows + PATCH - 1) / PATCH;
     const int across = (cell.columns + PATCH - 1) / PATCH;
 
-    for (int64_t index = lane; index < static_cast<int64_t>(down) * across; index += lanes) {
-        const auto [left, top] = split_thread(index, down);
-        patch<Size> own = {top, static_cast<int>(left), down, across, cell.rows, cell.columns, {}};
-        index_pair next = terms[0];
-        for (int64_t k = 1; k <= count; k++) {
-            const index_pair term = next;
-            if (k < count) /* Its load overlaps this term's. */
-                next = terms[k];
-            own.add_term(job, term, cell.row == cell.column);
+    const auto [left, top] = split_thread(index, down);
+    patch<Size> own = {top, static_cast<int>(left), down, across, cell.rows, cell.columns, {}};
+    index_pair next = terms[0];
+    for (int64_t k = 1; k <= count; k++) {
+        const index_pair term = next;
+        if (k < count) /* Its load overlaps this term's. */
+            next = terms[k];
+        own.add_term(job, term, cell.row == cell.column);
+    }
+#pragma unroll
+    for (int i = 0; i < PATCH; i++)
+#pragma unroll
+        for (int j = 0; j < PATCH; j++) {
+            const int64_t r = own.top + i * down;
+            const int64_t c = own.left + j * across;
+            if (r >= cell.rows || c >= cell.columns)
+                continue;
+            if (cell_terms <= plan.segment_terms)
+                cell.store(job, r, c, own.sums[i][j]);
+            else
+                plan.partials[plan.first_partials[cell.index] + part * cell.area() + c * cell.rows +
+                              r] = own.sums[i][j];
         }
-#pragma unroll
-        for (int i = 0; i < PATCH; i++)
-#pragma unroll
-            for (int j = 0; j < PATCH; j++) {
-                const int64_t r = own.top + i * down;
-                const int64_t c = own.left + j * across;
-                if (r >= cell.rows || c >= cell.columns)
-                    continue;
-                if (cell_terms <= plan.segment_terms)
-                    cell.store(job, r, c, own.sums[i][j]);
-                else
-                    plan.partials[plan.first_partials[cell.index] + part * cell.area() +
-                                  c * cell.rows + r] = own.sums[i][j];
-            }
-    }
 }
 
-/* One thread owns each patch of each segment, and finishes it if the cell has no other segment. */
+/*
+ * One thread owns each patch of each segment, and finishes it if the cell has no other segment.
+ * `lanes` is the patches of a cell, where all have the same.
+ */
 template <int Size>
-__global__ static void __launch_bounds__(BLOCK_THREADS, Size > 0 ? 3 : 2)
-    sum_segments_kernel(const __grid_constant__ assembly_job job, int lanes)
-{
-    const int64_t threads = job.plan.segments * lanes;
-    for (int64_t thread = global_thread(); thread < threads; thread += grid_threads()) {
-        const auto [segment, lane] = split_thread(thread, lanes);
-        sum_segment<Size>(job, segment, lane, lanes);
-    }
-}
-
-/* One thread owns each entry of each cell that has several segments. */
-__global__ static void join_segments_kernel(const __grid_constant__ assembly_job job, int lanes)
+__global__ static void __launch_bounds__(BLOCK_THREADS, 3)
+    sum_segments_kernel(const __grid_constant__ assembly_job job, int64_t threads, int lanes)
 {
     const assembly_plan &plan = job.plan;
-    const int64_t threads = plan.split_count * lanes;
     for (int64_t thread = global_thread(); thread < threads; thread += grid_threads()) {
-        const auto [split, lane] = split_thread(thread, lanes);
-        const cell_shape<0> cell(plan, plan.split_cells[split]);
-        const int64_t parts = plan.first_segments[cell.index + 1] - plan.first_segments[cell.index];
-        const double *partials = plan.partials + plan.first_partials[cell.index];
-        for (int64_t entry = lane; entry < cell.area(); entry += lanes) {
-            double sum = 0;
+        const bool is_mixed = Size == ANY_SIZE && plan.patch_segments;
+        const int64_t segment =
+            is_mixed ? plan.patch_segments[thread] : split_thread(thread, lanes).item;
+        sum_segment<Size>(job, segment,
+                          thread - (is_mixed ? plan.first_patches[segment] : segment * lanes));
+    }
+}
+
+/* The partial sums of a cell that has several segments. */
+struct split_cell : cell_shape<ANY_SIZE> {
+    int64_t parts;
+    const double *partials;
+
+    __device__ split_cell(const assembly_plan &plan, int64_t cell)
+        : cell_shape(plan, cell), parts(plan.first_segments[cell + 1] - plan.first_segments[cell]),
+          partials(plan.partials + plan.first_partials[cell])
+    {
+    }
+
+    __device__ double sum(int64_t entry, int first, int step) const
+    {
+        double total = 0;
 #pragma unroll 16
-            for (int64_t part = 0; part < parts; part++)
-                sum += partials[part * cell.area() + entry];
-            const auto [j, i] = split_thread(entry, cell.rows);
-            cell.store(job, i, j, sum);
+        for (int64_t part = first; part < parts; part += step)
+            total += partials[part * area() + entry];
+        return total;
+    }
+
+    __device__ void finish(const assembly_job &job, int64_t entry, double value) const
+    {
+        const auto [j, i] = split_thread(entry, rows);
+        store(job, i, j, value);
+    }
+};
+
+/* One thread owns each entry. */
+__global__ static void join_short_kernel(const __grid_constant__ assembly_job job, int lanes)
+{
+    const split_cells &splits = job.plan.short_splits;
+    for (int64_t thread = global_thread(); thread < splits.count * lanes;
+         thread += grid_threads()) {
+        const auto [split, lane] = split_thread(thread, lanes);
+        const split_cell cell(job.plan, splits.cells[split]);
+        for (int64_t entry = lane; entry < cell.area(); entry += lanes)
+            cell.finish(job, entry, cell.sum(entry, 0, 1));
+    }
+}
+
+/* One block owns each entry. */
+__global__ static void join_long_kernel(const __grid_constant__ assembly_job job, int lanes)
+{
+    const split_cells &splits = job.plan.long_splits;
+    for (int64_t task = blockIdx.x; task < splits.count * lanes; task += gridDim.x) {
+        const auto [split, lane] = split_thread(task, lanes);
+        const split_cell cell(job.plan, splits.cells[split]);
+        for (int64_t entry = lane; entry < cell.area(); entry += lanes) {
+            const double sum =
+                block_reduce(cell.sum(entry, static_cast<int>(threadIdx.x), BLOCK_THREADS));
+            if (threadIdx.x == 0)
+                cell.finish(job, entry, sum);
         }
     }
 }
 
-static cell_source source_of(const block_matrix &matrix, int64_t spacing)
+static vesta_status sum_segments(backend *self, const assembly_job &job)
 {
-    return {matrix.values,
-            matrix.pattern.cell_offsets,
-            matrix.index ? matrix.index->cell_rows : nullptr,
-            matrix.pattern.row_starts,
-            matrix.pattern.row_size,
-            spacing};
+    const int32_t size = job.plan.pattern.row_size;
+    const int64_t lanes = divide_up(size, PATCH) * divide_up(size, PATCH);
+    const int64_t threads = size > 0 ? job.plan.segments * lanes : job.plan.patches;
+    const auto kernel = listed_sizes<KEPT_SIZE>::choose(
+        [](auto listed) { return sum_segments_kernel<listed.value>; }, size);
+    return launch(self, for_threads(threads), kernel, job, threads, static_cast<int>(lanes));
 }
 
 vesta_status assemble(backend *self, const block_matrix *matrix,
@@ -230,25 +268,26 @@ vesta_status assemble(backend *self, const block_matrix *matrix,
                       diagonal_shift shift, double *target, int64_t leading)
 {
     const block_partition &partition = elimination->partition;
-    const assembly_job job = {
-        *plan,
-        source_of(*matrix, 0),
-        source_of(elimination->coupling, int64_t{partition.eliminated_size} * partition.kept_size),
-        matrix->pattern.symmetry,
-        partition.blocks + partition.eliminated_blocks,
-        matrix->pattern.column_starts,
-        shift,
-        target,
-        leading};
+    const block_pattern &pattern = matrix->pattern;
+    const coupling_stacks &stacks = elimination->stacks;
+    const assembly_job job = {*plan,
+                              {matrix->values, pattern.cell_offsets, matrix->index->cell_rows,
+                               pattern.row_starts, plan->matrix_height},
+                              {elimination->coupling.values, stacks.pattern.cell_offsets,
+                               stacks.cell_rows, stacks.pattern.row_starts, plan->coupling_height},
+                              pattern.symmetry,
+                              partition.blocks + partition.eliminated_blocks,
+                              pattern.column_starts,
+                              shift,
+                              target,
+                              leading};
+    VESTA_TRY(sum_segments(self, job));
     /* In a mix of sizes, threads for the largest block would mostly idle on the usual ones. */
     constexpr int64_t WIDEST = 1024;
     const int64_t mean = divide_up(partition.kept_columns, partition.kept_blocks);
     const int64_t width = smaller(smaller(partition.largest_kept, 2 * mean), WIDEST);
-    const int64_t patches = divide_up(width, PATCH) * divide_up(width, PATCH);
-    const auto kernel = listed_sizes<KEPT_SIZE>::choose(
-        [](auto size) { return sum_segments_kernel<size.value>; }, partition.kept_size);
-    VESTA_TRY(launch(self, for_threads(plan->segments * patches), kernel, job,
-                     static_cast<int>(patches)));
-    return launch(self, for_threads(plan->split_count * width * width), join_segments_kernel, job,
-                  static_cast<int>(width * width));
+    const auto lanes = static_cast<int>(width * width);
+    VESTA_TRY(
+        launch(self, for_threads(plan->short_splits.count * lanes), join_short_kernel, job, lanes));
+    return launch(self, {plan->long_splits.count * lanes}, join_long_kernel, job, lanes);
 }

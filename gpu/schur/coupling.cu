@@ -107,7 +107,68 @@ static vesta_status build_pattern(backend *self, keyed_pairs terms, key_runs run
     coupling.cell_offsets = values.starts;
     coupling.value_count = values.total;
     plan->coupling.pattern = coupling;
+    plan->coupling_entries = values.total;
     return VESTA_OK;
+}
+
+/* The greatest of several numbers that many threads offer. */
+struct coupling_extremes {
+    int32_t single_width, several_width;
+    int32_t rows, negated_rows;
+
+    __device__ static void offer(int32_t *greatest, int32_t value)
+    {
+        if (value > *greatest) /* Spares all but a few threads the atomic. */
+            atomicMax(greatest, value);
+    }
+};
+
+static vesta_status find_extremes(backend *self, coupling_finder finder, elimination_plan plan,
+                                  coupling_extremes *result)
+{
+    scratch_arena scratch(self);
+    coupling_extremes *found = nullptr;
+    VESTA_TRY(ARENA_ARRAY(&scratch, found, 1));
+    VESTA_TRY(for_each(self, 1, [=] __device__(int64_t) { *found = {0, 0, 0, -INT32_MAX}; }));
+    const block_pattern coupling = plan.coupling.pattern;
+    const int64_t rows = finder.eliminated_cells ? finder.pattern.row_blocks : 0;
+    VESTA_TRY(for_each(self, larger(coupling.cells, rows), [=] __device__(int64_t i) {
+        if (i < coupling.cells)
+            found->offer(plan.first_terms[i + 1] - plan.first_terms[i] > 1 ? &found->several_width
+                                                                           : &found->single_width,
+                         block_size(coupling.column_starts, coupling.cell_columns[i]));
+        if (i < rows && finder.eliminated_cells[i] >= 0) {
+            found->offer(&found->rows, block_size(finder.pattern.row_starts, i));
+            found->offer(&found->negated_rows, -block_size(finder.pattern.row_starts, i));
+        }
+    }));
+    return self->runtime->fetch(self, result, found, sizeof *found);
+}
+
+/* Rows of priors and shared blocks are few, and must not cost the others their fast kernels. */
+static vesta_status plan_batches(backend *self, coupling_finder finder, int64_t terms,
+                                 arena *device, elimination_plan *plan)
+{
+    const int32_t cells = plan->coupling.pattern.cells;
+    plan->single_terms = {cells, nullptr, plan->partition.largest_kept};
+    plan->term_rows = finder.pattern.row_size;
+    if (terms == cells && plan->term_rows > 0)
+        return VESTA_OK;
+    coupling_extremes found;
+    VESTA_TRY(find_extremes(self, finder, *plan, &found));
+    plan->single_terms.widest = found.single_width;
+    plan->term_rows = found.rows == -found.negated_rows ? found.rows : 0;
+    if (terms == cells)
+        return VESTA_OK;
+    scratch_arena scratch(self);
+    item_starts several;
+    const int64_t *first_terms = plan->first_terms;
+    VESTA_TRY(lay_out(self, &scratch, cells, &several, [=] __device__(int64_t cell) {
+        return first_terms[cell + 1] - first_terms[cell] > 1;
+    }));
+    plan->several_terms = {static_cast<int32_t>(several.total), nullptr, found.several_width};
+    return list_owners(self, device, cells, several.starts, several.total,
+                       &plan->several_terms.cells);
 }
 
 static vesta_status find_coupling(backend *self, const block_matrix *matrix, arena *device,
@@ -126,7 +187,8 @@ static vesta_status find_coupling(backend *self, const block_matrix *matrix, are
     coupling_term *terms = plan->terms;
     VESTA_TRY(for_each(self, list.count,
                        [=] __device__(int64_t i) { terms[i] = finder.term_of(list.pairs[i].x); }));
-    return build_pattern(self, list, runs, device, plan);
+    VESTA_TRY(build_pattern(self, list, runs, device, plan));
+    return plan_batches(self, finder, list.count, device, plan);
 }
 
 vesta_status elimination_analyze(backend *self, const block_matrix *matrix, arena *host,
@@ -151,5 +213,9 @@ vesta_status elimination_analyze(backend *self, const block_matrix *matrix, aren
     plan->factor_offsets = factors.starts;
     plan->factor_entries = factors.total;
     VESTA_TRY(find_coupling(self, matrix, device, plan));
-    return block_index_columns(self, &plan->coupling, host, device);
+    VESTA_TRY(stack_long_tracks(self, device, plan));
+    VESTA_TRY(block_index_columns(self, &plan->coupling, host, device));
+    if (!plan->stacks.members)
+        plan->stacks.cell_rows = plan->coupling.index->cell_rows;
+    return VESTA_OK;
 }

@@ -1,13 +1,15 @@
 /*
  * Block Cholesky elimination of the independent blocks, in the notation of backend/schur.h. Three
  * kernels sum the blocks of H_ee, factor each into L, and compute each cell of G by forward
- * substitution. `Size` is the eliminated blocks' common size and `Height` the row blocks', or
- * ANY_SIZE.
+ * substitution. `Size` is the eliminated blocks' common size and `Height` that of the row blocks
+ * with an eliminated cell, or ANY_SIZE.
  */
 #include "elimination.h"
 
 #include "formulas/damping.h"
 #include "gpu/matrix/cells.cuh"
+
+#include <initializer_list>
 
 constexpr int MOST_LANES = 16; /* For one block. More would idle on the smaller blocks of a mix. */
 
@@ -128,12 +130,15 @@ __device__ static void add_term(const matrix_view &matrix, coupling_term term, i
  */
 template <int Size, int Height>
 __global__ static void coupling_kernel(matrix_view matrix, elimination_plan plan,
-                                       const int32_t *cell_rows, int lanes)
+                                       const int32_t *cell_rows, coupling_batch batch, int lanes)
 {
     const block_pattern &coupling = plan.coupling.pattern;
-    const int64_t threads = static_cast<int64_t>(coupling.cells) * lanes;
+    const int64_t threads = static_cast<int64_t>(batch.count) * lanes;
     for (int64_t thread = global_thread(); thread < threads; thread += grid_threads()) {
-        const auto [cell, lane] = split_thread(thread, lanes);
+        const auto [item, lane] = split_thread(thread, lanes);
+        const int64_t cell = batch.cells ? batch.cells[item] : item;
+        const int64_t first = plan.first_terms[cell];
+        const int64_t end = plan.first_terms[cell + 1];
         const int32_t row = cell_rows[cell];
         const int size = Size > 0 ? Size : block_size(coupling.row_starts, row);
         const int64_t width = coupling.column_size > 0
@@ -141,14 +146,14 @@ __global__ static void coupling_kernel(matrix_view matrix, elimination_plan plan
                                   : block_size(coupling.column_starts, coupling.cell_columns[cell]);
         const double *factor =
             plan.factors + (Size > 0 ? int64_t{Size} * Size * row : plan.factor_offsets[row]);
-        for (int j = lane; j < width; j += lanes) {
+        for (int j = lane; j < width && (batch.cells || end - first == 1); j += lanes) {
             double *column = plan.coupling.values + coupling.cell_offsets[cell] + j;
             double held[HELD_LENGTH<Size>];
             double *w = Size > 0 ? held : column;
             const int64_t stride = Size > 0 ? 1 : width;
             for (int i = 0; i < size; i++)
                 w[i * stride] = 0;
-            for (int64_t k = plan.first_terms[cell]; k < plan.first_terms[cell + 1]; k++)
+            for (int64_t k = first; k < end; k++)
                 add_term<Size, Height>(matrix, plan.terms[k], size, width, j, w, stride);
             substitute_forward<Size>(factor, size, size, w, stride);
             for (int i = 0; i < Size; i++)
@@ -164,9 +169,8 @@ vesta_status eliminate(backend *self, const block_matrix *matrix, const eliminat
     const block_partition &partition = plan->partition;
     const int64_t largest = partition.largest_eliminated;
     const int64_t entries = smaller(largest * (largest + 1) / 2, MOST_LANES);
-    const int64_t columns = smaller(partition.largest_kept, MOST_LANES);
     const auto sum_blocks = listed_sizes<ROW_SIZE>::choose(
-        [](auto height) { return sum_blocks_kernel<height.value>; }, view.pattern.row_size);
+        [](auto height) { return sum_blocks_kernel<height.value>; }, plan->term_rows);
     CUDA_TRY(cudaMemsetAsync, plan->failed, 0xff, sizeof *plan->failed, cuda_of(self)->main);
     VESTA_TRY(launch(self, for_threads(partition.eliminated_blocks * entries), sum_blocks, view,
                      *plan, static_cast<int>(entries), shift));
@@ -176,9 +180,16 @@ vesta_status eliminate(backend *self, const block_matrix *matrix, const eliminat
         [](auto size) { return coupling_kernel<size.value, ANY_SIZE>; }, partition.eliminated_size);
     listed_sizes<ELIMINATED_SIZE, ROW_SIZE>::visit_match(
         [&](auto size, auto height) { kernel = coupling_kernel<size.value, height.value>; },
-        partition.eliminated_size, view.pattern.row_size);
-    return launch(self, for_threads(plan->coupling.pattern.cells * columns), kernel, view, *plan,
-                  plan->coupling.index->cell_rows, static_cast<int>(columns));
+        partition.eliminated_size, plan->term_rows);
+    if (plan->stacks.members)
+        VESTA_TRY(self->runtime->zero(self, plan->coupling.values,
+                                      bytes_of_doubles(plan->coupling.pattern.value_count)));
+    for (const coupling_batch &batch : {plan->single_terms, plan->several_terms}) {
+        const int64_t lanes = smaller(batch.widest, MOST_LANES);
+        VESTA_TRY(launch(self, for_threads(batch.count * lanes), kernel, view, *plan,
+                         plan->coupling.index->cell_rows, batch, static_cast<int>(lanes)));
+    }
+    return VESTA_OK;
 }
 
 vesta_status elimination_solve(backend *self, const elimination_plan *plan, bool transposed,

@@ -48,7 +48,7 @@ static vesta_status pattern(schur_complement *self, arena *host, block_pattern *
 
 static int64_t coupling_entries(const schur_complement *self)
 {
-    return self->elimination.coupling.pattern.value_count;
+    return self->elimination.coupling_entries;
 }
 
 static vesta_status reserve(schur_complement *self, arena *device)

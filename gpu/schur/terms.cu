@@ -13,11 +13,23 @@ struct term_finder {
     const int32_t *cell_rows;
     const int32_t *positions; /* NULL for G, whose columns are the kept blocks already */
     int32_t eliminated_blocks;
+    int32_t usual_height;
+    const uint32_t *members; /* as in coupling_stacks */
 
     /* Negative for a block that is not kept. */
     __device__ int kept(int32_t block) const
     {
         return positions ? positions[block] - eliminated_blocks : block;
+    }
+
+    __device__ index_pair product_of(int32_t cell, int32_t partner, int32_t row) const
+    {
+        const int64_t first = pattern.cell_offsets[cell];
+        const int64_t second = pattern.cell_offsets[partner];
+        const bool is_usual = block_size(pattern.row_starts, row) == usual_height &&
+                              first <= MAX_INDEX && second <= MAX_INDEX;
+        const int32_t x = is_usual ? static_cast<int32_t>(first) : cell;
+        return pair_of(positions ? x : ~x, is_usual ? static_cast<int32_t>(second) : ~partner);
     }
 
     /* Calls visit(row of S, column of S, term). */
@@ -37,8 +49,8 @@ struct term_finder {
         for (int32_t partner = pattern.row_cells[row]; partner < pattern.row_cells[row + 1];
              partner++) {
             const int other = kept(pattern.cell_columns[partner]);
-            if (other >= 0 && other <= own)
-                visit(own, other, pair_of(positions ? cell : ~cell, partner));
+            if (other >= 0 && other <= own && (!members || (members[cell] & members[partner])))
+                visit(own, other, product_of(cell, partner, row));
         }
     }
 };
@@ -53,7 +65,7 @@ struct term_sources {
     {
         const int64_t cell = item - kept_blocks;
         if (cell < 0)
-            visit(static_cast<int>(item), static_cast<int>(item), pair_of(0, -1));
+            visit(static_cast<int>(item), static_cast<int>(item), pair_of(0, NO_TERM));
         else if (cell < matrix.pattern.cells)
             matrix.for_terms(static_cast<int32_t>(cell), visit);
         else
@@ -129,6 +141,36 @@ __device__ static int64_t segments_of(const assembly_plan &plan, int64_t cell)
     return (plan.first_terms[cell + 1] - plan.first_terms[cell] - 1) / plan.segment_terms + 1;
 }
 
+static vesta_status list_splits(backend *self, assembly_plan plan, int64_t fewest, int64_t most,
+                                arena *device, split_cells *splits)
+{
+    scratch_arena scratch(self);
+    item_starts places;
+    VESTA_TRY(lay_out(self, &scratch, plan.pattern.cells, &places, [=] __device__(int64_t cell) {
+        return segments_of(plan, cell) >= fewest && segments_of(plan, cell) <= most;
+    }));
+    splits->count = places.total;
+    return list_owners(self, device, plan.pattern.cells, places.starts, places.total,
+                       &splits->cells);
+}
+
+static vesta_status list_patches(backend *self, arena *device, assembly_plan *plan)
+{
+    const assembly_plan built = *plan;
+    item_starts patches;
+    VESTA_TRY(lay_out(self, device, plan->segments, &patches, [=] __device__(int64_t segment) {
+        const int32_t cell = built.segment_cells[segment];
+        const int64_t rows = block_size(built.pattern.row_starts, built.cell_rows[cell]);
+        const int64_t columns =
+            block_size(built.pattern.row_starts, built.pattern.cell_columns[cell]);
+        return (rows + PATCH - 1) / PATCH * ((columns + PATCH - 1) / PATCH);
+    }));
+    plan->patches = patches.total;
+    plan->first_patches = patches.starts;
+    return list_owners(self, device, plan->segments, patches.starts, patches.total,
+                       &plan->patch_segments);
+}
+
 static vesta_status cut_segments(backend *self, arena *device, assembly_plan *plan)
 {
     const assembly_plan built = *plan;
@@ -149,12 +191,12 @@ static vesta_status cut_segments(backend *self, arena *device, assembly_plan *pl
     plan->partial_entries = partials.total;
     plan->first_partials = partials.starts;
 
-    scratch_arena scratch(self);
-    item_starts split;
-    VESTA_TRY(lay_out(self, &scratch, cells, &split,
-                      [=] __device__(int64_t cell) { return segments_of(built, cell) > 1; }));
-    plan->split_count = split.total;
-    return list_owners(self, device, cells, split.starts, split.total, &plan->split_cells);
+    if (plan->segments > cells)
+        VESTA_TRY(list_splits(self, built, 2, MOST_SERIAL_PARTS, device, &plan->short_splits));
+    if (plan->segments - cells >= plan->short_splits.count + MOST_SERIAL_PARTS)
+        VESTA_TRY(
+            list_splits(self, built, MOST_SERIAL_PARTS + 1, INT64_MAX, device, &plan->long_splits));
+    return plan->pattern.row_size > 0 ? VESTA_OK : list_patches(self, device, plan);
 }
 
 vesta_status assembly_analyze(backend *self, const block_matrix *matrix,
@@ -162,7 +204,7 @@ vesta_status assembly_analyze(backend *self, const block_matrix *matrix,
                               assembly_plan *plan)
 {
     const block_partition &partition = elimination->partition;
-    const block_matrix &coupling = elimination->coupling;
+    const coupling_stacks &stacks = elimination->stacks;
     block_pattern *pattern = &plan->pattern;
     pattern->row_blocks = pattern->column_blocks = partition.kept_blocks;
     pattern->rows = pattern->columns = partition.kept_columns;
@@ -170,11 +212,15 @@ vesta_status assembly_analyze(backend *self, const block_matrix *matrix,
     pattern->symmetry = VESTA_SYMMETRIC_LOWER;
     pattern->row_starts = pattern->column_starts = elimination->kept_starts;
 
+    plan->matrix_height = matrix->pattern.row_size > 0 ? matrix->pattern.row_size : USUAL_ROW_SIZE;
+    plan->coupling_height =
+        partition.eliminated_size > 0 ? partition.eliminated_size : USUAL_ELIMINATED_SIZE;
+
     const term_sources sources = {
         partition.kept_blocks,
         {matrix->pattern, matrix->index->cell_rows, partition.positions,
-         partition.eliminated_blocks},
-        {coupling.pattern, coupling.index ? coupling.index->cell_rows : nullptr, nullptr, 0}};
+         partition.eliminated_blocks, plan->matrix_height, nullptr},
+        {stacks.pattern, stacks.cell_rows, nullptr, 0, plan->coupling_height, stacks.members}};
     scratch_arena scratch(self);
     keyed_pairs terms;
     key_runs runs;

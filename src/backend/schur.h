@@ -30,6 +30,12 @@ typedef struct block_partition {
     int32_t *positions; /* [column_blocks] the position of each block, or -1 */
 } block_partition;
 
+enum {
+    /* From this many kept blocks on, the products of similar tracks are taken together. */
+    LONG_TRACK = 32,
+    STACKED_TRACKS = 16 /* How many. More would be less alike. */
+};
+
 /* L and G. The values are those of the last form(). */
 typedef struct eliminated_factor {
     block_pattern coupling; /* G, with a row block for each eliminated block and its rows sorted. */
