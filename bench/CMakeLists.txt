@@ -59,6 +59,7 @@ if(TARGET vesta_cholmod)
   target_link_libraries(bench_sparse_qr PRIVATE vesta_cholmod)
 endif()
 vesta_benchmark(bench_read read.c)
+vesta_benchmark(bench_layouts layouts/layouts.c)
 
 if(VESTA_HAVE_CUDA)
   vesta_benchmark(bench_dense dense.c)

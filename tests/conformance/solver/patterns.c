@@ -133,6 +133,36 @@ Test(patterns, very_long_columns_and_tracks)
     check_bundles(recipes, LENGTH(recipes));
 }
 
+Test(patterns, poses_with_intrinsics)
+{
+    static const bundle_recipe recipes[] = {
+        {"own intrinsics", .points = 30, .cameras = 4, .intrinsics = 4, UNIFORM(2, 3, 6),
+         .intrinsics_size = {3, 5}, .track = {2, 4}},
+        {"shared intrinsics", .points = 12, .cameras = 5, .intrinsics = 1, UNIFORM(2, 3, 6),
+         .intrinsics_size = {12, 12}, .track = {2, 4}, .priors = true},
+        {"one block in thousands of rows", .points = 60, .cameras = 8, .intrinsics = 1,
+         UNIFORM(2, 3, 6), .intrinsics_size = {8, 8}, .track = {30, 45}},
+        {"two among priors", .points = 60, .cameras = 14, .intrinsics = 2, UNIFORM(2, 3, 3),
+         .intrinsics_size = {4, 4}, .track = {70, 80}, .priors = true, .scattered = true},
+        {"one in over 16,384 rows", .points = 170, .cameras = 7, .intrinsics = 1, UNIFORM(1, 1, 2),
+         .track = {98, 102}, .scattered = true},
+    };
+    check_bundles(recipes, LENGTH(recipes));
+}
+
+Test(patterns, many_long_tracks)
+{
+    static const bundle_recipe recipes[] = {
+        {"alike", .points = 21, .cameras = 36, UNIFORM(2, 3, 2), .track = {30, 36}},
+        {"alike, of mixed sizes", .points = 40, .cameras = 40, .intrinsics = 1, .row_size = {1, 3},
+         .point_size = {1, 4}, .camera_size = {1, 3}, .track = {20, 40}, .priors = true,
+         .scattered = true},
+        {"unlike", .points = 18, .cameras = 110, UNIFORM(2, 3, 1), .track = {32, 34},
+         .unused_blocks = true},
+    };
+    check_bundles(recipes, LENGTH(recipes));
+}
+
 Test(patterns, pose_graphs)
 {
     static const graph_recipe recipes[] = {

@@ -38,8 +38,10 @@ static int32_t *add_bundle_columns(sample *self, const bundle_recipe *recipe, in
     for (int64_t i = 0; i < blocks; i++) {
         const bool point =
             roles[i] < recipe->points || (recipe->unused_blocks && roles[i] == blocks - 1);
-        block_of[roles[i]] =
-            sample_add_column(self, draw(point ? recipe->point_size : recipe->camera_size));
+        const bool intrinsics =
+            roles[i] >= recipe->points + recipe->cameras && recipe->intrinsics_size.most > 0;
+        const size_range kept_size = intrinsics ? recipe->intrinsics_size : recipe->camera_size;
+        block_of[roles[i]] = sample_add_column(self, draw(point ? recipe->point_size : kept_size));
         self->groups[i] = point ? 0 : 1;
     }
     return block_of;

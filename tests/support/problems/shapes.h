@@ -17,8 +17,9 @@ typedef struct bundle_recipe {
     size_range row_size;
     size_range point_size;
     size_range camera_size;
-    size_range track;   /* Observations of a point. More than `cameras` repeats some. */
-    int32_t long_track; /* Observations of the first point, if not 0. */
+    size_range intrinsics_size; /* That of the cameras, if 0. */
+    size_range track;           /* Observations of a point. More than `cameras` repeats some. */
+    int32_t long_track;         /* Observations of the first point, if not 0. */
     bool priors;        /* Rows with one block alone, rows that join two cameras, an empty row. */
     bool unused_blocks; /* A point and a camera that no row mentions. */
     bool scattered;     /* Blocks, rows, cells and values in no order. */
