@@ -40,6 +40,9 @@ static const char *const PHASE_NAMES[PHASES] = {"total",  "model", "analyze", "j
 /* In a comparison, a method is stopped once it has taken this many times as long as the first. */
 static const double patience = 8;
 
+/* And this much more, for loading its kernels. */
+static const double loading_seconds = 0.1;
+
 static const double UTM_ORIGIN[3] = {5e5, 5e6, 100};
 
 /* The runs of one method on one file. */
@@ -192,8 +195,8 @@ static bool measure_methods(settings chosen, vesta_context *context, int input, 
         measure(&runs);
         if (max_seconds == 0) {
             has_result = !runs.missed;
-            max_seconds =
-                has_target(&runs) ? patience * series_first(&runs.times[TOTAL]) / 1e3 : INFINITY;
+            const double seconds = series_first(&runs.times[TOTAL]) / 1e3;
+max_seconds = has_target(&runs) ? patience * seconds + loading_seconds : INFINITY;
         }
     }
     return has_result;
