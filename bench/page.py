@@ -62,11 +62,13 @@ def summary_row(table: Table, title: str, peer: str, records: list[Record]) -> l
     times = sorted((figure(found), problem) for problem, found in rows.items() if figure(found))
     ends = [f"{as_text(time)} ({problem})" for time, problem in (times[0], times[-1])]
     gains = gains_of(column, rows) if isinstance(column, Pair) else {}
-    if not gains:
+    if not (gains and isinstance(column, Pair)):
         return [*ends, "", "", ""]
     span = " to ".join(dict.fromkeys(as_text(end(gains.values())) for end in (min, max)))
-    losses = sum(gain < LOSS for gain in gains.values())
-    share = f"{losses} of {len(gains)}"
+    # A problem that only the peer solves is a loss too.
+    contests = [problem for problem, found in rows.items() if column.theirs(found)]
+    losses = sum(gains.get(problem, 0) < LOSS for problem in contests)
+    share = f"{losses} of {len(contests)}"
     return [*ends, peer, span, f"**{share}**" if losses else share]
 
 

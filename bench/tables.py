@@ -251,7 +251,7 @@ TABLES = {
 # Each row of the summary: its title, the table and the column that it sums up, and the peer.
 SUMMARY = [
     ("[Bundle adjustment](#bundle-adjustment), whole solve", "bundle", "Gain", "Caspar"),
-    ("[The same](#other-ways-in)", "routes", "Gain", "Ceres, on the CPU"),
+    ("[Bundle adjustment](#other-ways-in), against Ceres", "routes", "Gain", "Ceres, on the CPU"),
     ("[A COLMAP model](#colmap-models)", "colmap", "Gain", "pycolmap, on the CPU"),
     ("[Pose graph](#pose-graphs), whole solve", "graph", "Whole solve", ""),
     ("[Sparse Cholesky](#sparse-cholesky) in blocks", "block", "Gain", "cuDSS"),
