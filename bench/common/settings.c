@@ -104,8 +104,10 @@ static bool apply_option(settings *self, int option, const char *text)
 static double take_known_cost(char *input)
 {
     char *sign = strrchr(input, '=');
+    if (!sign)
+        return 0;
     char *end = NULL;
-    const double cost = sign ? strtod(sign + 1, &end) : 0;
+    const double cost = strtod(sign + 1, &end);
     if (!(cost > 0) || *end != '\0')
         return 0;
     *sign = '\0';

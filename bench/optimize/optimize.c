@@ -196,7 +196,7 @@ static bool measure_methods(settings chosen, vesta_context *context, int input, 
         if (max_seconds == 0) {
             has_result = !runs.missed;
             const double seconds = series_first(&runs.times[TOTAL]) / 1e3;
-max_seconds = has_target(&runs) ? patience * seconds + loading_seconds : INFINITY;
+            max_seconds = has_target(&runs) ? patience * seconds + loading_seconds : INFINITY;
         }
     }
     return has_result;
