@@ -185,7 +185,7 @@ Test(poses, residuals_follow_their_definitions)
         vesta_model *model = input_create_model(input, context);
         const double *residuals = fetch_residuals(model, input, 0);
         for (int64_t i = 0; i < RESIDUALS; i++) {
-            double wanted[6];
+            double wanted[6] = {0};
             expected_residual(which, input, i, wanted);
             for (int32_t row = 0; row < input->residuals->kind->rows; row++, residuals++)
                 CHECK_THAT(fabs(*residuals - wanted[row]) < 1e-10, "row %d is %g, not %g", row,

@@ -108,7 +108,7 @@ static workload *add_model(workload *list, const char *name, const model_input *
     return self;
 }
 
-/* A ring of poses, which starts from a relaxation. Its prior is evaluated on the host. */
+/* A distant ring of poses, which starts from a relaxation. Its prior is evaluated on the host. */
 static const model_input *ring_of_poses(int32_t poses)
 {
     int32_t *next = SCRATCH(int32_t, poses);
@@ -124,8 +124,8 @@ static const model_input *ring_of_poses(int32_t poses)
     vesta_residual_kind *on_host = SCRATCH(vesta_residual_kind, 1);
     *on_host = *vesta_pose_prior_2d();
     on_host->evaluate_on_device = NULL;
-    vesta_residual_group *prior =
-        input_add_residuals(input, "prior", on_host, 1, SCRATCH(double, 3));
+    vesta_residual_group *prior = input_add_residuals(
+        input, "prior", on_host, 1, scratch_copy(3, (const double[]){5e5, 5e6, 0}));
     prior->indices[0] = next;
     prior->weighting = VESTA_WEIGHTS_INFORMATION;
     prior->weights = scratch_copy(6, (const double[]){2, 1, 0, 2, 0, 1});
