@@ -169,6 +169,7 @@ constexpr vesta_residual_kind kind_of(const char *name, int32_t rows, int32_t nu
                                       std::initializer_list<argument_shape> arguments,
                                       int32_t variant = 0)
 {
+    static_assert(Evaluator::JACOBIAN_VALUES > 0);
     vesta_residual_kind kind = {};
     kind.struct_size = sizeof kind;
     kind.name = name;
