@@ -7,4 +7,4 @@ static vesta_status launch_kind(backend * /*self*/, const vesta_residual_kind *k
                       "a kind's evaluate_on_device");
 }
 
-const model_operations cuda_models = model_operations_of<cuda_runner>(launch_kind);
+const model_operations cuda_models = model_operations_of<cuda_runner>(launch_kind, &cuda_bundles);

@@ -4,6 +4,8 @@
 #include "formulas/models/passes.hpp"
 #include "gpu/common/launch.cuh"
 
+extern const bundle_support cuda_bundles;
+
 struct cuda_runner;
 
 template <typename Pass>
@@ -22,11 +24,14 @@ struct cuda_runner {
         return launch(device, for_threads(count), pass_kernel<Pass>, count, pass);
     }
 
-    static __host__ __device__ void lower([[maybe_unused]] int32_t *first,
-                                          [[maybe_unused]] int64_t index)
+    static __device__ void lower(int32_t *first, int64_t index)
     {
-#if defined(__CUDA_ARCH__) || !defined(__CUDACC__)
-        atomicMin(first, static_cast<int32_t>(index));
-#endif
+        if (index < *first) /* It only falls, so a stale value costs no more than the atomic. */
+            atomicMin(first, static_cast<int32_t>(index));
+    }
+
+    static __device__ void raise(unsigned long long *most, unsigned long long term)
+    {
+        atomicMax(most, term);
     }
 };

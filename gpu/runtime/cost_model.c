@@ -65,5 +65,10 @@ cost_model cuda_cost_model(const vesta_device_properties *card)
         .dense_column_seconds = 4e-7,
         /* cuBLAS is bound by arithmetic alone, on every card. */
         .dense_flop_seconds = scale * ratio / H100_DOUBLE_RATIO * 2e-14,
-        .cell_bytes = 56};
+        .cell_bytes = 56,
+        .bundle = {.launch_seconds = 4e-5,
+                   .iteration_seconds = scale * ratio / H100_DOUBLE_RATIO * 6e-11,
+                   .exact_seconds = scale * 3e-9,
+                   .analysis_seconds = 1.4e-8,
+                   .least_observations = 2e5}};
 }

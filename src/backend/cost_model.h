@@ -14,6 +14,15 @@ typedef struct front_costs {
     double flop_seconds;        /* work: each operation, those on added zeros too */
 } front_costs;
 
+/* Inexact steps for a bundle, against exact ones. */
+typedef struct bundle_costs {
+    double launch_seconds;     /* an iteration's launches */
+    double iteration_seconds;  /* an iteration: each observation */
+    double exact_seconds;      /* an exact step whose factor is free: each observation */
+    double analysis_seconds;   /* laying out the Jacobian, and analyzing it: each observation */
+    double least_observations; /* With fewer, exact steps are faster from the start. */
+} bundle_costs;
+
 typedef struct cost_model {
     double single_flop_rate, double_flop_rate, byte_rate; /* for each second, of the whole device */
     double step_seconds; /* a refinement step's launches and waits */
@@ -27,4 +36,6 @@ typedef struct cost_model {
     double dense_column_seconds; /* a dense factorization and solve: each column */
     double dense_flop_seconds;   /* and each operation */
     double cell_bytes;           /* the peak of indexing the matrix by columns: each cell */
+
+    bundle_costs bundle;
 } cost_model;

@@ -14,6 +14,25 @@ typedef struct block_set {
         *held; /* [count] The same for each block, with those bits. NULL for just them. */
 } block_set;
 
+/* Where a group's blocks lie among a model's values and columns. */
+typedef struct placed_blocks {
+    block_set blocks;
+    int64_t first_value, first_column;
+} placed_blocks;
+
+/* A step of a whole model. */
+typedef struct model_step {
+    const double *values, *step;
+    double *moved;
+} model_step;
+
+/* Which camera pose, or BAL camera, sees which point in each of some residuals. */
+typedef struct sightings {
+    int64_t count;
+    placed_blocks points, poses;
+    const int32_t *point_indices, *pose_indices;
+} sightings;
+
 typedef struct robust_loss {
     vesta_loss kind;
     double scale; /* The length of a residual at which the loss leaves the square. */
@@ -63,6 +82,11 @@ typedef struct model_operations {
     vesta_status (*move)(backend *self, block_set blocks, const double *values, const double *step,
                          double *moved);
 
+    /* Points move in inverse depth: zero their moved values, tally all their sightings, and move.
+     */
+    vesta_status (*tally_depths)(backend *self, sightings seen, model_step at);
+    vesta_status (*move_in_depth)(backend *self, placed_blocks points, model_step at);
+
     /* For each entry of the step, the size of the values that it moves; 0 if it is constant. */
     vesta_status (*measure)(backend *self, block_set blocks, const double *values, double *sizes);
 
@@ -83,4 +107,6 @@ typedef struct model_operations {
     /* Calls the kind's evaluate_on_device. NULL on the CPU. */
     vesta_status (*launch_kind)(backend *self, const vesta_residual_kind *kind,
                                 const vesta_residual_batch *batch);
+
+    const struct bundle_support *bundles;
 } model_operations;

@@ -49,3 +49,16 @@ void sort_indices(int32_t *indices, int32_t count)
     for (int32_t i = 0; i < count; i++)
         indices[i] = (int32_t)keys[i];
 }
+
+void sort_by_counting(int32_t count, const int32_t *keys, int32_t limit, int32_t *starts,
+                      int32_t *order)
+{
+    for (int32_t key = 0; key <= limit; key++)
+        starts[key] = 0;
+    for (int32_t i = 0; i < count; i++)
+        starts[keys[i]]++;
+    for (int32_t key = 0; key < limit; key++)
+        starts[key + 1] += starts[key];
+    for (int32_t i = count - 1; i >= 0; i--)
+        order[--starts[keys[i]]] = i;
+}

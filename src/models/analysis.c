@@ -1,10 +1,14 @@
 #include "models/analysis.h"
 
 #include "base/versioned.h"
+#include "models/bundle/handover.h"
+#include "models/bundle/objective.h"
 #include "models/evaluate.h"
 #include "models/jacobian.h"
+#include "models/steps.h"
 #include "nonlinear/jacobian_objective.h"
 #include "nonlinear/minimize.h"
+#include "solve/solver.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -12,7 +16,11 @@
 typedef struct model_analysis {
     vesta_solver_options asked; /* with its own copy of the elimination groups */
     arena host;
+    const vesta_minimize_options *options; /* of the solve in progress */
+    /* One of the two is in use. */
     jacobian_objective stored;
+    bundle_objective inexact;
+    handover handover;
 } model_analysis;
 
 void analysis_release(vesta_model *model)
@@ -20,6 +28,7 @@ void analysis_release(vesta_model *model)
     if (!model->analysis)
         return;
     jacobian_objective_release(&model->analysis->stored);
+    bundle_objective_release(&model->analysis->inexact);
     arena_release(&model->analysis->host);
     free(model->analysis);
     model->analysis = NULL;
@@ -40,22 +49,110 @@ static bool asks_the_same(const vesta_model *model, const vesta_solver_options *
            asked->minimum_norm == before->minimum_norm && asked->reserved == before->reserved;
 }
 
-static vesta_status analyze(vesta_model *model, const vesta_solver_options *asked,
-                            const vesta_minimize_options *options)
+static vesta_status remember_options(vesta_model *model, const vesta_solver_options *asked)
 {
     VESTA_TRY(OBJECT_NEW(model->analysis));
     model_analysis *self = model->analysis;
     self->asked = *asked;
-    if (asked->elimination_groups) {
-        int32_t *groups = NULL;
-        VESTA_TRY(ARENA_ARRAY(&self->host, groups, model->blocks));
-        memcpy(groups, asked->elimination_groups, (size_t)model->blocks * sizeof *groups);
-        self->asked.elimination_groups = groups;
-    }
-    VESTA_TRY(jacobian_objective_init(&self->stored, &model->jacobian->problem, options,
-                                      minimize_bytes(model->value_count, model->columns, options)));
+    if (!asked->elimination_groups)
+        return VESTA_OK;
+    int32_t *groups = NULL;
+    VESTA_TRY(ARENA_ARRAY(&self->host, groups, model->blocks));
+    memcpy(groups, asked->elimination_groups, (size_t)model->blocks * sizeof *groups);
+    self->asked.elimination_groups = groups;
+    return VESTA_OK;
+}
+
+static vesta_status store_jacobian(vesta_model *model)
+{
+    model_analysis *self = model->analysis;
+    const int64_t other_bytes = minimize_bytes(model->value_count, model->columns, self->options);
+    VESTA_TRY(model_prepare_jacobian(model));
+    const vesta_status status =
+        self->stored.solver ? jacobian_objective_reuse(&self->stored, self->options)
+                            : jacobian_objective_init(&self->stored, &model->jacobian->problem,
+                                                      self->options, other_bytes);
     self->stored.evaluator.keeps_messages = true;
-    model->analyses++;
+    if (status != VESTA_OK)
+        jacobian_objective_release(&self->stored);
+    return status;
+}
+
+static bool may_hand_over(const model_analysis *self)
+{
+    return self->asked.method == VESTA_METHOD_AUTO;
+}
+
+/* The time of an exact step, which is infinite if none fits in memory. */
+static vesta_status analyze_for_handover(vesta_model *model, double *seconds)
+{
+    const vesta_status status = store_jacobian(model);
+    const bool fits = status != VESTA_OUT_OF_DEVICE_MEMORY && status != VESTA_TOO_LARGE;
+    *seconds = status == VESTA_OK ? model->analysis->stored.solver->choice.step_seconds : INFINITY;
+    return fits ? status : VESTA_OK;
+}
+
+static vesta_status reconsider(void *user, objective **current)
+{
+    vesta_model *model = user;
+    model_analysis *self = model->analysis;
+    bundle_objective *inexact = &self->inexact;
+    if (!inexact->model)
+        return VESTA_OK;
+    bool hands_over = inexact->has_overflowed;
+    if (hands_over) {
+        VESTA_TRY(store_jacobian(model));
+    } else if (may_hand_over(self) && inexact->iterations > 0 &&
+               handover_is_due(&self->handover, inexact->iterations)) {
+        double seconds = 0;
+        VESTA_TRY(analyze_for_handover(model, &seconds));
+        hands_over = handover_accepts(&self->handover, seconds);
+        if (!hands_over) {
+            jacobian_objective_release(&self->stored);
+            model_release_jacobian(model);
+        }
+    }
+    inexact->iterations = 0;
+    inexact->exact_patience = may_hand_over(self) ? handover_patience(&self->handover) : 0;
+    if (hands_over) {
+        bundle_objective_release(inexact);
+        *current = &self->stored.base;
+    }
+    return VESTA_OK;
+}
+
+/* Whether the options leave it to Vesta how a bundle's steps are found, or ask for inexact ones. */
+static bool allows_inexact_bundle(const vesta_model *model)
+{
+    const vesta_solver_options *asked = &model->analysis->asked;
+    if (asked->elimination_groups || asked->reference || asked->precision != VESTA_PRECISION_AUTO ||
+        model->analysis->options->forcing_tolerance == 0)
+        return false;
+    return asked->method == VESTA_METHOD_ITERATIVE_SCHUR ||
+           (asked->method == VESTA_METHOD_AUTO &&
+            handover_starts_inexact(&model->context->device->costs, model->residual_count));
+}
+
+static vesta_status prepare(vesta_model *model, objective **problem)
+{
+    model_analysis *self = model->analysis;
+    bundle_objective *inexact = &self->inexact;
+    const bool had_inexact = inexact->model, had_stored = self->stored.solver;
+    if (!allows_inexact_bundle(model)) {
+        bundle_objective_release(inexact);
+    } else if (!had_inexact && !had_stored) {
+        VESTA_TRY(bundle_objective_init(inexact, model));
+        self->handover = handover_start(&model->context->device->costs, model->residual_count);
+        if (may_hand_over(self))
+            inexact->reason =
+                "a large bundle takes inexact steps while they cost less than exact ones";
+    }
+    if (inexact->model)
+        VESTA_TRY(bundle_objective_refresh(inexact));
+    if (!inexact->model)
+        VESTA_TRY(store_jacobian(model));
+    model->analyses += inexact->model ? !had_inexact : !had_stored;
+    *problem = inexact->model ? &inexact->base : &self->stored.base;
     return VESTA_OK;
 }
 
@@ -78,16 +175,18 @@ vesta_status analysis_prepare(vesta_model *model, const vesta_minimize_options *
                   "name the constant_blocks in their parameter group, not in the solver's options");
     if (model->analysis && !asks_the_same(model, &asked))
         analysis_release(model);
-    VESTA_TRY(model_prepare_jacobian(model));
-    const vesta_status status = model->analysis
-                                    ? jacobian_objective_reuse(&model->analysis->stored, options)
-                                    : analyze(model, &asked, options);
+    vesta_status status = model->analysis ? VESTA_OK : remember_options(model, &asked);
+    if (status == VESTA_OK) {
+        model->analysis->options = options;
+        status = prepare(model, problem);
+    }
     if (status != VESTA_OK) {
         analysis_release(model);
         return status;
     }
-    *problem = &model->analysis->stored.base;
-    *hints = (objective_hints){
-        .user = model, .column_sizes = column_sizes, .dropped_cost = dropped_cost};
+    *hints = (objective_hints){.user = model,
+                               .column_sizes = column_sizes,
+                               .dropped_cost = dropped_cost,
+                               .reconsider = model->analysis->inexact.model ? reconsider : NULL};
     return VESTA_OK;
 }

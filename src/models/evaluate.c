@@ -2,7 +2,6 @@
 
 #include "base/threads.h"
 #include "models/input.h"
-#include "vesta/cameras.h"
 
 enum {
     HOST_BATCH = 256,     /* Residuals in one call of a kind: few enough to share out evenly. */
@@ -138,29 +137,6 @@ vesta_status model_evaluate(const vesta_model *self, const vesta_evaluation *at)
     return VESTA_OK;
 }
 
-vesta_status model_move(const vesta_model *self, const double *values, const double *step,
-                        double *moved)
-{
-    backend *device = self->context->device;
-    for (int32_t g = 0; g < self->parameter_groups; g++) {
-        const parameter_group *group = &self->parameters[g];
-        VESTA_TRY(device->models->move(device, group->blocks, values + group->first_value,
-                                       step + group->first_column, moved + group->first_value));
-    }
-    return VESTA_OK;
-}
-
-vesta_status model_column_sizes(const vesta_model *self, const double *values, double *sizes)
-{
-    backend *device = self->context->device;
-    for (int32_t g = 0; g < self->parameter_groups; g++) {
-        const parameter_group *group = &self->parameters[g];
-        VESTA_TRY(device->models->measure(device, group->blocks, values + group->first_value,
-                                          sizes + group->first_column));
-    }
-    return VESTA_OK;
-}
-
 bool model_has_loss(const vesta_model *self)
 {
     bool any = false;
@@ -215,13 +191,6 @@ vesta_status model_check_finite(const vesta_model *self)
 {
     double cost = 0;
     return sum_costs(self, &cost);
-}
-
-/* The kinds with and without a rig share their code. */
-static bool may_lack_images(const residual_group *group)
-{
-    return has_kind(group, vesta_reprojection(group->kind.variant)) ||
-           has_kind(group, vesta_stereo_reprojection(group->kind.variant));
 }
 
 static vesta_status add_dropped_cost(const vesta_model *self, const residual_group *group,

@@ -1,4 +1,4 @@
-/* A model at some values: its residuals and their derivatives, and steps from there. */
+/* A model at some values: its residuals and their derivatives. */
 #pragma once
 
 #include "models/model.h"
@@ -8,13 +8,6 @@
  * derivatives follow those of the group before, with all its cells of one argument together.
  */
 VESTA_NODISCARD vesta_status model_evaluate(const vesta_model *self, const vesta_evaluation *at);
-
-VESTA_NODISCARD vesta_status model_move(const vesta_model *self, const double *values,
-                                        const double *step, double *moved);
-
-/* As objective_hints has it. */
-VESTA_NODISCARD vesta_status model_column_sizes(const vesta_model *self, const double *values,
-                                                double *sizes);
 
 /* What the observations that have no image at `trial` cost at `values`. */
 VESTA_NODISCARD vesta_status model_dropped_cost(const vesta_model *self, const double *values,

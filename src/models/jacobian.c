@@ -3,6 +3,7 @@
 #include "base/threads.h"
 #include "matrix/matrix.h"
 #include "models/evaluate.h"
+#include "models/steps.h"
 
 #include <stdlib.h>
 

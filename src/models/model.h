@@ -4,9 +4,17 @@
 
 #include "backend/models.h"
 #include "runtime/context.h"
+#include "vesta/cameras.h"
 
 enum {
     LABEL_BYTES = 128
+};
+
+/* Of the built-in kinds that project a point. */
+enum {
+    POINT_ARGUMENT,
+    POSE_ARGUMENT,
+    LENS_ARGUMENT
 };
 
 typedef struct parameter_group {
@@ -52,6 +60,11 @@ static inline const parameter_group *argument_group(const vesta_model *self,
     return &self->parameters[group->parameter_groups[argument]];
 }
 
+static inline placed_blocks blocks_in_place(const parameter_group *group)
+{
+    return (placed_blocks){group->blocks, group->first_value, group->first_column};
+}
+
 /* The mask of a block with no free coordinate. */
 static inline uint32_t all_coordinates(const block_set *blocks)
 {
@@ -68,6 +81,13 @@ static inline bool has_kind(const residual_group *group, const vesta_residual_ki
 {
     return kind && group->kind.evaluate_on_host == kind->evaluate_on_host &&
            group->kind.variant == kind->variant;
+}
+
+/* Whether it has one of COLMAP's cameras. The kinds with and without a rig share their code. */
+static inline bool may_lack_images(const residual_group *group)
+{
+    return has_kind(group, vesta_reprojection(group->kind.variant)) ||
+           has_kind(group, vesta_stereo_reprojection(group->kind.variant));
 }
 
 static inline vesta_status check_parameter_group(const vesta_model *self, int32_t id)

@@ -160,9 +160,19 @@ static vesta_status reconsider_objective(minimizer *self)
     return linearize(self);
 }
 
+static vesta_status try_step(minimizer *self, step_request request, step_result *step)
+{
+    vesta_status status = VESTA_OK;
+    do {
+        VESTA_TRY(reconsider_objective(self));
+        status = step_try(&self->steps, request, step);
+        note_solver(self);
+    } while (status == VESTA_NOT_CONVERGED && self->linear.hints.reconsider);
+    return status;
+}
+
 static vesta_status iterate(minimizer *self)
 {
-    VESTA_TRY(reconsider_objective(self));
     const bool checks = self->confirmation.check_radius > 0;
     const step_request request = {.radius = self->progress.radius,
                                   .careful = checks || self->region.careful,
@@ -172,9 +182,7 @@ static vesta_status iterate(minimizer *self)
     vesta_progress *progress = &self->progress;
     progress->iteration = ++self->summary.iterations;
     step_result step;
-    const vesta_status status = step_try(&self->steps, request, &step);
-    note_solver(self);
-    VESTA_TRY(status);
+    VESTA_TRY(try_step(self, request, &step));
     progress->accepted = trust_region_accepts(&step);
     progress->step_norm = step.usable ? step.norm : 0;
     progress->step_quality = step_quality(&step);

@@ -38,11 +38,13 @@ typedef struct objective_operations {
     /* y += J'J x.  NULL if J is too coarse for this to find anything that solve() has missed. */
     vesta_status (*add_normal_product)(objective *self, const double *x, double *y);
 
-    /* y -= J'r,  with the residuals of an evaluate() that was the last call. */
+    /* y -= J'r,  with the residuals of an evaluate() that was the last call. May be NULL. */
     vesta_status (*add_trial_descent)(objective *self, double *y);
 
     /* Prepares to solve with  J'J + diag(damping)^2.  The damping may change afterwards. */
     vesta_status (*factor)(objective *self, const double *damping);
+
+    /* VESTA_NOT_CONVERGED gives up: the hints reconsider, and the step is tried again. */
     vesta_status (*solve)(objective *self, solve_request request, const double *b, double *x,
                           solve_outcome *outcome);
 

@@ -167,7 +167,8 @@ static vesta_status find_step(attempt *self)
         return solve_for_step(self);
     }
     /* Less damping than so far could make mixed precision fall back for this one step. */
-    if (owner->summary->precision == VESTA_PRECISION_MIXED && owner->ordinary_radius > 0) {
+    if (owner->summary->precision == VESTA_PRECISION_MIXED && owner->ordinary_radius > 0 &&
+        self->linear->problem->operations->add_normal_product) {
         VESTA_TRY(factor_at(self, fmin(radius, owner->ordinary_radius)));
         VESTA_TRY(solve_for_step(self));
         if (self->resolved)
@@ -265,6 +266,7 @@ static vesta_status evaluate_step(attempt *self)
     if (result->undershot && self->request.extrapolates)
         VESTA_TRY(extrapolate(self));
     else if (self->request.careful && isfinite(trial.cost) &&
+             self->linear->problem->operations->add_trial_descent &&
              result->predicted > self->request.negligible)
         VESTA_TRY(correct_for_curvature(self, cost));
     result->usable = isfinite(result->cost);

@@ -1,3 +1,4 @@
 #include "runner.hpp"
 
-const model_operations host_model_operations = model_operations_of<host_runner>(nullptr);
+const model_operations host_model_operations =
+    model_operations_of<host_runner>(nullptr, &host_bundle_support);

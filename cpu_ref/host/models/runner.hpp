@@ -4,6 +4,10 @@
 #include "formulas/models/passes.hpp"
 #include "host/runtime/host.h"
 
+#include <functional>
+
+extern const bundle_support host_bundle_support;
+
 struct host_runner {
     static constexpr int LANES = 1;
 
@@ -18,12 +22,23 @@ struct host_runner {
         return VESTA_OK;
     }
 
+    template <typename T, typename Better>
+    static void improve(T *best, T candidate, Better is_better)
+    {
+        T seen = __atomic_load_n(best, __ATOMIC_RELAXED);
+        while (is_better(candidate, seen) &&
+               !__atomic_compare_exchange_n(best, &seen, candidate, true, __ATOMIC_RELAXED,
+                                            __ATOMIC_RELAXED))
+            continue;
+    }
+
     static void lower(int32_t *first, int64_t index)
     {
-        int32_t seen = __atomic_load_n(first, __ATOMIC_RELAXED);
-        while (index < seen &&
-               !__atomic_compare_exchange_n(first, &seen, static_cast<int32_t>(index), true,
-                                            __ATOMIC_RELAXED, __ATOMIC_RELAXED))
-            continue;
+        improve(first, static_cast<int32_t>(index), std::less<>());
+    }
+
+    static void raise(unsigned long long *most, unsigned long long term)
+    {
+        improve(most, term, std::greater<>());
     }
 };

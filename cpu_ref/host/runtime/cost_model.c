@@ -35,5 +35,9 @@ cost_model host_cost_model(void)
                         .term_flop_seconds = 5e-11,
                         .dense_column_seconds = 2e-7,
                         .dense_flop_seconds = 6e-12,
-                        .cell_bytes = 16};
+                        .cell_bytes = 16,
+                        .bundle = {.iteration_seconds = 1e-7 / cores,
+                                   .exact_seconds = 6e-7 / cores,
+                                   .analysis_seconds = 3e-7 / cores,
+                                   .least_observations = 2e5}};
 }

@@ -19,6 +19,19 @@ SHARED_FORMULA int quaternion_offset(vesta_manifold manifold)
     return manifold == VESTA_MANIFOLD_SE3 ? 3 : -1;
 }
 
+/* The quaternion and the translation of a CAMERA_POSE, or of a BAL_CAMERA. */
+INLINED_FORMULA void read_camera_pose(bool is_bal, const double *block, double *rotation, double *t)
+{
+    if (is_bal) {
+        quaternion_of_vector(block, rotation);
+    } else {
+        for (int k = 0; k < 4; k++)
+            rotation[k] = block[k];
+    }
+    for (int k = 0; k < 3; k++)
+        t[k] = block[(is_bal ? 3 : 4) + k];
+}
+
 INLINED_FORMULA bool is_zero3(const double *v)
 {
     return v[0] == 0 && v[1] == 0 && v[2] == 0;

@@ -1,15 +1,10 @@
-/*
- * A model's passes over its arrays, for every back end. A pass is a struct, and apply() does one of
- * its items. A back end gives a `Runner`:
- *
- *     static vesta_status run(backend *, int64_t count, Pass pass);   // apply() for each item
- *     static void lower(int32_t *first, int64_t index);               // an atomic minimum
- *     static constexpr int LANES;  // How many items share one residual's derivatives.
- */
+/* A model's passes over its arrays, and its operations as calls of them. */
 #pragma once
 
+#include "formulas/models/depth_passes.hpp"
 #include "formulas/models/losses.h"
 #include "formulas/models/manifolds.h"
+#include "formulas/models/pass.hpp"
 
 struct not_finite_search {
     entry_array entries;
@@ -17,7 +12,7 @@ struct not_finite_search {
 };
 
 template <typename Runner>
-SHARED_FORMULA void apply(const not_finite_search &pass, int64_t i)
+PASS_ITEM void apply(const not_finite_search &pass, int64_t i)
 {
     const auto *entry = reinterpret_cast<const double *>(
         static_cast<const char *>(pass.entries.data) + i * pass.entries.bytes);
@@ -33,7 +28,7 @@ struct range_search {
 };
 
 template <typename Runner>
-SHARED_FORMULA void apply(const range_search &pass, int64_t i)
+PASS_ITEM void apply(const range_search &pass, int64_t i)
 {
     if (pass.indices[i] < 0 || pass.indices[i] >= pass.limit)
         Runner::lower(pass.first, i);
@@ -45,7 +40,7 @@ struct equal_search {
 };
 
 template <typename Runner>
-SHARED_FORMULA void apply(const equal_search &pass, int64_t i)
+PASS_ITEM void apply(const equal_search &pass, int64_t i)
 {
     if (pass.a[i] == pass.b[i])
         Runner::lower(pass.first, i);
@@ -58,7 +53,7 @@ struct normalization {
 };
 
 template <typename Runner>
-SHARED_FORMULA void apply(const normalization &pass, int64_t i)
+PASS_ITEM void apply(const normalization &pass, int64_t i)
 {
     const int offset = quaternion_offset(pass.blocks.manifold);
     double *x = pass.values + i * pass.blocks.size + (offset < 0 ? 0 : offset);
@@ -77,7 +72,7 @@ struct enumeration {
 };
 
 template <typename Runner>
-SHARED_FORMULA void apply(const enumeration &pass, int64_t i)
+PASS_ITEM void apply(const enumeration &pass, int64_t i)
 {
     pass.indices[i] = pass.stride * static_cast<int32_t>(i);
 }
@@ -89,7 +84,7 @@ struct movement {
 };
 
 template <typename Runner>
-SHARED_FORMULA void apply(const movement &pass, int64_t i)
+PASS_ITEM void apply(const movement &pass, int64_t i)
 {
     const block_set &blocks = pass.blocks;
     const uint32_t held = held_coordinates(&blocks, i);
@@ -114,7 +109,7 @@ struct measurement {
 };
 
 template <typename Runner>
-SHARED_FORMULA void apply(const measurement &pass, int64_t i)
+PASS_ITEM void apply(const measurement &pass, int64_t i)
 {
     const block_set &blocks = pass.blocks;
     const uint32_t held = held_coordinates(&blocks, i);
@@ -165,7 +160,7 @@ struct derivative_weighing {
 
 /* An item has every LANES-th column of one residual's cells. */
 template <typename Runner>
-SHARED_FORMULA void apply(const derivative_weighing &pass, int64_t item)
+PASS_ITEM void apply(const derivative_weighing &pass, int64_t item)
 {
     const weighing &work = pass.work;
     const int64_t i = item / Runner::LANES;
@@ -194,7 +189,7 @@ struct residual_weighing {
 };
 
 template <typename Runner>
-SHARED_FORMULA void apply(const residual_weighing &pass, int64_t i)
+PASS_ITEM void apply(const residual_weighing &pass, int64_t i)
 {
     const weighing &work = pass.work;
     double cost = 0;
@@ -213,7 +208,7 @@ struct weight_averaging {
 };
 
 template <typename Runner>
-SHARED_FORMULA void apply(const weight_averaging &pass, int64_t i)
+PASS_ITEM void apply(const weight_averaging &pass, int64_t i)
 {
     const int rows = pass.work.rows;
     double unit[VESTA_MAX_BLOCK_SIZE] = {}, variances = 0;
@@ -237,7 +232,7 @@ struct image_filter {
 };
 
 template <typename Runner>
-SHARED_FORMULA void apply(const image_filter &pass, int64_t i)
+PASS_ITEM void apply(const image_filter &pass, int64_t i)
 {
     const double first = pass.residuals[i * pass.rows];
     if (first != 0 || copysign(1.0, first) > 0)
@@ -263,7 +258,8 @@ vesta_status weigh(backend *self, const weighing *work)
 }
 
 template <typename Runner>
-constexpr model_operations model_operations_of(decltype(model_operations::launch_kind) launch_kind)
+constexpr model_operations model_operations_of(decltype(model_operations::launch_kind) launch_kind,
+                                               const bundle_support *bundles)
 {
     model_operations table = {};
     table.find_not_finite = [](backend *self, entry_array entries, int32_t *first) {
@@ -287,6 +283,12 @@ constexpr model_operations model_operations_of(decltype(model_operations::launch
                     double *moved) {
         return Runner::run(self, blocks.count, movement{blocks, values, step, moved});
     };
+    table.tally_depths = [](backend *self, sightings seen, model_step at) {
+        return Runner::run(self, seen.count, depth_tallying{seen, at});
+    };
+    table.move_in_depth = [](backend *self, placed_blocks points, model_step at) {
+        return Runner::run(self, points.blocks.count, depth_movement{points, at});
+    };
     table.measure = [](backend *self, block_set blocks, const double *values, double *sizes) {
         return Runner::run(self, blocks.count, measurement{blocks, values, sizes});
     };
@@ -300,5 +302,6 @@ constexpr model_operations model_operations_of(decltype(model_operations::launch
         return Runner::run(self, count, image_filter{rows, residuals, costs});
     };
     table.launch_kind = launch_kind;
+    table.bundles = bundles;
     return table;
 }

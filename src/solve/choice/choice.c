@@ -245,6 +245,8 @@ static vesta_status settle(chooser *self)
             VESTA_TRY(status);
         if (best_candidate(self) == attempt) {
             give_reason(self, attempt);
+            self->choice->step_seconds =
+                is_iterative(attempt) ? INFINITY : candidate_seconds(attempt);
             return VESTA_OK;
         }
         refiner_release(self->chosen);

@@ -241,6 +241,11 @@ T __ldcg(const T *address)
     return *address;
 }
 
+inline int __clz(int bits)
+{
+    return bits == 0 ? 32 : __builtin_clz(static_cast<unsigned>(bits));
+}
+
 inline int __ffs(int bits)
 {
     return __builtin_ffs(bits);

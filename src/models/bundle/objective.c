@@ -1,0 +1,212 @@
+#include "models/bundle/objective.h"
+
+#include "models/steps.h"
+#include "solve/method/method.h"
+
+#include <stdio.h>
+
+enum {
+    POINT_FACTOR = 6,
+    ENTRIES_PER_OBSERVATION = 24 /* A product takes as long as reading this many numbers would. */
+};
+
+/* The records' rounding hides what a residual below this share could show. */
+static const double least_tolerance = 1e-5;
+/* Records hold squared weights as floats. The largest weight lies within this factor of 1. */
+static const double weight_range = 1e9;
+
+static bundle_objective *own(objective *base)
+{
+    return (bundle_objective *)base;
+}
+
+static vesta_status clear_gaps(const bundle_objective *self, int64_t count, double *x)
+{
+    backend *device = self->base.context->device;
+    return self->has_gaps ? device->runtime->zero(device, x, bytes_of_doubles(count)) : VESTA_OK;
+}
+
+static vesta_status clear_terms(const bundle_objective *self)
+{
+    return clear_gaps(self, self->scene.points.blocks.count, self->scene.point_work);
+}
+
+static vesta_status sum_terms(const bundle_objective *self, double *result)
+{
+    backend *device = self->base.context->device;
+    return device->vectors->reduce(device, REDUCE_SUM, self->scene.points.blocks.count,
+                                   self->scene.point_work, NULL, 1, result);
+}
+
+static vesta_status linearize(objective *base, const double *parameters, double *cost,
+                              double *descent, double *norms)
+{
+    const bundle_objective *self = own(base);
+    VESTA_TRY(clear_gaps(self, base->columns, descent));
+    VESTA_TRY(clear_gaps(self, base->columns, norms));
+    VESTA_TRY(clear_terms(self));
+    VESTA_TRY(
+        self->passes->linearize(base->context->device, &self->scene, parameters, descent, norms));
+    return sum_terms(self, cost);
+}
+
+static vesta_status evaluate(objective *base, const double *parameters, double *cost)
+{
+    const bundle_objective *self = own(base);
+    VESTA_TRY(clear_terms(self));
+    VESTA_TRY(self->passes->evaluate(base->context->device, &self->scene, parameters));
+    return sum_terms(self, cost);
+}
+
+static vesta_status plus(objective *base, const double *parameters, const double *step,
+                         double *moved)
+{
+    return model_move(own(base)->model, parameters, step, moved);
+}
+
+static vesta_status curvature(objective *base, const double *step, double *result)
+{
+    const bundle_objective *self = own(base);
+    VESTA_TRY(clear_terms(self));
+    VESTA_TRY(self->passes->curvature(base->context->device, &self->scene, step));
+    return sum_terms(self, result);
+}
+
+static vesta_status factor(objective *base, const double *damping)
+{
+    return own(base)->passes->factor(base->context->device, &own(base)->scene, damping);
+}
+
+static vesta_status multiply(void *user, const double *x, double *y)
+{
+    const bundle_objective *self = user;
+    return self->passes->multiply(self->base.context->device, &self->scene, x, y);
+}
+
+static vesta_status precondition(void *user, const double *r, double *z)
+{
+    const bundle_objective *self = user;
+    return self->passes->precondition(self->base.context->device, &self->scene, r, z);
+}
+
+static vesta_status solve(objective *base, solve_request request, const double *b, double *x,
+                          solve_outcome *outcome)
+{
+    bundle_objective *self = own(base);
+    backend *device = base->context->device;
+    stopping_rule rule = request.rule;
+    const bool may_give_up = rule.forcing_tolerance == 0 && self->exact_patience > 0 &&
+                             self->exact_patience < rule.max_iterations;
+    rule.max_iterations = may_give_up ? self->exact_patience : rule.max_iterations;
+    rule.tolerance = fmax(rule.tolerance, least_tolerance);
+    const linear_operator system = {multiply, precondition, self,
+                                    ENTRIES_PER_OBSERVATION * (int64_t)self->scene.observations};
+    conjugate_outcome ended;
+    VESTA_TRY(self->passes->reduce(device, &self->scene, b, self->cameras));
+    VESTA_TRY(conjugate_solve(&self->conjugate, &system, rule, self->cameras, &ended));
+    self->iterations += ended.iterations;
+    *outcome = (solve_outcome){ended.iterations, 0, ended.verdict != VERDICT_CONVERGED};
+    if (may_give_up && ended.verdict == VERDICT_OUT_OF_ITERATIONS)
+        return VESTA_NOT_CONVERGED;
+    /* Where rounding ends the iteration later on, the last iterate still lowers the model. */
+    if (ended.verdict == VERDICT_NOT_FINITE || (outcome->cut_short && ended.iterations == 0)) {
+        self->has_overflowed = true;
+        return method_fail_not_finite();
+    }
+    VESTA_TRY(clear_gaps(self, base->columns, x));
+    return self->passes->recover(device, &self->scene, b, self->cameras, x);
+}
+
+static void describe(const objective *base, vesta_minimize_summary *summary)
+{
+    summary->method = VESTA_METHOD_ITERATIVE_SCHUR;
+    summary->precision = VESTA_PRECISION_MIXED;
+    summary->fallback = VESTA_FALLBACK_NONE;
+    (void)snprintf(summary->method_reason, sizeof summary->method_reason, "%s",
+                   ((const bundle_objective *)base)->reason);
+}
+
+static const objective_operations operations = {.linearize = linearize,
+                                                .evaluate = evaluate,
+                                                .plus = plus,
+                                                .curvature = curvature,
+                                                .factor = factor,
+                                                .solve = solve,
+                                                .describe = describe};
+
+static vesta_status reserve(bundle_objective *self)
+{
+    bundle *scene = &self->scene;
+    const bundle_operations *passes = self->passes;
+    arena *memory = &self->memory;
+    const int64_t views = scene->poses.blocks.count, lenses = scene->lenses.blocks.count;
+    const int64_t points = scene->points.blocks.count;
+    const int64_t unknowns = POSE_STEP * views + passes->slots * lenses;
+    VESTA_TRY(ARENA_ARRAY(memory, scene->by_point.records, scene->observations));
+    VESTA_TRY(ARENA_ARRAY(memory, scene->by_view.records, scene->observations));
+    VESTA_TRY(arena_allocate(memory, views, passes->frame_bytes, (void *)&scene->frames));
+    VESTA_TRY(
+        arena_allocate(memory, views, passes->coarse_frame_bytes, (void *)&scene->coarse_frames));
+    VESTA_TRY(arena_allocate(memory, scene->by_view.segments, passes->segment_bytes,
+                             (void *)&scene->segment_sums));
+    VESTA_TRY(
+        arena_allocate(memory, views, passes->view_factor_bytes, (void *)&scene->view_factors));
+    VESTA_TRY(
+        arena_allocate(memory, lenses, passes->lens_factor_bytes, (void *)&scene->lens_factors));
+    VESTA_TRY(ARENA_ARRAY(memory, scene->point_factors, POINT_FACTOR * points));
+    VESTA_TRY(ARENA_ARRAY(memory, scene->point_work, 3 * points));
+    VESTA_TRY(ARENA_ARRAY(memory, scene->camera_damping, unknowns));
+    VESTA_TRY(ARENA_ARRAY(memory, self->cameras, unknowns));
+    VESTA_TRY(conjugate_reserve(&self->conjugate, self->base.context, unknowns, memory));
+    return clear_gaps(self, POINT_FACTOR * points, scene->point_factors);
+}
+
+static int64_t columns_of(const placed_blocks *group)
+{
+    return group->blocks.count * group->blocks.step_size;
+}
+
+vesta_status bundle_objective_init(bundle_objective *self, const vesta_model *model)
+{
+    backend *device = model->context->device;
+    *self = (bundle_objective){.base = {&operations, model->context, model->rows, model->columns,
+                                        model->value_count, .has_manifold = true},
+                               .memory = device_arena(device),
+                               .reason = ""};
+    bundle *scene = &self->scene;
+    scene_findings found = {0};
+    if (!scene_recognize(model, scene))
+        return VESTA_OK;
+    VESTA_TRY(scene_order(model, scene, &self->memory, &found));
+    if (found.has_second_lens) {
+        bundle_objective_release(self);
+        return VESTA_OK;
+    }
+    const int64_t columns = columns_of(&scene->points) + columns_of(&scene->poses) +
+                            (scene->family == LENS_BAL ? 0 : columns_of(&scene->lenses));
+    self->has_gaps = found.has_unseen_points || columns < model->columns;
+    self->passes = &device->models->bundles->families[scene->family];
+    self->model = model;
+    return reserve(self);
+}
+
+vesta_status bundle_objective_refresh(bundle_objective *self)
+{
+    const residual_group *group = scene_observations(self->model);
+    double largest = group->weights.weighting == VESTA_WEIGHTS_NONE;
+    if (group->weights.weighting == VESTA_WEIGHTS_SCALAR)
+        VESTA_TRY(context_reduce(self->base.context, REDUCE_ABSOLUTE_MAX, group->count,
+                                 group->weights.values, NULL, 1, &largest));
+    self->scene.pixels = group->measurements;
+    self->scene.weights = group->weights;
+    self->base.has_loss = group->weights.loss.kind != VESTA_LOSS_NONE;
+    if (largest > weight_range || largest < 1 / weight_range)
+        bundle_objective_release(self);
+    return VESTA_OK;
+}
+
+void bundle_objective_release(bundle_objective *self)
+{
+    arena_release(&self->memory);
+    *self = (bundle_objective){0};
+}

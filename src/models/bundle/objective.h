@@ -1,0 +1,35 @@
+/* The objective of a bundle, which finds inexact steps by conjugate gradients on S. */
+#pragma once
+
+#include "models/bundle/scene.h"
+#include "nonlinear/objective.h"
+#include "solve/iterative/conjugate_gradients.h"
+
+typedef struct bundle_objective {
+    objective base;
+    const vesta_model *model; /* NULL unless it is in use. */
+    const bundle_operations *passes;
+    bundle scene;
+    bool has_gaps; /* Some columns get no results from the back end. */
+    arena memory;
+    conjugate_solver conjugate;
+    double *cameras; /* A camera vector. */
+
+    /* For whoever weighs it against exact steps. */
+    int64_t iterations;     /* Counted up by each solve. */
+    int64_t exact_patience; /* An exact solve gives up after so many iterations; 0 for never. */
+    bool has_overflowed;    /* Some number has left the range of a float. */
+    const char *reason;     /* For the summary. */
+} bundle_objective;
+
+/*
+ * Leaves it unused if the model is no bundle. May stop part-way: bundle_objective_release() accepts
+ * that, and zeros.
+ */
+VESTA_NODISCARD vesta_status bundle_objective_init(bundle_objective *self,
+                                                   const vesta_model *model);
+
+/* Takes up the model's present measurements, weights and loss, or is released if it cannot. */
+VESTA_NODISCARD vesta_status bundle_objective_refresh(bundle_objective *self);
+
+void bundle_objective_release(bundle_objective *self);

@@ -1,0 +1,230 @@
+/* Only lists with an entry for each view or segment are made on the host. */
+#include "models/bundle/scene.h"
+
+#include "base/sort.h"
+#include "models/input.h"
+#include "vesta/cameras.h"
+
+enum {
+    SEGMENT_OBSERVATIONS = 256, /* Eight for each lane, which hides the cost of joining lanes. */
+    MOST_SEGMENTS = 64          /* Of a view, since one thread joins them. */
+};
+
+const residual_group *scene_observations(const vesta_model *model)
+{
+    const residual_group *found = NULL;
+    for (int32_t g = 0; g < model->residual_groups; g++)
+        if (model->residuals[g].count == model->residual_count)
+            found = &model->residuals[g];
+    return found;
+}
+
+bool scene_recognize(const vesta_model *model, bundle *scene)
+{
+    static const vesta_camera_model opencv_cases[] = {
+        VESTA_CAMERA_SIMPLE_PINHOLE, VESTA_CAMERA_PINHOLE, VESTA_CAMERA_SIMPLE_RADIAL,
+        VESTA_CAMERA_RADIAL, VESTA_CAMERA_OPENCV};
+    const residual_group *group = scene_observations(model);
+    if (!group || group->count == 0)
+        return false;
+    const bool is_bal = has_kind(group, vesta_bal_reprojection());
+    bool is_opencv = false;
+    for (int k = 0; k < COUNT_OF(opencv_cases); k++)
+        is_opencv |=
+            has_kind(group, vesta_reprojection(opencv_cases[k])) &&
+            group->kind.argument_count == LENS_ARGUMENT + 1 &&
+            group->parameter_groups[LENS_ARGUMENT] != group->parameter_groups[POINT_ARGUMENT];
+    if (!is_bal && !is_opencv)
+        return false;
+    *scene = (bundle){
+        .family = is_bal ? LENS_BAL : LENS_OPENCV,
+        .has_one_focal = is_opencv && vesta_camera_parameter_mask(group->kind.variant,
+                                                                  VESTA_INTRINSICS_FOCAL) == 1,
+        .observations = (int32_t)group->count,
+        .points = blocks_in_place(argument_group(model, group, POINT_ARGUMENT)),
+        .poses = blocks_in_place(argument_group(model, group, POSE_ARGUMENT)),
+        .lenses =
+            blocks_in_place(argument_group(model, group, is_bal ? POSE_ARGUMENT : LENS_ARGUMENT))};
+    return true;
+}
+
+typedef struct ordering {
+    vesta_context *context;
+    backend *device;
+    const bundle_support *support;
+    const residual_group *group;
+    bundle *scene;
+    scene_findings *findings;
+    arena *memory;
+    arena host, scratch;
+} ordering;
+
+static vesta_status upload(ordering *self, const int32_t *list, int64_t count,
+                           const int32_t **result)
+{
+    return input_copy(self->context, self->memory, list, VESTA_MEMORY_HOST,
+                      count * (int64_t)sizeof *list, (void *)result);
+}
+
+static vesta_status reorder(ordering *self, const int32_t *order, const int32_t *from,
+                            const int32_t **result)
+{
+    int32_t *to = NULL;
+    VESTA_TRY(ARENA_ARRAY(self->memory, to, self->scene->observations));
+    *result = to;
+    return self->support->gather(self->device, self->scene->observations, order, from, to);
+}
+
+static vesta_status sort(ordering *self, const int32_t *keys, int64_t limit, const int32_t **result)
+{
+    int32_t *order = NULL;
+    VESTA_TRY(ARENA_ARRAY(self->memory, order, self->scene->observations));
+    *result = order;
+    return self->support->sort(self->device, self->scene->observations, keys, (int32_t)limit,
+                               order);
+}
+
+/* Finds whether the points are out of order, and else whether one has no observations. */
+static vesta_status inspect_points(ordering *self, bool *descends)
+{
+    searches checks;
+    vesta_status status = searches_begin(&checks, self->context);
+    if (status == VESTA_OK)
+        status =
+            self->support->find_jumps(self->device, self->scene, checks.queued, checks.queued + 1);
+    VESTA_TRY(searches_finish(&checks, status));
+    *descends = checks.found[0] != NOT_FOUND;
+    self->findings->has_unseen_points = checks.found[1] != NOT_FOUND;
+    return VESTA_OK;
+}
+
+/* Most programs list their observations in this order already, and then nothing is copied. */
+static vesta_status order_by_point(ordering *self)
+{
+    point_order *order = &self->scene->by_point;
+    order->points = self->group->indices[POINT_ARGUMENT];
+    order->views = self->group->indices[POSE_ARGUMENT];
+    bool descends = false;
+    VESTA_TRY(inspect_points(self, &descends));
+    if (descends) {
+        VESTA_TRY(sort(self, order->points, self->scene->points.blocks.count, &order->origins));
+        VESTA_TRY(reorder(self, order->origins, order->points, &order->points));
+        VESTA_TRY(reorder(self, order->origins, order->views, &order->views));
+        VESTA_TRY(inspect_points(self, &descends));
+    }
+    int32_t *starts = NULL;
+    order->shares = (int32_t)divide_up(self->scene->observations, SHARE_OBSERVATIONS);
+    VESTA_TRY(ARENA_ARRAY(self->memory, starts, order->shares + 1));
+    order->share_starts = starts;
+    return self->support->cut_shares(self->device, self->scene, starts);
+}
+
+static int32_t segments_for(int32_t observations)
+{
+    return (int32_t)smaller(divide_up(observations, SEGMENT_OBSERVATIONS), MOST_SEGMENTS);
+}
+
+static vesta_status cut_segments(ordering *self, const int32_t *view_starts)
+{
+    view_order *order = &self->scene->by_view;
+    const int32_t views = (int32_t)self->scene->poses.blocks.count;
+    int32_t *firsts = NULL, *starts = NULL, *owners = NULL;
+    VESTA_TRY(ARENA_ARRAY(&self->host, firsts, views + 1));
+    firsts[0] = 0;
+    for (int32_t view = 0; view < views; view++)
+        firsts[view + 1] = firsts[view] + segments_for(block_size(view_starts, view));
+    order->segments = firsts[views];
+    VESTA_TRY(ARENA_ARRAY(&self->host, starts, order->segments + 1));
+    VESTA_TRY(ARENA_ARRAY(&self->host, owners, order->segments));
+    for (int32_t view = 0; view < views; view++) {
+        const int64_t count = block_size(view_starts, view), parts = block_size(firsts, view);
+        for (int64_t part = 0; part < parts; part++) {
+            starts[firsts[view] + part] = view_starts[view] + (int32_t)(count * part / parts);
+            owners[firsts[view] + part] = view;
+        }
+    }
+    starts[order->segments] = self->scene->observations;
+    VESTA_TRY(upload(self, firsts, views + 1, &order->view_segments));
+    VESTA_TRY(upload(self, starts, order->segments + 1, &order->segment_starts));
+    return upload(self, owners, order->segments, &order->segment_views);
+}
+
+static vesta_status order_by_view(ordering *self)
+{
+    bundle *scene = self->scene;
+    const int32_t views = (int32_t)scene->poses.blocks.count;
+    int32_t *starts = NULL;
+    VESTA_TRY(sort(self, scene->by_point.views, views, &scene->by_view.positions));
+    VESTA_TRY(
+        reorder(self, scene->by_view.positions, scene->by_point.points, &scene->by_view.points));
+    VESTA_TRY(ARENA_ARRAY(&self->scratch, starts, views + 1));
+    VESTA_TRY(self->support->find_view_starts(self->device, scene, starts));
+    VESTA_TRY(CONTEXT_MIRROR(self->context, &self->host, starts, views + 1));
+    return cut_segments(self, starts);
+}
+
+/* Replaces `lenses`, which are all NOT_FOUND, by those of the views that have observations. */
+static vesta_status match_lenses(ordering *self, int32_t *lenses)
+{
+    const int64_t bytes = self->scene->poses.blocks.count * (int64_t)sizeof *lenses;
+    int32_t *matched = NULL;
+    VESTA_TRY(input_copy(self->context, &self->scratch, lenses, VESTA_MEMORY_HOST, bytes,
+                         (void *)&matched));
+    searches checks;
+    vesta_status status = searches_begin(&checks, self->context);
+    if (status == VESTA_OK)
+        status = self->support->match_lenses(
+            self->device, self->scene->observations, self->group->indices[POSE_ARGUMENT],
+            self->group->indices[LENS_ARGUMENT], matched, checks.queued);
+    VESTA_TRY(searches_finish(&checks, status));
+    self->findings->has_second_lens = checks.found[0] != NOT_FOUND;
+    return context_read(self->context, lenses, VESTA_MEMORY_HOST, matched, bytes);
+}
+
+static vesta_status order_by_lens(ordering *self)
+{
+    lens_order *order = &self->scene->by_lens;
+    const int32_t views = (int32_t)self->scene->poses.blocks.count;
+    const int32_t count = (int32_t)self->scene->lenses.blocks.count;
+    int32_t *lenses = NULL, *starts = NULL, *listed = NULL;
+    VESTA_TRY(ARENA_ARRAY(&self->host, lenses, views));
+    VESTA_TRY(ARENA_ARRAY(&self->host, starts, count + 1));
+    VESTA_TRY(ARENA_ARRAY(&self->host, listed, views));
+    for (int32_t view = 0; view < views; view++)
+        lenses[view] = NOT_FOUND;
+    if (self->scene->family != LENS_BAL && count > 1)
+        VESTA_TRY(match_lenses(self, lenses));
+    /* That leaves BAL's cameras, those of the only lens, and those that any lens will do for. */
+    for (int32_t view = 0; view < views; view++)
+        if (lenses[view] == NOT_FOUND)
+            lenses[view] = view % count;
+    sort_by_counting(views, lenses, count, starts, listed);
+    for (int32_t lens = 0; lens < count; lens++)
+        order->has_teams |= block_size(starts, lens) > MOST_VIEWS_ALONE;
+    VESTA_TRY(upload(self, lenses, views, &order->lenses));
+    VESTA_TRY(upload(self, starts, count + 1, &order->starts));
+    return upload(self, listed, views, &order->views);
+}
+
+static vesta_status order_all(ordering *self)
+{
+    VESTA_TRY(order_by_lens(self));
+    if (self->findings->has_second_lens)
+        return VESTA_OK;
+    VESTA_TRY(order_by_point(self));
+    return order_by_view(self);
+}
+
+vesta_status scene_order(const vesta_model *model, bundle *scene, arena *memory,
+                         scene_findings *findings)
+{
+    backend *device = model->context->device;
+    *findings = (scene_findings){0};
+    ordering self = {
+        model->context, device, device->models->bundles,        scene_observations(model), scene,
+        findings,       memory, .scratch = device_arena(device)};
+    const vesta_status status = order_all(&self);
+    arena_release(&self.scratch);
+    arena_release(&self.host);
+    return status;
+}

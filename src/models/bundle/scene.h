@@ -1,0 +1,20 @@
+/* Seeing a model as a bundle, and putting its observations in order. */
+#pragma once
+
+#include "backend/bundle.h"
+#include "models/model.h"
+
+/* Fills in the groups of a model whose only residuals are those of a lens family, if it is one. */
+bool scene_recognize(const vesta_model *model, bundle *scene);
+
+/* The group of those residuals. */
+const residual_group *scene_observations(const vesta_model *model);
+
+typedef struct scene_findings {
+    bool has_second_lens;   /* Some pose has two, so this is no bundle after all. */
+    bool has_unseen_points; /* The back end leaves their entries alone. */
+} scene_findings;
+
+/* Fills in the three orders, whose arrays `memory` owns, but not their records. */
+VESTA_NODISCARD vesta_status scene_order(const vesta_model *model, bundle *scene, arena *memory,
+                                         scene_findings *findings);
