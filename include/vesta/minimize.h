@@ -1,6 +1,6 @@
 /**
- * Levenberg-Marquardt for  min |r(x)|^2 / 2,  over callbacks on the host or on the device.
- * docs/minimize.md explains its steps, and when it stops.
+ * Trust-region methods for  min |r(x)|^2 / 2,  with or without bounds on x, over callbacks on the
+ * host or on the device. docs/minimize.md explains their steps, and when they stop.
  */
 #ifndef VESTA_MINIMIZE_H
 #define VESTA_MINIMIZE_H
@@ -50,6 +50,16 @@ typedef struct vesta_problem {
     void *user;
     vesta_memory memory; /**< Where the callbacks read and write. */
     int32_t reserved;    /**< Zero. */
+    /**
+     * [parameter_count] In host memory; NULL or an infinity for none. Equal bounds hold a
+     * parameter. The start is moved inside, and `evaluate` sees no point outside.
+     */
+    const double *lower_bounds, *upper_bounds;
+    /**
+     * [parameter_count] In host memory. For each bounded parameter, the column whose step `plus`
+     * adds to it. Only bounds beside a `plus` need it, and not with `follow_ceres`.
+     */
+    const int32_t *parameter_columns;
 } vesta_problem;
 
 /** Iteration 0 is the starting point. */
@@ -57,14 +67,46 @@ typedef struct vesta_progress {
     uint64_t struct_size;
     int32_t iteration;
     int32_t accepted;     /**< Whether this step was taken. */
-    double cost;          /**< At the best point so far. */
-    double gradient_norm; /**< The largest entry, at that point. */
+    double cost;          /**< At the present point: the best, unless steps are non-monotonic. */
+    double gradient_norm; /**< The largest entry there, as `gradient_tolerance` measures it. */
     double step_norm;
     double step_quality; /**< The fall in cost over the fall that the linear model predicted. */
-    double radius;       /**< For the next step; the damping is its inverse. */
+    double radius;       /**< For the next step. */
     double seconds;      /**< Since vesta_minimize() began. */
     int64_t linear_iterations; /**< For this step; 0 with a direct method. */
+    double gradient_length;    /**< The Euclidean norm that goes with `gradient_norm`. */
+    double trial_cost;         /**< At the end of this step, taken or not; NaN if there is none. */
+    int32_t valid; /**< Whether a step was found that the linear model expects to gain. */
+    int32_t line_search_steps; /**< How often this step was shortened. */
 } vesta_progress;
+
+/** How a step is made to fit the radius. */
+typedef int32_t vesta_strategy;
+enum {
+    VESTA_STRATEGY_LEVENBERG_MARQUARDT = 0, /**< The damping is the inverse of the radius. */
+    /** Powell's: the radius bounds the step, with each entry scaled by its column's norm. */
+    VESTA_STRATEGY_DOGLEG = 1,
+    /** The best such step in the plane of the gradient and the step of Gauss-Newton. */
+    VESTA_STRATEGY_SUBSPACE_DOGLEG = 2
+};
+
+/** What a line search fits to the costs that it has seen. */
+typedef int32_t vesta_interpolation;
+enum {
+    VESTA_INTERPOLATION_BISECTION = 0,
+    VESTA_INTERPOLATION_QUADRATIC = 1,
+    VESTA_INTERPOLATION_CUBIC = 2 /**< Evaluates the Jacobian at the points that fail. */
+};
+
+/** Armijo's backtracking along a step that is projected onto the bounds. */
+typedef struct vesta_line_search {
+    int32_t max_steps;                 /**< 0 for no search. Default 20. */
+    vesta_interpolation interpolation; /**< Default CUBIC. */
+    double sufficient_decrease;        /**< As a share of the slope. Default 1e-4. */
+    /** Each try is between these shares of the one before. Defaults 1e-3 and 0.6. */
+    double min_share, max_share;
+    double min_step; /**< The search gives up below this largest entry. Default 1e-9. */
+} vesta_line_search;
 
 typedef struct vesta_minimize_options {
     uint64_t struct_size;
@@ -82,8 +124,12 @@ typedef struct vesta_minimize_options {
      * which is the default of all three. While any is not set, the minimization also stops at a
      * minimum that further steps confirm, to the share |function_tolerance| of the cost.
      */
-    double function_tolerance;  /**< On a step's relative change of the cost. Default -1e-6. */
-    double gradient_tolerance;  /**< On the gradient's largest entry. Default -1. */
+    double function_tolerance; /**< On a step's relative change of the cost. Default -1e-6. */
+    /**
+     * On the largest entry of the gradient g, less what points out of the bounds. On a manifold,
+     * where this is set, it is on that of  x - plus(x, -g).  Default -1.
+     */
+    double gradient_tolerance;
     double parameter_tolerance; /**< On |step| / |parameters|. Default -1. */
     /**
      * The inverse of the first damping. Default 1e4. From a start below 1, a step that meets the
@@ -96,7 +142,7 @@ typedef struct vesta_minimize_options {
     void *progress_user;
     /**
      * How inexact an iterative method's steps may be, as in a solve. With 0 they are exact. AUTO
-     * iterates only when no factor fits in memory. Default 0.1.
+     * iterates only when no factor fits in memory. Above 1, one iteration meets it. Default 0.1.
      */
     double forcing_tolerance;
     /**
@@ -104,7 +150,29 @@ typedef struct vesta_minimize_options {
      * minimum may take ten times as many.
      */
     int64_t max_linear_iterations;
-    double refinement_tolerance; /**< For steps in MIXED, as in a solve. Default 1e-10. */
+    double refinement_tolerance;   /**< For steps in MIXED, as in a solve. Default 1e-10. */
+    int64_t min_linear_iterations; /**< Before the forcing tolerance applies. Default 0. */
+    vesta_strategy strategy;       /**< The doglegs ignore the forcing tolerance. */
+    /**
+     * With 0, the default, each step that is taken lowers the cost. Otherwise a step is also judged
+     * against an earlier, higher cost, which is renewed after this many steps without a new best.
+     */
+    int32_t nonmonotonic_steps;
+    double min_radius; /**< No step is tried at or below it. Default 1e-32. */
+    double max_radius; /**< 0, the default, leaves it to rounding. Checks of a minimum exceed it. */
+    double min_step_quality; /**< A step is taken if its quality is above this. Default 1e-3. */
+    /** With a `jacobi_scaling` of 0 or 1, the limits on a column's squared norm. 1e-6 and 1e32. */
+    double min_diagonal, max_diagonal;
+    /** So many steps in a row that are not valid end in failure. 0, the default, is no limit. */
+    int32_t max_invalid_steps;
+    /**
+     * Non-zero takes Ceres's steps and stops where it does, even where that is no minimum. Steps
+     * ignore the bounds, and are then projected and shortened by the `line_search`. The gradient is
+     * always x - plus(x, -g), projected, and a step is measured between its ends. One that meets a
+     * tolerance is not taken. It needs all three tolerances set, and a `jacobi_scaling` of 0 or 1.
+     */
+    int32_t follow_ceres;
+    vesta_line_search line_search; /**< For bounds with `follow_ceres`. */
 } vesta_minimize_options;
 
 typedef int32_t vesta_stop_reason;
@@ -115,7 +183,8 @@ enum {
     VESTA_STOP_PARAMETER_TOLERANCE = 3, /**< Or only rounding or noise is left to fit. */
     VESTA_STOP_MAX_ITERATIONS = 4,
     VESTA_STOP_MAX_SECONDS = 5,
-    VESTA_STOP_CANCELLED = 6
+    VESTA_STOP_CANCELLED = 6,
+    VESTA_STOP_MIN_RADIUS = 7 /**< Only with `follow_ceres`, or a `min_radius` above the default. */
 };
 
 typedef struct vesta_minimize_summary {
@@ -138,14 +207,17 @@ typedef struct vesta_minimize_summary {
     int32_t refinement_steps;  /**< Over all steps. */
     vesta_fallback fallback;   /**< If any, `precision` is the one that the last steps had. */
     char method_reason[256];   /**< As in the solver's report. */
+    double gradient_norm, gradient_length; /**< At the point returned, as in the progress. */
+    int64_t line_search_steps;             /**< Over all steps. */
 } vesta_minimize_summary;
 
 VESTA_API void vesta_problem_init(vesta_problem *problem, size_t size);
 VESTA_API void vesta_minimize_options_init(vesta_minimize_options *options, size_t size);
 VESTA_API void vesta_minimize_summary_init(vesta_minimize_summary *summary, size_t size);
 
-/** A name such as "function-tolerance"; NULL past the last value. */
+/** Names such as "function-tolerance" and "subspace-dogleg"; NULL past the last value. */
 VESTA_API const char *vesta_stop_reason_name(vesta_stop_reason reason);
+VESTA_API const char *vesta_strategy_name(vesta_strategy strategy);
 
 /**
  * Minimizes from `parameters`, and leaves the best point found there, on failure too. Reaching an
@@ -158,6 +230,7 @@ VESTA_API const char *vesta_stop_reason_name(vesta_stop_reason reason);
  *                              Or the starting cost underflows.
  * @retval VESTA_NOT_CONVERGED  No step lowers the cost, but the point is not confirmed as a
  *                              minimum: as with a wrong Jacobian, or a cost that is not smooth.
+ *                              Or `max_invalid_steps` was reached.
  */
 VESTA_API VESTA_NODISCARD vesta_status vesta_minimize(const vesta_problem *problem,
                                                       const vesta_minimize_options *options,

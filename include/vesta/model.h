@@ -146,6 +146,18 @@ VESTA_API VESTA_NODISCARD vesta_status vesta_model_set_weights(vesta_model *mode
 VESTA_API VESTA_NODISCARD vesta_status vesta_model_set_loss(vesta_model *model, int32_t id,
                                                             vesta_loss loss, double scale);
 
+/**
+ * Replaces the bounds on a parameter group's values, and keeps the analysis. A solve first moves
+ * the values inside. Only those to which a step is simply added can have bounds, so no rotation
+ * can. Covariances ignore the bounds.
+ *
+ * @param lower, upper  [count][size] NULL or an infinity for none.
+ */
+VESTA_API VESTA_NODISCARD vesta_status vesta_model_set_bounds(vesta_model *model, int32_t id,
+                                                              const double *lower,
+                                                              const double *upper,
+                                                              vesta_memory memory);
+
 VESTA_API VESTA_NODISCARD vesta_status vesta_model_set_start(vesta_model *model, vesta_start start);
 
 /**

@@ -34,6 +34,8 @@ static vesta_status check_problem(vesta_problem *problem)
     VESTA_REQUIRE(problem->plus || problem->parameter_count == columns,
                   "%" PRId64 " parameters for %" PRId64 " columns need a plus callback",
                   problem->parameter_count, columns);
+    if (problem->lower_bounds || problem->upper_bounds)
+        return VESTA_FAIL(VESTA_UNSUPPORTED, "bounds are not supported");
     return check_memory(problem->memory);
 }
 
