@@ -24,7 +24,7 @@ __device__ static void add_line(const part_view &view, int64_t offset, int32_t p
     const double *entries = view.values + offset + i * size;
     const double *factors = x + view.start_at<Size>(position);
     /* A batch's loads travel together. Past the end it reads the last again, without a branch. */
-    constexpr int BATCH = Size > 0 ? Size : 6;
+    constexpr int BATCH = Size + (Size == ANY_SIZE ? MIXED_SIZES[0] : 0);
     for (int first = 0; first < size; first += BATCH)
 #pragma unroll
         for (int k = 0; k < BATCH; k++) {

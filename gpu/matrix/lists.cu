@@ -1,4 +1,4 @@
-/* The scans and sorts of lists.cuh, by CUB. */
+/* The scans and sorts of lists.cuh, mostly by CUB. */
 #include "lists.cuh"
 
 #include <cub/device/device_radix_sort.cuh>
@@ -21,8 +21,55 @@ static vesta_status with_workspace(backend *device, const char *name, bool fixed
     return cuda_check(call(workspace, bytes), name);
 }
 
+constexpr int SCAN_THREADS = 1024;
+constexpr int SCAN_RUN = 8; /* A thread's numbers. With more, CUB's launches take less time. */
+
+/* One block, in which each thread owns a run of the numbers. Also writes the last sum to `total`.
+ */
+__global__ static void __launch_bounds__(SCAN_THREADS)
+    scan_kernel(int64_t count, int64_t *numbers, int64_t *total)
+{
+    __shared__ int64_t run_sums[SCAN_THREADS];
+    __shared__ int64_t warp_sums[SCAN_THREADS / WARP];
+    const int thread = static_cast<int>(threadIdx.x);
+    const int64_t first = int64_t{thread} * SCAN_RUN;
+    int64_t before[SCAN_RUN + 1] = {};
+#pragma unroll
+    for (int i = 0; i < SCAN_RUN; i++)
+        before[i + 1] = before[i] + (first + i < count ? numbers[first + i] : 0);
+    run_sums[thread] = before[SCAN_RUN];
+    __syncthreads();
+    int64_t sum = 0;
+    for (int other = thread - thread % WARP; other < thread; other++)
+        sum += run_sums[other];
+    if (thread % WARP == WARP - 1)
+        warp_sums[thread / WARP] = sum + before[SCAN_RUN];
+    __syncthreads();
+    for (int warp = 0; warp < thread / WARP; warp++)
+        sum += warp_sums[warp];
+#pragma unroll
+    for (int i = 0; i < SCAN_RUN; i++)
+        if (first + i <= count)
+            numbers[first + i] = sum + before[i];
+    if (thread == static_cast<int>(blockDim.x) - 1)
+        *total = sum + before[SCAN_RUN];
+}
+
+/* An analysis makes some twenty scans, and on a small problem waits mostly for their launches. */
+static vesta_status scan_in_one_launch(backend *device, int64_t count, item_starts *result)
+{
+    int64_t *total = &cuda_of(device)->mailbox->list_length;
+    const auto threads = static_cast<int>(divide_up(count + 1, SCAN_RUN));
+    VESTA_TRY(launch(device, {1, threads}, scan_kernel, count, result->starts, total));
+    CUDA_TRY(cudaStreamSynchronize, cuda_of(device)->main);
+    result->total = *total;
+    return VESTA_OK;
+}
+
 vesta_status scan_counts(backend *device, int64_t count, item_starts *result)
 {
+    if (count < int64_t{SCAN_THREADS} * SCAN_RUN && cuda_of(device)->mailbox)
+        return scan_in_one_launch(device, count, result);
     /* An older CUB narrows the count to an int without a word. */
     if (CUDART_VERSION < 12090 && count > MAX_INDEX)
         return VESTA_FAIL(VESTA_TOO_LARGE,

@@ -42,6 +42,19 @@ vesta_status lay_out(backend *device, arena *memory, int64_t count, item_starts 
     return scan_counts(device, count, result);
 }
 
+/* The same, without a wait if `common` is not 0, but the length of every item. */
+template <typename Length>
+vesta_status lay_out_alike(backend *device, arena *memory, int64_t count, int64_t common,
+                           item_starts *result, Length length)
+{
+    if (common == 0)
+        return lay_out(device, memory, count, result, length);
+    VESTA_TRY(ARENA_ARRAY(memory, result->starts, count + 1));
+    int64_t *starts = result->starts;
+    result->total = count * common;
+    return for_each(device, count + 1, [=] __device__(int64_t i) { starts[i] = i * common; });
+}
+
 /* How many keys of a sorted list are below `key`. */
 template <typename KeyAt>
 __device__ inline int64_t count_below(int64_t count, uint64_t key, KeyAt key_at)

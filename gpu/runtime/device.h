@@ -23,6 +23,7 @@ typedef struct reduction_scratch {
 typedef struct mailbox {
     char copied[MAILBOX_BYTES];
     double results[RESULT_SLOTS]; /* Kernels write these across the bus. */
+    int64_t list_length;          /* Likewise. */
 } mailbox;
 
 typedef struct cuda_backend {

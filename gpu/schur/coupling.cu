@@ -99,11 +99,13 @@ static vesta_status build_pattern(backend *self, keyed_pairs terms, key_runs run
         coupling.cell_columns[cell] = terms.pairs[runs.starts[cell]].y;
     }));
     item_starts values;
-    VESTA_TRY(lay_out(self, device, coupling.cells, &values, [=] __device__(int64_t cell) {
-        const auto row = static_cast<int64_t>(terms.keys[runs.starts[cell]] / columns);
-        return static_cast<int64_t>(block_size(coupling.row_starts, row)) *
-               block_size(coupling.column_starts, coupling.cell_columns[cell]);
-    }));
+    const int64_t area = int64_t{coupling.row_size} * coupling.column_size;
+    VESTA_TRY(
+        lay_out_alike(self, device, coupling.cells, area, &values, [=] __device__(int64_t cell) {
+            const auto row = static_cast<int64_t>(terms.keys[runs.starts[cell]] / columns);
+            return static_cast<int64_t>(block_size(coupling.row_starts, row)) *
+                   block_size(coupling.column_starts, coupling.cell_columns[cell]);
+        }));
     coupling.cell_offsets = values.starts;
     coupling.value_count = values.total;
     plan->coupling.pattern = coupling;
@@ -205,11 +207,12 @@ vesta_status elimination_analyze(backend *self, const block_matrix *matrix, aren
         return VESTA_OK;
 
     item_starts factors;
-    VESTA_TRY(
-        lay_out(self, device, partition.eliminated_blocks, &factors, [=] __device__(int64_t block) {
-            const int64_t size = block_size(partition.starts, block);
-            return size * size;
-        }));
+    const int64_t area = int64_t{partition.eliminated_size} * partition.eliminated_size;
+    VESTA_TRY(lay_out_alike(self, device, partition.eliminated_blocks, area, &factors,
+                            [=] __device__(int64_t block) {
+                                const int64_t size = block_size(partition.starts, block);
+                                return size * size;
+                            }));
     plan->factor_offsets = factors.starts;
     plan->factor_entries = factors.total;
     VESTA_TRY(find_coupling(self, matrix, device, plan));

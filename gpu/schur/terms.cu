@@ -129,8 +129,9 @@ static vesta_status build_pattern(backend *self, keyed_pairs terms, key_runs run
             built.pattern.row_cells[row + 1] = static_cast<int32_t>(cell + 1);
     }));
     item_starts values;
-    VESTA_TRY(lay_out(self, device, runs.count, &values,
-                      [=] __device__(int64_t cell) { return cell_area(built, cell); }));
+    const int64_t area = int64_t{pattern->row_size} * pattern->row_size;
+    VESTA_TRY(lay_out_alike(self, device, runs.count, area, &values,
+                            [=] __device__(int64_t cell) { return cell_area(built, cell); }));
     pattern->cell_offsets = values.starts;
     pattern->value_count = values.total;
     return VESTA_OK;

@@ -35,7 +35,7 @@ constexpr int BLOCK_SIZES[][SIZE_ROLES] = {
     {2, 3, ANY_SIZE}, /* Bundle adjustment with any other cameras. */
 };
 
-/* Kept blocks of a mix that the CPU still unrolls for: a pose, half of one, and intrinsics. */
+/* The kept blocks of a mix, the commonest first: a pose, half of one, and intrinsics. */
 constexpr int MIXED_SIZES[] = {6, 3, 4, 8};
 
 /* Kernels that have one fast path inside them give it to the first line. */
