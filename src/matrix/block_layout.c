@@ -83,10 +83,10 @@ static vesta_status import_offsets(const vesta_block_sparse_layout *layout, int 
     const int64_t limit = layout->value_count > 0 ? layout->value_count : INT64_MAX;
     int64_t last_end = 0;
     int32_t wrong = pattern->cells;
-#pragma omp parallel for num_threads(threads_for(pattern->cells, threads)) reduction(max           \
-                                                                                     : last_end)   \
-    reduction(min                                                                                  \
-              : wrong)
+#pragma omp parallel for num_threads(threads_for_cells(pattern->cells, threads))                   \
+    reduction(max                                                                                  \
+              : last_end) reduction(min                                                            \
+                                    : wrong)
     for (int32_t row = 0; row < pattern->row_blocks; row++)
         for (int32_t cell = pattern->row_cells[row]; cell < pattern->row_cells[row + 1]; cell++) {
             const int64_t offset = offsets[cell];

@@ -118,7 +118,7 @@ vesta_status pattern_import_cells(index_array starts, index_array columns, layou
 
     /* A parallel pass clears most input; a serial one settles the rest and names the fault. */
     bool clear = true;
-#pragma omp parallel for num_threads(threads_for(pattern->cells, threads)) reduction(&& : clear)
+#pragma omp parallel for num_threads(threads_for_cells(pattern->cells, threads)) reduction(&& : clear)
     for (int32_t row = 0; row < pattern->row_blocks; row++) {
         const int32_t first = pattern->row_cells[row];
         const int32_t end = pattern->row_cells[row + 1];

@@ -41,7 +41,8 @@ static vesta_status lay_out_group(const vesta_model *self, const residual_group 
         cell_values[k] = (int64_t)group->kind.rows * source->blocks.step_size;
         layout->values += count * cell_values[k++];
     }
-#pragma omp parallel for num_threads(threads_for(count, context_threads(self->context)))
+#pragma omp parallel for num_threads(                                                              \
+    threads_for_cells(count *width, context_threads(self->context)))
     for (int64_t i = 0; i < count; i++) {
         const int64_t cell = first_cell + i * width;
         layout->row_sizes[group->first_residual + i] = group->kind.rows;

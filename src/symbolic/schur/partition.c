@@ -59,7 +59,7 @@ static int32_t first_clashing_row(const chooser *self)
 {
     const block_pattern *pattern = self->pattern;
     int32_t first = pattern->row_blocks;
-#pragma omp parallel for num_threads(threads_for(pattern->cells, self->options->threads))          \
+#pragma omp parallel for num_threads(threads_for_cells(pattern->cells, self->options->threads))    \
     reduction(min                                                                                  \
               : first)
     for (int32_t row = 0; row < pattern->row_blocks; row++)

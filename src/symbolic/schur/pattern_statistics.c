@@ -222,7 +222,7 @@ vesta_status pattern_statistics_estimate(const block_pattern *pattern,
     tally self = {.pattern = pattern, .partition = partition};
     arena scratch = {0};
     const vesta_status status =
-        take(&self, threads_for(pattern->cells, threads), &scratch, host, result);
+        take(&self, threads_for_cells(pattern->cells, threads), &scratch, host, result);
     arena_release(&scratch);
     return status;
 }
