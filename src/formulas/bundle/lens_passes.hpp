@@ -46,6 +46,7 @@ struct camera_linearization {
         {
             const int64_t view = scene.by_lens.views[place];
             join_segments<view_linearization<Family>>(scene, view, totals);
+            DEVICE_UNROLLED
             for (int k = 0; k < POSE_STEP; k++)
                 store(scene.poses, view, k, totals[k], totals[STEP + k]);
             for (int k = 0; k < SLOTS; k++) {
@@ -54,6 +55,7 @@ struct camera_linearization {
             }
         }
         team.sum(shared);
+        DEVICE_UNROLLED
         for (int k = 0; k < SLOTS; k++)
             if (team.lane == 0)
                 store(scene.lenses, lens, Family::entry_of(scene, k), shared[k], shared[SLOTS + k]);
@@ -83,12 +85,14 @@ struct camera_product {
         {
             const int64_t view = scene.by_lens.views[place];
             join_segments<view_product<Family>>(scene, view, totals);
+            DEVICE_UNROLLED
             for (int k = 0; k < POSE_STEP; k++)
                 store(POSE_STEP * view + k, free_column(scene.poses, view, k), totals[k]);
             for (int k = 0; k < Family::SLOTS; k++)
                 shared[k] += totals[POSE_STEP + k];
         }
         team.sum(shared);
+        DEVICE_UNROLLED
         for (int k = 0; k < Family::SLOTS; k++)
             if (team.lane == 0)
                 store(lens_start<Family>(scene, lens) + k,
