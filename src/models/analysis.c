@@ -63,10 +63,17 @@ static vesta_status remember_options(vesta_model *model, const vesta_solver_opti
     return VESTA_OK;
 }
 
+/* What a solve takes beside its objective. */
+static int64_t loop_bytes(const vesta_model *model)
+{
+    return minimize_bytes(model->value_count, model->columns, model->analysis->options) +
+           model_dropped_cost_bytes(model);
+}
+
 static vesta_status store_jacobian(vesta_model *model)
 {
     model_analysis *self = model->analysis;
-    const int64_t other_bytes = minimize_bytes(model->value_count, model->columns, self->options);
+    const int64_t other_bytes = loop_bytes(model);
     VESTA_TRY(model_prepare_jacobian(model));
     const vesta_status status =
         self->stored.solver ? jacobian_objective_reuse(&self->stored, self->options)
@@ -83,13 +90,20 @@ static bool may_hand_over(const model_analysis *self)
     return self->asked.method == VESTA_METHOD_AUTO;
 }
 
-/* The time of an exact step, which is infinite if none fits in memory. */
-static vesta_status analyze_for_handover(vesta_model *model, double *seconds)
+/* Analyzes for exact steps, and keeps that only if they fit in memory and are worth taking. */
+static vesta_status try_exact_steps(vesta_model *model, bool *takes_them)
 {
+    model_analysis *self = model->analysis;
     const vesta_status status = store_jacobian(model);
-    const bool fits = status != VESTA_OUT_OF_DEVICE_MEMORY && status != VESTA_TOO_LARGE;
-    *seconds = status == VESTA_OK ? model->analysis->stored.solver->choice.step_seconds : INFINITY;
-    return fits ? status : VESTA_OK;
+    if (status != VESTA_OUT_OF_DEVICE_MEMORY && status != VESTA_TOO_LARGE)
+        VESTA_TRY(status);
+    *takes_them = handover_accepts(
+        &self->handover, status == VESTA_OK ? self->stored.solver->choice.step_seconds : INFINITY);
+    if (!*takes_them) {
+        jacobian_objective_release(&self->stored);
+        model_release_jacobian(model);
+    }
+    return VESTA_OK;
 }
 
 static vesta_status reconsider(void *user, objective **current)
@@ -100,20 +114,13 @@ static vesta_status reconsider(void *user, objective **current)
     if (!inexact->model)
         return VESTA_OK;
     bool hands_over = inexact->has_overflowed;
-    if (hands_over) {
+    if (hands_over)
         VESTA_TRY(store_jacobian(model));
-    } else if (may_hand_over(self) && inexact->iterations > 0 &&
-               handover_is_due(&self->handover, inexact->iterations)) {
-        double seconds = 0;
-        VESTA_TRY(analyze_for_handover(model, &seconds));
-        hands_over = handover_accepts(&self->handover, seconds);
-        if (!hands_over) {
-            jacobian_objective_release(&self->stored);
-            model_release_jacobian(model);
-        }
-    }
+    else if (may_hand_over(self) && handover_is_due(&self->handover, inexact->iterations))
+        VESTA_TRY(try_exact_steps(model, &hands_over));
     inexact->iterations = 0;
     inexact->exact_patience = may_hand_over(self) ? handover_patience(&self->handover) : 0;
+    inexact->reason = may_hand_over(self) ? handover_reason(&self->handover) : "";
     if (hands_over) {
         bundle_objective_release(inexact);
         *current = &self->stored.base;
@@ -128,9 +135,23 @@ static bool allows_inexact_bundle(const vesta_model *model)
     if (asked->elimination_groups || asked->reference || asked->precision != VESTA_PRECISION_AUTO ||
         model->analysis->options->forcing_tolerance == 0)
         return false;
-    return asked->method == VESTA_METHOD_ITERATIVE_SCHUR ||
-           (asked->method == VESTA_METHOD_AUTO &&
-            handover_starts_inexact(&model->context->device->costs, model->residual_count));
+    return asked->method == VESTA_METHOD_ITERATIVE_SCHUR || asked->method == VESTA_METHOD_AUTO;
+}
+
+/* Readies one of the two objectives if the model is a bundle. */
+static vesta_status start_bundle(vesta_model *model)
+{
+    model_analysis *self = model->analysis;
+    bundle scene;
+    bool is_exact = false;
+    if (!scene_recognize(model, &scene))
+        return VESTA_OK;
+    self->handover = handover_start(&model->context->device->costs, scene.observations);
+    if (may_hand_over(self) && handover_is_due_at_once(&self->handover))
+        VESTA_TRY(try_exact_steps(model, &is_exact));
+    if (is_exact)
+        return VESTA_OK;
+    return bundle_objective_init(&self->inexact, model, loop_bytes(model));
 }
 
 static vesta_status prepare(vesta_model *model, objective **problem)
@@ -138,15 +159,10 @@ static vesta_status prepare(vesta_model *model, objective **problem)
     model_analysis *self = model->analysis;
     bundle_objective *inexact = &self->inexact;
     const bool had_inexact = inexact->model, had_stored = self->stored.solver;
-    if (!allows_inexact_bundle(model)) {
+    if (!allows_inexact_bundle(model))
         bundle_objective_release(inexact);
-    } else if (!had_inexact && !had_stored) {
-        VESTA_TRY(bundle_objective_init(inexact, model));
-        self->handover = handover_start(&model->context->device->costs, model->residual_count);
-        if (may_hand_over(self))
-            inexact->reason =
-                "a large bundle takes inexact steps while they cost less than exact ones";
-    }
+    else if (!had_inexact && !had_stored)
+        VESTA_TRY(start_bundle(model));
     if (inexact->model)
         VESTA_TRY(bundle_objective_refresh(inexact));
     if (!inexact->model)

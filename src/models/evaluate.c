@@ -213,6 +213,17 @@ static vesta_status add_dropped_cost(const vesta_model *self, const residual_gro
     return VESTA_OK;
 }
 
+int64_t model_dropped_cost_bytes(const vesta_model *self)
+{
+    int64_t most = 0;
+    for (int32_t g = 0; g < self->residual_groups; g++) {
+        const residual_group *group = &self->residuals[g];
+        if (may_lack_images(group))
+            most = larger(most, group->count * (group->kind.rows + 1));
+    }
+    return bytes_of_doubles(most);
+}
+
 vesta_status model_dropped_cost(const vesta_model *self, const double *values, const double *trial,
                                 double *cost)
 {

@@ -13,6 +13,9 @@ VESTA_NODISCARD vesta_status model_evaluate(const vesta_model *self, const vesta
 VESTA_NODISCARD vesta_status model_dropped_cost(const vesta_model *self, const double *values,
                                                 const double *trial, double *cost);
 
+/* The device memory that this takes while it runs. */
+int64_t model_dropped_cost_bytes(const vesta_model *self);
+
 bool model_has_loss(const vesta_model *self);
 
 /* VESTA_NOT_FINITE, naming the first weighted residual that is not, if there is one. */

@@ -26,6 +26,14 @@ Test(public_data, bundles)
     expect_costs("bal/dubrovnik-3-7-pre.txt", 2.764220e3, 0.1);
 }
 
+/* With added steps for its far points, malaga is still above 24,725 after a hundred. */
+Test(public_data, a_drive_with_far_points_leaves_none_stranded)
+{
+    const outcome run = run_json(
+        0, formatted("optimize --iterations 14 '%s'", data_file("bal/malaga-170-58404.txt.gz")));
+    cr_expect(number_in(run.report, "final_cost") < 2e4);
+}
+
 Test(public_data, long_tracks_have_their_cameras_eliminated)
 {
     const outcome run =

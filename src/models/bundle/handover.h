@@ -1,8 +1,8 @@
 /*
  * When a bundle should go on from inexact steps to exact ones. Nothing tells in advance how many
  * iterations its steps will take. So it iterates until they have cost as much more than exact steps
- * as analyzing for those would, which is never worse than twice the best choice: Karlin, Manasse,
- * Rudolph and Sleator, "Competitive snoopy caching" (1988). Times come from the cost model, not
+ * as analyzing for those would, which keeps it near the best choice: Karlin, Manasse, Rudolph and
+ * Sleator, "Competitive snoopy caching" (1988). Times come from the cost model, not
  * from a clock, so the choice repeats.
  */
 #pragma once
@@ -18,15 +18,15 @@ typedef struct handover {
         exact_seconds;   /* Of a step. Hopeful until an analysis has told; infinite if none fits. */
     double last_seconds; /* What the last step's iterations took. */
     double excess_seconds; /* What iterating has lost so far. */
-    bool is_analyzed;
+    bool prefers_exact;    /* The bundle is small, or an analysis has set `exact_seconds`. */
 } handover;
 
 handover handover_start(const cost_model *costs, int64_t observations);
 
-/* Whether a bundle is large enough to start with inexact steps. */
-bool handover_starts_inexact(const cost_model *costs, int64_t observations);
+/* Whether to analyze before the first step, as for a small bundle or where that costs little. */
+bool handover_is_due_at_once(handover *self);
 
-/* Counts a step, and says whether it is time to analyze. */
+/* Counts a step, if there was one, and says whether it is time to analyze. */
 bool handover_is_due(handover *self, int64_t iterations);
 
 /* Takes an analysis's time for a step, and says whether to go on with it. */
@@ -34,3 +34,6 @@ bool handover_accepts(handover *self, double exact_seconds);
 
 /* The iterations after which one step would make it due; 0 if none would. */
 int64_t handover_patience(const handover *self);
+
+/* Why the steps are inexact so far. */
+const char *handover_reason(const handover *self);

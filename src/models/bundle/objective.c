@@ -134,11 +134,11 @@ static const objective_operations operations = {.linearize = linearize,
                                                 .solve = solve,
                                                 .describe = describe};
 
-static vesta_status reserve(bundle_objective *self)
+/* Takes the workspace from an arena, which may only be counting. */
+static vesta_status reserve(bundle_objective *self, arena *memory)
 {
     bundle *scene = &self->scene;
     const bundle_operations *passes = self->passes;
-    arena *memory = &self->memory;
     const int64_t views = scene->poses.blocks.count, lenses = scene->lenses.blocks.count;
     const int64_t points = scene->points.blocks.count;
     const int64_t unknowns = POSE_STEP * views + passes->slots * lenses;
@@ -157,8 +157,25 @@ static vesta_status reserve(bundle_objective *self)
     VESTA_TRY(ARENA_ARRAY(memory, scene->point_work, 3 * points));
     VESTA_TRY(ARENA_ARRAY(memory, scene->camera_damping, unknowns));
     VESTA_TRY(ARENA_ARRAY(memory, self->cameras, unknowns));
-    VESTA_TRY(conjugate_reserve(&self->conjugate, self->base.context, unknowns, memory));
-    return clear_gaps(self, POINT_FACTOR * points, scene->point_factors);
+    return conjugate_reserve(&self->conjugate, self->base.context, unknowns, memory);
+}
+
+/* Refuses a budget at once, and names one that is enough. */
+static vesta_status check_budget(bundle_objective counted, int64_t other_bytes)
+{
+    const memory_ledger *ledger = &counted.base.context->device->memory;
+    const scene_sizes most = scene_bound_sizes(&counted.scene);
+    arena counter = {.counts_only = true};
+    counted.scene.by_view.segments = most.segments;
+    VESTA_TRY(reserve(&counted, &counter));
+    const int64_t needed =
+        ledger->bytes + most.bytes + larger(most.sorting_bytes, counter.bytes + other_bytes);
+    if (ledger->budget == 0 || needed <= ledger->budget)
+        return VESTA_OK;
+    return VESTA_FAIL(VESTA_OUT_OF_DEVICE_MEMORY,
+                      "no method fits: the leanest, iterative-schur, needs %" PRId64
+                      " bytes (%.1f MiB) in all, and the memory budget is %" PRId64,
+                      needed, (double)needed / (1 << 20), ledger->budget);
 }
 
 static int64_t columns_of(const placed_blocks *group)
@@ -166,7 +183,8 @@ static int64_t columns_of(const placed_blocks *group)
     return group->blocks.count * group->blocks.step_size;
 }
 
-vesta_status bundle_objective_init(bundle_objective *self, const vesta_model *model)
+vesta_status bundle_objective_init(bundle_objective *self, const vesta_model *model,
+                                   int64_t other_bytes)
 {
     backend *device = model->context->device;
     *self = (bundle_objective){.base = {&operations, model->context, model->rows, model->columns,
@@ -177,6 +195,8 @@ vesta_status bundle_objective_init(bundle_objective *self, const vesta_model *mo
     scene_findings found = {0};
     if (!scene_recognize(model, scene))
         return VESTA_OK;
+    self->passes = &device->models->bundles->families[scene->family];
+    VESTA_TRY(check_budget(*self, other_bytes));
     VESTA_TRY(scene_order(model, scene, &self->memory, &found));
     if (found.has_second_lens) {
         bundle_objective_release(self);
@@ -185,9 +205,9 @@ vesta_status bundle_objective_init(bundle_objective *self, const vesta_model *mo
     const int64_t columns = columns_of(&scene->points) + columns_of(&scene->poses) +
                             (scene->family == LENS_BAL ? 0 : columns_of(&scene->lenses));
     self->has_gaps = found.has_unseen_points || columns < model->columns;
-    self->passes = &device->models->bundles->families[scene->family];
     self->model = model;
-    return reserve(self);
+    VESTA_TRY(reserve(self, &self->memory));
+    return clear_gaps(self, POINT_FACTOR * scene->points.blocks.count, scene->point_factors);
 }
 
 vesta_status bundle_objective_refresh(bundle_objective *self)

@@ -23,11 +23,11 @@ typedef struct bundle_objective {
 } bundle_objective;
 
 /*
- * Leaves it unused if the model is no bundle. May stop part-way: bundle_objective_release() accepts
- * that, and zeros.
+ * Leaves it unused if the model is no bundle, and `other_bytes` of the memory budget free. May stop
+ * part-way: bundle_objective_release() accepts that, and zeros.
  */
-VESTA_NODISCARD vesta_status bundle_objective_init(bundle_objective *self,
-                                                   const vesta_model *model);
+VESTA_NODISCARD vesta_status bundle_objective_init(bundle_objective *self, const vesta_model *model,
+                                                   int64_t other_bytes);
 
 /* Takes up the model's present measurements, weights and loss, or is released if it cannot. */
 VESTA_NODISCARD vesta_status bundle_objective_refresh(bundle_objective *self);

@@ -10,6 +10,15 @@ enum {
     MOST_SEGMENTS = 64          /* Of a view, since one thread joins them. */
 };
 
+/* What the orders take at most, with their scratch. */
+enum {
+    OBSERVATION_LISTS =
+        5, /* Three by point, if the residuals are in another order, and two by view. */
+    VIEW_LISTS = 5,
+    SPARE_ENTRIES = 1 << 12, /* For the lists' ends, the searches, and a sort's tables. */
+    SORTING_BYTES = 34       /* For each observation: two lists of keys and pairs, and counters. */
+};
+
 const residual_group *scene_observations(const vesta_model *model)
 {
     const residual_group *found = NULL;
@@ -46,6 +55,17 @@ bool scene_recognize(const vesta_model *model, bundle *scene)
         .lenses =
             blocks_in_place(argument_group(model, group, is_bal ? POSE_ARGUMENT : LENS_ARGUMENT))};
     return true;
+}
+
+scene_sizes scene_bound_sizes(const bundle *scene)
+{
+    const int64_t observations = scene->observations, views = scene->poses.blocks.count;
+    const int64_t segments = smaller(observations / SEGMENT_OBSERVATIONS + views, observations);
+    const int64_t entries = OBSERVATION_LISTS * observations + observations / SHARE_OBSERVATIONS +
+                            2 * segments + VIEW_LISTS * views + scene->lenses.blocks.count +
+                            SPARE_ENTRIES;
+    return (scene_sizes){(int32_t)segments, entries * (int64_t)sizeof(int32_t),
+                         SORTING_BYTES * observations};
 }
 
 typedef struct ordering {

@@ -165,6 +165,39 @@ Test(bundles, a_distant_start_does_not_end_behind_the_camera)
 }
 
 /* The priors fix the gauge. The antenna is a sensor that no image is taken with. */
+/* Added steps would throw these points past their cameras, or only double their depths. */
+Test(bundles, points_that_start_far_off_their_depth_come_back_in_a_few_steps)
+{
+    static const double factors[] = {1000, 0.05};
+    vesta_context *context = test_context();
+    for (int round = 0; round < 2; round++) {
+        const double poses[] = {0, 0, 0, 1, 0.1, 0, 0, 0, 0, 0, 1, -0.1, 0, 0},
+                     lens[] = {500, 0, 0};
+        const double truth[] = {3, -2, 100}, pixels[] = {15.5, -10, 14.5, -10};
+        const double start[] = {truth[0] * factors[round], truth[1] * factors[round],
+                                truth[2] * factors[round]};
+        model_input input = {0};
+        input_add_parameters(&input, "point", VESTA_MANIFOLD_EUCLIDEAN, 3, 1, start);
+        input_add_parameters(&input, "poses", VESTA_MANIFOLD_CAMERA_POSE, 7, 2, poses)
+            ->shared_constant_coordinates = 0x3f;
+        input_add_parameters(&input, "lens", VESTA_MANIFOLD_EUCLIDEAN, 3, 1, lens)
+            ->shared_constant_coordinates = 0x7;
+        vesta_residual_group *seen = input_add_residuals(
+            &input, "pixels", vesta_reprojection(VESTA_CAMERA_SIMPLE_PINHOLE), 2, pixels);
+        seen->parameter_groups[1] = 1;
+        seen->parameter_groups[2] = 2;
+        vesta_model *model = input_create_model(&input, context);
+        DECLARE(vesta_minimize_options, options);
+        options.max_iterations = 4;
+        options.initial_radius = 1e13;
+        CHECK_OK(vesta_model_solve(model, &options, NULL));
+        const double depth = fetch_values(model, &input, 0)[2];
+        CHECK_THAT(fabs(depth - truth[2]) < 1e-2, "the depth is %g", depth);
+        vesta_model_destroy(model);
+    }
+    finish_context(context);
+}
+
 Test(bundles, gnss_positions_place_a_scene_with_no_pose_held)
 {
     const int64_t frames = 4;

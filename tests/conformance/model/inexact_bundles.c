@@ -3,6 +3,8 @@
 #include "problems/scenes.h"
 
 #include <math.h>
+#include <stdlib.h>
+#include <string.h>
 
 typedef struct outcome {
     vesta_minimize_summary summary;
@@ -252,12 +254,38 @@ Test(inexact_bundles, a_scene_past_the_range_of_a_float_gets_a_stored_jacobian)
     }
 }
 
+Test(inexact_bundles, auto_takes_them_where_no_jacobian_fits_and_names_a_budget_that_is_enough)
+{
+    const scene *self = noisy_scene(150, 6, VESTA_CAMERA_PINHOLE, 1, NULL);
+    DECLARE(vesta_minimize_options, options);
+    DECLARE(vesta_minimize_summary, summary);
+    options.max_iterations = 1;
+    vesta_context_options settings = test_context_options();
+    settings.memory_budget = 80000;
+    for (int round = 0; round < 2; round++) {
+        vesta_context *context = NULL;
+        CHECK_OK(vesta_context_create(&settings, &context));
+        vesta_model *model = input_create_model(&self->input, context);
+        if (round == 0) {
+            CHECK_FAILS(vesta_model_solve(model, &options, &summary), VESTA_OUT_OF_DEVICE_MEMORY,
+                        "iterative-schur, needs ");
+            settings.memory_budget = strtoll(strstr(vesta_error_message(), "needs ") + 6, NULL, 10);
+        } else {
+            CHECK_OK(vesta_model_solve(model, &options, &summary));
+            CHECK(stores_no_jacobian(&summary) && strstr(summary.method_reason, "fits in memory"));
+            CHECK(summary.final_cost < summary.initial_cost / 10);
+        }
+        vesta_model_destroy(model);
+        finish_context(context);
+    }
+}
+
 /* With few cameras an exact step is cheap, and a forcing tolerance this small makes iterating dear.
  */
 Test(inexact_bundles, auto_starts_a_large_one_inexactly_and_goes_on_exactly_where_that_pays)
 {
-    if (current_target() == TARGET_EMULATOR)
-        cr_skip_test("it is too large for the emulator");
+    if (current_target() != TARGET_CARD)
+        cr_skip_test("it is too large for the emulator, and the CPU takes exact steps at once");
     scene *self = noisy_scene(20000, 10, VESTA_CAMERA_OPENCV, 10, NULL);
     DECLARE(vesta_minimize_options, options);
     options.max_iterations = 1;
