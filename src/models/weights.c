@@ -58,13 +58,6 @@ static vesta_status clamped_root(int n, const double *information, double *root)
     return VESTA_OK;
 }
 
-static int32_t numbers_in_a_weight(vesta_weighting weighting, int32_t rows)
-{
-    if (weighting == VESTA_WEIGHTS_INFORMATION)
-        return rows * (rows + 1) / 2;
-    return weighting == VESTA_WEIGHTS_DIAGONAL ? rows : 1;
-}
-
 /* Replaces the group's information matrices, of which `given` is the original, by their roots. */
 static vesta_status take_roots(vesta_context *context, residual_group *group, const double *given,
                                vesta_memory memory, arena *host)

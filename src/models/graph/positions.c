@@ -6,21 +6,27 @@
 #include "models/graph/positions.h"
 
 #include "formulas/models/poses.h"
+#include "models/weights.h"
 
 #include <string.h>
 
-/* Priors along a line leave the roll about it open. This share of the identity keeps it as it is.
- */
+/* Priors along a line leave the roll about it open. This share of the identity keeps it. */
 static const double inertia = 1e-6;
+static const double unit_weight = 1;
 
-static vesta_status solve_positions(relaxation *linear, bool with_position_priors)
+static bool is_prior(const graph_edges *edges)
+{
+    return edges->end_count == 1;
+}
+
+static vesta_status solve_positions(relaxation *linear, bool with_priors)
 {
     const vesta_model *model = linear->graph->model;
     for (int32_t g = 0; g < model->residual_groups; g++) {
-        const graph_role role = linear->graph->edges[g].role;
+        const graph_edges *edges = &linear->graph->edges[g];
         relaxation_keep_group(linear, g,
-                              role != ROLE_FOREIGN && role != ROLE_BEARING &&
-                                  (role != ROLE_POSITION_PRIOR || with_position_priors));
+                              edges->role != ROLE_FOREIGN && edges->role != ROLE_BEARING &&
+                                  (with_priors || !is_prior(edges)));
     }
     for (int32_t g = 0; g < model->parameter_groups; g++) {
         const parameter_group *group = &model->parameters[g];
@@ -58,19 +64,52 @@ static void add_prior(alignment *self, int32_t dimension, double weight, const d
             self->covariance[i][j] += weight * (prior[i] - self->prior[i]) * from_mean[j];
 }
 
-static bool locates_poses(const graph_edges *edges)
+/* Weighs each residual by the lesser information on its x and y, since GNSS may lack a height. */
+static vesta_status weigh_positions(relaxation *linear, const residual_group *group,
+                                    const double **result)
 {
-    return edges->role == ROLE_POSITION_PRIOR && holds_poses(edges->ends[0].group);
+    const vesta_weighting weighting = group->weights.weighting;
+    const int32_t rows = group->kind.rows, numbers = numbers_in_a_weight(weighting, rows);
+    const double *given = group->weights.values;
+    double *weights = NULL;
+    VESTA_TRY(ARENA_ARRAY(&linear->host, weights, group->count));
+    if (weighting != VESTA_WEIGHTS_NONE)
+        VESTA_TRY(
+            CONTEXT_MIRROR(linear->problem->context, &linear->host, given, numbers * group->count));
+    for (int64_t i = 0; i < group->count; i++) {
+        const double *w = weighting == VESTA_WEIGHTS_NONE ? &unit_weight : given + numbers * i;
+        const double y = weighting == VESTA_WEIGHTS_INFORMATION ? hypot(w[1], w[rows])
+                         : weighting == VESTA_WEIGHTS_DIAGONAL  ? w[1]
+                                                                : w[0];
+        weights[i] = fmin(w[0] * w[0], y * y);
+    }
+    *result = weights;
+    return VESTA_OK;
 }
 
-/* Numbers the floating components that have priors on positions from 1, at their first blocks. */
+/* Makes each point part of the first floating component that sees it. */
+static vesta_status attach_points(relaxation *linear, const graph_edges *landmarks,
+                                  rotation_components parts)
+{
+    const double *weights = NULL;
+    VESTA_TRY(weigh_positions(linear, landmarks->group, &weights));
+    for (int64_t i = 0; i < landmarks->group->count; i++) {
+        const int32_t first = parts.firsts[block_at(landmarks->ends[0], i)];
+        const int32_t point = block_at(landmarks->ends[1], i);
+        if (weights[i] > 0 && parts.floats[first] && parts.firsts[point] == point)
+            parts.firsts[point] = first;
+    }
+    return VESTA_OK;
+}
+
+/* Numbers the floating components that have priors from 1, at their first blocks. */
 static int32_t number_components(const relaxation *linear, rotation_components parts,
                                  int32_t *numbers)
 {
     int32_t count = 0;
     memset(numbers, 0, (size_t)linear->graph->model->blocks * sizeof *numbers);
     FOR_EACH_GROUP (edges, linear->graph)
-        for (int64_t i = 0; locates_poses(edges) && i < edges->group->count; i++) {
+        for (int64_t i = 0; is_prior(edges) && i < edges->group->count; i++) {
             const int32_t first = parts.firsts[block_at(edges->ends[0], i)];
             if (parts.floats[first] && numbers[first] == 0)
                 numbers[first] = ++count;
@@ -83,15 +122,15 @@ static vesta_status add_priors(relaxation *linear, const graph_edges *edges, con
 {
     const residual_group *group = edges->group;
     const int32_t dimension = dimension_of(edges->ends[0].group);
-    const double *priors = group->measurements;
-    VESTA_TRY(
-        CONTEXT_MIRROR(linear->problem->context, &linear->host, priors, dimension * group->count));
+    const int64_t size = group->kind.measurement_numbers;
+    const double *priors = group->measurements, *weights = NULL;
+    VESTA_TRY(CONTEXT_MIRROR(linear->problem->context, &linear->host, priors, size * group->count));
+    VESTA_TRY(weigh_positions(linear, group, &weights));
     for (int64_t i = 0; i < group->count; i++) {
         const int32_t number = numbers[firsts[block_at(edges->ends[0], i)]];
-        const double strength = linear->strengths[group->first_residual + i];
-        if (number > 0 && strength * strength > 0)
-            add_prior(&alignments[number - 1], dimension, strength * strength,
-                      linear->values + value_at(edges->ends[0], i), priors + dimension * i);
+        if (number > 0 && weights[i] > 0)
+            add_prior(&alignments[number - 1], dimension, weights[i],
+                      linear->values + value_at(edges->ends[0], i), priors + size * i);
     }
     return VESTA_OK;
 }
@@ -112,14 +151,17 @@ static void turn_pose(const alignment *self, int32_t dimension, double *pose)
 }
 
 /*
- * Priors on positions alone, as from GNSS, also say how a floating component is turned. Its shape
- * is solved for without them, and then turned to fit them best.
+ * Priors on the positions of its poses or its landmarks, as from GNSS, also say how a floating
+ * component is turned. Its shape is solved for without them, and then turned to fit them best.
  */
 static vesta_status align_components(relaxation *linear, rotation_components parts)
 {
     const vesta_model *model = linear->graph->model;
     int32_t *numbers = NULL;
     VESTA_TRY(ARENA_ARRAY(&linear->host, numbers, model->blocks));
+    FOR_EACH_GROUP (edges, linear->graph)
+        if (edges->role == ROLE_LANDMARK)
+            VESTA_TRY(attach_points(linear, edges, parts));
     const int32_t count = number_components(linear, parts, numbers);
     if (count == 0)
         return VESTA_OK;
@@ -128,11 +170,11 @@ static vesta_status align_components(relaxation *linear, rotation_components par
     memset(alignments, 0, (size_t)count * sizeof *alignments);
     VESTA_TRY(solve_positions(linear, false));
     FOR_EACH_GROUP (edges, linear->graph)
-        if (locates_poses(edges))
+        if (is_prior(edges))
             VESTA_TRY(add_priors(linear, edges, parts.firsts, numbers, alignments));
     for (int32_t g = 0; g < model->parameter_groups; g++) {
         const parameter_group *group = &model->parameters[g];
-        for (int64_t i = 0; i < group->blocks.count; i++) {
+        for (int64_t i = 0; holds_poses(group) && i < group->blocks.count; i++) {
             const int32_t number = numbers[parts.firsts[group->first_block + i]];
             if (number > 0)
                 turn_pose(&alignments[number - 1], dimension_of(group),

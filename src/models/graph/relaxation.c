@@ -14,12 +14,11 @@ static vesta_status find_strengths(relaxation *self)
     VESTA_TRY(device->runtime->zero(device, strengths, bytes_of_doubles(model->residual_count)));
     FOR_EACH_GROUP (edges, self->graph) {
         const residual_group *group = edges->group;
-        if (edges->role != ROLE_RELATIVE_POSE && edges->end_count != 1)
+        if (edges->role != ROLE_RELATIVE_POSE && edges->role != ROLE_POSE_PRIOR)
             continue;
         const weighing work = {
             .weights = group->weights, .count = group->count, .rows = group->kind.rows};
-        const int32_t first_row =
-            edges->role == ROLE_POSITION_PRIOR ? 0 : dimension_of(edges->ends[0].group);
+        const int32_t first_row = dimension_of(edges->ends[0].group);
         VESTA_TRY(device->models->average_weights(device, &work, first_row,
                                                   strengths + group->first_residual));
     }

@@ -29,7 +29,7 @@ typedef struct relaxation {
 
 /*
  * Also finds each residual's strength: one weight for the rotation of a relative pose or of a prior
- * on a pose, or for a prior on a position. Release `host` and `memory`, after a failure too.
+ * on a pose. Release `host` and `memory`, after a failure too.
  */
 VESTA_NODISCARD vesta_status relaxation_init(relaxation *self, const pose_graph *graph,
                                              objective *problem, stopping_rule rule);

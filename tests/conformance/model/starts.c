@@ -219,6 +219,14 @@ Test(starts, a_prior_places_the_graph_and_its_landmarks)
     finish_context(context);
 }
 
+static void check_start_has_no_cost(const graph *self, vesta_context *context)
+{
+    vesta_model *model = input_create_model(&self->input, context);
+    const double given = fetch_cost(model);
+    CHECK(solve(model, VESTA_START_CHORDAL, 0, NULL).final_cost < 1e-9 * given);
+    vesta_model_destroy(model);
+}
+
 Test(starts, priors_on_positions_turn_the_graph)
 {
     vesta_context *context = test_context();
@@ -227,10 +235,59 @@ Test(starts, priors_on_positions_turn_the_graph)
         add_on_poses(self, self->planar ? vesta_position_prior_2d() : vesta_position_prior_3d(), 5,
                      NULL);
         measure_truth(self, context, 1, NULL);
-        vesta_model *model = input_create_model(&self->input, context);
-        const double given = fetch_cost(model);
-        CHECK(solve(model, VESTA_START_CHORDAL, 0, NULL).final_cost < 1e-9 * given);
-        vesta_model_destroy(model);
+        check_start_has_no_cost(self, context);
+
+        double *without_heights = SCRATCH(double, 5L * dimension);
+        for (int k = 0; k < 5 * dimension; k++)
+            without_heights[k] = k % dimension < 2;
+        self->input.residuals[1].weighting = VESTA_WEIGHTS_DIAGONAL;
+        self->input.residuals[1].weights = without_heights;
+        check_start_has_no_cost(self, context);
+    }
+    finish_context(context);
+}
+
+Test(starts, priors_on_poses_that_weigh_only_positions_turn_the_graph)
+{
+    vesta_context *context = test_context();
+    for (int i = 0; i < 4; i++) {
+        const int dimension = 2 + i % 2;
+        graph *self = graph_create(dimension, 1);
+        double *priors = add_on_poses(
+            self, self->planar ? vesta_pose_prior_2d() : vesta_pose_prior_3d(), POSES, NULL);
+        vesta_residual_group *group = &self->input.residuals[1];
+        const int rows = group->kind->rows;
+        double *next = SCRATCH(double, (int64_t)POSES *rows *rows);
+        group->weighting = i < 2 ? VESTA_WEIGHTS_DIAGONAL : VESTA_WEIGHTS_INFORMATION;
+        group->weights = next;
+        for (int64_t v = 0; v < POSES; v++) {
+            for (int row = 0; row < rows; next += i < 2 ? 1 : rows - row, row++)
+                *next = row < dimension;
+            for (int64_t k = 0, at = self->size * v; k < self->size; k++, at++)
+                priors[at] = k < dimension ? self->truth[at] : self->given[at];
+        }
+        check_start_has_no_cost(self, context);
+    }
+    finish_context(context);
+}
+
+Test(starts, priors_on_landmarks_turn_the_graph)
+{
+    vesta_context *context = test_context();
+    for (int dimension = 2; dimension <= 3; dimension++) {
+        graph *self = graph_create(dimension, 1);
+        const int64_t numbers = (int64_t)dimension * POINTS;
+        const double *points = random_vector(numbers);
+        input_add_parameters(&self->input, "points", VESTA_MANIFOLD_EUCLIDEAN, dimension, POINTS,
+                             SCRATCH(double, numbers));
+        add_on_poses(self, self->planar ? vesta_landmark_2d() : vesta_landmark_3d(), POINTS, NULL);
+        self->input.residuals[1].parameter_groups[1] = 1;
+        measure_truth(self, context, 1, points);
+        input_add_residuals(&self->input, NULL,
+                            self->planar ? vesta_point_prior_2d() : vesta_point_prior_3d(), POINTS,
+                            points)
+            ->parameter_groups[0] = 1;
+        check_start_has_no_cost(self, context);
     }
     finish_context(context);
 }
