@@ -26,6 +26,14 @@
 
 #include <utility>
 
+/*
+ * nvcc only warns if a functor, or a function that it calls, is for the host alone. It then drops
+ * the code around that call, and the kernel computes nothing. These make that an error.
+ */
+#ifdef __NVCC_DIAG_PRAGMA_SUPPORT__
+#pragma nv_diag_error 20011, 20013, 20014, 20015
+#endif
+
 namespace vesta
 {
 namespace detail
@@ -116,7 +124,10 @@ inline namespace VESTA_KIND_TARGET
 template <typename Functor, int Rows, int... Sizes>
 const vesta_residual_kind *functor_kind()
 {
-    static_assert(std::is_trivially_copyable_v<Functor>, "Vesta copies functors as bytes");
+    /* Eigen's types of fixed size can be copied as bytes, but are not trivially copyable. */
+    static_assert(
+        std::is_trivially_destructible_v<Functor> && !std::is_polymorphic_v<Functor>,
+        "Vesta copies functors as bytes, so they can own no memory and nothing is virtual");
     static_assert(sizeof...(Sizes) >= 1 && sizeof...(Sizes) <= VESTA_MAX_ARGUMENTS,
                   "a functor takes from 1 to VESTA_MAX_ARGUMENTS blocks");
     static_assert(Rows >= 1 && Rows <= VESTA_MAX_BLOCK_SIZE &&

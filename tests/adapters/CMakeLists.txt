@@ -17,7 +17,7 @@ function(vesta_adapter_tests name dependency)
 endfunction()
 
 vesta_adapter_tests(ceres Ceres::ceres ceres_evaluation.cpp ceres_options.cpp)
-vesta_adapter_tests(eigen Eigen3::Eigen)
+vesta_adapter_tests(eigen Eigen3::Eigen eigen_functor.cpp)
 
 if(adapters)
   add_executable(vesta_adapter_tests)

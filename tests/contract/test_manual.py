@@ -93,6 +93,14 @@ class Functor(InFolder):
     def test_as_cuda(self) -> None:
         self.check_built("functor.cu", NVCC, "-Werror=all-warnings")
 
+    @unittest.skipUnless(NVCC, "there is no nvcc")
+    def test_nvcc_refuses_it_without_its_mark(self) -> None:
+        """Left to itself nvcc only warns, and makes a kernel that computes nothing."""
+        source = self.folder / "unmarked.cu"
+        source.write_text(self.program.code.replace("VESTA_HOST_DEVICE", ""))
+        with self.assertRaisesRegex(AssertionError, "error.*calling a __host__ function"):
+            run(NVCC, "-std=c++17", f"-I{ROOT / 'include'}", "-ptx", source, cwd=self.folder)
+
 
 class Reference(unittest.TestCase):
     def test_the_reference_lists_exactly_the_functions(self) -> None:

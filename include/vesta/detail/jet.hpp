@@ -1,11 +1,12 @@
 /*
  * Forward-mode differentiation with dual numbers: Griewank and Walther, "Evaluating derivatives"
- * (2008). The names are those of Ceres, so that its functors compile as they are.
+ * (2008). The names are those of Ceres, so that its functors need few changes.
  */
 #ifndef VESTA_DETAIL_JET_HPP
 #define VESTA_DETAIL_JET_HPP
 
 #include <cmath>
+#include <limits>
 /* Without this one, a functor's abs() of a double could be the C function, which takes an int. */
 #include <math.h> // NOLINT(modernize-deprecated-headers)
 #include <type_traits>
@@ -283,5 +284,29 @@ VESTA_INLINE bool isnan(const Jet<S, N> &x)
 }
 
 } // namespace vesta
+
+/* A constant, unlike a call of the host's function, may be used on the card. */
+#define VESTA_JET_LIMIT(name)                                                                      \
+    static constexpr S name##_of_scalar = numeric_limits<S>::name();                               \
+    VESTA_INLINE static vesta::Jet<S, N> name()                                                    \
+    {                                                                                              \
+        return name##_of_scalar;                                                                   \
+    }
+
+/* Without this every limit is zero, and Eigen takes a jet for unsigned and skips its abs(). */
+template <typename S, int N>
+struct std::numeric_limits<vesta::Jet<S, N>> : std::numeric_limits<S> {
+    VESTA_JET_LIMIT(min)
+    VESTA_JET_LIMIT(max)
+    VESTA_JET_LIMIT(lowest)
+    VESTA_JET_LIMIT(epsilon)
+    VESTA_JET_LIMIT(round_error)
+    VESTA_JET_LIMIT(infinity)
+    VESTA_JET_LIMIT(quiet_NaN)
+    VESTA_JET_LIMIT(signaling_NaN)
+    VESTA_JET_LIMIT(denorm_min)
+};
+
+#undef VESTA_JET_LIMIT
 
 #endif
