@@ -1,4 +1,5 @@
 /* The reference's dense Cholesky: LAPACK's. */
+#include "host/cholesky/blas_sweeps.h"
 #include "host/runtime/blas.h"
 #include "reference.h"
 
@@ -51,33 +52,16 @@ static vesta_status factor(factorization *base, const double *values, const doub
     return VESTA_OK;
 }
 
-static vesta_status solve(factorization *base, vector_panel vectors)
+static vesta_status solve(factorization *base, sweep_extent extent, vector_panel vectors)
 {
     const dense_factor *self = (dense_factor *)base;
     if (vectors.count > INT_MAX || vectors.leading > INT_MAX) {
         self->services->error_describe("the right-hand sides are more than LAPACK can take");
         return VESTA_TOO_LARGE;
     }
-    const int count = (int)vectors.count;
-    const int leading = (int)larger(vectors.leading, self->order);
-    int info = 0;
-    const blas_threads before = self->services->blas_limit(count > 1 ? self->threads : 1);
-    dpotrs_("L", &self->order, &count, base->matrix, &self->order, vectors.values, &leading, &info,
-            1);
+    const blas_threads before = self->services->blas_limit(vectors.count > 1 ? self->threads : 1);
+    sweep_with_blas(base, self->order, extent, vectors);
     self->services->blas_restore(before);
-    return VESTA_OK;
-}
-
-static vesta_status solve_forward(factorization *base, double *vector, const double **result)
-{
-    const dense_factor *self = (dense_factor *)base;
-    const int count = 1;
-    const double one = 1;
-    const blas_threads before = self->services->blas_limit(1);
-    dtrsm_("L", "L", "N", "N", &self->order, &count, &one, base->matrix, &self->order, vector,
-           &self->order, 1, 1, 1, 1);
-    self->services->blas_restore(before);
-    *result = vector;
     return VESTA_OK;
 }
 
@@ -95,7 +79,6 @@ vesta_status reference_create_dense(backend *owner, int64_t order, factorization
                                                         .reserve = reserve,
                                                         .factor = factor,
                                                         .solve = solve,
-                                                        .solve_forward = solve_forward,
                                                         .log_pivots = log_pivots};
     dense_factor *self = NULL;
     *created = NULL;

@@ -182,17 +182,13 @@ static vesta_status solve_system(factorization *base, int system, vector_panel v
     return VESTA_OK;
 }
 
-static vesta_status solve(factorization *base, vector_panel vectors)
+static vesta_status solve(factorization *base, sweep_extent extent, vector_panel vectors)
 {
-    return solve_system(base, CHOLMOD_A, vectors);
-}
-
-static vesta_status solve_forward(factorization *base, double *vector, const double **result)
-{
-    const vector_panel panel = {vector, ((sparse_factor *)base)->pattern->rows, 1};
-    *result = vector;
-    VESTA_TRY(solve_system(base, CHOLMOD_P, panel));
-    return solve_system(base, CHOLMOD_L, panel);
+    if (extent == SWEEP_BOTH_WAYS)
+        return solve_system(base, CHOLMOD_A, vectors);
+    VESTA_TRY(solve_system(base, CHOLMOD_P, vectors));
+    VESTA_TRY(solve_system(base, extent == SWEEP_FORWARD ? CHOLMOD_L : CHOLMOD_Lt, vectors));
+    return solve_system(base, CHOLMOD_Pt, vectors);
 }
 
 static vesta_status log_pivots(factorization *base, double *logarithms)
@@ -225,7 +221,6 @@ vesta_status reference_create_sparse(backend *owner, const block_pattern *patter
                                                         .reserve = reserve,
                                                         .factor = factor,
                                                         .solve = solve,
-                                                        .solve_forward = solve_forward,
                                                         .log_pivots = log_pivots};
     sparse_factor *self = NULL;
     *created = NULL;

@@ -125,7 +125,7 @@ vesta_status cuda_dense_cholesky_create(backend *owner, int64_t order, vesta_pre
         .factor = factor,
         .outcome = front_cholesky_outcome,
         .solve = front_cholesky_solve,
-        .solve_forward = front_cholesky_solve_forward,
+        .panels = front_cholesky_panels,
         .log_pivots = front_cholesky_log_pivots,
         .set_precision = front_cholesky_set_precision,
         .solve_growth = front_cholesky_solve_growth};

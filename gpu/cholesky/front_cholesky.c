@@ -75,7 +75,7 @@ int64_t front_cholesky_solve_growth(const factorization *base, int64_t count)
            self->many_vectors_memory.bytes;
 }
 
-vesta_status front_cholesky_solve(factorization *base, vector_panel vectors)
+vesta_status front_cholesky_solve(factorization *base, sweep_extent extent, vector_panel vectors)
 {
     front_cholesky *self = (front_cholesky *)base;
     const front_forest *forest = &self->forest;
@@ -85,20 +85,16 @@ vesta_status front_cholesky_solve(factorization *base, vector_panel vectors)
         VESTA_TRY(hold_many_vectors(self, batch));
     for (int64_t done = 0; done < vectors.count; done += batch)
         VESTA_TRY(
-            fronts_solve(self->device, forest, workspace, SWEEP_BOTH_WAYS,
+            fronts_solve(self->device, forest, workspace, extent,
                          (vector_panel){vectors.values + done * vectors.leading, vectors.leading,
                                         smaller(batch, vectors.count - done)}));
     return VESTA_OK;
 }
 
-vesta_status front_cholesky_solve_forward(factorization *base, double *vector,
-                                          const double **result)
+factor_panels front_cholesky_panels(const factorization *base)
 {
-    const front_cholesky *self = (front_cholesky *)base;
-    const front_forest *forest = &self->forest;
-    *result = self->one_vector.values;
-    return fronts_solve(self->device, forest, &self->one_vector, SWEEP_FORWARD,
-                        (vector_panel){vector, forest->columns, 1});
+    const front_forest *forest = &((const front_cholesky *)base)->forest;
+    return (factor_panels){forest->factor, forest->scales, true};
 }
 
 vesta_status front_cholesky_log_pivots(factorization *base, double *logarithms)

@@ -23,9 +23,8 @@ vesta_status front_cholesky_init(front_cholesky *self, const factorization_opera
 void front_cholesky_destroy(factorization *base);
 vesta_status front_cholesky_reserve(factorization *base, arena *device);
 vesta_status front_cholesky_outcome(factorization *base, int64_t *failed_column);
-vesta_status front_cholesky_solve(factorization *base, vector_panel vectors);
-vesta_status front_cholesky_solve_forward(factorization *base, double *vector,
-                                          const double **result);
+vesta_status front_cholesky_solve(factorization *base, sweep_extent extent, vector_panel vectors);
+factor_panels front_cholesky_panels(const factorization *base);
 vesta_status front_cholesky_log_pivots(factorization *base, double *logarithms);
 vesta_status front_cholesky_set_precision(factorization *base, vesta_precision precision);
 int64_t front_cholesky_solve_growth(const factorization *base, int64_t count);

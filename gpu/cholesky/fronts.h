@@ -5,8 +5,7 @@
  */
 #pragma once
 
-#include "backend/matrices.h"
-#include "backend/vectors.h"
+#include "backend/factorization.h"
 #include "base/formula.h"
 #include "tile_schedule.h"
 
@@ -91,11 +90,6 @@ vesta_status fronts_factor(backend *self, const front_forest *forest, const doub
  * subtracted the earlier columns from them.
  */
 vesta_status fronts_factor_columns(backend *self, const front_forest *forest, int first, int end);
-
-typedef enum sweep_extent {
-    SWEEP_FORWARD, /* Leaves the vectors unchanged, and its results in the workspace. */
-    SWEEP_BOTH_WAYS
-} sweep_extent;
 
 /* At most the workspace's capacity of vectors, in the input's order. */
 vesta_status fronts_solve(backend *self, const front_forest *forest,

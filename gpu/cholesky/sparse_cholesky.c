@@ -49,16 +49,16 @@ static vesta_status set_precision(factorization *base, vesta_precision precision
 static vesta_status create(backend *owner, const block_pattern *input, const front_plan *plan,
                            vesta_precision precision, factorization **created)
 {
-    static const factorization_operations operations = {
-        .destroy = front_cholesky_destroy,
-        .reserve = front_cholesky_reserve,
-        .factor = factor,
-        .outcome = front_cholesky_outcome,
-        .solve = front_cholesky_solve,
-        .solve_forward = front_cholesky_solve_forward,
-        .log_pivots = front_cholesky_log_pivots,
-        .set_precision = set_precision,
-        .solve_growth = front_cholesky_solve_growth};
+    static const factorization_operations operations = {.destroy = front_cholesky_destroy,
+                                                        .reserve = front_cholesky_reserve,
+                                                        .factor = factor,
+                                                        .outcome = front_cholesky_outcome,
+                                                        .solve = front_cholesky_solve,
+                                                        .panels = front_cholesky_panels,
+                                                        .log_pivots = front_cholesky_log_pivots,
+                                                        .set_precision = set_precision,
+                                                        .solve_growth =
+                                                            front_cholesky_solve_growth};
     sparse_cholesky *self = NULL;
     VESTA_TRY(OBJECT_NEW(self));
     *created = &self->fronts.base;

@@ -10,7 +10,8 @@
  * - MIXED falls back to DOUBLE, since refinement cannot improve a factor. SINGLE gives its FP32
  *   factor as FP64 numbers.
  *
- * Each call needs a factor of the current values, waits, and can fail as a fallback does.
+ * Each call needs a factor of the current values, waits, may allocate, and can fail as a fallback
+ * does. Asking for the size or the permutation causes no fallback.
  *
  * @retval VESTA_INVALID_STATE  There is no factor, or a Vesta call has changed the values since.
  * @retval VESTA_UNSUPPORTED    The method in use is QR or iterative, or the reference factored.

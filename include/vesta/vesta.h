@@ -18,6 +18,7 @@
 #include "vesta/cameras.h"
 #include "vesta/context.h"
 #include "vesta/covariance.h"
+#include "vesta/factor.h"
 #include "vesta/matrix.h"
 #include "vesta/minimize.h"
 #include "vesta/model.h"

@@ -23,6 +23,20 @@ typedef struct factorization {
     double flops;
 } factorization;
 
+/* Which of the two triangular solves to make. */
+typedef enum sweep_extent {
+    SWEEP_FORWARD,  /* with L */
+    SWEEP_BACKWARD, /* with L' */
+    SWEEP_BOTH_WAYS
+} sweep_extent;
+
+/* L in device memory, laid out as the plan says. A dense factor is one front. */
+typedef struct factor_panels {
+    const void *values;     /* Floats if there are scales, else doubles. */
+    const double *scales;   /* Each row of L is stored times its own; in the input's order. */
+    bool reciprocal_pivots; /* Whether the diagonal is stored inverted. */
+} factor_panels;
+
 typedef struct factorization_operations {
     /* Accepts a partly built factorization. */
     void (*destroy)(factorization *self);
@@ -45,14 +59,14 @@ typedef struct factorization_operations {
      */
     vesta_status (*outcome)(factorization *self, int64_t *failed_column);
 
-    /* Solves in place. Allocates only for more vectors than ever before. */
-    vesta_status (*solve)(factorization *self, vector_panel vectors);
-
     /*
-     * Half a solve: stores where inverse(L) v lies, in any order, until the next call. Its squared
-     * norm is v' inverse(A) v. May overwrite v.
+     * Solves in place. After one sweep as before it, the entry of each step lies where the column
+     * of that step has it in the input. Allocates only for more vectors than ever before.
      */
-    vesta_status (*solve_forward)(factorization *self, double *vector, const double **result);
+    vesta_status (*solve)(factorization *self, sweep_extent extent, vector_panel vectors);
+
+    /* NULL for the reference. */
+    factor_panels (*panels)(const factorization *self);
 
     /* Writes a number for each column. Their sum is the logarithm of the factor's determinant. */
     vesta_status (*log_pivots)(factorization *self, double *logarithms);

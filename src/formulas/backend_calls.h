@@ -21,3 +21,12 @@ static inline vesta_status backend_copy(backend *self, void *to, const void *fro
     const copy_shape shape = {bytes, 1, bytes, bytes};
     return bytes == 0 ? VESTA_OK : self->runtime->copy(self, to, from, shape);
 }
+
+static inline vesta_status copy_columns(backend *self, int64_t length, int64_t count, double *to,
+                                        int64_t to_leading, const double *from,
+                                        int64_t from_leading)
+{
+    const copy_shape shape = {bytes_of_doubles(length), count, bytes_of_doubles(to_leading),
+                              bytes_of_doubles(from_leading)};
+    return self->runtime->copy(self, to, from, shape);
+}

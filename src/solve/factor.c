@@ -89,6 +89,13 @@ vesta_status solver_ready_factor(vesta_solver *self)
     return solver_try_qr(self, refiner_check(used));
 }
 
+vesta_status solver_ready_unrefined_factor(vesta_solver *self)
+{
+    VESTA_TRY(solver_ready_factor(self));
+    VESTA_TRY(refiner_require_double(self->in_use));
+    return refiner_check_indefinite(self->in_use, HUGE_VAL);
+}
+
 static vesta_status log_determinant(linear_method *method, double *result)
 {
     VESTA_TRY(method_hold_vectors(method, 1));
@@ -99,16 +106,13 @@ static vesta_status log_determinant(linear_method *method, double *result)
     return VESTA_OK;
 }
 
-/* For a number that comes from the factor alone, which refinement cannot improve. */
 static vesta_status read_factor(vesta_solver *self, const char *purpose,
                                 vesta_status (*read)(linear_method *, double *), double *result)
 {
     if (!method_is_direct(&self->method))
         return VESTA_FAIL(VESTA_UNSUPPORTED, "%s has no factor to %s from",
                           vesta_method_name(self->method.kind), purpose);
-    VESTA_TRY(solver_ready_factor(self));
-    VESTA_TRY(refiner_require_double(self->in_use));
-    VESTA_TRY(refiner_check_indefinite(self->in_use, HUGE_VAL));
+    VESTA_TRY(solver_ready_unrefined_factor(self));
     return read(self->in_use->method, result);
 }
 

@@ -25,6 +25,16 @@ static vesta_status check_side(const char *name, const double *data, int64_t len
     return check_memory(memory);
 }
 
+vesta_status solver_check_sides(const double *b, int64_t b_length, const double *x,
+                                int64_t x_length, vesta_solve_options *sides)
+{
+    VESTA_REQUIRE(sides->count >= 0, "the count of right-hand sides, %" PRId64 ", is negative",
+                  sides->count);
+    VESTA_REQUIRE(sides->reserved == 0, "the solve options' reserved field is not zero");
+    VESTA_TRY(check_side("b", b, b_length, sides->count, sides->b_memory, &sides->b_leading));
+    return check_side("x", x, x_length, sides->count, sides->x_memory, &sides->x_leading);
+}
+
 static vesta_status check_converged(const refiner *used)
 {
     const linear_method *method = used->method;
@@ -79,12 +89,9 @@ vesta_status vesta_solver_solve(vesta_solver *solver, const double *b, double *x
 {
     VESTA_REQUIRE_POINTER(solver);
     VESTA_IMPORT(vesta_solve_options, sides, options);
-    VESTA_REQUIRE(sides.count >= 0, "the count of right-hand sides, %" PRId64 ", is negative",
-                  sides.count);
     VESTA_REQUIRE(sides.right_side == VESTA_RIGHT_SIDE_RESIDUAL ||
                       sides.right_side == VESTA_RIGHT_SIDE_NORMAL,
                   "%d is not a kind of right-hand side", sides.right_side);
-    VESTA_REQUIRE(sides.reserved == 0, "the solve options' reserved field is not zero");
     VESTA_REQUIRE(sides.tolerance >= 0 && sides.tolerance < 1,
                   "the tolerance, %g, is not at least 0 and below 1", sides.tolerance);
     VESTA_REQUIRE(sides.forcing_tolerance >= 0 && sides.forcing_tolerance < 1,
@@ -98,7 +105,6 @@ vesta_status vesta_solver_solve(vesta_solver *solver, const double *b, double *x
     const vesta_matrix *matrix = solver->method.matrix;
     const int64_t b_length =
         method_takes_residuals(&solver->method, &sides) ? matrix->rows : matrix->columns;
-    VESTA_TRY(check_side("b", b, b_length, sides.count, sides.b_memory, &sides.b_leading));
-    VESTA_TRY(check_side("x", x, matrix->columns, sides.count, sides.x_memory, &sides.x_leading));
+    VESTA_TRY(solver_check_sides(b, b_length, x, matrix->columns, &sides));
     RETURN_IN_CONTEXT(matrix->context, solve(solver, b, x, &sides));
 }

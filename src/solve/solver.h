@@ -14,6 +14,9 @@ struct vesta_solver {
     qr_fallback *qr;     /* NULL unless AUTO may go on to QR. */
     refiner *in_use;     /* The one above, or QR's while that has the current factor. */
     bool has_covariance; /* Even without a factor of its own: a covariance can make one. */
+    /* What the half solves gather by, in device memory. NULL until the first of them. */
+    int32_t *to_steps, *from_steps;
+    int64_t step_count;
     int64_t predicted_peak_bytes, predicted_fallback_bytes;
     double analyze_seconds, factor_seconds, solve_seconds;
 };
@@ -43,3 +46,10 @@ VESTA_NODISCARD vesta_status solver_try_qr(vesta_solver *self, vesta_status fail
 
 /* VESTA_INVALID_STATE unless there is a factor of the current values. Makes checks that are due. */
 VESTA_NODISCARD vesta_status solver_ready_factor(vesta_solver *self);
+
+/* The same, for a result that comes from a direct factor alone, which refinement cannot improve. */
+VESTA_NODISCARD vesta_status solver_ready_unrefined_factor(vesta_solver *self);
+
+/* Checks all that the options say of b and x, and replaces leading dimensions of 0. */
+VESTA_NODISCARD vesta_status solver_check_sides(const double *b, int64_t b_length, const double *x,
+                                                int64_t x_length, vesta_solve_options *sides);

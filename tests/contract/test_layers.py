@@ -26,6 +26,7 @@ LAYERS = {
     "src/solve/refine": METHOD,
     "src/solve/choice": METHOD | FAMILIES | {"src/solve/refine"},
     "src/solve": METHOD | {"src/solve/refine", "src/solve/choice"},
+    "src/factor": METHOD | {"src/solve", "src/solve/cholesky"},
     "src/covariance": METHOD | {"src/solve", "src/solve/refine", "src/solve/cholesky"},
     "src/nonlinear": METHOD | {"src/solve", "src/solve/iterative"},
     "src/models": METHOD | {"src/solve", "src/nonlinear"},

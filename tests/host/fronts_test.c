@@ -156,7 +156,7 @@ static double *solve_with(test_system *self, const front_kernels *kernels, int t
     vector_panel vectors = {NULL, self->pattern.rows, VECTORS};
     cr_assert_eq(ARENA_ARRAY(&self->memory, vectors.values, VECTORS * vectors.leading), VESTA_OK);
     memcpy(vectors.values, self->right_sides, (size_t)bytes_of_doubles(VECTORS * vectors.leading));
-    cr_assert_eq(factor->operations->solve(factor, vectors), VESTA_OK);
+    cr_assert_eq(factor->operations->solve(factor, SWEEP_BOTH_WAYS, vectors), VESTA_OK);
 
     factor->operations->destroy(factor);
     arena_release(&device);

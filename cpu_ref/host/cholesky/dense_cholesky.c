@@ -1,5 +1,5 @@
 /* Dense Cholesky: a single front with no boundary. */
-#include "host/runtime/blas.h"
+#include "blas_sweeps.h"
 #include "panel.h"
 #include "scaling.h"
 
@@ -70,35 +70,31 @@ static vesta_status factor(factorization *base, const double *values, const doub
     return VESTA_OK;
 }
 
-static vesta_status solve(factorization *base, vector_panel vectors)
+static vesta_status solve(factorization *base, sweep_extent extent, vector_panel vectors)
 {
     const dense_factor *self = (dense_factor *)base;
     if (self->single || vectors.count < LAPACK_FROM_VECTORS ||
         larger(vectors.count, vectors.leading) > INT_MAX) {
-        scale_vectors(self->scales, self->whole.rows, vectors);
-        self->kernels->forward(&self->whole, self->factor, vectors);
-        self->kernels->backward(&self->whole, self->factor, vectors);
-        scale_vectors(self->scales, self->whole.rows, vectors);
+        if (extent != SWEEP_BACKWARD) {
+            scale_vectors(self->scales, self->whole.rows, vectors);
+            self->kernels->forward(&self->whole, self->factor, vectors);
+        }
+        if (extent != SWEEP_FORWARD) {
+            self->kernels->backward(&self->whole, self->factor, vectors);
+            scale_vectors(self->scales, self->whole.rows, vectors);
+        }
         return VESTA_OK;
     }
-    const int count = (int)vectors.count;
-    const int leading = (int)vectors.leading;
-    int info = 0;
     const blas_threads before = blas_limit(self->threads);
-    dpotrs_("L", &self->whole.rows, &count, base->matrix, &self->whole.leading, vectors.values,
-            &leading, &info, 1);
+    sweep_with_blas(base, self->whole.rows, extent, vectors);
     blas_restore(before);
     return VESTA_OK;
 }
 
-static vesta_status solve_forward(factorization *base, double *vector, const double **result)
+static factor_panels panels(const factorization *base)
 {
-    const dense_factor *self = (dense_factor *)base;
-    const vector_panel panel = {vector, self->whole.rows, 1};
-    scale_vectors(self->scales, self->whole.rows, panel);
-    self->kernels->forward(&self->whole, self->factor, panel);
-    *result = vector;
-    return VESTA_OK;
+    const dense_factor *self = (const dense_factor *)base;
+    return (factor_panels){self->factor, self->scales, false};
 }
 
 static vesta_status log_pivots(factorization *base, double *logarithms)
@@ -125,7 +121,7 @@ vesta_status host_create_dense(backend *owner, int64_t order, vesta_precision pr
                                                         .reserve = reserve,
                                                         .factor = factor,
                                                         .solve = solve,
-                                                        .solve_forward = solve_forward,
+                                                        .panels = panels,
                                                         .log_pivots = log_pivots,
                                                         .set_precision = set_precision};
     /* An odd number of cache lines spreads a row over all the sets of a cache. */

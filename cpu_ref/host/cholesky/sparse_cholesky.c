@@ -78,28 +78,27 @@ static int64_t solve_growth(const factorization *base, int64_t count)
     return bytes_of_doubles(front_rows(self) * pass) - self->more_memory.bytes;
 }
 
-static vesta_status solve(factorization *base, vector_panel vectors)
+static vesta_status solve(factorization *base, sweep_extent extent, vector_panel vectors)
 {
     sparse_factor *self = (sparse_factor *)base;
     VESTA_TRY(grow_workspace(self, smaller(vectors.count, MOST_VECTORS)));
     for (int64_t first = 0; first < vectors.count; first += MOST_VECTORS) {
         const vector_panel pass = {vectors.values + first * vectors.leading, vectors.leading,
                                    smaller(vectors.count - first, MOST_VECTORS)};
-        scale_vectors(self->scales, self->plan->columns, pass);
-        solve_fronts(self, pass, pass.count == 1 ? self->one_vector : self->more_vectors.values);
-        scale_vectors(self->scales, self->plan->columns, pass);
+        if (extent != SWEEP_BACKWARD)
+            scale_vectors(self->scales, self->plan->columns, pass);
+        solve_fronts(self, extent, pass,
+                     pass.count == 1 ? self->one_vector : self->more_vectors.values);
+        if (extent != SWEEP_FORWARD)
+            scale_vectors(self->scales, self->plan->columns, pass);
     }
     return VESTA_OK;
 }
 
-static vesta_status solve_forward(factorization *base, double *vector, const double **result)
+static factor_panels panels(const factorization *base)
 {
-    const sparse_factor *self = (sparse_factor *)base;
-    const int64_t columns = self->plan->columns;
-    scale_vectors(self->scales, columns, (vector_panel){vector, columns, 1});
-    solve_fronts_forward(self, vector, self->one_vector);
-    *result = vector;
-    return VESTA_OK;
+    const sparse_factor *self = (const sparse_factor *)base;
+    return (factor_panels){self->factor, self->scales, false};
 }
 
 static vesta_status log_pivots(factorization *base, double *logarithms)
@@ -175,7 +174,7 @@ vesta_status host_create_sparse(backend *owner, const block_pattern *pattern,
                                                         .reserve = reserve,
                                                         .factor = factor,
                                                         .solve = solve,
-                                                        .solve_forward = solve_forward,
+                                                        .panels = panels,
                                                         .log_pivots = log_pivots,
                                                         .set_precision = set_precision,
                                                         .solve_growth = solve_growth};

@@ -56,7 +56,5 @@ vesta_status place_updates(sparse_factor *self);
 int32_t factor_fronts(const sparse_factor *self, const double *values, const double *shift);
 
 /* `work` has as many vectors as `vectors`, each with a row for every row of every front. */
-void solve_fronts(const sparse_factor *self, vector_panel vectors, double *work);
-
-/* Replaces a vector by inverse(L) times it. `work` is as for one vector. */
-void solve_fronts_forward(const sparse_factor *self, double *vector, double *work);
+void solve_fronts(const sparse_factor *self, sweep_extent extent, vector_panel vectors,
+                  double *work);

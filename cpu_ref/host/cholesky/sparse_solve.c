@@ -25,19 +25,26 @@ static double *column_of(vector_panel panel, int64_t vector)
     return panel.values + vector * panel.leading;
 }
 
+static void load_pivot_rows(const solve_run *run, int32_t index)
+{
+    const front *current = &run->owner->plan->fronts[index];
+    const int32_t *columns = run->owner->plan->order + current->first_pivot;
+    const vector_panel own = rows_of(run, index);
+    for (int64_t vector = 0; vector < own.count; vector++)
+        for (int32_t i = 0; i < current->pivots; i++)
+            column_of(own, vector)[i] = column_of(run->vectors, vector)[columns[i]];
+}
+
 static void sweep_forward(void *data, int32_t index, int thread)
 {
     (void)thread;
     const solve_run *run = data;
     const front_plan *plan = run->owner->plan;
     const front *current = &plan->fronts[index];
-    const int32_t *columns = plan->order + current->first_pivot;
     const vector_panel own = rows_of(run, index);
+    load_pivot_rows(run, index);
     for (int64_t vector = 0; vector < own.count; vector++) {
         double *to = column_of(own, vector);
-        const double *given = column_of(run->vectors, vector);
-        for (int32_t i = 0; i < current->pivots; i++)
-            to[i] = given[columns[i]];
         memset(to + current->pivots, 0, (size_t)(current->rows - current->pivots) * sizeof *to);
         for (int32_t k = 0; k < current->child_count; k++) {
             const int32_t child_index = plan->children[current->first_child + k];
@@ -85,18 +92,20 @@ static void sweep_backward(void *data, int32_t index, int thread)
     store_pivot_rows(run, index);
 }
 
-void solve_fronts(const sparse_factor *self, vector_panel vectors, double *work)
+static void load_and_sweep_backward(void *data, int32_t index, int thread)
+{
+    load_pivot_rows(data, index);
+    sweep_backward(data, index, thread);
+}
+
+void solve_fronts(const sparse_factor *self, sweep_extent extent, vector_panel vectors,
+                  double *work)
 {
     solve_run run = {.owner = self, .vectors = vectors};
     run.work = work;
-    walk_up(&self->schedule, sweep_forward, &run);
-    walk_down(&self->schedule, sweep_backward, &run);
-}
-
-void solve_fronts_forward(const sparse_factor *self, double *vector, double *work)
-{
-    solve_run run = {.owner = self, .vectors = {.leading = self->plan->columns, .count = 1}};
-    run.vectors.values = vector;
-    run.work = work;
-    walk_up(&self->schedule, sweep_forward_and_store, &run);
+    const bool both = extent == SWEEP_BOTH_WAYS;
+    if (extent != SWEEP_BACKWARD)
+        walk_up(&self->schedule, both ? sweep_forward : sweep_forward_and_store, &run);
+    if (extent != SWEEP_FORWARD)
+        walk_down(&self->schedule, both ? sweep_backward : load_and_sweep_backward, &run);
 }

@@ -24,8 +24,6 @@ void sgemm_(const char *transpose_a, const char *transpose_b, const int *m, cons
             const int *k, const float *alpha, const float *a, const int *lda, const float *b,
             const int *ldb, const float *beta, float *c, const int *ldc, size_t, size_t);
 void dpotrf_(const char *triangle, const int *n, double *a, const int *lda, int *info, size_t);
-void dpotrs_(const char *triangle, const int *n, const int *count, const double *a, const int *lda,
-             double *b, const int *ldb, int *info, size_t);
 void dgemv_(const char *transpose, const int *m, const int *n, const double *alpha, const double *a,
             const int *lda, const double *x, const int *incx, const double *beta, double *y,
             const int *incy, size_t);

@@ -203,35 +203,33 @@ static vesta_status form(linear_method *self, const double *shift, double *unshi
     return device->matrices->dense_diagonal(device, &formed, unshifted);
 }
 
-/* Queues the first half of substitute(), and the squared norm of each part of what it leaves. */
-static vesta_status queue_inverse_form(linear_method *self, double *vector)
+vesta_status cholesky_sweep(linear_method *self, sweep_extent extent, vector_panel ordered)
 {
     const stages *own = self->state;
-    backend *device = self->device;
     const int64_t eliminated = self->partition.eliminated_columns;
-    double *sums = self->matrix->context->results;
-    if (eliminated > 0) {
-        VESTA_TRY(device->schur->reduce(own->schur, vector));
-        VESTA_TRY(
-            device->vectors->reduce(device, REDUCE_SQUARES, eliminated, vector, NULL, 1, sums++));
-    }
-    if (!own->factor)
-        return VESTA_OK;
-    const double *kept = NULL;
-    VESTA_TRY(own->factor->operations->solve_forward(own->factor, vector + eliminated, &kept));
-    return device->vectors->reduce(device, REDUCE_SQUARES, self->partition.kept_columns, kept, NULL,
-                                   1, sums);
+    const vector_panel kept = {ordered.values + eliminated, ordered.leading, ordered.count};
+    for (int64_t k = 0; extent != SWEEP_BACKWARD && eliminated > 0 && k < ordered.count; k++)
+        VESTA_TRY(self->device->schur->reduce(own->schur, ordered.values + k * ordered.leading));
+    if (own->factor)
+        VESTA_TRY(own->factor->operations->solve(own->factor, extent, kept));
+    for (int64_t k = 0; extent != SWEEP_FORWARD && eliminated > 0 && k < ordered.count; k++)
+        VESTA_TRY(self->device->schur->recover(own->schur, ordered.values + k * ordered.leading));
+    return VESTA_OK;
+}
+
+/* Queues the squared norm of inverse(L) v. */
+static vesta_status queue_inverse_form(linear_method *self, double *vector)
+{
+    const int64_t columns = solving_columns(self);
+    VESTA_TRY(cholesky_sweep(self, SWEEP_FORWARD, (vector_panel){vector, columns, 1}));
+    return self->device->vectors->reduce(self->device, REDUCE_SQUARES, columns, vector, NULL, 1,
+                                         self->matrix->context->results);
 }
 
 static vesta_status fetch_inverse_form(linear_method *self, double *result)
 {
-    const int64_t count =
-        (self->partition.eliminated_columns > 0) + (self->partition.kept_columns > 0);
-    double sums[2] = {0, 0};
-    VESTA_TRY(self->device->runtime->fetch(self->device, sums, self->matrix->context->results,
-                                           bytes_of_doubles(count)));
-    *result = sums[0] + sums[1];
-    return VESTA_OK;
+    return self->device->runtime->fetch(self->device, result, self->matrix->context->results,
+                                        sizeof *result);
 }
 
 static vesta_status inverse_form(linear_method *self, double *vector, double *result)
@@ -288,17 +286,7 @@ static vesta_status form_and_factor(linear_method *self, const double *shift, in
 
 static vesta_status substitute(linear_method *self, vector_panel ordered)
 {
-    const stages *own = self->state;
-    const int64_t eliminated = self->partition.eliminated_columns;
-    for (int64_t k = 0; eliminated > 0 && k < ordered.count; k++)
-        VESTA_TRY(self->device->schur->reduce(own->schur, ordered.values + k * ordered.leading));
-    if (own->factor)
-        VESTA_TRY(own->factor->operations->solve(
-            own->factor,
-            (vector_panel){ordered.values + eliminated, ordered.leading, ordered.count}));
-    for (int64_t k = 0; eliminated > 0 && k < ordered.count; k++)
-        VESTA_TRY(self->device->schur->recover(own->schur, ordered.values + k * ordered.leading));
-    return VESTA_OK;
+    return cholesky_sweep(self, SWEEP_BOTH_WAYS, ordered);
 }
 
 static vesta_status log_pivots(linear_method *self, double *logarithms)

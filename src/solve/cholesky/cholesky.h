@@ -13,3 +13,7 @@ typedef struct cholesky_parts {
 } cholesky_parts;
 
 cholesky_parts cholesky_parts_of(const linear_method *self);
+
+/* Solves with the whole factor, eliminated blocks included, in place and in solving order. */
+VESTA_NODISCARD vesta_status cholesky_sweep(linear_method *self, sweep_extent extent,
+                                            vector_panel ordered);

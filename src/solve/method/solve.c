@@ -14,14 +14,6 @@ bool method_takes_residuals(const linear_method *self, const vesta_solve_options
            options->right_side == VESTA_RIGHT_SIDE_RESIDUAL;
 }
 
-static vesta_status copy_columns(backend *device, int64_t length, int64_t count, double *to,
-                                 int64_t to_leading, const double *from, int64_t from_leading)
-{
-    const copy_shape shape = {bytes_of_doubles(length), count, bytes_of_doubles(to_leading),
-                              bytes_of_doubles(from_leading)};
-    return device->runtime->copy(device, to, from, shape);
-}
-
 vesta_status method_load_residual(linear_method *self, const double *b,
                                   const vesta_solve_options *options, int64_t k,
                                   const double **residual)

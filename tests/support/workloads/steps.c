@@ -78,6 +78,42 @@ const workload_step CONDITION_STEPS[] = {
     STEP(create_context), STEP(create_matrix),      STEP(analyze), STEP(set_values),
     STEP(factor),         STEP(estimate_condition), {NULL, NULL}};
 
+enum {
+    MOST_TRIANGLE_ORDER = 16
+};
+
+static vesta_status export_factor(workload_run *run)
+{
+    int64_t order = 0;
+    int64_t entries = 0;
+    int64_t starts[MOST_TRIANGLE_ORDER + 1];
+    int32_t rows[MOST_TRIANGLE_ORDER * MOST_TRIANGLE_ORDER];
+    double values[MOST_TRIANGLE_ORDER * MOST_TRIANGLE_ORDER];
+    vesta_status status = vesta_solver_factor_size(run->solver, &order, &entries);
+    if (status == VESTA_OK)
+        status = order > MOST_TRIANGLE_ORDER ? VESTA_TOO_LARGE
+                                             : vesta_solver_permutation(run->solver, starts);
+    if (status == VESTA_OK)
+        status = vesta_solver_export_factor(run->solver, starts, rows, values);
+    for (int64_t j = 0; status == VESTA_OK && j < order; j++)
+        run->results[2 * order + j] = values[starts[j + 1] - 1];
+    return status;
+}
+
+static vesta_status solve_l(workload_run *run)
+{
+    return vesta_solver_solve_l(run->solver, run->workload->b, run->results, NULL);
+}
+
+static vesta_status solve_lt(workload_run *run)
+{
+    return vesta_solver_solve_lt(run->solver, run->results, run->results + columns_of(run), NULL);
+}
+
+const workload_step TRIANGLE_STEPS[] = {
+    STEP(create_context), STEP(create_matrix), STEP(analyze),  STEP(set_values), STEP(factor),
+    STEP(export_factor),  STEP(solve_l),       STEP(solve_lt), {NULL, NULL}};
+
 static vesta_status factor_undamped(workload_run *run)
 {
     const vesta_status status = vesta_solver_factor(run->solver, NULL);

@@ -14,7 +14,7 @@ extern const workload_step SOLVER_STEPS[];
 extern const workload_step UNDAMPED_STEPS[];
 extern const workload_step DAMPED_AGAIN_STEPS[];
 extern const workload_step NOT_FINITE_STEPS[];
-extern const workload_step CONDITION_STEPS[];
+extern const workload_step CONDITION_STEPS[], TRIANGLE_STEPS[];
 extern const workload_step COVARIANCE_STEPS[];
 extern const workload_step LATE_COVARIANCE_STEPS[];
 extern const workload_step MINIMIZE_STEPS[];

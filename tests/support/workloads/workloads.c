@@ -136,6 +136,11 @@ workload *add_other_workloads(workload *list, int scale)
     }
     list = add(list, "the condition", CONDITION_STEPS, dense_sample(3, 2), FORM_DENSE_COLUMNS);
     list->options.method = VESTA_METHOD_DENSE_CHOLESKY;
+    const bundle_recipe pair = {"two cameras",      .points = 2,          .cameras = 2,
+                                .row_size = {2, 2}, .point_size = {3, 3}, .camera_size = {2, 2},
+                                .track = {2, 2}};
+    list = add(list, "the factor", TRIANGLE_STEPS, bundle_sample(&pair), FORM_BLOCKS);
+    list->options.method = VESTA_METHOD_SPARSE_SCHUR;
     list = add(list, "a NaN", NOT_FINITE_STEPS, spoiled, FORM_CSR);
     list = add(list, "a view", VIEW_STEPS, jacobian, FORM_BLOCKS);
     list = add(list, "an operator", OPERATOR_STEPS, jacobian, FORM_BLOCKS);
