@@ -278,6 +278,39 @@ class Cases(unittest.TestCase):
         assert_allclose(x, np.linalg.pinv(j) @ b, rtol=1e-4)
         self.assertEqual((factor.method, factor.rank), ("dense-qr", 12))
 
+    def test_solve_and_logdet_need_no_factor(self) -> None:
+        a, b = positive_definite(), sides(12, 2)
+        for matrix in self.each_form(a):
+            self.check(vesta.solve(matrix, self.array(b)), np.linalg.solve(a, b))
+            self.assertAlmostEqual(vesta.logdet(matrix), np.linalg.slogdet(a)[1])
+
+    def test_a_covariance_has_entries_or_blocks_of_the_inverse(self) -> None:
+        inverse = np.linalg.inv(positive_definite() + np.eye(12))
+        blocks = inverse.reshape(4, 3, 4, 3).swapaxes(1, 2)
+        for a, normal in [(positive_definite(), False), (jacobian(), True)]:
+            for form, matrix in zip([None] * 3 + [*self.forms], self.each_form(a), strict=True):
+                factor = vesta.cholesky(matrix, normal=normal, beta=1)
+                expected = blocks if form == "bsr" else inverse
+                diagonal = np.array([expected[k, k] for k in range(len(expected))])
+                self.check(factor.covariance(), diagonal)
+                self.check(factor.covariance([2]), diagonal[2:3])
+                pairs = self.array(np.array([[0, 3], [2, 0]]))
+                self.check(factor.covariance(pairs), expected[[0, 2], [3, 0]])
+                self.check(factor.covariance([]), diagonal[:0])
+        with self.assertRaisesRegex(ValueError, "index 12"):
+            factor.covariance([(0, 12)])
+
+    def test_l_and_the_half_solves_are_of_the_permuted_matrix(self) -> None:
+        h, b = positive_definite() + np.eye(12), sides(12, 2)
+        for a, normal in [(positive_definite(), False), (jacobian(), True)]:
+            for matrix in self.each_form(a):
+                factor = vesta.cholesky(matrix, normal=normal, beta=1)
+                p = factor.permutation()
+                lower = np.linalg.cholesky(h[p][:, p])
+                assert_allclose(scipy.sparse.csc_matrix(factor.L()).toarray(), lower, atol=1e-12)
+                self.check(factor.solve_L(self.array(b)), np.linalg.solve(lower, b))
+                self.check(factor.solve_Lt(self.array(b[:, 0])), np.linalg.solve(lower.T, b[:, 0]))
+
     def test_bad_arguments_are_named(self) -> None:
         a = self.array(positive_definite())
         factor = vesta.cholesky(a)

@@ -6,19 +6,18 @@ package calls. This checks the package's own logic, and nothing about CuPy.
 
 import sys
 from contextlib import nullcontext
-from ctypes import POINTER, c_char, c_int64, c_void_p
+from ctypes import c_char, c_void_p
 from types import ModuleType, SimpleNamespace
 from typing import Any
 
 import cases
+import model_cases
 import numpy as np
 
 import vesta
 from vesta import _library as c
 
 OWNER = vesta.Context("cuda")
-create = c.checked("device_buffer_create", c_void_p, c_int64, POINTER(c_void_p))
-address_of = c.function("device_buffer_data", c_void_p, c_void_p)
 
 
 class Device(nullcontext[None]):
@@ -34,6 +33,21 @@ class DeviceArray(np.ndarray):
         result = super().__getitem__(index)
         return to_device(result) if isinstance(index, DeviceArray) else result
 
+    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
+        """As in CuPy, results are on the device, and no operand may be on the host."""
+        assert not any(type(each) is np.ndarray and each.ndim for each in inputs)
+        (out,) = options.pop("out", [None])
+        plain = (each.get() if isinstance(each, DeviceArray) else each for each in inputs)
+        result = getattr(ufunc, method)(*plain, **options)
+        if out is None:
+            return to_device(result) if np.ndim(result) else result
+        out[...] = result
+        return out
+
+    def astype(self, dtype: Any, order: Any = "K", copy: bool = True) -> Any:  # type: ignore[override]
+        result = super().astype(dtype, order, copy=copy)
+        return self if result is self else to_device(result)
+
     def get(self) -> Any:
         return self.view(np.ndarray)
 
@@ -44,9 +58,9 @@ class DeviceArray(np.ndarray):
 def to_device(a: Any, order: Any = "C") -> Any:
     """The memory is never released."""
     buffer, size = c_void_p(), max(a.nbytes, 1)
-    create(OWNER._handle, size, buffer)
+    c.device_buffer_create(OWNER._handle, size, buffer)
     c.context_synchronize(OWNER._handle)
-    memory: Any = (c_char * size).from_address(address_of(buffer))
+    memory: Any = (c_char * size).from_address(c.device_buffer_data(buffer))
     array = DeviceArray(a.shape, a.dtype, memory, order=order)
     array[...] = a
     return array
@@ -60,7 +74,7 @@ cupy.cuda = SimpleNamespace(get_current_stream=lambda: SimpleNamespace(synchroni
 sys.modules["cupy"] = cupy
 
 
-class OnEmulator(cases.DeviceCases):
+class OnEmulator(cases.DeviceCases, model_cases.Cases):
     forms = ("csr",)
 
     def array(self, a: Any) -> Any:

@@ -13,6 +13,7 @@ from itertools import product
 from typing import Any
 
 import cases
+import model_cases
 import numpy as np
 import scipy.sparse
 from cases import positive_definite, sides
@@ -21,7 +22,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import vesta
 
 
-class NumPy(cases.Cases):
+class NumPy(cases.Cases, model_cases.Cases):
     def array(self, a: Any) -> Any:
         return a
 

@@ -6,7 +6,9 @@ from collections.abc import Callable
 from typing import Any
 
 import cases
+import model_cases
 import numpy as np
+import scenes
 from cases import positive_definite, sides
 
 try:
@@ -17,7 +19,7 @@ except ImportError:
 import vesta
 
 
-class OnHost(cases.Cases):
+class OnHost(cases.Cases, model_cases.Cases):
     device = "cpu"
 
     def setUp(self) -> None:
@@ -34,15 +36,32 @@ class OnHost(cases.Cases):
         self.assertEqual(x.device.type, self.device)
         return x.cpu().numpy()
 
-    def test_gradients_are_refused_and_not_dropped(self) -> None:
-        a, b = positive_definite(), sides(12)
-        tracked = self.array(a).requires_grad_()
-        with self.assertRaisesRegex(ValueError, "gradients"):
-            vesta.cholesky(tracked)
-        with torch.no_grad():
-            self.check(vesta.cholesky(tracked).solve(self.array(b)), np.linalg.solve(a, b))
+    def test_gradients_that_cannot_be_had_are_refused_and_not_dropped(self) -> None:
+        a, b = self.array(positive_definite()), self.array(sides(12))
+        factor = vesta.cholesky(a)
+        scene = scenes.bundle()
+        calls: list[tuple[Callable[[Any], object], Any]] = [
+            (lambda tracked: factor.refactor(damping=tracked), b),
+            (lambda tracked: factor.refactor(beta=tracked), b[0].abs()),
+            (lambda tracked: factor.solve([tracked] * 12), b[0]),
+            (lambda tracked: vesta.cholesky(tracked).covariance(), a),
+            (lambda tracked: vesta.cholesky(tracked).L(), a),
+            (lambda tracked: vesta.cholesky(tracked).solve_L(b), a),
+            (factor.solve_Lt, b),
+            (
+                lambda tracked: vesta.bundle_adjust(**scene | {"pixels": tracked}),
+                self.array(scene["pixels"]),
+            ),
+        ]
+        for call, value in calls:
+            tracked = value.clone().requires_grad_()
+            with self.assertRaisesRegex(ValueError, "gradients"):
+                call(tracked)
+            if value.ndim:
+                with torch.no_grad():
+                    call(tracked)
 
-    def test_no_argument_may_carry_a_gradient_of_either_mode(self) -> None:
+    def test_no_argument_may_carry_a_forward_mode_gradient(self) -> None:
         a, b = self.array(positive_definite()), self.array(sides(12))
         warnings.filterwarnings("ignore", ".*torch.jit.script")
         factor, forward = vesta.cholesky(a), torch.autograd.forward_ad
@@ -55,8 +74,6 @@ class OnHost(cases.Cases):
             (lambda tracked: factor.refactor(beta=tracked), b[0].abs()),
         ]
         for call, value in calls:
-            with self.assertRaisesRegex(ValueError, "gradients"):
-                call(value.clone().requires_grad_())
             # Unlike the reverse mode, the forward mode goes on under no_grad().
             with forward.dual_level(), torch.no_grad():
                 call(value)
@@ -68,8 +85,6 @@ class OnHost(cases.Cases):
             sparse = self.sparse(positive_definite(), form)
             with forward.dual_level():
                 vesta.cholesky(sparse)
-            with self.assertRaisesRegex(ValueError, "gradients"):
-                vesta.cholesky(sparse.requires_grad_())
 
     def test_masks_are_refused_and_not_dropped(self) -> None:
         warnings.filterwarnings("ignore", "The PyTorch API of MaskedTensors")

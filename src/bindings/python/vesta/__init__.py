@@ -1,6 +1,8 @@
-"""Linear solvers for least squares, on the GPU or the CPU, over NumPy, SciPy, PyTorch and CuPy."""
+"""Least squares, linear or not, on the GPU or the CPU, over NumPy, SciPy, PyTorch and CuPy."""
 
 from . import _library
+from ._bundle import BundleResult, bundle_adjust
+from ._callbacks import Progress
 from ._context import Context, default_context
 from ._errors import (
     DeviceError,
@@ -13,10 +15,18 @@ from ._errors import (
     RankDeficientWarning,
     UnsupportedError,
 )
-from ._factor import Factor, cholesky, lstsq, qr
+from ._factor import Factor, cholesky, logdet, lstsq, qr, solve
+from ._pose_graph import PoseGraphResult, optimize_pose_graph
 
 __version__: str = _library.version().decode()
 __all__ = [
+    "logdet",
+    "solve",
+    "BundleResult",
+    "bundle_adjust",
+    "PoseGraphResult",
+    "optimize_pose_graph",
+    "Progress",
     "Context",
     "DeviceError",
     "Error",

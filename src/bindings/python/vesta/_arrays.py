@@ -10,6 +10,8 @@ import numpy as np
 
 from . import _library as c
 
+_LARGEST_INDEX = 2**31 - 1
+
 
 def is_tensor(array: object) -> bool:
     return "torch" in sys.modules and isinstance(array, sys.modules["torch"].Tensor)
@@ -21,7 +23,7 @@ def is_cupy(array: object) -> bool:
 
 def on_host(array: Any) -> Any:
     if is_tensor(array):
-        return array.cpu().numpy()
+        return array.detach().cpu().numpy()
     return array.get() if is_cupy(array) else array
 
 
@@ -34,6 +36,15 @@ def epsilon_of(array: Any) -> float:
     return float(np.finfo(dtype).eps) if is_short and dtype else sys.float_info.epsilon
 
 
+def needs_gradient(value: Any) -> bool:
+    return is_tensor(value) and value.requires_grad and sys.modules["torch"].is_grad_enabled()
+
+
+def untracked(value: Any) -> AbstractContextManager[Any]:
+    """The context in which to read a value whose gradient is taken care of."""
+    return sys.modules["torch"].no_grad() if needs_gradient(value) else nullcontext()
+
+
 def refuse_masks_and_gradients(value: Any) -> None:
     """Only the numbers reach the library, so whatever else a value carries would be dropped."""
     if isinstance(value, list | tuple):
@@ -44,8 +55,10 @@ def refuse_masks_and_gradients(value: Any) -> None:
         torch = sys.modules["torch"]
         if hasattr(value, "get_mask"):
             raise ValueError("Vesta has no masks: pass a plain tensor, without the masked rows")
-        if value.requires_grad and torch.is_grad_enabled():
-            raise ValueError("Vesta has no gradients: detach the tensor, or use torch.no_grad()")
+        if needs_gradient(value):
+            raise ValueError(
+                "Vesta has no gradients for this argument: detach it, or use torch.no_grad()"
+            )
         # A sparse tensor cannot be asked, but its values are.
         is_dense = value.layout == torch.strided
         if is_dense and torch.autograd.forward_ad.unpack_dual(value).tangent is not None:
@@ -70,18 +83,30 @@ class Array(ABC):
         """A new column-major array of the same library and device."""
 
     @abstractmethod
-    def upload(self, indices: Any) -> Any:
-        """NumPy's integers as an array of the same library and device."""
+    def upload(self, array: Any) -> Any:
+        """An array of NumPy's as one of the same library and device."""
+
+    @abstractmethod
+    def _own(self, array: Any) -> bool:
+        """Whether an array is of the same library and device."""
+
+    def beside(self, array: Any) -> Any:
+        """Any array, as one of the same library and device. It is copied only if it is not."""
+        return array if self._own(array) else self.upload(np.array(on_host(array)))
 
     def selected(self) -> AbstractContextManager[Any]:
         """The context in which the array's library can compute with it."""
         return nullcontext()
 
+    def empty_rows(self, shape: tuple[int, ...]) -> "Array":
+        """A new row-major array of the same library and device."""
+        return as_array(self.empty((math.prod(shape),)).data.reshape(shape))
+
     def zeros(self, shape: tuple[int, ...]) -> Any:
         """A new row-major array, as the array's library has them."""
-        data = self.empty((math.prod(shape),)).data
+        data = self.empty_rows(shape).data
         data[...] = 0
-        return data.reshape(shape)
+        return data
 
     @abstractmethod
     def wait(self) -> None:
@@ -123,8 +148,11 @@ class _NumPyArray(Array):
     def empty(self, shape: tuple[int, ...]) -> Array:
         return _NumPyArray(np.empty(shape, order="F"))
 
-    def upload(self, indices: Any) -> Any:
-        return indices
+    def upload(self, array: Any) -> Any:
+        return array
+
+    def _own(self, array: Any) -> bool:
+        return isinstance(array, np.ndarray) and not is_cupy(array)
 
     def wait(self) -> None:
         pass
@@ -149,8 +177,11 @@ class _Tensor(Array):
     def empty(self, shape: tuple[int, ...]) -> Array:
         return _Tensor(self.data.new_empty(shape[::-1]).t())
 
-    def upload(self, indices: Any) -> Any:
-        return self._torch.from_numpy(indices).to(self.data.device)
+    def upload(self, array: Any) -> Any:
+        return self._torch.from_numpy(array).to(self.data.device)
+
+    def _own(self, array: Any) -> bool:
+        return is_tensor(array) and array.device == self.data.device
 
     def wait(self) -> None:
         if self.device is not None:
@@ -172,9 +203,12 @@ class _CuPyArray(Array):
         with self.data.device:
             return _CuPyArray(self._cupy.empty(shape, order="F"))
 
-    def upload(self, indices: Any) -> Any:
+    def upload(self, array: Any) -> Any:
         with self.data.device:
-            return self._cupy.asarray(indices)
+            return self._cupy.asarray(array)
+
+    def _own(self, array: Any) -> bool:
+        return is_cupy(array) and array.device.id == self.device
 
     def selected(self) -> AbstractContextManager[Any]:
         device: AbstractContextManager[Any] = self.data.device
@@ -196,3 +230,59 @@ def as_array(array: Any) -> Array:
     if hasattr(array, "tocsr"):
         raise TypeError("expected a dense array, not a sparse one: convert it with toarray()")
     return _CuPyArray(array) if is_cupy(array) else _NumPyArray(array)
+
+
+def as_rows(name: str, array: Any, *shapes: tuple[int | None, ...]) -> Array:
+    """A packed row-major array of one of the shapes, in which None is any length."""
+    result = as_array(array)
+    require_shape(name, result.shape, *shapes)
+    return result.packed(c.ROW_MAJOR)
+
+
+def require_shape(name: str, shape: tuple[int, ...], *shapes: tuple[int | None, ...]) -> None:
+    for wanted in shapes:
+        if len(wanted) == len(shape) and all(
+            length in (None, given) for length, given in zip(wanted, shape, strict=True)
+        ):
+            return
+    choices = " or ".join(str(wanted).replace("None", "n") for wanted in shapes)
+    raise ValueError(f"{name} has shape {shape}, not {choices}")
+
+
+def address_of(array: Any) -> int:
+    if is_tensor(array):
+        return int(array.data_ptr())
+    return int(array.data.ptr if is_cupy(array) else array.ctypes.data)
+
+
+def as_indices(name: str, array: Any, place: Array, *shapes: tuple[int | None, ...]) -> Any:
+    """Packed int32 beside `place`. An index that is too large for that stays out of range."""
+    refuse_masks_and_gradients(array)
+    array = place.beside(array)
+    require_shape(name, tuple(array.shape), *shapes)
+    kind = str(array.dtype).removeprefix("torch.")
+    if not kind.startswith(("int", "uint")) and 0 not in array.shape:
+        raise TypeError(f"{name} must hold integers, not {kind}")
+    with place.selected():
+        if is_tensor(array):
+            array = array if kind == "int32" else array.long().clip(-1, _LARGEST_INDEX)
+            return array.int().contiguous()
+        if kind in ("int64", "uint32", "uint64"):
+            array = array.clip(-1 if kind == "int64" else 0, _LARGEST_INDEX)
+        return array.astype(np.int32, order="C", copy=False)
+
+
+def as_pairs(pairs: Any, counts: tuple[int, int]) -> Any:
+    """The blocks of a covariance, as [2, pairs] on the host. An index alone is its own pair."""
+    if pairs is None:
+        pairs = np.arange(counts[0])
+    given = as_indices("pairs", pairs, HOST, (None,), (None, 2))
+    both = np.array([given, given] if given.ndim == 1 else given.T, order="C")
+    for indices, count in zip(both, counts, strict=True):
+        outside = indices[(indices < 0) | (indices >= count)]
+        if len(outside) > 0:
+            raise ValueError(f"pairs has the index {outside[0]}, but there are {count} blocks")
+    return both
+
+
+HOST = as_array(np.empty(0))  # The place of NumPy's arrays.

@@ -10,6 +10,7 @@ from ctypes import c_void_p
 from typing import Literal, NoReturn
 
 from . import _library as c
+from ._arrays import Array
 
 
 def _when_collected(owner: object, function: Callable[..., object], argument: object) -> None:
@@ -50,6 +51,7 @@ class Context:
         self._handle = c_void_p()
         c.context_create(options, self._handle)
         self._lock = threading.Lock()
+        self._holder: int | None = None
         self._dropped: deque[Callable[[], None]] = deque()
         _when_collected(self, c.context_destroy, self._handle)
 
@@ -72,11 +74,24 @@ class Context:
 
     @contextmanager
     def _turn(self) -> Iterator[c_void_p]:
+        if self._holder == threading.get_ident():
+            raise RuntimeError("a callback cannot use the context that is calling it: pass another")
         try:
             with self._lock:
-                yield self._handle
+                try:
+                    self._holder = threading.get_ident()
+                    yield self._handle
+                finally:
+                    self._holder = None
         finally:
             self._destroy_dropped()
+
+    def _ready(self, array: Array) -> Array:
+        """Every call returns with its work done, so waiting here is all that ordering takes."""
+        if array.device not in (None, self.device):
+            raise ValueError(f"an array on CUDA device {array.device} was given to {self}")
+        array.wait()
+        return array
 
     def _destroy_with(self, owner: object, destroy: Callable[[], None]) -> None:
         """Calls `destroy` once `owner` is gone, and keeps the context until then."""
@@ -115,12 +130,19 @@ def _after_fork() -> None:
 os.register_at_fork(after_in_child=_after_fork)
 
 
+def _new_default(device: int | None, on_cpu: bool) -> Context:
+    on_cpu |= _forked and device is None
+    return Context("cpu" if on_cpu else "auto", device=device, threads=1 if _forked else 0)
+
+
 def default_context(device: int | None = None) -> Context:
     """The context that this thread uses for arrays on a CUDA device, or for those on the host."""
     if device not in _defaults.by_device:
-        _defaults.by_device[device] = Context(
-            "cpu" if _forked and device is None else "auto",
-            device=device,
-            threads=1 if _forked else 0,
-        )
+        _defaults.by_device[device] = _new_default(device, on_cpu=False)
     return _defaults.by_device[device]
+
+
+def context_for(given: Context | None, device: int | None) -> Context:
+    if not isinstance(given, Context | None):
+        raise TypeError(f'context must be a vesta.Context, such as Context("cpu"): {given!r}')
+    return given or default_context(device)

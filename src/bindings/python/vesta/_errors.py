@@ -1,5 +1,8 @@
 """Statuses as exceptions. Each is also the built-in exception that NumPy would raise."""
 
+import sys
+import warnings
+
 from numpy.linalg import LinAlgError
 
 
@@ -40,7 +43,7 @@ class DeviceError(Error, RuntimeError):
 
 
 class RankDeficientWarning(RuntimeWarning):
-    """QR found dependent columns. The factor still gives a least-squares solution."""
+    """QR found dependent columns, which it solves; or a block has no covariance, which is NaN."""
 
 
 _BY_STATUS: dict[int, type[Error]] = {
@@ -58,3 +61,13 @@ def error_for(status: int, message: str) -> Error:
     error = _BY_STATUS.get(status, Error)(message)
     error.status = status
     return error
+
+
+def warn_of_rank(message: str | None) -> None:
+    """The warning names the code that called this package."""
+    if message is None:
+        return
+    level = 0
+    while sys._getframe(level).f_globals.get("__name__", "").startswith(f"{__package__}."):
+        level += 1
+    warnings.warn(message, RankDeficientWarning, stacklevel=level + 1)

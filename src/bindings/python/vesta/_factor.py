@@ -1,41 +1,33 @@
 """Reusable factors, and the functions that make them."""
 
-import sys
-import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from ctypes import c_double, c_int64, c_void_p
+from importlib import import_module
 from typing import Any, Literal, NoReturn, TypeVar, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
 from . import _library as c
-from ._arrays import Array, as_array, epsilon_of, refuse_masks_and_gradients
-from ._context import Context, default_context
-from ._errors import NotPositiveDefiniteError, RankDeficientWarning
+from ._arrays import (
+    Array,
+    address_of,
+    as_array,
+    as_pairs,
+    epsilon_of,
+    needs_gradient,
+    refuse_masks_and_gradients,
+    untracked,
+)
+from ._context import Context, context_for
+from ._errors import NotPositiveDefiniteError, warn_of_rank
+from ._gradients import Source, differentiable, track
 from ._matrices import split
 
 Matrix = Any  # Dense or sparse, of NumPy, SciPy, PyTorch or CuPy.
 Dense = TypeVar("Dense")
 Precision = Literal["auto", "double", "single", "mixed", "extra"]
-
-
-def _callers_level() -> int:
-    """The stack level, as `warnings` counts it, of the code that called this module."""
-    level = 1
-    while sys._getframe(level).f_globals is globals():
-        level += 1
-    return level
-
-
-def _warn_of_rank(message: str | None) -> None:
-    if message is not None:
-        warnings.warn(message, RankDeficientWarning, stacklevel=_callers_level())
-
-
-def _rank_message(status: int) -> str | None:
-    return str(c.error_message().decode()) if status == c.RANK_DEFICIENT else None
 
 
 class Factor:
@@ -55,17 +47,24 @@ class Factor:
         context: Context | None,
     ) -> None:
         """A symmetry of None is found from the values. `methods` are for dense and for sparse."""
-        if not isinstance(context, Context | None):
-            raise TypeError(f'context must be a vesta.Context, such as Context("cpu"): {context!r}')
-        structure, values = split(matrix)
+        with untracked(matrix):
+            structure, values = split(matrix)
         options.method = c.METHODS.value(methods[structure.form != "dense"])
-        self.context = context or default_context(values.device)
+        self.context = context_for(context, values.device)
         self.shape = structure.shape
         self._structure = structure
         self._finds_triangle = symmetry is None
         if symmetry is None:
             symmetry = structure.triangle_holding(values, epsilon_of(matrix))
-        self._symmetry = symmetry
+        source = track(matrix, structure, symmetry)
+        self._symmetry = symmetry = structure.fuller_triangle if symmetry is None else symmetry
+        self._place = values.empty((0,))  # Results lie where the first matrix did.
+        self._is_least_norm = bool(options.minimum_norm) or (
+            self.shape[0] < self.shape[1] and not options.damped
+        )
+        # For gradients: the tensor that the values came from, the damping's share of the diagonal,
+        # and how many factorizations there have been.
+        self._source, self._alpha, self._version = source, 0.0, 0
         self._copies = copy
         # Without `copy`: the caller's matrix on the device, and the values that the library reads.
         self._borrowed: tuple[Matrix, Array] | None = None
@@ -100,8 +99,8 @@ class Factor:
         """
         if matrix is None and self._borrowed:
             matrix = self._borrowed[0]
-        values = None if matrix is None else self._arrange(matrix)
-        self._factor(damping, alpha, beta, matrix, values)
+        values, source = (None, None) if matrix is None else self._arrange(matrix)
+        self._factor(damping, alpha, beta, matrix, values, source)
 
     def _factor(
         self,
@@ -110,6 +109,7 @@ class Factor:
         beta: float,
         matrix: Matrix = None,
         values: Array | None = None,
+        source: Source | None = None,
     ) -> None:
         refuse_masks_and_gradients((alpha, beta))
         settings = c.Damping(alpha=alpha, beta=beta)
@@ -117,16 +117,18 @@ class Factor:
             vector = as_array(damping)
             if vector.shape != self.shape[1:]:
                 raise ValueError(f"the damping has shape {vector.shape}, not {self.shape[1:]}")
-            vector = self._ready(vector.packed(c.ROW_MAJOR))
+            vector = self.context._ready(vector.packed(c.ROW_MAJOR))
             settings.vector, settings.memory = vector.address, vector.memory
         with self._factoring() as handle:
+            self._alpha, self._version = settings.alpha, self._version + 1
             try:
                 if values is not None:
                     self._set_values(matrix, values)
-                deficiency = _rank_message(c.solver_factor(self._solver, settings))
+                    self._source = source
+                deficiency = c.rank_message(c.solver_factor(self._solver, settings))
             finally:
                 c.context_synchronize(handle)
-        _warn_of_rank(deficiency)
+        warn_of_rank(deficiency)
 
     @overload
     def solve(self, b: Sequence[Any]) -> NDArray[np.float64]: ...
@@ -134,29 +136,107 @@ class Factor:
     def solve(self, b: Dense) -> Dense: ...
     def solve(self, b: Any) -> Any:
         """Solves for a vector, or each column of a matrix. x is float64, and lies where b does."""
-        sides = as_array(b)
-        if len(sides.shape) not in (1, 2) or sides.shape[0] != self.shape[0]:
-            raise ValueError(f"b has shape {sides.shape}, but the matrix has {self.shape[0]} rows")
+        if needs_gradient(b) or self._is_tracked():
+            return differentiable().solve(self, b)
+        return self._solve(b)
+
+    def _is_tracked(self) -> bool:
+        return self._source is not None and needs_gradient(self._source.values)
+
+    def _solve(self, b: Any, side: int = c.RESIDUAL_SIDE, call: Any = c.solver_solve) -> Any:
+        sides, rows = as_array(b), self.shape[side == c.NORMAL_SIDE]
+        if len(sides.shape) not in (1, 2) or sides.shape[0] != rows:
+            raise ValueError(f"b has shape {sides.shape}, but the matrix has {rows} rows")
         sides = sides.packed(c.COLUMN_MAJOR)
         # Before the wait, because queued work may still use the memory that x is given.
         x = sides.empty((self.shape[1], *sides.shape[1:]))
-        self._ready(sides)
+        self.context._ready(sides)
         count = sides.shape[1] if len(sides.shape) == 2 else 1
-        options = c.SolveOptions(count=count, b_memory=sides.memory, x_memory=x.memory)
+        options = c.SolveOptions(
+            count=count, b_memory=sides.memory, x_memory=x.memory, right_side=side
+        )
         with self._factoring():
-            deficiency = _rank_message(
-                c.solver_solve(self._solver, sides.address, x.address, options)
-            )
-        _warn_of_rank(deficiency)
+            deficiency = c.rank_message(call(self._solver, sides.address, x.address, options))
+        warn_of_rank(deficiency)
         return x.data
 
-    def logdet(self) -> float:
-        """The natural logarithm of the determinant of A + D^2 or J'J + D^2."""
+    def logdet(self) -> Any:
+        """The natural logarithm of the determinant of A + D^2 or J'J + D^2.
+
+        It is a float, or a tensor if the matrix requires gradients.
+        """
+        return differentiable().logdet(self) if self._is_tracked() else self._logdet()
+
+    def _logdet(self) -> float:
         result = c_double()
         with self._factoring():
-            deficiency = _rank_message(c.solver_log_determinant(self._solver, result))
-        _warn_of_rank(deficiency)
+            deficiency = c.rank_message(c.solver_log_determinant(self._solver, result))
+        warn_of_rank(deficiency)
         return result.value
+
+    def covariance(self, pairs: Any = None) -> Any:
+        """Entries of the inverse of A + D^2 or J'J + D^2, which lie where the matrix did.
+
+        `pairs` holds indices, or pairs of them; the default is the diagonal. Those of a BSR matrix
+        count blocks, and each gives a block. It needs a Cholesky or Schur method.
+        """
+        self._refuse_gradients("a covariance")
+        size = self._structure.block[1]
+        indices = as_pairs(pairs, (self.shape[1] // size,) * 2)
+        rows, columns = map(address_of, indices)
+        options = c.CovarianceOptions(
+            pair_count=indices.shape[1], row_blocks=rows, column_blocks=columns
+        )
+        block = (size, size) if self._structure.form == "bsr" else ()
+        result = self.context._ready(self._place.empty_rows((indices.shape[1], *block)))
+        plan = c_void_p()
+        with self._factoring():
+            try:
+                c.covariance_analyze(self._solver, options, plan)
+                deficiency = c.rank_message(
+                    c.covariance_compute(plan, result.address, result.memory)
+                )
+            finally:
+                c.covariance_destroy(plan)
+        warn_of_rank(deficiency)
+        return result.data
+
+    def permutation(self) -> NDArray[np.int64]:
+        """The p for which H[p][:, p] is L L', where H is A + D^2 or J'J + D^2."""
+        order = np.empty(self.shape[1], np.int64)
+        with self._factoring():
+            c.solver_permutation(self._solver, address_of(order))
+        return order
+
+    def L(self) -> Any:
+        """The lower triangular factor, on the host: NumPy's if dense, and else SciPy's CSC."""
+        self._refuse_gradients("L")
+        order, entries = c_int64(), c_int64()
+        with self._factoring():
+            c.solver_factor_size(self._solver, order, entries)
+            starts = np.empty(order.value + 1, np.int64)
+            rows, values = np.empty(entries.value, np.int32), np.empty(entries.value)
+            c.solver_export_factor(self._solver, *map(address_of, (starts, rows, values)))
+        rows, values, shape = rows[: starts[-1]], values[: starts[-1]], (order.value,) * 2
+        if self._structure.form != "dense":
+            return import_module("scipy.sparse").csc_array((values, rows, starts), shape)
+        dense = np.zeros(shape, order="F")
+        dense[rows, np.repeat(np.arange(order.value), np.diff(starts))] = values
+        return dense
+
+    def solve_L(self, b: Any) -> Any:
+        """Solves L x = b, as `solve` does. It does not permute."""
+        self._refuse_gradients("a half solve")
+        return self._solve(b, c.NORMAL_SIDE, c.solver_solve_l)
+
+    def solve_Lt(self, b: Any) -> Any:
+        """Solves L'x = b, as `solve` does. It does not permute."""
+        self._refuse_gradients("a half solve")
+        return self._solve(b, c.NORMAL_SIDE, c.solver_solve_lt)
+
+    def _refuse_gradients(self, result: str) -> None:
+        if self._is_tracked():
+            raise ValueError(f"Vesta has no gradients of {result}: use torch.no_grad()")
 
     @property
     def method(self) -> str:
@@ -199,28 +279,23 @@ class Factor:
         c.solver_get_report(self._solver, report)
         return report
 
-    def _ready(self, array: Array) -> Array:
-        """Every call returns with its work done, so waiting here is all that ordering takes."""
-        if array.device not in (None, self.context.device):
-            raise ValueError(f"an array on CUDA device {array.device} was given to {self.context}")
-        array.wait()
-        return array
-
-    def _arrange(self, matrix: Matrix) -> Array:
+    def _arrange(self, matrix: Matrix) -> tuple[Array, Source | None]:
         """A later matrix's values, laid out as those of the first were."""
         own = self._structure
-        given, values = split(matrix, own.order)
+        with untracked(matrix):
+            given, values = split(matrix, own.order)
         if not given.is_like(own):
             raise ValueError("the matrix has another shape, format or pattern than the factor")
         if given.matches(own):
             given = own
-        triangle = self._symmetry
+        triangle: int | None = self._symmetry
         if self._finds_triangle:
-            triangle = given.triangle_holding(values, epsilon_of(matrix), usual=triangle)
-        return own.arrange(given, values, self._symmetry, transpose=triangle != self._symmetry)
+            triangle = given.triangle_holding(values, epsilon_of(matrix))
+        transpose = triangle not in (None, self._symmetry)
+        return own.arrange(given, values, self._symmetry, transpose), track(matrix, given, triangle)
 
     def _set_values(self, matrix: Matrix, values: Array) -> None:
-        self._ready(values)
+        self.context._ready(values)
         if not self._copies and values.device is not None and values.address:
             c.matrix_wrap_values(self._matrix, values.address)
             self._borrowed = matrix, values
@@ -302,6 +377,26 @@ def lstsq(matrix: Matrix, b: Sequence[Any], **options: Any) -> NDArray[np.float6
 def lstsq(matrix: Matrix, b: Dense, **options: Any) -> Dense: ...
 def lstsq(matrix: Matrix, b: Any, **options: Any) -> Any:
     """The x of least norm that minimizes |J x - b|^2 + |D x|^2. The options are those of `qr`."""
-    # The factor ends with this call, so nothing can change the values that it borrows.
-    defaults: dict[str, Any] = {"minimum_norm": True, "copy": False}
+    defaults: dict[str, Any] = {"minimum_norm": True, "copy": _outlives_call(matrix, b)}
     return qr(matrix, **defaults | options).solve(b)
+
+
+@overload
+def solve(matrix: Matrix, b: Sequence[Any], **options: Any) -> NDArray[np.float64]: ...
+@overload
+def solve(matrix: Matrix, b: Dense, **options: Any) -> Dense: ...
+def solve(matrix: Matrix, b: Any, **options: Any) -> Any:
+    """The x of (A + D^2) x = b, for a positive definite A. The options are those of `cholesky`."""
+    defaults: dict[str, Any] = {"copy": _outlives_call(matrix, b)}
+    return cholesky(matrix, **defaults | options).solve(b)
+
+
+def logdet(matrix: Matrix, **options: Any) -> Any:
+    """The logarithm of the determinant, as from a factor. The options are those of `cholesky`."""
+    defaults: dict[str, Any] = {"copy": _outlives_call(matrix), "precision": "double"}
+    return cholesky(matrix, **defaults | options).logdet()
+
+
+def _outlives_call(*arguments: Any) -> bool:
+    """Unless a gradient keeps the factor, nothing can change the values that it borrows."""
+    return any(map(needs_gradient, arguments))

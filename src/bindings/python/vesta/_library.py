@@ -5,16 +5,31 @@ A struct here may end before the one in the header does: the library fills in th
 
 import ctypes
 import os
-from ctypes import c_char, c_char_p, c_double, c_int32, c_int64, c_size_t, c_uint64, c_void_p
+from ctypes import (
+    c_char,
+    c_char_p,
+    c_double,
+    c_int32,
+    c_int64,
+    c_size_t,
+    c_uint32,
+    c_uint64,
+    c_void_p,
+)
 from pathlib import Path
 from typing import Any
 
 from ._errors import error_for
 
-OK, RANK_DEFICIENT, NOT_FINITE, INVALID_ARGUMENT = 0, 101, 103, 200
+OK, RANK_DEFICIENT, NOT_CONVERGED, NOT_FINITE = 0, 101, 102, 103
+INVALID_ARGUMENT, CANCELLED = 200, 400
 HOST, DEVICE = 0, 1
 COLUMN_MAJOR, ROW_MAJOR = 0, 1
 GENERAL, SYMMETRIC_LOWER, SYMMETRIC_UPPER = 0, 1, 2
+RESIDUAL_SIDE, NORMAL_SIDE = 0, 1
+NO_WEIGHTS, SCALAR_WEIGHTS, DIAGONAL_WEIGHTS, INFORMATION_WEIGHTS = 0, 1, 2, 3
+FOCAL, PRINCIPAL_POINT, EXTRA, METADATA = 1, 2, 4, 8
+MAX_ARGUMENTS = 10
 
 # The variable is for running from a checkout, against a library that CMake built.
 _c = ctypes.CDLL(os.environ.get("VESTA_LIBRARY") or str(Path(__file__).with_name("libvesta.so.0")))
@@ -33,6 +48,10 @@ def _raise_unless_ok(status: int, *_: object) -> int:
     if status not in (OK, RANK_DEFICIENT):
         raise error_for(status, error_message().decode())
     return status
+
+
+def rank_message(status: int) -> str | None:
+    return str(error_message().decode()) if status == RANK_DEFICIENT else None
 
 
 def checked(name: str, *parameters: Any) -> Any:
@@ -137,7 +156,13 @@ class Damping(Struct):
 class SolveOptions(Struct):
     c_name = "solve_options"
     _fields_ = _fields(
-        count=c_int64, b_leading=c_int64, x_leading=c_int64, b_memory=c_int32, x_memory=c_int32
+        count=c_int64,
+        b_leading=c_int64,
+        x_leading=c_int64,
+        b_memory=c_int32,
+        x_memory=c_int32,
+        right_side=c_int32,
+        reserved=c_int32,
     )
 
 
@@ -163,11 +188,131 @@ class SolverReport(Struct):
     )
 
 
+class CovarianceOptions(Struct):
+    c_name = "covariance_options"
+    _fields_ = _fields(pair_count=c_int64, row_blocks=c_void_p, column_blocks=c_void_p)
+
+
+class Progress(Struct):
+    """Only the library makes one."""
+
+    c_name = "progress"
+    _fields_ = _fields(
+        iteration=c_int32,
+        accepted=c_int32,
+        cost=c_double,
+        gradient_norm=c_double,
+        step_norm=c_double,
+        step_quality=c_double,
+        radius=c_double,
+        seconds=c_double,
+        linear_iterations=c_int64,
+    )
+
+
+ProgressCallback = ctypes.CFUNCTYPE(c_int32, c_void_p, ctypes.POINTER(Progress))
+
+
+class Evaluation(Struct):
+    """Only the library makes one."""
+
+    c_name = "evaluation"
+    _fields_ = _fields(
+        parameters=ctypes.POINTER(c_double),
+        residuals=ctypes.POINTER(c_double),
+        jacobian=ctypes.POINTER(c_double),
+        costs=ctypes.POINTER(c_double),
+    )
+
+
+EvaluateCallback = ctypes.CFUNCTYPE(c_int32, c_void_p, ctypes.POINTER(Evaluation))
+
+
+class Problem(Struct):
+    c_name = "problem"
+    _fields_ = _fields(
+        jacobian=c_void_p,
+        parameter_count=c_int64,
+        cost_terms=c_int64,
+        constant_blocks=c_void_p,
+        evaluate=EvaluateCallback,
+        plus=c_void_p,
+        user=c_void_p,
+        memory=c_int32,
+        reserved=c_int32,
+        lower_bounds=c_void_p,
+        upper_bounds=c_void_p,
+    )
+
+
+class MinimizeOptions(Struct):
+    c_name = "minimize_options"
+    _fields_ = _fields(
+        solver=ctypes.POINTER(SolverOptions),
+        max_iterations=c_int32,
+        jacobi_scaling=c_int32,
+        max_seconds=c_double,
+        function_tolerance=c_double,
+        gradient_tolerance=c_double,
+        parameter_tolerance=c_double,
+        initial_radius=c_double,
+        progress=ProgressCallback,
+        progress_user=c_void_p,
+    )
+
+
+class MinimizeSummary(Struct):
+    c_name = "minimize_summary"
+    _fields_ = _fields(
+        stop_reason=c_int32,
+        method=c_int32,
+        precision=c_int32,
+        iterations=c_int32,
+        accepted_steps=c_int32,
+        failed_factorizations=c_int32,
+        initial_cost=c_double,
+        final_cost=c_double,
+    )
+
+
+class ParameterGroup(Struct):
+    c_name = "parameter_group"
+    _fields_ = _fields(
+        name=c_char_p,
+        count=c_int64,
+        manifold=c_int32,
+        size=c_int32,
+        values=c_void_p,
+        constant_blocks=c_void_p,
+        constant_coordinates=c_void_p,
+        shared_constant_coordinates=c_uint32,
+        memory=c_int32,
+    )
+
+
+class ResidualGroup(Struct):
+    c_name = "residual_group"
+    _fields_ = _fields(
+        name=c_char_p,
+        kind=c_void_p,
+        count=c_int64,
+        parameter_groups=c_int32 * MAX_ARGUMENTS,
+        indices=c_void_p * MAX_ARGUMENTS,
+        measurements=c_void_p,
+        weights=c_void_p,
+        weighting=c_int32,
+        loss=c_int32,
+        loss_scale=c_double,
+        memory=c_int32,
+        reserved=c_int32,
+    )
+
+
 class Choices:
     """An enumeration, whose names the library knows."""
 
     def __init__(self, kind: str) -> None:
-        self._kind = kind
+        self._kind = kind.replace("_", " ")
         name_of = function(f"{kind}_name", c_char_p, c_int32)
         self.names: list[str] = []
         while name := name_of(len(self.names)):
@@ -180,6 +325,8 @@ class Choices:
 
 
 BACKENDS, METHODS, PRECISIONS = Choices("backend"), Choices("method"), Choices("precision")
+MANIFOLDS, LOSSES, STARTS = Choices("manifold"), Choices("loss"), Choices("start")
+CAMERA_MODELS, STOP_REASONS = Choices("camera_model"), Choices("stop_reason")
 
 _to = ctypes.POINTER
 _handle, _new_handle = c_void_p, _to(c_void_p)
@@ -209,3 +356,42 @@ solver_dependent_columns = checked(
     "solver_dependent_columns", _handle, c_int64, c_void_p, _to(c_int64)
 )
 solver_get_report = checked("solver_get_report", _handle, _to(SolverReport))
+covariance_analyze = checked("covariance_analyze", _handle, _to(CovarianceOptions), _new_handle)
+covariance_compute = checked("covariance_compute", _handle, c_void_p, c_int32)
+covariance_destroy = function("covariance_destroy", None, _handle)
+camera_parameter_count = function("camera_parameter_count", c_int32, c_int32)
+camera_parameter_mask = function("camera_parameter_mask", c_uint32, c_int32, c_uint32)
+reprojection = function("reprojection", _handle, c_int32)
+relative_pose_2d = function("relative_pose_2d", _handle)
+relative_pose_3d = function("relative_pose_3d", _handle)
+model_create = checked("model_create", _handle, _new_handle)
+model_destroy = function("model_destroy", None, _handle)
+model_add_parameters = checked("model_add_parameters", _handle, _to(ParameterGroup), c_void_p)
+model_add_residuals = checked("model_add_residuals", _handle, _to(ResidualGroup), c_void_p)
+model_set_start = checked("model_set_start", _handle, c_int32)
+model_get_values = checked("model_get_values", _handle, c_int32, c_void_p, c_int32)
+model_get_residuals = checked("model_get_residuals", _handle, c_int32, c_void_p, c_int32)
+model_get_cost = checked("model_get_cost", _handle, _to(c_double))
+model_get_covariance = checked(
+    "model_get_covariance", _handle, c_int64, c_void_p, c_void_p, c_void_p, c_int32
+)
+# A minimization has a result after some failures too, so its caller looks at the status.
+minimize = function(
+    "minimize", c_int32, _to(Problem), _to(MinimizeOptions), c_void_p, c_int32, _to(MinimizeSummary)
+)
+model_solve = function("model_solve", c_int32, _handle, _to(MinimizeOptions), _to(MinimizeSummary))
+solver_factor_size = checked("solver_factor_size", _handle, _to(c_int64), _to(c_int64))
+solver_permutation = checked("solver_permutation", _handle, c_void_p)
+solver_export_factor = checked("solver_export_factor", _handle, c_void_p, c_void_p, c_void_p)
+solver_solve_l = checked("solver_solve_l", _handle, c_void_p, c_void_p, _to(SolveOptions))
+solver_solve_lt = checked("solver_solve_lt", _handle, c_void_p, c_void_p, _to(SolveOptions))
+operator_create = checked("operator_create", _handle, _new_handle)
+operator_destroy = function("operator_destroy", None, _handle)
+_product = _handle, c_double, c_void_p, c_double, c_void_p
+operator_multiply = checked("operator_multiply", *_product)
+operator_multiply_transposed = checked("operator_multiply_transposed", *_product)
+device_buffer_create = checked("device_buffer_create", _handle, c_int64, _new_handle)
+device_buffer_destroy = function("device_buffer_destroy", None, _handle)
+device_buffer_data = function("device_buffer_data", c_void_p, _handle)
+device_buffer_write = checked("device_buffer_write", _handle, c_int64, c_int64, c_void_p, c_int32)
+device_buffer_read = checked("device_buffer_read", _handle, c_int64, c_int64, c_void_p, c_int32)

@@ -53,21 +53,25 @@ class Structure:
     def _grid(self) -> tuple[int, int]:
         return self.shape[0] // self.block[0], self.shape[1] // self.block[1]
 
-    def _cells(self) -> Cells:
+    def cells(self) -> Cells:
         return Cells(*self._indices_on_host(), self.order, self._grid)
 
     @cached_property
     def _triangles(self) -> DenseTriangles | SparseTriangles:
         if self.form == "dense":
             return DenseTriangles(self.shape[0])
-        return SparseTriangles(self._cells(), self._grid[0], self.block[0])
+        return SparseTriangles(self.cells(), self._grid[0], self.block[0])
 
-    def triangle_holding(self, values: Array, epsilon: float, usual: int | None = None) -> int:
-        """The triangle to read: `usual` if either will do. Raises if the two disagree."""
+    @property
+    def fuller_triangle(self) -> int:
+        return self._triangles.fuller
+
+    def triangle_holding(self, values: Array, epsilon: float) -> int | None:
+        """The triangle to read, or None if either will do. Raises if the two disagree."""
         if self.shape[0] != self.shape[1] or self.block[0] != self.block[1]:
             return c.SYMMETRIC_LOWER  # The library refuses it, and says why.
         with values.selected(), np.errstate(all="ignore"):
-            return self._triangles.holding(values, epsilon) or usual or self._triangles.fuller
+            return self._triangles.holding(values, epsilon)
 
     def arrange(self, given: "Structure", values: Array, symmetry: int, transpose: bool) -> Array:
         """The values of another matrix, or of its transpose, laid out as in this structure.
@@ -78,7 +82,7 @@ class Structure:
             return values
         if self.form == "dense":
             return as_array(values.data.T).packed(self.order)
-        own, other = self._cells(), given._cells()
+        own, other = self.cells(), given.cells()
         rows, columns = (other.columns, other.rows) if transpose else (other.rows, other.columns)
         is_extra = own.find(rows, columns) < 0
         if symmetry != c.GENERAL:
