@@ -9,24 +9,35 @@
 
 #include "vesta/detail/eigen_solver.hpp"
 
+#include <Eigen/OrderingMethods>
+
 #include <cmath>
 
 namespace vesta
 {
 
 /**
- * In place of Eigen::SimplicialLLT or Eigen::CholmodSupernodalLLT. Only the triangle `UpLo` is
+ * In place of Eigen::SimplicialLLT or Eigen::CholmodSupernodalLLT. Only the triangle `UpLo_` is
  * read. `Ordering` is ignored, because Vesta orders for its own factorization.
  */
-template <typename MatrixType, int UpLo = Eigen::Lower, typename Ordering = void>
+template <typename MatrixType, int UpLo_ = Eigen::Lower, typename Ordering = void>
 class SparseCholesky
-    : public detail::EigenSolver<SparseCholesky<MatrixType, UpLo, Ordering>, MatrixType>
+    : public detail::EigenSolver<SparseCholesky<MatrixType, UpLo_, Ordering>, MatrixType>
 {
     using Base = detail::EigenSolver<SparseCholesky, MatrixType>;
     friend Base;
 
   public:
     using typename Base::Scalar;
+    using typename Base::StorageIndex;
+    enum {
+        UpLo = UpLo_
+    };
+    using CholMatrixType = Eigen::SparseMatrix<Scalar, Eigen::ColMajor, StorageIndex>;
+    using MatrixL = Eigen::TriangularView<const CholMatrixType, Eigen::Lower>;
+    using MatrixU =
+        Eigen::TriangularView<const typename CholMatrixType::AdjointReturnType, Eigen::Upper>;
+    using Permutation = Eigen::PermutationMatrix<Eigen::Dynamic, Eigen::Dynamic, StorageIndex>;
 
     SparseCholesky() : SparseCholesky(nullptr)
     {
@@ -66,7 +77,79 @@ class SparseCholesky
         return std::exp(logDeterminant());
     }
 
+    /**
+     * The factors of P A inverse(P) = L U, as in Eigen. The first call after a factorization copies
+     * them to the host. They are empty if there is no factor.
+     */
+    const MatrixL matrixL() const
+    {
+        return MatrixL(copied().l);
+    }
+
+    const MatrixU matrixU() const
+    {
+        return MatrixU(copied().l.adjoint());
+    }
+
+    const Permutation &permutationP() const
+    {
+        return copied().p;
+    }
+
+    const Permutation &permutationPinv() const
+    {
+        return copied().inverse_p;
+    }
+
   private:
+    struct HostFactor {
+        CholMatrixType l;
+        Permutation p, inverse_p;
+        bool current = false;
+    };
+
+    const HostFactor &copied() const
+    {
+        static_assert(
+            !std::is_same<Ordering, Eigen::NaturalOrdering<StorageIndex>>::value,
+            "Vesta's factor is always permuted: name another ordering, and apply permutationP()");
+        this->with_factor([this](vesta_solver *solver) {
+            if (!copy_.current)
+                copy_factor(solver);
+            return VESTA_OK;
+        });
+        return copy_;
+    }
+
+    void copy_factor(vesta_solver *solver) const
+    {
+        int64_t order = 0, entries = 0;
+        detail::check(vesta_solver_factor_size(solver, &order, &entries));
+        if (entries > std::numeric_limits<StorageIndex>::max())
+            throw detail::Failure(VESTA_TOO_LARGE,
+                                  "the factor needs a matrix type with 64-bit indices");
+        std::vector<int64_t> columns(order), starts(order + 1);
+        std::vector<int32_t> rows(entries);
+        std::vector<double> values(entries);
+        detail::check(vesta_solver_permutation(solver, columns.data()));
+        detail::check(
+            vesta_solver_export_factor(solver, starts.data(), rows.data(), values.data()));
+        copy_.l.resize(order, order);
+        copy_.l.resizeNonZeros(starts[order]);
+        std::copy(starts.begin(), starts.end(), copy_.l.outerIndexPtr());
+        std::copy_n(rows.begin(), starts[order], copy_.l.innerIndexPtr());
+        std::copy_n(values.begin(), starts[order], copy_.l.valuePtr());
+        copy_.inverse_p.resize(order);
+        std::copy(columns.begin(), columns.end(), copy_.inverse_p.indices().data());
+        copy_.p = copy_.inverse_p.inverse();
+        copy_.current = true;
+    }
+
+    void forget_factor()
+    {
+        copy_ = HostFactor();
+    }
+
     static vesta_solver_options solver_options()
     {
         auto options = detail::initialized(vesta_solver_options_init);
@@ -80,6 +163,7 @@ class SparseCholesky
     }
 
     vesta_damping shift_ = detail::initialized(vesta_damping_init);
+    mutable HostFactor copy_;
 };
 
 /**

@@ -4,7 +4,6 @@
 #include "context.hpp"
 
 #include <Eigen/SparseCholesky>
-#include <Eigen/SparseQR>
 
 #include <thread>
 
@@ -42,18 +41,21 @@ void expect_near(const dense &x, const dense &expected, double tolerance = 1e-13
 Test(eigen, cholesky_agrees_with_simplicial_llt)
 {
     const auto context = test_context();
-    vesta::SparseCholesky<sparse> ours(context.get());
-    Eigen::SimplicialLLT<sparse> theirs;
+    vesta::SparseCholesky<sparse, Eigen::Upper> ours(context.get());
+    Eigen::SimplicialLLT<sparse, Eigen::Upper> theirs;
     const dense b = dense::Random(40, 35);
     const vesta_solver *analyzed = nullptr;
     for (const double scale : {1.0, 1.5}) {
-        const sparse a = scale * positive_definite(40, 7);
+        sparse a = scale * positive_definite(40, 7);
+        a.coeffRef(1, 0) = NAN;
         ours.setShift(scale - 1, scale).analyzePattern(a);
         ours.factorize(a);
         theirs.setShift(scale - 1, scale).compute(a);
         cr_assert(ours.info() == Eigen::Success, "%s", ours.lastErrorMessage().c_str());
         expect_near(ours.solve(b), theirs.solve(b));
         cr_expect(std::fabs(ours.determinant() / theirs.determinant() - 1) < 1e-12);
+        const dense half = ours.matrixL().solve(dense(ours.permutationP() * b));
+        expect_near(ours.permutationPinv() * dense(ours.matrixU().solve(half)), theirs.solve(b));
         cr_expect(!analyzed || ours.handle() == analyzed);
         analyzed = ours.handle();
     }
@@ -95,6 +97,7 @@ Test(eigen, cholesky_reports_failure_and_recovers)
     a.coeffRef(13, 13) = -1;
     cr_expect(solver.compute(a).info() == Eigen::NumericalIssue);
     cr_expect(dense(solver.solve(b)).hasNaN() && std::isnan(solver.logDeterminant()));
+    cr_expect(solver.matrixL().rows() == 0);
     expect_words(solver.lastErrorMessage(), "column 13");
 
     /* As many entries as before, in other places. */
@@ -104,7 +107,6 @@ Test(eigen, cholesky_reports_failure_and_recovers)
     solver.factorize(a);
     cr_expect(dense(solver.solve(dense(b * NAN))).hasNaN() && solver.info() != Eigen::Success);
     expect_near(a * dense(solver.solve(b)), b);
-    cr_expect(solver.info() == Eigen::Success && solver.lastErrorMessage().empty());
     cr_expect(solver.info() == Eigen::Success && solver.lastErrorMessage().empty());
     cr_expect(solver.compute(sparse()).info() == Eigen::Success);
 }
@@ -129,14 +131,12 @@ Test(eigen, qr_solves_tall_wide_and_deficient_systems)
     vesta::SparseQR<sparse, Eigen::COLAMDOrdering<int>> ours(context.get());
     cr_expect(ours.rank() == -1);
     cr_assert(ours.compute(a).info() == Eigen::Success, "%s", ours.lastErrorMessage().c_str());
-    a.makeCompressed();
-    const Eigen::SparseQR<sparse, Eigen::COLAMDOrdering<int>> theirs(a);
-    const dense x = theirs.solve(b);
+    const sparse wide = a.transpose();
+    const dense x = Eigen::SimplicialLLT<sparse, Eigen::Upper>(wide * a).solve(dense(wide * b));
     expect_near(ours.solve(b), x);
     cr_expect(ours.rank() == 12);
 
     /* Of all the solutions of A'y = A'b, the one in the range of A has the least norm. */
-    const sparse wide = a.transpose();
     expect_near(ours.compute(wide).solve(dense(wide * b)), a * x);
 
     dense spoiled(a);

@@ -17,7 +17,7 @@ namespace vesta
 namespace detail
 {
 
-/* `Derived` has solver_options(), and may hide damping(). */
+/* `Derived` has solver_options(), and may hide damping() and forget_factor(). */
 template <typename Derived, typename MatrixType_>
 class EigenSolver : public Eigen::SparseSolverBase<Derived>
 {
@@ -132,6 +132,10 @@ class EigenSolver : public Eigen::SparseSolverBase<Derived>
         return nullptr;
     }
 
+    void forget_factor()
+    {
+    }
+
     /* Makes the next factorization analyze again, because solver_options() has changed. */
     void forget_pattern()
     {
@@ -147,10 +151,13 @@ class EigenSolver : public Eigen::SparseSolverBase<Derived>
             record(VESTA_INVALID_STATE, "there is no factor: call compute() or factorize() first");
         if (!factored_)
             return false;
-        const vesta_status outcome = function(solver_.get());
-        if (outcome != VESTA_OK)
-            record(outcome, vesta_error_message());
-        return outcome == VESTA_OK || outcome == VESTA_RANK_DEFICIENT;
+        try {
+            check(function(solver_.get()));
+            return true;
+        } catch (const Failure &failure) {
+            record(failure.status, failure.what());
+            return failure.status == VESTA_RANK_DEFICIENT;
+        }
     }
 
   private:
@@ -173,6 +180,7 @@ class EigenSolver : public Eigen::SparseSolverBase<Derived>
     {
         this->m_isInitialized = true;
         factored_ = false;
+        this->derived().forget_factor();
         record(VESTA_OK, "");
         try {
             if (a.isCompressed())
