@@ -79,6 +79,7 @@ include(cmake/Package.cmake)
 if(VESTA_BUILD_TESTS OR VESTA_BUILD_BENCHMARKS)
   find_package(Eigen3 3.4 QUIET NO_MODULE)
   find_package(Ceres 2.1 QUIET)
+  include(cmake/G2o.cmake)
 endif()
 
 if(VESTA_BUILD_TESTS)

@@ -45,6 +45,7 @@ install_packages "${packages[@]}"
 folder=build options=(-DVESTA_BUILD_TESTS=OFF)
 case $action in
 test)
+    install_g2o "$PWD/build-g2o"
     options=(-DVESTA_BUILD_TESTS=ON -DPython3_EXECUTABLE="$(scientific_python)"
         -DVESTA_ORACLE_PYTHON="$(oracle_python "$PWD/build-oracle")")
     ;;

@@ -3,6 +3,7 @@
 set(VESTA_CUDSS_PREFIXES "" CACHE STRING
     "Folders with cuDSS's include/ and lib/. Each gives a program bench_sparse_cudss_VERSION")
 set(VESTA_CASPAR_PYTHON "" CACHE FILEPATH "A Python with symforce, for the program bench_caspar")
+option(VESTA_BENCHMARK_G2O "Build bench_g2o, which needs g2o" OFF)
 
 add_library(bench_common STATIC common/dataset.c common/measure.c common/record.c common/settings.c)
 target_include_directories(bench_common PUBLIC .)
@@ -82,4 +83,12 @@ if(TARGET Ceres::ceres)
   target_link_libraries(bench_ceres PRIVATE Ceres::ceres)
 else()
   message(STATUS "No Ceres: building without bench_ceres")
+endif()
+
+if(VESTA_BENCHMARK_G2O)
+  if(NOT TARGET vesta_g2o)
+    message(FATAL_ERROR "bench_g2o needs g2o with its CSparse solver: set CMAKE_PREFIX_PATH")
+  endif()
+  vesta_benchmark(bench_g2o g2o.cpp)
+  target_link_libraries(bench_g2o PRIVATE vesta_g2o)
 endif()

@@ -47,3 +47,15 @@ oracle_python() {
         echo "pycolmap could not be installed, so the tests against it will be skipped." >&2
     fi
 }
+
+# Puts g2o in the given folder, unless the system has it. Debian 12 has none, so it comes from
+# conda-forge, without its dependencies: they are only the C++ runtime, which the system has.
+install_g2o() {
+    local installer
+    [[ -d $1/include/g2o || -d /usr/include/g2o || -d /usr/local/include/g2o ]] && return
+    installer=$(command -v micromamba || command -v mamba || command -v conda) &&
+        "$installer" create --yes --quiet --prefix "$1" --override-channels --channel conda-forge \
+            --no-deps g2o=2019.11.23 && return
+    echo "g2o could not be installed, which takes micromamba, mamba or conda," \
+        "so the tests against it will be skipped."
+}

@@ -18,6 +18,7 @@ endfunction()
 
 vesta_adapter_tests(ceres Ceres::ceres ceres_evaluation.cpp ceres_options.cpp)
 vesta_adapter_tests(eigen Eigen3::Eigen eigen_functor.cpp)
+vesta_adapter_tests(g2o vesta_g2o)
 
 if(adapters)
   add_executable(vesta_adapter_tests)

@@ -12,6 +12,7 @@ from contract import (
     CXX,
     HEADERS,
     ROOT,
+    STRICT,
     WARNINGS,
     Example,
     InFolder,
@@ -21,12 +22,13 @@ from contract import (
 )
 
 CERES = os.environ.get("VESTA_CERES_DIR")
+G2O_HEADERS = os.environ.get("VESTA_G2O_HEADERS", "")
 NVCC = os.environ.get("CUDACXX", "")
 
 
 class Manual(InFolder):
     def examples(self, language: str) -> list[Example]:
-        found = examples(language)
+        found = [each for each in examples(language) if "vesta/g2o.hpp" not in each.code]
         self.assertTrue(found)
         return found
 
@@ -100,6 +102,19 @@ class Functor(InFolder):
         source.write_text(self.program.code.replace("VESTA_HOST_DEVICE", ""))
         with self.assertRaisesRegex(AssertionError, "error.*calling a __host__ function"):
             run(NVCC, "-std=c++17", f"-I{ROOT / 'include'}", "-ptx", source, cwd=self.folder)
+
+
+class G2o(InFolder):
+    @unittest.skipUnless(G2O_HEADERS, "there is no g2o")
+    def test_its_example(self) -> None:
+        (example,) = examples("cpp", "g2o.md")
+        source, binary = self.folder / "example.cpp", self.folder / "example"
+        source.write_text(example.code)
+        headers = [f"-isystem{folder}" for folder in G2O_HEADERS.split(":")]
+        libraries = [*os.environ["VESTA_G2O_LIBRARIES"].split(":"), BUILD / "libvesta.so"]
+        paths = [f"-Wl,-rpath={Path(library).parent}" for library in libraries]
+        run(CXX, "-std=c++17", *STRICT, *headers, source, *libraries, *paths, "-o", binary)
+        self.assertEqual(run(binary), example.output)
 
 
 class Reference(unittest.TestCase):
