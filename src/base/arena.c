@@ -10,6 +10,8 @@ enum {
     ALIGNMENT = 256,          /* What cudaMalloc guarantees, and vendor kernels assume. */
     HUGE_PAGE = 2 << 20,      /* Faulting in small pages costs more than filling them. */
     HUGE_PAGE_FROM = 4 << 20, /* Below this, rounding up to huge pages wastes too much. */
+    CACHE_LINE = 64,          /* The rounding of a BLAS may depend on the alignment up to this. */
+    SMALL_BYTES = 16 << 10,   /* Up to here, the C library's aligning costs more than the use. */
 };
 
 typedef struct arena_block {
@@ -34,6 +36,38 @@ void *host_allocate(int64_t bytes)
         (void)madvise(data, (size_t)bytes, MADV_HUGEPAGE);
 #endif
     return data;
+}
+
+/* AddressSanitizer would miss an overrun into the slack of a small block. */
+static bool is_small(int64_t bytes)
+{
+#ifdef __SANITIZE_ADDRESS__
+    (void)bytes;
+    return false;
+#else
+    return bytes <= SMALL_BYTES;
+#endif
+}
+
+/* The byte before a small block says how far it lies from the start of its allocation. */
+void *host_block_allocate(int64_t bytes)
+{
+    if (!is_small(bytes))
+        return host_allocate(bytes);
+    /* With no more alignment than malloc() gives, this is as quick. */
+    void *whole = NULL;
+    if (posix_memalign(&whole, sizeof whole, (size_t)bytes + CACHE_LINE) != 0)
+        return NULL;
+    unsigned char *start = whole;
+    const unsigned char offset = (unsigned char)(CACHE_LINE - (uintptr_t)start % CACHE_LINE);
+    start[offset - 1] = offset;
+    return start + offset;
+}
+
+void host_block_release(void *block, int64_t bytes)
+{
+    unsigned char *data = block;
+    free(is_small(bytes) ? data - data[-1] : data);
 }
 
 static vesta_status out_of_host_memory(int64_t bytes)
@@ -74,7 +108,7 @@ static vesta_status block_allocate(arena *self, int64_t bytes, void **data)
 {
     if (self->ledger)
         return ledger_allocate(self->ledger, bytes, data);
-    *data = host_allocate(bytes);
+    *data = host_block_allocate(bytes);
     return *data ? VESTA_OK : out_of_host_memory(bytes);
 }
 
@@ -116,7 +150,7 @@ void arena_rewind(arena *self, arena earlier)
                                       ledger->stream);
             ledger->bytes -= block->bytes;
         } else {
-            free(block->data);
+            host_block_release(block->data, block->bytes);
         }
         free(block);
     }

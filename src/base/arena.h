@@ -53,4 +53,8 @@ VESTA_NODISCARD vesta_status object_allocate(size_t bytes, void *pointer);
 /* Host memory aligned like device memory, to be released with free(). NULL when there is none. */
 void *host_allocate(int64_t bytes);
 
+/* The same, but quicker for a small block, which is only aligned to a cache line. */
+void *host_block_allocate(int64_t bytes);
+void host_block_release(void *block, int64_t bytes);
+
 END_C_LINKAGE

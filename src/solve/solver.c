@@ -5,7 +5,6 @@
 #include "base/sizes.h"
 #include "base/versioned.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -136,9 +135,9 @@ vesta_solver_report solver_report(const vesta_solver *self)
                                   .fallback = used->fallback,
                                   .refinement_steps = used->steps,
                                   .backward_error = used->backward_error};
-    (void)snprintf(report.method_reason, sizeof report.method_reason, "%s",
-                   used == &self->refiner ? self->choice.reason
-                                          : "the normal equations are too ill-conditioned");
+    const char *reason = used == &self->refiner ? self->choice.reason
+                                                : "the normal equations are too ill-conditioned";
+    memcpy(report.method_reason, reason, strnlen(reason, sizeof report.method_reason - 1));
     return report;
 }
 

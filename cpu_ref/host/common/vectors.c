@@ -99,6 +99,10 @@ static vesta_status reduce(backend *self, reduction kind, int64_t count, const d
                            const double *y, double scale, double *result)
 {
     const reduction_input input = {x, y, scale};
+    if (count <= SHORTEST_CHUNK) {
+        *result = reduce_chunk(kind, input, 0, count);
+        return VESTA_OK;
+    }
     const int64_t length = larger(SHORTEST_CHUNK, divide_up(count, MOST_CHUNKS));
     const int64_t chunks = divide_up(count, length);
     double partial[MOST_CHUNKS];

@@ -33,14 +33,32 @@ static int threads_for_matrix(const dense_algebra *base, dense_matrix matrix)
     return host_threads(((const host_algebra *)base)->device, matrix.rows * matrix.columns);
 }
 
+/* Clearing a column and scaling it in place are most of a small factorization's entries. */
+static void scale_rows(const dense_scaling *scaling, int64_t column, int64_t first, int64_t end)
+{
+    const dense_matrix *from = &scaling->from;
+    double *to = scaling->to.values + column * scaling->to.leading;
+    const bool plain = !scaling->left && !scaling->upper && !scaling->diagonal;
+    const double right = scaling->right ? scaling->right[column] : 1;
+    if (plain && (!from->values || right == 0)) {
+        memset(to + first, 0, (size_t)bytes_of_doubles(end - first));
+    } else if (plain && from->order == VESTA_COLUMN_MAJOR) {
+        const double *source = dense_entry(from, 0, column);
+        for (int64_t row = first; row < end; row++)
+            to[row] = source[row] * right;
+    } else {
+        for (int64_t row = first; row < end; row++)
+            dense_scale_entry(scaling, row, column);
+    }
+}
+
 static vesta_status scale(dense_algebra *base, dense_scaling scaling)
 {
     const dense_matrix to = scaling.to;
 #pragma omp parallel for num_threads(threads_for_matrix(base, to))
     for (int64_t first = 0; first < to.rows; first += ROWS_AT_ONCE)
         for (int64_t column = 0; column < to.columns; column++)
-            for (int64_t row = first; row < smaller(first + ROWS_AT_ONCE, to.rows); row++)
-                dense_scale_entry(&scaling, row, column);
+            scale_rows(&scaling, column, first, smaller(first + ROWS_AT_ONCE, to.rows));
     return VESTA_OK;
 }
 

@@ -18,6 +18,8 @@ enum {
 
 index_range host_share(const int32_t *starts, int32_t count, int share, int shares)
 {
+    if (shares == 1)
+        return (index_range){0, count};
     /* Each list weighs one more than its items, so that empty ones are shared out too. */
     const int64_t weight = (int64_t)starts[count] - starts[0] + count;
     int32_t bounds[2];
@@ -91,6 +93,10 @@ static vesta_status copy(backend *self, void *to, const void *from, copy_shape s
 {
     if (to == from && (shape.lines == 1 || shape.to_pitch == shape.from_pitch))
         return VESTA_OK;
+    if (shape.lines == 1 && shape.bytes > 0 && shape.bytes <= COPY_CHUNK) {
+        memcpy(to, from, (size_t)shape.bytes);
+        return VESTA_OK;
+    }
     const int64_t chunks = divide_up(shape.bytes, COPY_CHUNK);
 #pragma omp parallel for num_threads(threads_for_bytes(self, shape.lines *shape.bytes))
     for (int64_t task = 0; task < shape.lines * chunks; task++) {
@@ -115,15 +121,14 @@ static void *allocate_block(void *user, int64_t bytes, void *stream)
 {
     (void)user;
     (void)stream;
-    return host_allocate(bytes);
+    return host_block_allocate(bytes);
 }
 
 static void release_block(void *user, void *block, int64_t bytes, void *stream)
 {
     (void)user;
-    (void)bytes;
     (void)stream;
-    free(block);
+    host_block_release(block, bytes);
 }
 
 static void read_processor_name(char *name, size_t size)
