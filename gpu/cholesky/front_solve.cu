@@ -26,7 +26,6 @@ struct sweep_job {
     front_forest forest;
     vector_panel vectors;
     double *values;
-    sweep_extent extent;
 };
 
 struct sweep_memory {
@@ -96,7 +95,6 @@ struct sweep_worker {
     const tiled_front node;
     const int first; /* the first row, and column, of the task's diagonal tile */
     double *vector, *halfway, *unknowns, *updates;
-    const sweep_extent &extent;
 
     __device__ static int row()
     {
@@ -219,9 +217,6 @@ struct sweep_worker {
                 publish(own < node.pivots ? halfway + node.first_pivot + own
                                           : updates + node.boundary + own - node.pivots,
                         v[half]);
-        for (int half = 0; extent == SWEEP_FORWARD && half < 2; half++)
-            if (const int own = first + row() + half * WARP; own < node.pivots)
-                vector[forest.order[node.first_pivot + own]] = v[half];
     }
 
     /* Leaves in `sums` the product of the rows below the task's pivots with their unknowns. */
@@ -268,10 +263,7 @@ struct sweep_worker {
             inverses[half] = inverse_pivot(i);
         });
         stage_diagonal();
-        for_own_pivots([&](int half, int i) {
-            v[half] = extent == SWEEP_BACKWARD ? vector[columns[half]]
-                                               : receive(halfway + step + i, UNSOLVED);
-        });
+        for_own_pivots([&](int half, int i) { v[half] = receive(halfway + step + i, UNSOLVED); });
         multiply_below();
         __syncthreads();
         if (threadIdx.x >= WARP)
@@ -300,12 +292,30 @@ __global__ static void __launch_bounds__(BLOCK_THREADS, BLOCKS_PER_SM)
                                         job.vectors.values + vector * job.vectors.leading,
                                         values,
                                         values + forest.columns,
-                                        values + 2 * int64_t{forest.columns},
-                                        job.extent};
+                                        values + 2 * int64_t{forest.columns}};
         if (task.column == 0)
             worker.forward();
         else
             worker.backward();
+    });
+}
+
+/* What one sweep hands to the other is the result, or the input, of a sweep by itself. */
+static vesta_status move_halfway(backend *self, const sweep_job &job, sweep_extent extent)
+{
+    const int32_t columns = job.forest.columns;
+    const int32_t *order = job.forest.order;
+    const int64_t stride = sweep_values(&job.forest);
+    const vector_panel vectors = job.vectors;
+    double *values = job.values;
+    return for_each(self, columns * vectors.count, [=] __device__(int64_t thread) {
+        const auto [vector, step] = split_thread(thread, columns);
+        double *given = vectors.values + vector * vectors.leading + order[step];
+        double *halfway = values + vector * stride + step;
+        if (extent == SWEEP_FORWARD)
+            *given = *halfway;
+        else
+            publish(halfway, *given);
     });
 }
 
@@ -318,13 +328,16 @@ vesta_status fronts_solve(backend *self, const front_forest *forest,
              bytes_of_doubles(values), cuda_of(self)->main);
     const ticket_counter tickets = {reinterpret_cast<unsigned *>(workspace->values + values - 1),
                                     static_cast<unsigned>(UNSOLVED)};
-    const sweep_job job = {*forest, vectors, workspace->values, extent};
+    const sweep_job job = {*forest, vectors, workspace->values};
     const launch_shape resident = {int64_t{self->properties.multiprocessors} * BLOCKS_PER_SM};
     task_list tasks = forest->schedule.solve;
     if (extent != SWEEP_BOTH_WAYS) /* Each sweep has half of the waves. */
         tasks.waves /= 2;
-    if (extent == SWEEP_BACKWARD)
+    if (extent == SWEEP_BACKWARD) {
         tasks.wave_starts += tasks.waves;
-    return run_tasks(self, tasks, forest->wave_by_wave, vectors.count, tickets, resident,
-                     forest->single ? sweep_kernel<float> : sweep_kernel<double>, job);
+        VESTA_TRY(move_halfway(self, job, extent));
+    }
+    VESTA_TRY(run_tasks(self, tasks, forest->wave_by_wave, vectors.count, tickets, resident,
+                        forest->single ? sweep_kernel<float> : sweep_kernel<double>, job));
+    return extent == SWEEP_FORWARD ? move_halfway(self, job, extent) : VESTA_OK;
 }
