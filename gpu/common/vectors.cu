@@ -1,5 +1,6 @@
 /* The vector operations. Each thread writes its own entries. */
 #include "backend/vectors.h"
+#include "formulas/bounds.h"
 #include "formulas/damping.h"
 #include "formulas/recurrence.h"
 #include "formulas/unit_diagonal.h"
@@ -162,6 +163,18 @@ static vesta_status conjugate_turn(backend *self, conjugate_vectors vectors, sto
     });
 }
 
+static vesta_status divide(backend *self, int64_t count, const double *x, const double *d,
+                           double *y)
+{
+    return for_each(self, count, [=] __device__(int64_t i) { y[i] = x[i] / d[i]; });
+}
+
+static vesta_status bound(backend *self, int64_t count, const box_pass *given)
+{
+    const box_pass pass = *given;
+    return for_each(self, count, [=] __device__(int64_t i) { box_entry(&pass, i); });
+}
+
 const vector_operations cuda_vectors = {fill,
                                         combine,
                                         reduce,
@@ -174,4 +187,6 @@ const vector_operations cuda_vectors = {fill,
                                         draw_probe,
                                         scale_columns,
                                         conjugate_step,
-                                        conjugate_turn};
+                                        conjugate_turn,
+                                        divide,
+                                        bound};

@@ -43,6 +43,8 @@ typedef struct vector_panel {
     int64_t count;
 } vector_panel;
 
+struct box_pass; /* backend/bounds.h */
+
 typedef struct vector_operations {
     vesta_status (*fill)(backend *self, int64_t count, double value, double *x);
 
@@ -86,4 +88,11 @@ typedef struct vector_operations {
     /* p = z + memory p,  by recurrence_memory(), and  after = recurrence_advance(before). */
     vesta_status (*conjugate_turn)(backend *self, conjugate_vectors vectors, stopping_rule rule,
                                    const recurrence *before, recurrence *after);
+
+    /* y = x / d, entry by entry. y may be x. */
+    vesta_status (*divide)(backend *self, int64_t count, const double *x, const double *d,
+                           double *y);
+
+    /* box_entry() for each of `count` parameters or columns. */
+    vesta_status (*bound)(backend *self, int64_t count, const struct box_pass *pass);
 } vector_operations;

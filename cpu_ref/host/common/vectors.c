@@ -1,4 +1,5 @@
 /* Vector operations. They are bound by memory, so plain loops serve. */
+#include "formulas/bounds.h"
 #include "formulas/damping.h"
 #include "formulas/recurrence.h"
 #include "formulas/unit_diagonal.h"
@@ -212,6 +213,23 @@ static vesta_status conjugate_turn(backend *self, conjugate_vectors vectors, sto
                    vectors.direction);
 }
 
+static vesta_status divide(backend *self, int64_t count, const double *x, const double *d,
+                           double *y)
+{
+#pragma omp parallel for num_threads(host_threads(self, count))
+    for (int64_t i = 0; i < count; i++)
+        y[i] = x[i] / d[i];
+    return VESTA_OK;
+}
+
+static vesta_status bound(backend *self, int64_t count, const box_pass *pass)
+{
+#pragma omp parallel for num_threads(host_threads(self, count *ROOT_COST))
+    for (int64_t i = 0; i < count; i++)
+        box_entry(pass, i);
+    return VESTA_OK;
+}
+
 const vector_operations host_vector_operations = {
     .fill = fill,
     .combine = combine,
@@ -226,4 +244,6 @@ const vector_operations host_vector_operations = {
     .scale_columns = scale_columns,
     .conjugate_step = conjugate_step,
     .conjugate_turn = conjugate_turn,
+    .divide = divide,
+    .bound = bound,
 };
