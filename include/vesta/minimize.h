@@ -52,7 +52,8 @@ typedef struct vesta_problem {
     int32_t reserved;    /**< Zero. */
     /**
      * [parameter_count] In host memory; NULL or an infinity for none. Equal bounds hold a
-     * parameter. The start is moved inside, and `evaluate` sees no point outside.
+     * parameter. The start is moved inside, and `evaluate` sees no point outside. Constant blocks
+     * ignore their bounds.
      */
     const double *lower_bounds, *upper_bounds;
     /**

@@ -83,7 +83,7 @@ typedef int32_t vesta_start;
 enum {
     /**
      * From a chordal relaxation where that does better, and else as GIVEN. Always as GIVEN with a
-     * loss, with no iterations, and for poses that an earlier solve has left.
+     * loss, with bounds, with no iterations, and for poses that an earlier solve has left.
      */
     VESTA_START_AUTO = 0,
     VESTA_START_GIVEN = 1,

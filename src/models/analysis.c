@@ -6,8 +6,8 @@
 #include "models/evaluate.h"
 #include "models/jacobian.h"
 #include "models/steps.h"
-#include "nonlinear/jacobian_objective.h"
 #include "nonlinear/minimize.h"
+#include "nonlinear/objective/jacobian_objective.h"
 #include "solve/solver.h"
 
 #include <stdlib.h>
@@ -66,7 +66,8 @@ static vesta_status remember_options(vesta_model *model, const vesta_solver_opti
 /* What a solve takes beside its objective. */
 static int64_t loop_bytes(const vesta_model *model)
 {
-    return minimize_bytes(model->value_count, model->columns, model->analysis->options) +
+    return minimize_bytes(model->value_count, model->columns, model_is_bounded(model),
+                          model->analysis->options) +
            model_dropped_cost_bytes(model);
 }
 
@@ -133,7 +134,8 @@ static bool allows_inexact_bundle(const vesta_model *model)
 {
     const vesta_solver_options *asked = &model->analysis->asked;
     if (asked->elimination_groups || asked->reference || asked->precision != VESTA_PRECISION_AUTO ||
-        model->analysis->options->forcing_tolerance == 0)
+        model->analysis->options->forcing_tolerance == 0 || model_is_bounded(model) ||
+        model->analysis->options->strategy != VESTA_STRATEGY_LEVENBERG_MARQUARDT)
         return false;
     return asked->method == VESTA_METHOD_ITERATIVE_SCHUR || asked->method == VESTA_METHOD_AUTO;
 }

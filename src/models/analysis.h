@@ -2,7 +2,7 @@
 #pragma once
 
 #include "models/model.h"
-#include "nonlinear/objective.h"
+#include "nonlinear/objective/objective.h"
 
 /* Gives what minimize_objective() needs, which lasts until the next call. So must `options`. */
 VESTA_NODISCARD vesta_status analysis_prepare(vesta_model *model,

@@ -21,8 +21,10 @@ typedef struct parameter_group {
     char label[LABEL_BYTES]; /* For messages:  parameter group 0 ("points") */
     block_set blocks;
     const uint32_t *host_held; /* `blocks.held`, in host memory */
-    bool is_constant;          /* Every coordinate of every block is. */
-    bool is_solved;            /* Its values are those that a solve has left. */
+    double *lower, *upper; /* [count][size] In host memory; NULL until there have been bounds. */
+    bool is_bounded;
+    bool is_constant; /* Every coordinate of every block is. */
+    bool is_solved;   /* Its values are those that a solve has left. */
     int64_t first_block, first_value, first_column;
 } parameter_group;
 
@@ -74,6 +76,14 @@ static inline uint32_t all_coordinates(const block_set *blocks)
 static inline uint32_t held_on_host(const parameter_group *group, int64_t block)
 {
     return group->host_held ? group->host_held[block] : group->blocks.held_by_all;
+}
+
+static inline bool model_is_bounded(const vesta_model *self)
+{
+    for (int32_t g = 0; g < self->parameter_groups; g++)
+        if (self->parameters[g].is_bounded)
+            return true;
+    return false;
 }
 
 /* Whether a group has this built-in kind, which may be NULL. */

@@ -221,12 +221,3 @@ vesta_status vesta_model_get_values(vesta_model *model, int32_t id, double *valu
                       context_read(model->context, values, memory,
                                    model->values + group->first_value, value_bytes(group)));
 }
-
-vesta_status vesta_model_set_bounds(vesta_model *model, int32_t id, const double *lower,
-                                    const double *upper, vesta_memory memory)
-{
-    VESTA_REQUIRE_POINTER(model);
-    VESTA_TRY(check_parameter_group(model, id));
-    VESTA_TRY(check_memory(memory));
-    return lower || upper ? VESTA_FAIL(VESTA_UNSUPPORTED, "bounds are not supported") : VESTA_OK;
-}

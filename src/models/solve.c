@@ -8,6 +8,7 @@
 #include "models/jacobian.h"
 #include "nonlinear/minimize.h"
 
+#include <math.h>
 #include <stdio.h>
 
 void model_forget_structure(vesta_model *self)
@@ -26,6 +27,30 @@ static vesta_status explain_not_finite(const vesta_model *self)
     return VESTA_FAIL(VESTA_NOT_FINITE, "%s", reason);
 }
 
+/* Those of all values, in a host arena. */
+static vesta_status gather_bounds(const vesta_model *self, arena *host, parameter_bounds *bounds)
+{
+    if (!model_is_bounded(self))
+        return VESTA_OK;
+    double *lower = NULL, *upper = NULL;
+    int32_t *columns = NULL;
+    VESTA_TRY(ARENA_ARRAY(host, lower, self->value_count));
+    VESTA_TRY(ARENA_ARRAY(host, upper, self->value_count));
+    VESTA_TRY(ARENA_ARRAY(host, columns, self->value_count));
+    for (int32_t g = 0; g < self->parameter_groups; g++) {
+        const parameter_group *group = &self->parameters[g];
+        for (int64_t i = 0; i < group->blocks.count * group->blocks.size; i++) {
+            const int64_t at = group->first_value + i;
+            lower[at] = group->is_bounded ? group->lower[i] : -HUGE_VAL;
+            upper[at] = group->is_bounded ? group->upper[i] : HUGE_VAL;
+            /* Each manifold that allows a bound has as many columns as values. */
+            columns[at] = group->is_bounded ? (int32_t)(group->first_column + i) : -1;
+        }
+    }
+    *bounds = (parameter_bounds){lower, upper, columns};
+    return VESTA_OK;
+}
+
 static vesta_status minimize(vesta_model *self, const vesta_minimize_options *options, double start,
                              vesta_minimize_summary *summary)
 {
@@ -33,8 +58,12 @@ static vesta_status minimize(vesta_model *self, const vesta_minimize_options *op
     objective *problem = NULL;
     objective_hints hints;
     VESTA_TRY(analysis_prepare(self, options, &problem, &hints));
-    vesta_status status = graph_minimize(self, problem, hints, options, start, summary);
+    arena host = {0};
+    vesta_status status = gather_bounds(self, &host, &hints.bounds);
+    if (status == VESTA_OK)
+        status = graph_minimize(self, problem, hints, options, start, summary);
     status = first_failure(device->runtime->synchronize(device), status);
+    arena_release(&host);
     return status == VESTA_NOT_FINITE ? explain_not_finite(self) : status;
 }
 

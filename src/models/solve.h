@@ -1,7 +1,7 @@
 #pragma once
 
 #include "models/model.h"
-#include "nonlinear/objective.h"
+#include "nonlinear/objective/objective.h"
 
 /* Releases the Jacobian and the analysis, as a new group must. */
 void model_forget_structure(vesta_model *self);

@@ -12,7 +12,8 @@ static vesta_status move_group(const vesta_model *self, int32_t id, model_step a
     const parameter_group *group = &self->parameters[id];
     double *moved = at.moved + group->first_value;
     bool is_seen = false;
-    for (int32_t g = 0; g < self->residual_groups && !group->is_constant; g++) {
+    for (int32_t g = 0; g < self->residual_groups && !group->is_constant && !group->is_bounded;
+         g++) {
         const residual_group *residuals = &self->residuals[g];
         if (!sees_points(residuals, id))
             continue;

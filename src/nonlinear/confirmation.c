@@ -69,12 +69,14 @@ static void end_checks(confirmation *self, bool refuted)
     self->check_radius = 0;
     self->unconfirmed_cost = self->rules->point->cost;
     self->refuted = refuted;
+    self->is_postponed = false;
     self->best_step = (step_result){0};
 }
 
 void confirmation_postpone(confirmation *self)
 {
     end_checks(self, false);
+    self->is_postponed = true;
 }
 
 static bool is_small(const confirmation *self)
@@ -130,7 +132,7 @@ static bool gains(const confirmation *self, const step_result *step, const resol
         step->predicted > fmax(limits->noise, cost_noise * cost_of(self)))
         return true;
     const bool by_chance = step->predicted <= limits->floor && quality < poor_quality;
-    return trust_region_accepts(step) && !by_chance &&
+    return step->accepted && !by_chance &&
            step->achieved > falls * confirmation_negligible_fall(self);
 }
 
@@ -163,7 +165,7 @@ static vesta_status check_for_root(confirmation *self, const step_result *step)
 {
     const double cost = cost_of(self);
     const bool has_fallen = cost <= DBL_EPSILON * fabs(self->initial_cost);
-    bool settled = has_fallen && trust_region_accepts(step) && step->norm < self->last_norm &&
+    bool settled = has_fallen && step->accepted && step->norm < self->last_norm &&
                    step->predicted > least_promised * cost && step->cost > least_left * cost;
     if (settled)
         VESTA_TRY(linearization_has_settled(self->linear, settled_share, &settled));
@@ -205,14 +207,14 @@ static void stop_if_refuted(confirmation *self)
 /* Gains shrink toward a minimum, and grow across a plateau. */
 static bool dwindles(const confirmation *self, const step_result *step)
 {
-    return trust_region_accepts(step) && step->radius >= self->best_step.radius &&
+    return step->accepted && step->radius >= self->best_step.radius &&
            step->achieved < poor_quality * self->best_step.achieved;
 }
 
 vesta_status confirmation_judge_step(confirmation *self, const step_result *step)
 {
     const double negligible = confirmation_negligible_fall(self);
-    const bool rejected = !trust_region_accepts(step);
+    const bool rejected = !step->accepted;
     VESTA_TRY(check_for_root(self, step));
     if (!rejected)
         self->last_rise = self->jump = 0;
@@ -307,8 +309,13 @@ bool confirmation_has_stalled(const confirmation *self, const step_result *step)
     return step->usable && step->predicted <= DBL_EPSILON * cost_of(self);
 }
 
-void confirmation_judge_stall(confirmation *self)
+void confirmation_judge_stall(confirmation *self, const step_result *step)
 {
     stop_if_refuted(self);
     stop_if(self->rules, self->jump > jump_share * cost_of(self), VESTA_STOP_PARAMETER_TOLERANCE);
+    if (self->rules->stopped || !self->is_postponed || !step->usable)
+        return;
+    self->too_long = INFINITY;
+    self->goes_on = false;
+    lengthen(self, step, &(resolution){0});
 }

@@ -19,6 +19,7 @@ typedef struct confirmation {
     /* What is known of the best point. */
     double unconfirmed_cost; /* Where the last checks ended without a verdict; else infinite. */
     bool refuted;            /* Those checks showed that the model promises what is not there. */
+    bool is_postponed;       /* They were cut off, or have not been made. */
     bool is_blurred;         /* Rounding errors in the cost are far above the tolerance. */
     bool is_level;           /* The gradient is small, or within the noise. */
     step_result best_step;   /* The one that has gained most since those checks. */
@@ -45,5 +46,8 @@ VESTA_NODISCARD vesta_status confirmation_judge_check(confirmation *self, const 
 /* Whether a rejected step was so short that no shorter one can change the cost. */
 bool confirmation_has_stalled(const confirmation *self, const step_result *step);
 
-/* When no step can lower the cost: stops if the point is a minimum for all that is known. */
-void confirmation_judge_stall(confirmation *self);
+/*
+ * When no step can lower the cost: stops if the point is a minimum for all that is known, or asks
+ * for the checks that were postponed.
+ */
+void confirmation_judge_stall(confirmation *self, const step_result *step);

@@ -1,12 +1,12 @@
-/* Levenberg-Marquardt on any objective. vesta_minimize() and a model's solve both end up here. */
+/* The trust-region loop on any objective. vesta_minimize() and a model's solve both end up here. */
 #pragma once
 
-#include "nonlinear/objective.h"
+#include "nonlinear/objective/objective.h"
 
 VESTA_NODISCARD vesta_status minimize_check_options(const vesta_minimize_options *options);
 
 /* The device memory that minimize_objective() takes. */
-int64_t minimize_bytes(int64_t parameter_count, int64_t columns,
+int64_t minimize_bytes(int64_t parameter_count, int64_t columns, bool is_bounded,
                        const vesta_minimize_options *options);
 
 /* What a summary holds before there is any result. */

@@ -19,7 +19,7 @@ void vesta_minimize_options_init(vesta_minimize_options *options, size_t size)
         .forcing_tolerance = 0.1,
         .max_linear_iterations = 500,
         .refinement_tolerance = 1e-10,
-        .min_radius = 1e-32,
+        .min_radius = smallest_radius,
         .min_step_quality = 1e-3,
         .min_diagonal = 1e-6,
         .max_diagonal = 1e32,
@@ -78,13 +78,6 @@ static vesta_status check_trust_region(const vesta_minimize_options *options)
     VESTA_REQUIRE(!options->follow_ceres ||
                       (!stopping_confirms(options) && options->jacobi_scaling >= 0),
                   "follow_ceres needs all three tolerances set, and a jacobi_scaling of 0 or 1");
-    if (options->strategy != VESTA_STRATEGY_LEVENBERG_MARQUARDT ||
-        options->nonmonotonic_steps > 0 || options->follow_ceres ||
-        options->max_invalid_steps > 0 || options->max_radius > 0 || options->min_radius != 1e-32 ||
-        options->min_step_quality != 1e-3 || options->min_diagonal != 1e-6 ||
-        options->max_diagonal != 1e32 || options->min_linear_iterations > 0 ||
-        options->forcing_tolerance >= 1)
-        return VESTA_FAIL(VESTA_UNSUPPORTED, "only the default trust region is supported");
     return check_line_search(&options->line_search);
 }
 

@@ -2,12 +2,17 @@
 #include "base/clock.h"
 #include "base/sizes.h"
 #include "base/versioned.h"
-#include "nonlinear/jacobian_objective.h"
 #include "nonlinear/minimize.h"
+#include "nonlinear/objective/jacobian_objective.h"
+#include "nonlinear/steps/box.h"
+
+#include <math.h>
+#include <string.h>
 
 typedef struct minimization {
     const vesta_problem *problem;
     const vesta_minimize_options *options;
+    parameter_bounds bounds;
     jacobian_objective objective;
     vesta_minimize_summary summary;
     double start;
@@ -34,9 +39,52 @@ static vesta_status check_problem(vesta_problem *problem)
     VESTA_REQUIRE(problem->plus || problem->parameter_count == columns,
                   "%" PRId64 " parameters for %" PRId64 " columns need a plus callback",
                   problem->parameter_count, columns);
-    if (problem->lower_bounds || problem->upper_bounds)
-        return VESTA_FAIL(VESTA_UNSUPPORTED, "bounds are not supported");
     return check_memory(problem->memory);
+}
+
+/* Each bounded parameter needs a column of its own. */
+static vesta_status check_columns(const vesta_problem *problem, parameter_bounds bounds,
+                                  arena *scratch)
+{
+    const int64_t columns = problem->jacobian->columns;
+    bool *is_taken = NULL;
+    VESTA_TRY(ARENA_ARRAY(scratch, is_taken, columns));
+    memset(is_taken, 0, (size_t)columns * sizeof *is_taken);
+    for (int64_t i = 0; i < problem->parameter_count; i++) {
+        if (!bounds_restrict(bounds, i))
+            continue;
+        const int32_t column = bounds.columns[i];
+        VESTA_REQUIRE(
+            column >= 0 && column < columns && !is_taken[column],
+            "parameter %" PRId64
+            " has a bound, but its entry of parameter_columns, %d, is out of range or repeated",
+            i, column);
+        is_taken[column] = true;
+    }
+    return VESTA_OK;
+}
+
+/* Leaves none if none restricts anything. */
+static vesta_status find_bounds(minimization *self)
+{
+    const vesta_problem *problem = self->problem;
+    const parameter_bounds bounds = {problem->lower_bounds, problem->upper_bounds,
+                                     problem->plus ? problem->parameter_columns : NULL};
+    const int64_t empty = bounds_find_empty(bounds, problem->parameter_count);
+    VESTA_REQUIRE(empty < 0, "no number lies within the bounds of parameter %" PRId64, empty);
+    bool restricts = false;
+    for (int64_t i = 0; i < problem->parameter_count && has_bounds(bounds) && !restricts; i++)
+        restricts = bounds_restrict(bounds, i);
+    if (!restricts)
+        return VESTA_OK;
+    self->bounds = bounds;
+    VESTA_REQUIRE(!problem->plus || bounds.columns || self->options->follow_ceres,
+                  "bounds beside a plus callback need the problem's parameter_columns");
+    arena scratch = {0};
+    const vesta_status status =
+        bounds.columns ? check_columns(problem, bounds, &scratch) : VESTA_OK;
+    arena_release(&scratch);
+    return status;
 }
 
 static vesta_status minimize(minimization *self, double *parameters, vesta_memory memory)
@@ -46,14 +94,17 @@ static vesta_status minimize(minimization *self, double *parameters, vesta_memor
     backend *device = context->device;
     const int64_t count = problem->parameter_count, bytes = bytes_of_doubles(count);
     const int64_t other_bytes =
-        size_sum(bytes, minimize_bytes(count, problem->jacobian->columns, self->options));
+        size_sum(bytes, minimize_bytes(count, problem->jacobian->columns, has_bounds(self->bounds),
+                                       self->options));
     double *copy = NULL;
     VESTA_TRY(jacobian_objective_init(&self->objective, problem, self->options, other_bytes));
     VESTA_TRY(ARENA_ARRAY(&self->objective.memory, copy, count));
     VESTA_TRY(context_write(context, copy, parameters, memory, bytes));
-    vesta_status status = minimize_objective(&self->objective.base, (objective_hints){0},
-                                             self->options, copy, self->start, &self->summary);
-    if (self->summary.accepted_steps > 0)
+    vesta_status status =
+        minimize_objective(&self->objective.base, (objective_hints){.bounds = self->bounds},
+                           self->options, copy, self->start, &self->summary);
+    const bool may_be_projected = has_bounds(self->bounds) && !isnan(self->summary.initial_cost);
+    if (self->summary.accepted_steps > 0 || may_be_projected)
         status = first_failure(backend_copy(device, parameters, copy, bytes), status);
     return first_failure(device->runtime->synchronize(device), status);
 }
@@ -87,6 +138,7 @@ vesta_status vesta_minimize(const vesta_problem *problem, const vesta_minimize_o
         VESTA_REQUIRE_POINTER(parameters);
 
     minimization self = {&task, &settings, .summary = blank, .start = clock_seconds()};
+    VESTA_TRY(find_bounds(&self));
     const vesta_status status = minimize_in_context(&self, parameters, memory);
     return minimize_conclude(status, self.start, &self.summary, summary);
 }

@@ -57,23 +57,41 @@ bool stopping_is_in_doubt(const stopping *self, const step_result *step)
 void stopping_judge_step(stopping *self, const step_result *step)
 {
     self->promised |= is_promising(self, step);
-    if (!step->usable)
+    if (!step->usable || step->blocked)
         return;
     /* A rejected step can land on an equal cost far from the minimum, so the model must agree. */
     stop_if(self,
-            is_small(self, step->achieved) &&
-                (trust_region_accepts(step) || is_small(self, step->predicted)),
+            is_small(self, step->achieved) && (step->accepted || is_small(self, step->predicted)),
             VESTA_STOP_FUNCTION_TOLERANCE);
     stop_if(self, !self->counts_constants && is_short(self, step), VESTA_STOP_PARAMETER_TOLERANCE);
+}
+
+void stopping_judge_as_ceres(stopping *self, const step_result *step, bool has_moved)
+{
+    stop_if(self, step->valid && has_moved && !self->counts_constants && is_short(self, step),
+            VESTA_STOP_PARAMETER_TOLERANCE);
+    stop_if(self, step->valid && is_small(self, step->achieved), VESTA_STOP_FUNCTION_TOLERANCE);
+}
+
+void stopping_judge_limits(stopping *self, const vesta_progress *progress)
+{
+    const vesta_minimize_options *options = self->options;
+    stop_if(self, progress->iteration >= options->max_iterations, VESTA_STOP_MAX_ITERATIONS);
+    stop_if(self, options->max_seconds > 0 && progress->seconds >= options->max_seconds,
+            VESTA_STOP_MAX_SECONDS);
 }
 
 void stopping_judge_progress(stopping *self, const vesta_progress *progress)
 {
     const vesta_minimize_options *options = self->options;
+    if (options->follow_ceres)
+        stopping_judge_limits(self, progress);
     /* Where the gradient is zero, so is the step at every damping. */
     stop_if(self, progress->gradient_norm <= fmax(options->gradient_tolerance, 0),
             VESTA_STOP_GRADIENT_TOLERANCE);
-    stop_if(self, progress->iteration >= options->max_iterations, VESTA_STOP_MAX_ITERATIONS);
-    stop_if(self, options->max_seconds > 0 && progress->seconds >= options->max_seconds,
-            VESTA_STOP_MAX_SECONDS);
+    stopping_judge_limits(self, progress);
+    stop_if(self,
+            progress->radius <= options->min_radius &&
+                (options->follow_ceres || options->min_radius > smallest_radius),
+            VESTA_STOP_MIN_RADIUS);
 }

@@ -1,8 +1,10 @@
-/* When Levenberg-Marquardt stops: by the caller's tolerances, or at a minimum that is confirmed. */
+/* When a minimization stops: by the caller's tolerances, or at a minimum that is confirmed. */
 #pragma once
 
-#include "nonlinear/trust_region.h"
+#include "nonlinear/steps/step.h"
 
+/* The default of min_radius. Below it any step is lost in rounding. */
+static const double smallest_radius = 1e-32;
 /* Noise in a callback may hide a fall of this share of the cost. */
 static const double cost_noise = 1e-8;
 
@@ -28,5 +30,11 @@ bool stopping_is_in_doubt(const stopping *self, const step_result *step);
 /* Applies the function and parameter tolerances, where they are set. */
 void stopping_judge_step(stopping *self, const step_result *step);
 
-/* Applies the gradient tolerance, where it is set, and the limits. */
+/* The same for follow_ceres, where the model has no say. */
+void stopping_judge_as_ceres(stopping *self, const step_result *step, bool has_moved);
+
+/* Applies the limits on steps and on time. */
+void stopping_judge_limits(stopping *self, const vesta_progress *progress);
+
+/* Applies those, the least radius, and the gradient tolerance where it is set. */
 void stopping_judge_progress(stopping *self, const vesta_progress *progress);

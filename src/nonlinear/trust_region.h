@@ -1,11 +1,14 @@
-/* The strategy of Levenberg-Marquardt: which steps are taken, and how the radius follows them. */
+/* The strategy: what kind of step to ask for next, and how the radius follows the steps. */
 #pragma once
 
-#include "nonlinear/step.h"
+#include "nonlinear/steps/step.h"
 
 typedef struct trust_region {
-    double radius; /* For the next step; the damping is its inverse. */
-    double shrink; /* What the radius is divided by at the next rejection. */
+    const vesta_minimize_options *options;
+    double radius;        /* For the next damped step; the damping is its inverse. */
+    double length;        /* For the next dogleg; 0 if the steps are damped ones. */
+    double newton_radius; /* At which a dogleg factors. */
+    double shrink;        /* What the radius is divided by at the next rejection. */
     int32_t retreats;
     int32_t poor_steps; /* Those that fell short of a good quality. */
     int32_t undershot_steps;
@@ -14,12 +17,13 @@ typedef struct trust_region {
     bool started_small; /* The radius started below 1, and no rejection has kept it there. */
 } trust_region;
 
-trust_region trust_region_start(double radius, bool may_be_careful);
+trust_region trust_region_start(const vesta_minimize_options *options, bool may_be_careful);
 
-bool trust_region_accepts(const step_result *step);
+/* The next step, but for the fall that is negligible. */
+step_request trust_region_request(const trust_region *self);
 
-/* Whether the next step should try multiples of itself. */
-bool trust_region_extrapolates(const trust_region *self);
+/* Its radius, as the caller's strategy means it. */
+double trust_region_size(const trust_region *self);
 
 /* Sets the radius after a step. Each of the next four takes its place in a special case. */
 void trust_region_follow(trust_region *self, const step_result *step);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "models/bundle/scene.h"
-#include "nonlinear/objective.h"
+#include "nonlinear/objective/objective.h"
 #include "solve/iterative/conjugate_gradients.h"
 
 typedef struct bundle_objective {

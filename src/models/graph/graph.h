@@ -2,7 +2,7 @@
 #pragma once
 
 #include "models/model.h"
-#include "nonlinear/objective.h"
+#include "nonlinear/objective/objective.h"
 
 /* What a residual group says. Its first argument is a pose, except in a prior on a point. */
 typedef enum graph_role {

@@ -1,5 +1,5 @@
 #include "nonlinear/minimize.h"
-#include "nonlinear/step.h"
+#include "nonlinear/steps/step.h"
 
 #include <math.h>
 
@@ -40,8 +40,10 @@ static vesta_status minimize(const pose_graph *graph, objective *problem, object
     VESTA_TRY(start_choose(graph, problem, options, &given_cost));
     const bool is_chordal = model->last_start == VESTA_START_CHORDAL;
     vesta_minimize_options settings = *options;
-    if (is_chordal && settings.initial_radius < resolved_radius)
-        settings.initial_radius = fmin(chordal_trust * settings.initial_radius, resolved_radius);
+    const double most =
+        options->max_radius > 0 ? fmin(options->max_radius, resolved_radius) : resolved_radius;
+    if (is_chordal && settings.initial_radius < most)
+        settings.initial_radius = fmin(chordal_trust * settings.initial_radius, most);
     const vesta_status status = minimize_nearby(graph, problem, hints, &settings, start, summary);
     if (is_chordal)
         summary->initial_cost = given_cost;

@@ -114,7 +114,7 @@ vesta_status origins_localize(const pose_graph *graph, graph_origins *self)
 {
     vesta_model *model = graph->model;
     *self = (graph_origins){.memory = device_arena(model->context->device)};
-    if (!may_move(graph))
+    if (!may_move(graph) || model_is_bounded(model))
         return VESTA_OK;
     const int64_t bytes = bytes_of_doubles(model->value_count);
     double *values = NULL, *offsets = NULL;

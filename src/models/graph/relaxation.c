@@ -1,6 +1,6 @@
 #include "models/graph/relaxation.h"
 
-#include "nonlinear/step.h"
+#include "nonlinear/steps/step.h"
 
 /* After a factorization that breaks down, there is one more try with this much more damping. */
 static const double breakdown_damping = 1e5;

@@ -22,7 +22,7 @@ static bool is_wanted(const pose_graph *graph, const vesta_minimize_options *opt
     }
     if (model->start != VESTA_START_AUTO)
         return has_relative_poses && model->start == VESTA_START_CHORDAL;
-    return has_relative_poses && !is_solved && !model_has_loss(model) &&
+    return has_relative_poses && !is_solved && !model_has_loss(model) && !model_is_bounded(model) &&
            options->max_iterations > 0;
 }
 

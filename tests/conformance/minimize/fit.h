@@ -22,6 +22,8 @@ struct fit {
     int rows, columns;
     double x[MOST_COLUMNS];
     double origin, data[MOST_ROWS], weights[MOST_ROWS];
+    const double *lower, *upper; /* As the library sees them. */
+    __typeof__((vesta_problem){0}.plus) plus;
     int residual_power, powers[MOST_COLUMNS];
     vesta_solver_options solver;
     vesta_minimize_options options;
@@ -32,8 +34,11 @@ static inline vesta_status evaluate(void *user, const vesta_evaluation *request)
 {
     const fit *self = user;
     double x[MOST_COLUMNS] = {0};
-    for (int j = 0; j < self->columns; j++)
+    for (int j = 0; j < self->columns; j++) {
+        CHECK(!self->lower || request->parameters[j] >= self->lower[j]);
+        CHECK(!self->upper || request->parameters[j] <= self->upper[j]);
         x[j] = ldexp(request->parameters[j], -self->powers[j]);
+    }
     for (int i = 0; i < self->rows; i++) {
         double derivatives[MOST_COLUMNS] = {0};
         request->residuals[i] = ldexp(self->formula(self, i, x, derivatives), self->residual_power);
@@ -67,6 +72,9 @@ static inline vesta_status run(vesta_context *context, fit *self)
     DECLARE(vesta_problem, problem);
     problem.evaluate = evaluate;
     problem.user = self;
+    problem.plus = self->plus;
+    problem.lower_bounds = self->lower;
+    problem.upper_bounds = self->upper;
     CHECK_OK(vesta_matrix_create_block_sparse(context, &layout, &problem.jacobian));
     self->options.solver = &self->solver;
     for (int j = 0; j < self->columns; j++)
@@ -108,3 +116,22 @@ static inline fit make_decay(double size, double noise, double first_size, doubl
     self.x[1] = first_rate;
     return self;
 }
+
+static inline double rosenbrock(const fit *self, int row, const double *x, double *derivatives)
+{
+    (void)self;
+    derivatives[0] = row == 0 ? -20 * x[0] : -1;
+    derivatives[1] = row == 0 ? 10 : 0;
+    return row == 0 ? 10 * (x[1] - x[0] * x[0]) : 1 - x[0];
+}
+
+static inline fit make_rosenbrock(vesta_strategy strategy)
+{
+    fit self = make_fit(rosenbrock, 2, 2);
+    self.x[0] = -1.2;
+    self.x[1] = 1;
+    self.options.strategy = strategy;
+    return self;
+}
+
+#define FOR_EACH_STRATEGY(name) for (vesta_strategy name = 0; vesta_strategy_name(name); (name)++)

@@ -46,6 +46,12 @@ static vesta_status set_weights(workload_run *run)
                                    VESTA_MEMORY_HOST);
 }
 
+static vesta_status set_bounds(workload_run *run)
+{
+    return vesta_model_set_bounds(run->model, 0, run->workload->lower_bounds, NULL,
+                                  VESTA_MEMORY_HOST);
+}
+
 /* A solve that fails may have taken its step, so each sets its own start. */
 static vesta_status solve(workload_run *run)
 {
@@ -89,9 +95,10 @@ static vesta_status get_covariance(workload_run *run)
 }
 
 static const workload_step MODEL_STEPS[] = {
-    STEP(create_context), STEP(create_model), STEP(add_groups),     STEP(set_measurements),
-    STEP(set_weights),    STEP(solve),        STEP(get_values),     STEP(get_residuals),
-    STEP(get_cost),       STEP(linearize),    STEP(get_covariance), {NULL, NULL}};
+    STEP(create_context), STEP(create_model), STEP(add_groups), STEP(set_measurements),
+    STEP(set_weights),    STEP(set_bounds),   STEP(solve),      STEP(get_values),
+    STEP(get_residuals),  STEP(get_cost),     STEP(linearize),  STEP(get_covariance),
+    {NULL, NULL}};
 
 static workload *add_model(workload *list, const char *name, const model_input *input,
                            vesta_method method)
@@ -137,6 +144,9 @@ workload *add_model_workloads(workload *list, int scale)
     scene *bundle = ordinary_scene(3 + scale, 3, 0.5);
     bundle->input.residuals->loss = VESTA_LOSS_HUBER;
     list = add_model(list, "a bundle", &bundle->input, VESTA_METHOD_ITERATIVE_SCHUR);
+    const scene *bounded = ordinary_scene(3, 3, 0.5);
+    list = add_model(list, "a bundle within bounds", &bounded->input, VESTA_METHOD_DENSE_CHOLESKY);
+    list->lower_bounds = scratch_filled(input_value_count(&bounded->input, 0), -100);
     return add_model(list, "a ring of poses", ring_of_poses(2 + scale),
                      VESTA_METHOD_SPARSE_CHOLESKY);
 }

@@ -204,6 +204,9 @@ static vesta_status minimize(workload_run *run)
     options.solver = &solver;
     options.max_iterations = 1;
     options.initial_radius = 1 / run->workload->damping.alpha;
+    options.strategy = run->workload->strategy;
+    options.nonmonotonic_steps = options.strategy;
+    problem.lower_bounds = run->workload->lower_bounds;
     memset(run->results, 0, (size_t)result_bytes(run));
     DECLARE(vesta_minimize_summary, summary);
     const vesta_status status =

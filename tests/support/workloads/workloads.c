@@ -115,6 +115,14 @@ workload *add_minimize_workloads(workload *list, int scale, bool every_precision
         workload *added = add_workload(list, MINIMIZE_STEPS, jacobian, FORM_BLOCKS, options);
         list = is_served(added) ? added : list;
     }
+    const sample *jacobian = jacobian_at(1);
+    list = add_workload(list, MINIMIZE_STEPS, jacobian, FORM_BLOCKS,
+                        solver_options(VESTA_METHOD_DENSE_CHOLESKY, VESTA_PRECISION_DOUBLE));
+    (void)snprintf(list->name, sizeof list->name, "a dogleg within bounds");
+    list->strategy = VESTA_STRATEGY_SUBSPACE_DOGLEG;
+    double *lower = scratch_filled(jacobian->columns, -INFINITY);
+    lower[0] = 0;
+    list->lower_bounds = lower;
     return list;
 }
 

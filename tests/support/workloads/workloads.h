@@ -26,6 +26,8 @@ typedef struct workload {
     vesta_solver_options options;
     vesta_damping damping;
     const double *b; /* Two right-hand sides. */
+    vesta_strategy strategy;
+    const double *lower_bounds; /* On a minimization's parameters, or a model's first group. */
     int64_t result_count;
     vesta_status undamped_status; /* What factoring without the damping must return. */
     vesta_fallback fallback;      /* The one that the workload is meant to reach, if any. */

@@ -1,4 +1,4 @@
-#include "nonlinear/jacobian_objective.h"
+#include "nonlinear/objective/jacobian_objective.h"
 
 #include "base/versioned.h"
 #include "solve/solver.h"

@@ -1,4 +1,4 @@
-#include "nonlinear/evaluator.h"
+#include "nonlinear/objective/evaluator.h"
 
 #include "base/sizes.h"
 

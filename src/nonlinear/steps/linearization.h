@@ -1,13 +1,14 @@
-/* The vectors of Levenberg-Marquardt, on the device. Each call here returns only a few numbers. */
+/* The vectors of a minimization, on the device. Each call here returns only a few numbers. */
 #pragma once
 
-#include "nonlinear/objective.h"
+#include "nonlinear/steps/box.h"
 #include "solve/iterative/conjugate_gradients.h"
 
 typedef struct point_numbers {
     double cost;
-    double gradient_norm;  /* the largest entry */
-    double largest_column; /* squared norm; shows whether the Jacobian is finite */
+    double largest_slope;                   /* the gradient's largest entry */
+    double gradient_norm, gradient_squares; /* of the gradient as its tolerance measures it */
+    double largest_column;                  /* squared norm; shows whether the Jacobian is finite */
     double parameter_squares, largest_parameter;
 } point_numbers;
 
@@ -16,6 +17,7 @@ typedef struct trial_numbers {
     double slope;     /* step . descent */
     double curvature; /* |J step|^2 */
     double step_squares, largest_change;
+    double distance_squares; /* between the step's ends; only with follow_ceres */
 } trial_numbers;
 
 /* What a change of each parameter by its own size means, in the units of the cost. */
@@ -24,34 +26,60 @@ typedef struct weighted_sizes {
     double slope;   /* The sum of |x_j g_j|, for the gradient g. */
 } weighted_sizes;
 
+/* The linear model along a step. */
+typedef struct model_line {
+    double slope, curvature; /* as in trial_numbers */
+} model_line;
+
+/* What the doglegs from one point share. Lengths and products are of scaled steps. */
+typedef struct dogleg_ends {
+    bool are_known, blocked;
+    double radius; /* At which Newton's step was factored. */
+    double cauchy_length, newton_length, product;
+    bool has_plane;
+    double across_length; /* Of the part of Newton's step that is at right angles to Cauchy's. */
+    model_line along, across; /* For steps of length 1 in those two directions. */
+    double coupling;
+} dogleg_ends;
+
 typedef struct linearization {
+    const vesta_minimize_options *options;
     objective *problem;
     objective_hints hints;
     vesta_context *context;
     backend *device;
     int64_t columns;
     arena memory;
-    double *parameters, *trial; /* [parameter_count] the best point, and the one being tried */
+    double *parameters, *trial; /* [parameter_count] the present point, and the one being tried */
     double *descent;            /* [columns] -J'r */
     double *norms;              /* [columns] squared */
     double *peak_norms, *initial_norms; /* [columns] as in a damping_rule */
     double *travel;                     /* [columns] the sum of the squares of the steps taken */
     double *damping, *step, *spare;     /* [columns] */
     double *scratch;                    /* [columns] */
+    double *displacement; /* [parameter_count] if the options measure between points */
+    double *best;         /* [parameter_count] if steps may leave the best point */
+    box box;
+    double *side; /* [columns] if the box limits steps */
+    struct {
+        double *scales, *cauchy, *newton; /* [columns] */
+        dogleg_ends ends;
+    } legs;                     /* For the doglegs. */
     conjugate_solver conjugate; /* For careful steps, if the objective has normal products. */
     point_numbers *point;       /* device memory */
     trial_numbers *outcome;     /* device memory */
     bool counts_constants;      /* `plus` hides which parameters to leave out of their norm. */
     bool started;
+    bool is_stale; /* The objective has been linearized elsewhere, so an update is due. */
 } linearization;
 
 /* The device memory that linearization_init() takes. */
-int64_t linearization_bytes(int64_t parameter_count, int64_t columns,
+int64_t linearization_bytes(int64_t parameter_count, int64_t columns, bool is_bounded,
                             const vesta_minimize_options *options);
 
 /*
- * Starts at `parameters`, whose array it uses as one of its own. May stop part-way:
- * linearization_release() accepts that.
+ * Starts at `parameters`, which it moves within the bounds and uses as an array of its own. May
+ * stop part-way: linearization_release() accepts that.
  */
 VESTA_NODISCARD vesta_status linearization_init(linearization *self, objective *problem,
                                                 objective_hints hints,
@@ -70,11 +98,26 @@ VESTA_NODISCARD vesta_status linearization_update(linearization *self, point_num
 VESTA_NODISCARD vesta_status linearization_damp(linearization *self, double radius,
                                                 double least_norm);
 
+/* Gives a vector with zeros in its constant columns: itself, or a copy in the step. */
+VESTA_NODISCARD vesta_status linearization_without_constants(const linearization *self, double *x,
+                                                             const double **result);
+
+/* |J step|^2,  in host memory. */
+VESTA_NODISCARD vesta_status linearization_curvature(const linearization *self, const double *step,
+                                                     double *result);
+
 /* Evaluates the cost at the end of the step, and what the linear model expects there. */
 VESTA_NODISCARD vesta_status linearization_try_step(linearization *self, trial_numbers *numbers);
 
 /* Evaluates only the cost there, which is NaN if a callback rejects the point. */
 VESTA_NODISCARD vesta_status linearization_try_cost(linearization *self, double *cost);
+
+/* The cost's derivative there along a direction, or NaN. Leaves the linearization stale. */
+VESTA_NODISCARD vesta_status linearization_try_slope(linearization *self, const double *direction,
+                                                     double *slope);
+
+/* How far that end lies from the present point. Only with follow_ceres. */
+VESTA_NODISCARD vesta_status linearization_distance(linearization *self, double *distance);
 
 /* Evaluates the cost with the parameters changed in their last bits. Overwrites the step. */
 VESTA_NODISCARD vesta_status linearization_try_last_bits(linearization *self, double *cost);
@@ -87,7 +130,7 @@ VESTA_NODISCARD vesta_status linearization_weigh(linearization *self, const poin
 VESTA_NODISCARD vesta_status linearization_has_settled(linearization *self, double share,
                                                        bool *settled);
 
-/* Make the trial point the best one, and undo that. An update is due after either. */
+/* Make the trial point the present one, and undo that. An update is due after either. */
 VESTA_NODISCARD vesta_status linearization_accept(linearization *self);
 VESTA_NODISCARD vesta_status linearization_go_back(linearization *self);
 

@@ -1,10 +1,11 @@
 /*
- * What Levenberg-Marquardt asks of a problem: its cost, its linear model at one point, and damped
+ * What a minimization asks of a problem: its cost, its linear model at one point, and damped
  * solves with that model. How the Jacobian J is stored, if at all, is the objective's own affair.
  * Pointers are to device memory, and only factor() and solve() wait.
  */
 #pragma once
 
+#include "backend/bounds.h"
 #include "backend/recurrence.h"
 #include "runtime/context.h"
 #include "vesta/minimize.h"
@@ -70,8 +71,10 @@ struct objective {
     bool has_loss;
 };
 
-/* What a model knows beyond its objective. Zeros claim nothing. */
+/* What is known of a problem beyond its objective. Zeros claim nothing. */
 typedef struct objective_hints {
+    /* In host memory. They need an objective with normal products, and no `reconsider`. */
+    parameter_bounds bounds;
     void *user;
     /* For each column, the size of the values that it moves; 0 if it is constant. */
     vesta_status (*column_sizes)(void *user, const double *parameters, double *sizes);

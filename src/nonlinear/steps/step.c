@@ -1,34 +1,27 @@
 /*
- * An ordinary step is one factorization and one solve. A careful step adds two remedies for stiff
- * problems, which both reuse the factor:
- *
- * - J'J squares the condition number, and so loses the slope of a line over time stamps, or the
- *   common motion of two poses on a stiff edge. Conjugate gradients that multiply by J and by J'
- *   recover such directions, with the factor of a more damped J'J as their preconditioner.
- * - A straight step leaves the floor of a narrow valley that curves. Corrections bring it back,
- *   each solving again for the residuals at the trial point: Fletcher, "Second order
- *   corrections for non-differentiable optimization" (1982).
+ * An ordinary step is found and tried once. A careful one has a remedy for a narrow valley that
+ * curves, whose floor a straight step leaves. Corrections bring it back, each solving again for the
+ * residuals at the trial point: Fletcher, "Second order corrections for non-differentiable
+ * optimization" (1982).
  *
  * Damping that scales with each column lets a parameter whose column is nearly zero run away. So a
  * step far longer than the parameters competes with one that has Levenberg's uniform damping too.
  */
-#include "nonlinear/step.h"
+#include "nonlinear/steps/step.h"
 
 #include "base/clock.h"
 #include "base/sizes.h"
-#include "solve/method/method.h"
+#include "nonlinear/steps/active_set.h"
+#include "nonlinear/steps/dogleg.h"
+#include "nonlinear/steps/line_search.h"
 
 #include <math.h>
 
 enum {
-    MOST_RESOLVING_ITERATIONS = 20, /* About one is needed for each direction that J'J has lost. */
     MOST_CORRECTIONS = 30,
-    MOST_MULTIPLICITY = 6,    /* Of a root that extrapolation reaches at once. */
-    EXACT_STEP_ALLOWANCE = 10 /* An exact step may take the iterations of this many others. */
+    MOST_MULTIPLICITY = 6 /* Of a root that extrapolation reaches at once. */
 };
 
-/* A careful step whose factorization breaks down tries again with this much more damping. */
-static const double breakdown_damping = 1e3;
 /* Corrections go on while each leaves at most this share of the cost above the prediction. */
 static const double least_contraction = 0.5;
 /* At a multiple root, Newton's step expects no cost to remain, and leaves 1/16 to 1/e^2 of it. */
@@ -42,146 +35,6 @@ static const double uniform_share = 1e-6;
 static const double uniform_gain = 0.1;
 /* A step that removes this share of the cost must owe as much of its fall to fitting residuals. */
 static const double suspect_share = 0.5;
-
-/* One step in progress. */
-typedef struct attempt {
-    step_solver *owner;
-    linearization *linear;
-    step_request request;
-    double least_norm; /* For uniform damping; else 0. */
-    double factored_radius;
-    bool resolved; /* The weak directions were, or did not need to be. */
-    step_result *result;
-} attempt;
-
-static vesta_status factor_at(attempt *self, double radius)
-{
-    vesta_minimize_summary *summary = self->owner->summary;
-    const double start = clock_seconds();
-    self->factored_radius = radius;
-    VESTA_TRY(linearization_damp(self->linear, radius, self->least_norm));
-    objective *problem = self->linear->problem;
-    const vesta_status status = problem->operations->factor(problem, self->linear->damping);
-    summary->failed_factorizations += status == VESTA_NOT_POSITIVE_DEFINITE;
-    summary->factor_seconds += clock_seconds() - start;
-    return status;
-}
-
-static vesta_status factor_carefully(attempt *self)
-{
-    vesta_status status = factor_at(self, fmin(self->request.radius, self->owner->careful_radius));
-    while (status == VESTA_NOT_POSITIVE_DEFINITE && self->factored_radius > breakdown_damping) {
-        self->owner->careful_radius = self->factored_radius / breakdown_damping;
-        status = factor_at(self, self->owner->careful_radius);
-    }
-    return status;
-}
-
-static vesta_status solve(const attempt *self, bool for_step, const double *b, double *x)
-{
-    const vesta_minimize_options *options = self->owner->options;
-    stopping_rule rule = {EXACT_TOLERANCE, options->forcing_tolerance,
-                          options->max_linear_iterations};
-    /* No eigenvalue is below the damping, so this residual hides less than has been found. */
-    if (self->request.exact)
-        rule = (stopping_rule){1 / sqrt(fmax(self->factored_radius, breakdown_damping)), 0,
-                               size_product(rule.max_iterations, EXACT_STEP_ALLOWANCE)};
-    objective *problem = self->linear->problem;
-    solve_outcome outcome = {0};
-    const vesta_status status =
-        problem->operations->solve(problem, (solve_request){for_step, rule}, b, x, &outcome);
-    self->result->linear_iterations += outcome.iterations;
-    self->result->cut_short |= outcome.cut_short;
-    self->owner->summary->refinement_steps += outcome.refinement_steps;
-    return status;
-}
-
-static vesta_status precondition(void *user, const double *r, double *z)
-{
-    return solve(user, false, r, z);
-}
-
-/* y = a D^2 x */
-static vesta_status apply_damping(const linearization *linear, double a, const double *x, double *y)
-{
-    backend *device = linear->device;
-    VESTA_TRY(device->vectors->combine(device, linear->columns, 1, linear->damping, x, 0, y));
-    return device->vectors->combine(device, linear->columns, a, linear->damping, y, 0, y);
-}
-
-/* y = (J'J + D^2) x */
-static vesta_status multiply(void *user, const double *x, double *y)
-{
-    const linearization *linear = ((const attempt *)user)->linear;
-    VESTA_TRY(apply_damping(linear, 1, x, y));
-    return linear->problem->operations->add_normal_product(linear->problem, x, y);
-}
-
-/*
- * Takes the step from the radius that was factored on to the one that was asked for. That can
- * multiply a fall in cost by no more than their ratio, which tells how far to iterate. Going
- * further would only move a free gauge by magnified rounding errors.
- */
-static vesta_status resolve_weak_directions(attempt *self)
-{
-    linearization *linear = self->linear;
-    const int64_t columns = linear->columns;
-    const double target =
-        resolved_share * self->request.negligible * (self->factored_radius / self->request.radius);
-    double slope = 0;
-    VESTA_TRY(context_reduce(linear->context, REDUCE_DOT, columns, linear->step, linear->descent, 1,
-                             &slope));
-    if (slope <= target)
-        return VESTA_OK;
-    const linear_operator system = {multiply, precondition, self, INT32_MAX};
-    const stopping_rule rule = {sqrt(target / slope), 0, MOST_RESOLVING_ITERATIONS};
-    conjugate_outcome outcome;
-    VESTA_TRY(linearization_damp(linear, self->request.radius, self->least_norm));
-    VESTA_TRY(
-        backend_copy(linear->device, linear->step, linear->descent, bytes_of_doubles(columns)));
-    VESTA_TRY(conjugate_solve(&linear->conjugate, &system, rule, linear->step, &outcome));
-    self->resolved = outcome.verdict != VERDICT_OUT_OF_ITERATIONS;
-    return outcome.verdict == VERDICT_NOT_FINITE ? method_fail_not_finite() : VESTA_OK;
-}
-
-static vesta_status solve_for_step(attempt *self)
-{
-    const linearization *linear = self->linear;
-    self->resolved = true;
-    const double start = clock_seconds();
-    vesta_status status = solve(self, true, linear->descent, linear->step);
-    if (status == VESTA_OK && self->factored_radius < self->request.radius &&
-        !self->result->cut_short && linear->problem->operations->add_normal_product)
-        status = resolve_weak_directions(self);
-    self->owner->summary->solve_seconds += clock_seconds() - start;
-    return status;
-}
-
-static vesta_status find_step(attempt *self)
-{
-    step_solver *owner = self->owner;
-    const double radius = self->request.radius;
-    if (!self->request.careful) {
-        VESTA_TRY(factor_at(self, radius));
-        owner->ordinary_radius = radius;
-        return solve_for_step(self);
-    }
-    /* Less damping than so far could make mixed precision fall back for this one step. */
-    if (owner->summary->precision == VESTA_PRECISION_MIXED && owner->ordinary_radius > 0 &&
-        self->linear->problem->operations->add_normal_product) {
-        VESTA_TRY(factor_at(self, fmin(radius, owner->ordinary_radius)));
-        VESTA_TRY(solve_for_step(self));
-        if (self->resolved)
-            return VESTA_OK;
-    }
-    VESTA_TRY(factor_carefully(self));
-    return solve_for_step(self);
-}
-
-static bool is_numerical_failure(vesta_status status)
-{
-    return status == VESTA_NOT_POSITIVE_DEFINITE || status == VESTA_NOT_FINITE;
-}
 
 /* Adds a multiple of a vector to the step, and evaluates the new trial point. */
 static vesta_status move_trial(attempt *self, double multiple, const double *vector)
@@ -203,11 +56,13 @@ static vesta_status correct_for_curvature(attempt *self, double start_cost)
     for (int i = 0; i < MOST_CORRECTIONS && result->cost > goal; i++) {
         const double before = result->cost;
         result->corrected = true;
-        VESTA_TRY(apply_damping(linear, -1, linear->step, correction));
+        VESTA_TRY(damped_weigh(linear, -1, linear->step, correction));
         VESTA_TRY(linear->problem->operations->add_trial_descent(linear->problem, correction));
-        const vesta_status status = precondition(self, correction, correction);
+        VESTA_TRY(box_zero_held(&linear->box, correction));
+        const vesta_status status = damped_precondition(self, correction, correction);
         if (status != VESTA_OK)
             return is_numerical_failure(status) ? VESTA_OK : status;
+        VESTA_TRY(box_zero_held(&linear->box, correction));
         VESTA_TRY(move_trial(self, 1, correction));
         if (result->cost - model <= least_contraction * (before - model))
             continue;
@@ -250,6 +105,19 @@ static vesta_status refuse_dropping(attempt *self, double cost)
     return VESTA_OK;
 }
 
+/* Ceres's rules know none of the other remedies, and measure a step between its ends. */
+static vesta_status follow_ceres(attempt *self, const trial_numbers *trial)
+{
+    step_result *result = self->result;
+    result->norm = sqrt(trial->distance_squares);
+    if (!has_bounds(self->linear->hints.bounds) || !result->valid ||
+        self->owner->options->line_search.max_steps == 0)
+        return VESTA_OK;
+    VESTA_TRY(line_search_shorten(self->owner, trial->slope, result));
+    return result->line_search_steps > 0 ? linearization_distance(self->linear, &result->norm)
+                                         : VESTA_OK;
+}
+
 static vesta_status evaluate_step(attempt *self)
 {
     const double cost = self->owner->point->cost;
@@ -260,10 +128,13 @@ static vesta_status evaluate_step(attempt *self)
     result->largest_change = trial.largest_change;
     result->predicted = trial.slope - trial.curvature / 2;
     result->damped_share = trial.slope > 0 ? 1 - trial.curvature / trial.slope : 0;
+    result->valid = result->predicted > 0;
     result->cost = trial.cost;
     result->undershot = cost - result->predicted < most_expected * cost &&
                         trial.cost > least_left * cost && trial.cost < most_left * cost;
-    if (result->undershot && self->request.extrapolates)
+    if (self->owner->options->follow_ceres)
+        VESTA_TRY(follow_ceres(self, &trial));
+    else if (result->undershot && self->request.extrapolates)
         VESTA_TRY(extrapolate(self));
     else if (self->request.careful && isfinite(trial.cost) &&
              self->linear->problem->operations->add_trial_descent &&
@@ -282,9 +153,9 @@ static vesta_status evaluate_step(attempt *self)
 static vesta_status try_once(step_solver *self, step_request request, double least_norm,
                              step_result *result)
 {
-    *result = (step_result){.radius = request.radius, .achieved = NAN};
+    *result = (step_result){.radius = request.radius, .achieved = NAN, .cost = NAN};
     attempt run = {self, self->linear, request, least_norm, .result = result};
-    vesta_status status = find_step(&run);
+    vesta_status status = request.length > 0 ? dogleg_find(&run) : active_set_find(&run);
     if (status == VESTA_OK) {
         const double start = clock_seconds();
         status = evaluate_step(&run);
@@ -293,6 +164,7 @@ static vesta_status try_once(step_solver *self, step_request request, double lea
         status = VESTA_OK;
     }
     self->summary->linear_iterations += result->linear_iterations;
+    self->summary->line_search_steps += result->line_search_steps;
     return status;
 }
 
@@ -301,7 +173,8 @@ static bool may_run_away(const step_solver *self, step_request request, const st
 {
     const point_numbers *point = self->point;
     const bool is_long = step->largest_change > runaway_length * point->largest_parameter;
-    return self->linear->peak_norms && (self->has_runaway || (is_long && !request.exact)) &&
+    return self->linear->peak_norms && request.length == 0 &&
+           (self->has_runaway || (is_long && !request.exact)) &&
            uniform_share * point->largest_column * step->norm * step->norm > step->predicted;
 }
 
@@ -323,9 +196,23 @@ vesta_status step_try_backward(step_solver *self, double *cost)
     return linearization_try_cost(linear, cost);
 }
 
+/*
+ * A damped step p has  p'D^2 p = radius (slope - curvature).  The same ratio tells the rules that
+ * reason in radii how far a dogleg was held back.
+ */
+static void find_equivalent_radius(step_result *step)
+{
+    const double slope = 2 * step->predicted / (1 + step->damped_share);
+    if (step->damped_share > 0)
+        step->radius =
+            fmin(step->radius, step->length / (step->damped_share * slope) * step->length);
+}
+
 vesta_status step_try(step_solver *self, step_request request, step_result *result)
 {
     VESTA_TRY(try_once(self, request, 0, result));
+    if (request.length > 0 && result->valid)
+        find_equivalent_radius(result);
     if (!may_run_away(self, request, result))
         return VESTA_OK;
     linearization *linear = self->linear;

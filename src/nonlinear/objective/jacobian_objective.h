@@ -1,8 +1,8 @@
 /* The objective of a vesta_problem: callbacks fill a matrix, and a vesta_solver solves with it. */
 #pragma once
 
-#include "nonlinear/evaluator.h"
-#include "nonlinear/objective.h"
+#include "nonlinear/objective/evaluator.h"
+#include "nonlinear/objective/objective.h"
 
 typedef struct jacobian_objective {
     objective base;

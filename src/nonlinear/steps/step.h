@@ -1,7 +1,7 @@
-/* One step of Levenberg-Marquardt: solving for it, and evaluating the cost at its end. */
+/* One step: solving for it, and evaluating the cost at its end. */
 #pragma once
 
-#include "nonlinear/linearization.h"
+#include "nonlinear/steps/linearization.h"
 
 /* Up to this radius, the damping of J'J stands clear of its rounding. */
 static const double resolved_radius = 1e13;
@@ -15,7 +15,8 @@ static const double resolved_share = 1.0 / 16;
 static const double good_quality = 0.75;
 
 typedef struct step_request {
-    double radius;
+    double radius; /* The inverse of the damping. */
+    double length; /* If not 0, asks for a dogleg of at most this scaled length. */
     /* Resolves the directions that J'J loses to rounding, and follows a valley that curves. */
     bool careful;
     bool exact;        /* An iterative method ignores its forcing tolerance. */
@@ -24,17 +25,23 @@ typedef struct step_request {
 } step_request;
 
 typedef struct step_result {
-    double radius;
+    double radius; /* For a dogleg, that of a damped step that is held back as much. */
+    double length, newton_radius; /* Of a dogleg: its scaled length, and where it was factored. */
     double norm, largest_change;
     double predicted, achieved; /* Falls in cost. The second is NaN unless the step is usable. */
     double cost;                /* At its end. */
     /* How much of the step the damping decides: 0 for Gauss-Newton's, 1 for steepest descent. */
     double damped_share;
+    double merit; /* Its quality, or that of the way from an earlier point. */
     int64_t linear_iterations;
+    int32_t line_search_steps;
+    bool valid; /* It was found, and the model expects it to gain. */
+    bool accepted;
     bool usable;    /* If not, more damping may help, and vesta_error_message() has the cause. */
     bool corrected; /* The straight step fell short of its prediction. */
     bool undershot; /* It left as much of the cost as Newton's does at a multiple root. */
-    bool cut_short; /* An iterative method ran out of iterations. */
+    bool cut_short; /* An iterative method ran out of iterations, or it is blocked. */
+    bool blocked;   /* The search for the best step within the bounds ran out of rounds. */
 } step_result;
 
 typedef struct step_solver {

@@ -1,27 +1,47 @@
 /*
- * The linear model at the best point, and its damping by the norms of the columns: Marquardt, "An
- * algorithm for least-squares estimation of nonlinear parameters" (1963).
+ * The linear model at the present point, and its damping by the norms of the columns: Marquardt,
+ * "An algorithm for least-squares estimation of nonlinear parameters" (1963).
  *
  * The Jacobian is never scaled. Scaling the columns changes a damped step only through the limits
  * on the damping, so the scale goes into those, and saves a pass over the Jacobian.
  */
-#include "nonlinear/linearization.h"
+#include "nonlinear/steps/linearization.h"
 
 #include "base/sizes.h"
 
 #include <math.h>
 
-/* Ceres's limits on a scaled column's squared norm, so that an empty column is damped too. */
-static const double lowest_diagonal = 1e-6;
-static const double highest_diagonal = 1e32;
 /* A column whose square has shrunk by more than this has nothing in common with what it was. */
 static const double most_shrinkage = 1e16;
 
+static vesta_status reserve_for_options(linearization *self, int64_t parameter_count,
+                                        bool is_bounded, arena *device)
+{
+    const vesta_minimize_options *options = self->options;
+    const int64_t columns = self->columns;
+    if (options->jacobi_scaling < 0)
+        VESTA_TRY(ARENA_ARRAY(device, self->peak_norms, columns));
+    if (options->jacobi_scaling > 0)
+        VESTA_TRY(ARENA_ARRAY(device, self->initial_norms, columns));
+    if (options->gradient_tolerance >= 0)
+        VESTA_TRY(ARENA_ARRAY(device, self->displacement, parameter_count));
+    if (options->nonmonotonic_steps > 0)
+        VESTA_TRY(ARENA_ARRAY(device, self->best, parameter_count));
+    if (is_bounded && !options->follow_ceres)
+        VESTA_TRY(ARENA_ARRAY(device, self->side, columns));
+    if (options->strategy == VESTA_STRATEGY_LEVENBERG_MARQUARDT)
+        return VESTA_OK;
+    VESTA_TRY(ARENA_ARRAY(device, self->legs.scales, columns));
+    VESTA_TRY(ARENA_ARRAY(device, self->legs.cauchy, columns));
+    return ARENA_ARRAY(device, self->legs.newton, columns);
+}
+
 /* Takes the vectors that every objective needs from an arena, which may only be counting. */
-static vesta_status reserve(linearization *self, int64_t parameter_count,
-                            const vesta_minimize_options *options, arena *device)
+static vesta_status reserve(linearization *self, int64_t parameter_count, bool is_bounded,
+                            arena *device)
 {
     const int64_t columns = self->columns;
+    VESTA_TRY(reserve_for_options(self, parameter_count, is_bounded, device));
     VESTA_TRY(ARENA_ARRAY(device, self->trial, parameter_count));
     VESTA_TRY(ARENA_ARRAY(device, self->descent, columns));
     VESTA_TRY(ARENA_ARRAY(device, self->norms, columns));
@@ -30,10 +50,6 @@ static vesta_status reserve(linearization *self, int64_t parameter_count,
     VESTA_TRY(ARENA_ARRAY(device, self->travel, columns));
     VESTA_TRY(ARENA_ARRAY(device, self->spare, columns));
     VESTA_TRY(ARENA_ARRAY(device, self->scratch, columns));
-    if (options->jacobi_scaling < 0)
-        VESTA_TRY(ARENA_ARRAY(device, self->peak_norms, columns));
-    if (options->jacobi_scaling > 0)
-        VESTA_TRY(ARENA_ARRAY(device, self->initial_norms, columns));
     VESTA_TRY(ARENA_ARRAY(device, self->point, 1));
     return ARENA_ARRAY(device, self->outcome, 1);
 }
@@ -45,14 +61,15 @@ static vesta_status reserve_conjugate(linearization *self, arena *device)
                                     device);
 }
 
-int64_t linearization_bytes(int64_t parameter_count, int64_t columns,
+int64_t linearization_bytes(int64_t parameter_count, int64_t columns, bool is_bounded,
                             const vesta_minimize_options *options)
 {
-    linearization counted = {.columns = columns};
+    linearization counted = {.options = options, .columns = columns};
     arena counter = {.counts_only = true};
-    const bool fits = reserve(&counted, parameter_count, options, &counter) == VESTA_OK &&
+    const bool fits = reserve(&counted, parameter_count, is_bounded, &counter) == VESTA_OK &&
                       reserve_conjugate(&counted, &counter) == VESTA_OK;
-    return fits ? counter.bytes : INT64_MAX / 2;
+    return fits ? size_sum(counter.bytes, is_bounded ? box_bytes(parameter_count, columns) : 0)
+                : INT64_MAX / 2;
 }
 
 static vesta_status forget_travel(linearization *self)
@@ -73,13 +90,16 @@ vesta_status linearization_init(linearization *self, objective *problem, objecti
                                 const vesta_minimize_options *options, double *parameters)
 {
     backend *device = problem->context->device;
-    *self = (linearization){.hints = hints,
+    *self = (linearization){.options = options,
+                            .hints = hints,
                             .context = problem->context,
                             .device = device,
                             .columns = problem->columns,
                             .memory = device_arena(device)};
     self->parameters = parameters;
-    VESTA_TRY(reserve(self, problem->parameter_count, options, &self->memory));
+    VESTA_TRY(reserve(self, problem->parameter_count, has_bounds(hints.bounds), &self->memory));
+    VESTA_TRY(box_init(&self->box, problem, hints.bounds, !options->follow_ceres, &self->memory,
+                       parameters));
     VESTA_TRY(linearization_adopt(self, problem));
     return forget_travel(self);
 }
@@ -95,8 +115,8 @@ static vesta_status reduce(const linearization *self, reduction kind, int64_t co
     return self->device->vectors->reduce(self->device, kind, count, x, NULL, 1, result);
 }
 
-/* Gives a vector with zeros in its constant columns: itself, or a copy in the step. */
-static vesta_status without_constants(const linearization *self, double *x, const double **result)
+vesta_status linearization_without_constants(const linearization *self, double *x,
+                                             const double **result)
 {
     const int32_t *free_columns = self->problem->free_columns;
     *result = free_columns ? self->step : x;
@@ -118,10 +138,49 @@ static vesta_status measure_parameters(const linearization *self)
         sizes = self->step;
         count = self->columns;
     } else if (!problem->has_manifold) {
-        VESTA_TRY(without_constants(self, self->parameters, &sizes));
+        VESTA_TRY(linearization_without_constants(self, self->parameters, &sizes));
     }
     VESTA_TRY(reduce(self, REDUCE_SQUARES, count, sizes, &self->point->parameter_squares));
     return reduce(self, REDUCE_ABSOLUTE_MAX, count, sizes, &self->point->largest_parameter);
+}
+
+/* The end of a step, within the bounds. VESTA_NOT_FINITE if the manifold refuses it. */
+static vesta_status move(const linearization *self, const double *step, double *moved)
+{
+    VESTA_TRY(self->problem->operations->plus(self->problem, self->parameters, step, moved));
+    return box_project(&self->box, step, moved);
+}
+
+/* Turns the point in `displacement` into the way there. */
+static vesta_status subtract_parameters(const linearization *self)
+{
+    return self->device->vectors->combine(self->device, self->problem->parameter_count, -1, NULL,
+                                          self->parameters, 1, self->displacement);
+}
+
+/* Overwrites the step. */
+static vesta_status measure_gradient(const linearization *self)
+{
+    point_numbers *point = self->point;
+    const double *measured = NULL;
+    int64_t count = self->columns;
+    VESTA_TRY(linearization_without_constants(self, self->descent, &measured));
+    VESTA_TRY(reduce(self, REDUCE_ABSOLUTE_MAX, count, measured, &point->largest_slope));
+    if (box_limits_steps(&self->box)) {
+        VESTA_TRY(box_apply(&self->box, BOX_CLAMP, 0, measured, self->step));
+        measured = self->step;
+    }
+    if (self->displacement && (self->problem->has_manifold || self->options->follow_ceres)) {
+        const vesta_status status = move(self, measured, self->displacement);
+        if (status != VESTA_NOT_FINITE) {
+            VESTA_TRY(status);
+            VESTA_TRY(subtract_parameters(self));
+            measured = self->displacement;
+            count = self->problem->parameter_count;
+        }
+    }
+    VESTA_TRY(reduce(self, REDUCE_ABSOLUTE_MAX, count, measured, &point->gradient_norm));
+    return reduce(self, REDUCE_SQUARES, count, measured, &point->gradient_squares);
 }
 
 static vesta_status check_point(const linearization *self, const point_numbers *numbers)
@@ -129,7 +188,7 @@ static vesta_status check_point(const linearization *self, const point_numbers *
     if (!isfinite(numbers->cost))
         return VESTA_FAIL(VESTA_NOT_FINITE, "the cost is %s",
                           isnan(numbers->cost) ? "NaN" : "infinite");
-    if (isfinite(numbers->gradient_norm) && isfinite(numbers->largest_column))
+    if (isfinite(numbers->largest_slope) && isfinite(numbers->largest_column))
         return VESTA_OK;
     objective *problem = self->problem;
     const vesta_status status = problem->operations->check_jacobian
@@ -161,12 +220,12 @@ vesta_status linearization_update(linearization *self, point_numbers *numbers)
     const bool is_start = !self->started;
     double *kept_norms = self->peak_norms ? self->peak_norms : self->initial_norms;
     self->started = true;
+    self->is_stale = self->legs.ends.are_known = false;
     if (is_start && kept_norms)
         VESTA_TRY(backend_copy(device, kept_norms, self->norms, bytes_of_doubles(columns)));
 
-    const double *descent = NULL;
-    VESTA_TRY(without_constants(self, self->descent, &descent));
-    VESTA_TRY(reduce(self, REDUCE_ABSOLUTE_MAX, columns, descent, &point->gradient_norm));
+    VESTA_TRY(box_move_to(&self->box, self->parameters, self->descent));
+    VESTA_TRY(measure_gradient(self));
     VESTA_TRY(reduce(self, REDUCE_ABSOLUTE_MAX, columns, self->norms, &point->largest_column));
     VESTA_TRY(measure_parameters(self));
     VESTA_TRY(device->runtime->fetch(device, numbers, point, sizeof *numbers));
@@ -184,8 +243,12 @@ vesta_status linearization_damp(linearization *self, double radius, double least
 {
     backend *device = self->device;
     const int64_t columns = self->columns;
-    damping_rule rule = {self->norms,     self->peak_norms, self->initial_norms,
-                         lowest_diagonal, highest_diagonal, radius};
+    damping_rule rule = {self->norms,
+                         self->peak_norms,
+                         self->initial_norms,
+                         self->options->min_diagonal,
+                         self->options->max_diagonal,
+                         radius};
     if (self->peak_norms) {
         rule.lowest = fmin(1 / radius, 1);
         rule.highest = most_shrinkage;
@@ -198,12 +261,31 @@ vesta_status linearization_damp(linearization *self, double radius, double least
     return device->vectors->combine(device, columns, 1, NULL, uniform, 1, self->damping);
 }
 
+vesta_status linearization_curvature(const linearization *self, const double *step, double *result)
+{
+    double *on_device = &self->outcome->curvature;
+    VESTA_TRY(self->problem->operations->curvature(self->problem, step, on_device));
+    return self->device->runtime->fetch(self->device, result, on_device, sizeof *result);
+}
+
+/* A point that the manifold refuses is NaN. */
+static vesta_status measure_distance(const linearization *self)
+{
+    const int64_t count = self->problem->parameter_count;
+    VESTA_TRY(backend_copy(self->device, self->displacement, self->trial, bytes_of_doubles(count)));
+    VESTA_TRY(subtract_parameters(self));
+    return reduce(self, REDUCE_SQUARES, count, self->displacement,
+                  &self->outcome->distance_squares);
+}
+
 static vesta_status evaluate_trial(linearization *self)
 {
     double *cost = &self->outcome->cost;
     objective *problem = self->problem;
-    vesta_status status =
-        problem->operations->plus(problem, self->parameters, self->step, self->trial);
+    vesta_status status = move(self, self->step, self->trial);
+    if (status == VESTA_NOT_FINITE)
+        VESTA_TRY(
+            self->device->vectors->fill(self->device, problem->parameter_count, NAN, self->trial));
     if (status == VESTA_OK)
         status = problem->operations->evaluate(problem, self->trial, cost);
     return status == VESTA_NOT_FINITE ? self->device->vectors->fill(self->device, 1, NAN, cost)
@@ -221,6 +303,8 @@ vesta_status linearization_try_step(linearization *self, trial_numbers *numbers)
     VESTA_TRY(device->vectors->reduce(device, REDUCE_DOT, self->columns, self->step, self->descent,
                                       1, &outcome->slope));
     VESTA_TRY(evaluate_trial(self));
+    if (self->options->follow_ceres)
+        VESTA_TRY(measure_distance(self));
     return device->runtime->fetch(device, numbers, outcome, sizeof *numbers);
 }
 
@@ -228,6 +312,31 @@ vesta_status linearization_try_cost(linearization *self, double *cost)
 {
     VESTA_TRY(evaluate_trial(self));
     return self->device->runtime->fetch(self->device, cost, &self->outcome->cost, sizeof *cost);
+}
+
+vesta_status linearization_try_slope(linearization *self, const double *direction, double *slope)
+{
+    objective *problem = self->problem;
+    self->is_stale = true;
+    const vesta_status status = problem->operations->linearize(
+        problem, self->trial, &self->outcome->cost, self->scratch, self->damping);
+    double fall = NAN;
+    if (status != VESTA_NOT_FINITE) {
+        VESTA_TRY(status);
+        VESTA_TRY(context_reduce(self->context, REDUCE_DOT, self->columns, direction, self->scratch,
+                                 1, &fall));
+    }
+    *slope = -fall;
+    return VESTA_OK;
+}
+
+vesta_status linearization_distance(linearization *self, double *distance)
+{
+    VESTA_TRY(measure_distance(self));
+    VESTA_TRY(self->device->runtime->fetch(self->device, distance, &self->outcome->distance_squares,
+                                           sizeof *distance));
+    *distance = sqrt(*distance);
+    return VESTA_OK;
 }
 
 /*
@@ -274,14 +383,17 @@ vesta_status linearization_weigh(linearization *self, const point_numbers *point
     const double *sizes = NULL;
     VESTA_TRY(find_column_sizes(self, &sizes));
     if (!sizes) {
-        *weighted = (weighted_sizes){point->largest_column * point->parameter_squares,
-                                     point->gradient_norm * sqrt(point->parameter_squares)};
+        *weighted = (weighted_sizes){
+            point->largest_column * point->parameter_squares,
+            (box_limits_steps(&self->box) ? point->gradient_norm : point->largest_slope) *
+                sqrt(point->parameter_squares)};
         return VESTA_OK;
     }
     VESTA_TRY(scale_sizes(self, 1, self->norms, sizes, self->spare));
     VESTA_TRY(context_reduce(self->context, REDUCE_DOT, self->columns, self->spare, sizes, 1,
                              &weighted->squares));
     VESTA_TRY(scale_sizes(self, 1, self->descent, sizes, self->spare));
+    VESTA_TRY(box_zero_held(&self->box, self->spare));
     return context_reduce(self->context, REDUCE_ABSOLUTE_SUM, self->columns, self->spare, NULL, 1,
                           &weighted->slope);
 }
