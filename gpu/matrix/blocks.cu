@@ -105,6 +105,18 @@ __device__ static double join_lanes(double sum)
     return sum;
 }
 
+/* Long rows that lie together, as the longest tracks often do, are done sooner side by side. */
+template <bool Scalar>
+__device__ static bool is_worth_the_warp(int32_t cells)
+{
+    constexpr int CELLS_PER_TURN = 3; /* What a lane sums while the warp takes one row. */
+    const bool is_long = cells > ROW_LANES<Scalar> * LONG_ROW_CELLS;
+    if constexpr (Scalar)
+        return is_long;
+    const int turns = __popc(__ballot_sync(ALL_LANES, is_long));
+    return is_long && cells > CELLS_PER_TURN * turns;
+}
+
 /* The whole warp sums each long row of its lanes in turn, and leaves the total in one of them. */
 template <bool Scalar>
 __device__ static void sum_long_rows(const block_matrix &matrix, const double *x, cell_walk own,
@@ -144,7 +156,7 @@ __global__ static void __launch_bounds__(PRODUCT_THREADS, BLOCKS_PER_SM)
             walk = {__ldg(&pattern.row_cells[block]), __ldg(&pattern.row_cells[block + 1]), 1,
                     static_cast<int32_t>(row - top)};
         }
-        const bool is_long = walk.end - walk.first > LANES * LONG_ROW_CELLS;
+        const bool is_long = is_worth_the_warp<Scalar>(walk.end - walk.first);
         double sum = is_long ? 0 : sum_walk<Scalar>(matrix, x, walk, lane);
         sum_long_rows<Scalar>(matrix, x, walk, is_long, sum);
         sum = join_lanes<LANES>(sum);

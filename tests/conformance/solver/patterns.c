@@ -135,15 +135,20 @@ Test(patterns, very_long_columns_and_tracks)
 
 Test(patterns, poses_with_intrinsics)
 {
-    static const bundle_recipe recipes[] = {
+    /* Only the CPU needs thousands of rows before it treats a block as shared. */
+    const int32_t points = current_target() == TARGET_EMULATOR ? 6 : 60;
+    const bundle_recipe recipes[] = {
         {"own intrinsics", .points = 30, .cameras = 4, .intrinsics = 4, UNIFORM(2, 3, 6),
          .intrinsics_size = {3, 5}, .track = {2, 4}},
         {"shared intrinsics", .points = 12, .cameras = 5, .intrinsics = 1, UNIFORM(2, 3, 6),
          .intrinsics_size = {12, 12}, .track = {2, 4}, .priors = true},
-        {"one block in thousands of rows", .points = 60, .cameras = 8, .intrinsics = 1,
+        {"one block in many rows", .points = points, .cameras = 8, .intrinsics = 1,
          UNIFORM(2, 3, 6), .intrinsics_size = {8, 8}, .track = {30, 45}},
-        {"two among priors", .points = 60, .cameras = 14, .intrinsics = 2, UNIFORM(2, 3, 3),
+        {"two among priors", .points = points, .cameras = 14, .intrinsics = 2, UNIFORM(2, 3, 3),
          .intrinsics_size = {4, 4}, .track = {70, 80}, .priors = true, .scattered = true},
+        {"wide, with rows of any height", .points = 25, .cameras = 3, .intrinsics = 1,
+         .row_size = {1, 7}, .point_size = {2, 6}, .camera_size = {7, 11},
+         .intrinsics_size = {16, 16}, .track = {2, 3}, .scattered = true},
         {"one in over 16,384 rows", .points = 170, .cameras = 7, .intrinsics = 1, UNIFORM(1, 1, 2),
          .track = {98, 102}, .scattered = true},
     };
