@@ -41,7 +41,8 @@ prediction predict_dense(const reduced_problem *problem)
 
 /*
  * Treats S as a band as wide as its typical row. A band over half of S fills in wholly, and is then
- * no faster than a dense factorization.
+ * no faster than a dense factorization. An expander takes at least half the dense operations, which
+ * is worth knowing before its ordering has been paid for.
  */
 prediction predict_sparse(const reduced_problem *problem)
 {
@@ -50,11 +51,12 @@ prediction predict_sparse(const reduced_problem *problem)
     const double blocks = problem->partition.kept_blocks;
     const double width = problem->statistics.width;
     const double cells = blocks * blocks * width / fmax(2 * n, 1);
+    const double least_flops = problem->statistics.is_expander ? n * n * n / 6 : 0;
+    const double flops = fmax(n * fmin(width * width, n * n / 3), least_flops);
     prediction result = predict_forming(problem);
     result.setup_seconds += plan_seconds + plan_block_seconds * blocks + plan_cell_seconds * cells;
     result.factor_seconds = costs.chain_pivot_seconds * fmin(2 * width, n) +
-                            costs.entry_seconds * n * width +
-                            costs.flop_seconds * n * fmin(width * width, n * n / 3);
+                            costs.entry_seconds * n * width + costs.flop_seconds * flops;
     if (2 * width >= n)
         result.factor_seconds = fmax(result.factor_seconds, predict_dense(problem).factor_seconds);
     result.least_bytes += sizeof(float) * n * width / 2;

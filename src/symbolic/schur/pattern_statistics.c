@@ -14,7 +14,9 @@
 
 enum {
     SAMPLES = 32,
-    HUB_SHARE = 3 /* A hub is adjacent to one in this many kept columns, or more. */
+    HUB_SHARE = 3, /* A hub is adjacent to one in this many kept columns, or more. */
+    EXPANDER_SHARE =
+        16 /* With rows thinner than one part in this many, a guess of the fill is too bold. */
 };
 
 /* The kept blocks that are adjacent to an eliminated one. */
@@ -191,6 +193,31 @@ static int32_t sample_width(const tally *self, int samples, int threads)
     return widths[samples / 2];
 }
 
+/*
+ * Whether nearly all the samples share a block with each other. The rows of a band or a mesh do so
+ * only with those nearby. A block in far more samples than usual proves nothing: it is ordered
+ * last.
+ */
+static bool samples_overlap(const tally *self, double width)
+{
+    const block_partition *partition = self->partition;
+    const double share = width / partition->kept_columns;
+    if (partition->kept_blocks < SAMPLES || EXPANDER_SHARE * share < 1)
+        return false;
+    uint32_t met[SAMPLES] = {0};
+    for (int32_t index = 0; index < partition->kept_blocks; index++) {
+        const uint32_t samples = self->reached[index];
+        if (__builtin_popcount(samples) > 2 * share * SAMPLES)
+            continue;
+        for (uint32_t bits = samples; bits; bits &= bits - 1)
+            met[__builtin_ctz(bits)] |= samples;
+    }
+    int pairs = 0;
+    for (int i = 0; i < SAMPLES; i++)
+        pairs += __builtin_popcount(met[i]);
+    return pairs >= SAMPLES * SAMPLES * 7 / 8;
+}
+
 static vesta_status take(tally *self, int threads, arena *scratch, arena *host,
                          pattern_statistics *result)
 {
@@ -212,6 +239,7 @@ static vesta_status take(tally *self, int threads, arena *scratch, arena *host,
     const int32_t columns = self->partition->kept_columns;
     result->width =
         columns <= ALWAYS_DENSE_COLUMNS ? columns : sample_width(self, samples, threads);
+    result->is_expander = samples_overlap(self, result->width);
     return add_tracks(self, host, result);
 }
 

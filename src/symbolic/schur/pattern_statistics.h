@@ -14,6 +14,8 @@ typedef struct pattern_statistics {
     double terms;            /* the products of two cells that add up to the lower triangle of S */
     double flops;            /* in those products */
     double width;            /* the entries in a typical row of S, from a sample of the rows */
+    /* Any two rows overlap, as in a random graph. S then has no small separator, and fills in. */
+    bool is_expander;
     /* [column blocks] Marks each eliminated block that alone fills much of S. NULL for none. */
     uint8_t *hubs;
 } pattern_statistics;
