@@ -72,7 +72,7 @@ SUITES = {
     "routes": [*list(REAL_COSTS)[:4], "street-1723", "landmark-356", "landmark-1778"],
     "methods": [*REAL_COSTS, *REVISITS, "street-1723", "landmark-356", "landmark-1778"],
     "graph-methods": list(GRAPH_COSTS),
-    "layouts": ["9", "6", "6+4", "6+shared-4", "3+3+shared-8", "6+shared-8+priors"],
+    "layouts": ["9", "6", "6+4", "6+shared-4", "6+shared-8", "3+3+shared-8", "6+shared-8+priors"],
     "views": ["landmark-356", "landmark-1778", "laplace3d-100"],
     "dense": ["441", "3204", "8192", "16002", "32768"],
     "precision": list(CONDITIONS),

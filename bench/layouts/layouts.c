@@ -14,7 +14,7 @@
 static const char USAGE[] =
     "usage: bench_layouts [OPTION]... FILE...\n"
     "Times an exact step and 10 iterations of CG for several camera layouts, on BAL files.\n"
-    "  --solvers LIST    some of the layouts 9, 6, 6+4, 6+shared-4, 3+3+shared-8 and\n"
+    "  --solvers LIST    some of the layouts 9, 6, 6+4, 6+shared-4, 6+shared-8, 3+3+shared-8 and\n"
     "                    6+shared-8+priors\n"
     "  --backend B       as for the vesta tool\n"
     "  --method M        only this method, in place of auto and iterative-schur\n";
@@ -50,6 +50,7 @@ static const layout LAYOUTS[] = {
     {"6", {{EACH_IMAGE, 6}, {EACH_POINT, 3}}, false},
     {"6+4", {{EACH_IMAGE, 6}, {EACH_IMAGE, 4}, {EACH_POINT, 3}}, false},
     {"6+shared-4", {{EACH_IMAGE, 6}, {ALL_IMAGES, 4}, {EACH_POINT, 3}}, false},
+    {"6+shared-8", {{EACH_IMAGE, 6}, {ALL_IMAGES, 8}, {EACH_POINT, 3}}, false},
     {"3+3+shared-8", {{EACH_IMAGE, 3}, {EACH_IMAGE, 3}, {ALL_IMAGES, 8}, {EACH_POINT, 3}}, false},
     {"6+shared-8+priors", {{EACH_IMAGE, 6}, {ALL_IMAGES, 8}, {EACH_POINT, 3}}, true}};
 
