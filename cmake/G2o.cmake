@@ -3,7 +3,8 @@
 
 find_path(G2O_INCLUDE_DIR g2o/solvers/csparse/linear_solver_csparse.h
           PATHS ${PROJECT_SOURCE_DIR}/build-g2o/include)
-if(NOT G2O_INCLUDE_DIR OR NOT TARGET Eigen3::Eigen)
+# Under AddressSanitizer Eigen allocates in another way than in the g2o that it shares objects with.
+if(NOT G2O_INCLUDE_DIR OR NOT TARGET Eigen3::Eigen OR VESTA_SANITIZE MATCHES "address")
   return()
 endif()
 
