@@ -16,12 +16,14 @@ from ._errors import (
     UnsupportedError,
 )
 from ._factor import Factor, cholesky, logdet, lstsq, qr, solve
+from ._fitting.least_squares import least_squares
 from ._pose_graph import PoseGraphResult, optimize_pose_graph
 
 __version__: str = _library.version().decode()
 __all__ = [
     "logdet",
     "solve",
+    "least_squares",
     "BundleResult",
     "bundle_adjust",
     "PoseGraphResult",

@@ -114,6 +114,7 @@ class Context:
 class _Defaults(threading.local):
     def __init__(self) -> None:
         self.by_device: dict[int | None, Context] = {}
+        self.spare: dict[bool, list[Context]] = {False: [], True: []}  # By whether on the CPU.
 
 
 _defaults = _Defaults()
@@ -124,7 +125,7 @@ def _after_fork() -> None:
     """Neither OpenMP's threads nor CUDA survive a fork."""
     global _forked
     _forked = True
-    _defaults.by_device = {}
+    _defaults.by_device, _defaults.spare = {}, {False: [], True: []}
 
 
 os.register_at_fork(after_in_child=_after_fork)
@@ -140,6 +141,17 @@ def default_context(device: int | None = None) -> Context:
     if device not in _defaults.by_device:
         _defaults.by_device[device] = _new_default(device, on_cpu=False)
     return _defaults.by_device[device]
+
+
+@contextmanager
+def spare_context(on_cpu: bool) -> Iterator[Context]:
+    """One that nothing else uses, for a call whose callbacks may themselves call Vesta."""
+    spare = _defaults.spare[on_cpu]
+    context = spare.pop() if spare else _new_default(None, on_cpu)
+    try:
+        yield context
+    finally:
+        spare.append(context)
 
 
 def context_for(given: Context | None, device: int | None) -> Context:

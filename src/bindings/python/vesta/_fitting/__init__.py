@@ -1,0 +1,1 @@
+"""SciPy's `least_squares`, over the library's minimizer."""
