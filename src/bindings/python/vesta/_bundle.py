@@ -175,10 +175,8 @@ def bundle_adjust(
             )
         solved = [model.values(k) for k in range(len(groups))]
     if not any(group.constant is not None and group.constant.any() for group in groups[:2]):
-        restored = _gauge.restore(
-            (groups[1].values, groups[0].values), (solved[1], solved[0]), tracks
-        )
-        solved[1], solved[0] = map(as_array, restored)
+        given = groups[1].values, groups[0].values
+        solved[1] = as_array(_gauge.restore(given, (solved[1], solved[0]), tracks))
         solved[0].wait()
     return BundleResult(
         poses=solved[1].data,

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ._arrays import Array, on_host
+from ._arrays import Array, as_array, on_host
 from ._model import Flags, find_parts
 
 Floats = NDArray[np.float64]
@@ -20,12 +20,14 @@ Images = NDArray[np.intp]
 # An image with this many times fewer observations than the mean is too loose to go by.
 _WEAK_IMAGE_RATIO = 10
 # That is judged from about so many observations for each image.
-_SAMPLES_FOR_EACH_IMAGE = 64
+_SAMPLES_FOR_EACH_IMAGE = 32
 # Two centres that are closer than this share of their distance from the origin are one.
 _CENTRE_ROUNDING = 1e-13
 # Finding the parts takes a pass over all observations. It is spared where moving the scene as one
 # takes no image more than this many times as far from its start as the solve took any.
 _HARMLESS_MOVE = 10
+# NumPy moves so many points at once.
+_PIECE = 8192
 
 
 def _product_table() -> Floats:
@@ -43,13 +45,6 @@ _CONJUGATE = np.array([-1.0, -1, -1, 1])
 _MATRIX = np.einsum("ijk,klm,l->ilmj", _PRODUCT, _PRODUCT, _CONJUGATE)[..., :3, :3].reshape(16, 9)
 
 
-def _rotations(quaternions: Floats) -> Floats:
-    products = (quaternions[:, :, None] * quaternions[:, None]).reshape(-1, 16)
-    lengths = np.einsum("ij,ij->i", quaternions, quaternions)
-    matrices: Floats = (products @ _MATRIX / lengths[:, None]).reshape(-1, 3, 3)
-    return matrices
-
-
 def _lengths(vectors: Floats) -> Floats:
     lengths: Floats = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
     return lengths
@@ -59,9 +54,11 @@ class Cameras:
     """Poses from the world to the camera, on the host."""
 
     def __init__(self, poses: Floats) -> None:
-        self.poses = poses
-        self.rotations = _rotations(poses[:, :4])
-        self.centres: Floats = -np.einsum("nij,ni->nj", self.rotations, poses[:, 4:])
+        # NumPy is fastest along long rows, so here the images come last.
+        self.poses, entries = poses, poses.T.copy()
+        products = (entries[:4, None] * entries[:4]).reshape(16, -1)
+        self.rotations = (_MATRIX.T @ products / products[::5].sum(0)).reshape(3, 3, -1)
+        self.centres: Floats = -(self.rotations * entries[4:, None]).sum(0).T
 
     def anchor_and_ruler(self, images: Images, counts: Any) -> tuple[int, int | None]:
         """The upper quartile is far, yet no image that was registered far astray."""
@@ -75,13 +72,13 @@ class Cameras:
 
 
 class _Similarity(NamedTuple):
-    """Takes a point X to  (X - start) @ matrix + end."""
+    """Takes a point X to  X @ matrix + shift."""
 
     anchor: int
-    start: Floats
-    end: Floats
     matrix: Floats
-    turn: Floats
+    shift: Floats
+    scale: float
+    turn: Floats  # A pose's quaternion is multiplied by this one.
 
     @classmethod
     def back(cls, before: Cameras, now: Cameras, images: Images, counts: Any) -> "_Similarity":
@@ -89,23 +86,33 @@ class _Similarity(NamedTuple):
         start, end, scale = now.centres[anchor], before.centres[anchor], 1.0
         if ruler is not None and (length := math.dist(now.centres[ruler], start)) > 0:
             scale = math.dist(before.centres[ruler], end) / length
-        matrix = scale * now.rotations[anchor].T @ before.rotations[anchor]
+        matrix = scale * now.rotations[..., anchor].T @ before.rotations[..., anchor]
         turn = (now.poses[anchor, :4] * _CONJUGATE) @ (before.poses[anchor, :4] @ _PRODUCT)
-        return cls(anchor, start, end, matrix, turn / math.hypot(*turn))
+        return cls(anchor, matrix, end - start @ matrix, scale, turn / math.hypot(*turn))
 
-    def of_centres(self, centres: Floats) -> Floats:
-        return (centres - self.start) @ self.matrix + self.end
+    def of_poses(self, now: Cameras) -> Floats:
+        linear = np.zeros((7, 7))
+        linear[:4, :4], linear[4:, 4:] = self.turn @ _PRODUCT, self.scale * np.eye(3)
+        poses = now.poses @ linear
+        poses[:, 4:] -= ((self.matrix @ self.shift / self.scale) @ now.rotations).T
+        return poses
 
-    def of_poses(self, now: Cameras, images: Images) -> Floats:
-        turned = now.poses[images, :4] @ (self.turn @ _PRODUCT)
-        centres = self.of_centres(now.centres[images])
-        return np.hstack([turned, -np.einsum("nij,nj->ni", _rotations(turned), centres)])
-
-    def of_points(self, place: Array, points: Any) -> Any:
-        numbers = place.upload(np.vstack([self.matrix, self.end - self.start @ self.matrix]))
-        moved = points @ numbers[:3]
-        moved += numbers[3]
-        return moved
+    def move_points(self, points: Array, given: Any) -> None:
+        """In place, but not those that equal the given ones, which are unobserved."""
+        numbers = points.upload(np.vstack([self.matrix, self.shift]))
+        pieces, shift = [(points.data, given)], numbers[3]
+        if isinstance(numbers, np.ndarray) and points.device is None:
+            # NumPy is much faster with pieces that stay in the cache, and a shift of their shape.
+            starts = range(0, len(given), _PIECE)
+            pieces = [(points.data[k : k + _PIECE], given[k : k + _PIECE]) for k in starts]
+            shift = np.tile(shift, (min(_PIECE, len(given)), 1))
+        for piece, old in pieces:
+            moved, stayed = piece @ numbers[:3], piece == old
+            moved += shift if shift.ndim == 1 else shift[: len(piece)]
+            if stayed.any():
+                unobserved = stayed.all(1)
+                moved[unobserved] = piece[unobserved]
+            piece[...] = moved
 
 
 class Tracks(NamedTuple):
@@ -131,43 +138,37 @@ class Tracks(NamedTuple):
         return roots, np.where(viewers < 0, -1, roots[viewers])
 
 
-def restore(
-    given: tuple[Array, Array], solved: tuple[Array, Array], tracks: Tracks
-) -> tuple[Any, Any]:
-    """Takes poses and points, and returns the solved ones in the coordinates of the given ones."""
+def restore(given: tuple[Array, Array], solved: tuple[Array, Array], tracks: Tracks) -> Any:
+    """Takes pairs of poses and points. Moves the solved points back, and returns their poses."""
     before, now = Cameras(on_host(given[0].data)), Cameras(on_host(solved[0].data))
-    # What has not moved is unobserved. Its quaternion has been normalized.
-    has_moved = (before.poses[:, 4:] != now.poses[:, 4:]).any(axis=1)
-    moving = np.flatnonzero(has_moved)
-    place, points = solved[1], solved[1].data
+    # A pose that has not moved is unobserved. Its quaternion has been normalized.
+    moving = np.flatnonzero((before.poses[:, 4:] != now.poses[:, 4:]).any(axis=1))
     if len(moving) == 0:
-        return solved[0].data, points
-    counts, poses = tracks.counts(len(has_moved)), now.poses.copy()
+        return solved[0].data
+    counts, poses, points = tracks.counts(len(now.poses)), now.poses.copy(), solved[1]
 
     def move_poses(way: _Similarity, images: Images) -> None:
-        poses[images] = way.of_poses(now, images)
+        poses[images] = way.of_poses(now)[images]
         poses[way.anchor] = before.poses[way.anchor]
         poses[way.anchor, :4] /= math.hypot(*poses[way.anchor, :4])
 
     whole = _Similarity.back(before, now, moving, counts)
-    starts, ends = before.centres[moving], now.centres[moving]
-    farthest = _lengths(whole.of_centres(ends) - starts).max()
-    with place.selected():
-        if farthest <= _HARMLESS_MOVE * _lengths(ends - starts).max():
+    farthest = _lengths(now.centres @ whole.matrix + whole.shift - before.centres)[moving].max()
+    with points.selected():
+        if farthest <= _HARMLESS_MOVE * _lengths(now.centres - before.centres).max():
             move_poses(whole, moving)
-            moved, stayed = whole.of_points(place, points), points == given[1].data
-            if stayed.any():
-                unobserved = stayed.all(1)
-                moved[unobserved] = points[unobserved]
-            return solved[0].upload(poses), moved
-        of_images, of_points = tracks.parts(len(has_moved), place.shape[0])
+            whole.move_points(points, given[1].data)
+            return solved[0].upload(poses)
+        of_images, of_points = tracks.parts(len(poses), points.shape[0])
         for part in np.unique(of_images[of_images >= 0]):
             images = np.flatnonzero(of_images == part)
             way = _Similarity.back(before, now, images, counts)
             move_poses(way, images)
-            members = place.upload(np.flatnonzero(of_points == part))
-            points[members] = way.of_points(place, points[members])
-    return solved[0].upload(poses), points
+            members = points.upload(np.flatnonzero(of_points == part))
+            own = as_array(points.data[members])
+            way.move_points(own, given[1].data[members])
+            points.data[members] = own.data
+    return solved[0].upload(poses)
 
 
 def held_coordinates(
@@ -189,6 +190,8 @@ def held_coordinates(
         anchor, ruler = cameras.anchor_and_ruler(np.concatenate([fixed, images]), counts)
         held[anchor] = 0b111111
         if ruler is not None:
-            baseline = cameras.rotations[ruler] @ (cameras.centres[ruler] - cameras.centres[anchor])
+            baseline = cameras.rotations[..., ruler] @ (
+                cameras.centres[ruler] - cameras.centres[anchor]
+            )
             held[ruler] = 0b1000 << int(abs(baseline).argmax())
     return held

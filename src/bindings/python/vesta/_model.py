@@ -256,8 +256,8 @@ class Result:
     @contextmanager
     def _reopened(self, groups: Sequence[Parameters]) -> Iterator[Model]:
         with open_model(self._context, groups, self._residuals) as model:
-            # Restoring the gauge rounds, which near a cost of zero shows only against the start.
-            rounding = 1e-6 * self.initial_cost + 1e-12 * self._residuals.measurements.shape[0]
+            # Restoring the gauge rounds, which near a cost of zero is no small share of it.
+            rounding = 1e-12 * self.initial_cost + 1e-9 * self._residuals.measurements.shape[0]
             if not math.isclose(model.cost(), self.cost, rel_tol=1e-6, abs_tol=rounding):
                 raise ValueError("the arrays have changed since the solve: its cost is not theirs")
             yield model
