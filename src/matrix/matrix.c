@@ -141,6 +141,20 @@ vesta_status vesta_matrix_create_compressed(vesta_context *context,
         matrix);
 }
 
+vesta_status matrix_create_from_pattern(vesta_context *context, const block_pattern *pattern,
+                                        arena *host, vesta_matrix **matrix)
+{
+    const vesta_status status = matrix_new(context, matrix);
+    if (status != VESTA_OK) {
+        arena_release(host);
+        return status;
+    }
+    (*matrix)->pattern = *pattern;
+    (*matrix)->host = *host;
+    *host = (arena){0};
+    return finish_sparse(VESTA_OK, matrix);
+}
+
 vesta_status matrix_create_transpose(const vesta_matrix *self, vesta_matrix **transposed)
 {
     if (self->is_dense) {

@@ -52,6 +52,12 @@ VESTA_NODISCARD vesta_status matrix_visit_patches(const vesta_matrix *self,
 VESTA_NODISCARD vesta_status pattern_mirror(vesta_context *context, const block_pattern *pattern,
                                             arena *memory, block_pattern *copy);
 
+/* Of a pattern in host memory that is known to be valid. It takes over the arena, on failure too.
+ */
+VESTA_NODISCARD vesta_status matrix_create_from_pattern(vesta_context *context,
+                                                        const block_pattern *pattern, arena *host,
+                                                        vesta_matrix **matrix);
+
 /* Of a general matrix that outlives it. It has no values until it wraps those of the matrix. */
 VESTA_NODISCARD vesta_status matrix_create_transpose(const vesta_matrix *self,
                                                      vesta_matrix **transposed);

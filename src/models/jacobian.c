@@ -2,17 +2,11 @@
 
 #include "base/threads.h"
 #include "matrix/matrix.h"
+#include "matrix/pattern.h"
 #include "models/evaluate.h"
 #include "models/steps.h"
 
 #include <stdlib.h>
-
-/* The arrays of a vesta_block_sparse_layout, while they are being filled. */
-typedef struct layout_arrays {
-    int32_t *row_sizes, *column_sizes, *cell_columns;
-    int64_t *row_cells, *cell_offsets;
-    int64_t cells, values; /* so far */
-} layout_arrays;
 
 static int cells_in_a_row(const vesta_model *self, const residual_group *group)
 {
@@ -22,8 +16,9 @@ static int cells_in_a_row(const vesta_model *self, const residual_group *group)
     return cells;
 }
 
+/* Appends the group's rows to a pattern, whose `cells` and `value_count` are those so far. */
 static vesta_status lay_out_group(const vesta_model *self, const residual_group *group,
-                                  layout_arrays *layout, arena *scratch)
+                                  block_pattern *layout, arena *scratch)
 {
     const int64_t count = group->count, first_cell = layout->cells;
     const int width = cells_in_a_row(self, group);
@@ -37,53 +32,89 @@ static vesta_status lay_out_group(const vesta_model *self, const residual_group 
         indices[k] = group->indices[a];
         VESTA_TRY(CONTEXT_MIRROR(self->context, scratch, indices[k], count));
         first_blocks[k] = source->first_block;
-        first_values[k] = layout->values;
+        first_values[k] = layout->value_count;
         cell_values[k] = (int64_t)group->kind.rows * source->blocks.step_size;
-        layout->values += count * cell_values[k++];
+        layout->value_count += count * cell_values[k++];
     }
 #pragma omp parallel for num_threads(                                                              \
     threads_for_cells(count *width, context_threads(self->context)))
     for (int64_t i = 0; i < count; i++) {
         const int64_t cell = first_cell + i * width;
-        layout->row_sizes[group->first_residual + i] = group->kind.rows;
-        layout->row_cells[group->first_residual + i] = cell;
+        layout->row_starts[group->first_residual + i] =
+            (int32_t)(group->first_row + i * group->kind.rows);
+        layout->row_cells[group->first_residual + i] = (int32_t)cell;
         for (int k = 0; k < width; k++) {
             layout->cell_columns[cell + k] = (int32_t)(first_blocks[k] + indices[k][i]);
             layout->cell_offsets[cell + k] = first_values[k] + i * cell_values[k];
         }
     }
-    layout->cells += count * width;
+    layout->cells += (int32_t)(count * width);
     return VESTA_OK;
 }
 
-static vesta_status create_matrix(const vesta_model *self, arena *scratch, vesta_matrix **matrix)
+/* The size that all blocks so far share, or 0. It is -1 before the first. */
+static int32_t common_size(int32_t so_far, int64_t count, int32_t size)
+{
+    if (count == 0)
+        return so_far;
+    return so_far < 0 || so_far == size ? size : 0;
+}
+
+static void lay_out_columns(const vesta_model *self, block_pattern *pattern)
+{
+    for (int32_t g = 0; g < self->parameter_groups; g++) {
+        const parameter_group *group = &self->parameters[g];
+        const int32_t size = group->blocks.step_size;
+        for (int64_t i = 0; i < group->blocks.count; i++)
+            pattern->column_starts[group->first_block + i] =
+                (int32_t)(group->first_column + i * size);
+        pattern->column_size = common_size(pattern->column_size, group->blocks.count, size);
+    }
+    pattern->column_starts[self->blocks] = pattern->columns;
+}
+
+/* The indices were checked as they came, so the pattern is valid. */
+static vesta_status lay_out(const vesta_model *self, arena *host, arena *scratch,
+                            block_pattern *pattern)
 {
     int64_t cells = 0;
     for (int32_t g = 0; g < self->residual_groups; g++)
         cells += self->residuals[g].count * cells_in_a_row(self, &self->residuals[g]);
-    layout_arrays arrays = {0};
-    VESTA_TRY(ARENA_ARRAY(scratch, arrays.row_sizes, self->residual_count));
-    VESTA_TRY(ARENA_ARRAY(scratch, arrays.row_cells, self->residual_count + 1));
-    VESTA_TRY(ARENA_ARRAY(scratch, arrays.column_sizes, self->blocks));
-    VESTA_TRY(ARENA_ARRAY(scratch, arrays.cell_columns, cells));
-    VESTA_TRY(ARENA_ARRAY(scratch, arrays.cell_offsets, cells));
-    for (int32_t g = 0; g < self->parameter_groups; g++) {
-        const parameter_group *group = &self->parameters[g];
-        for (int64_t i = 0; i < group->blocks.count; i++)
-            arrays.column_sizes[group->first_block + i] = group->blocks.step_size;
+    VESTA_TRY(check_count(cells, "cells"));
+    *pattern = (block_pattern){.row_blocks = (int32_t)self->residual_count,
+                               .column_blocks = (int32_t)self->blocks,
+                               .rows = (int32_t)self->rows,
+                               .columns = (int32_t)self->columns,
+                               .row_size = -1,
+                               .column_size = -1};
+    VESTA_TRY(ARENA_ARRAY(host, pattern->row_starts, self->residual_count + 1));
+    VESTA_TRY(ARENA_ARRAY(host, pattern->row_cells, self->residual_count + 1));
+    VESTA_TRY(ARENA_ARRAY(host, pattern->column_starts, self->blocks + 1));
+    VESTA_TRY(ARENA_ARRAY(host, pattern->cell_columns, cells));
+    VESTA_TRY(ARENA_ARRAY(host, pattern->cell_offsets, cells));
+    lay_out_columns(self, pattern);
+    for (int32_t g = 0; g < self->residual_groups; g++) {
+        const residual_group *group = &self->residuals[g];
+        VESTA_TRY(lay_out_group(self, group, pattern, scratch));
+        pattern->row_size = common_size(pattern->row_size, group->count, group->kind.rows);
     }
-    for (int32_t g = 0; g < self->residual_groups; g++)
-        VESTA_TRY(lay_out_group(self, &self->residuals[g], &arrays, scratch));
-    arrays.row_cells[self->residual_count] = cells;
-    const vesta_block_sparse_layout layout = {.struct_size = sizeof layout,
-                                              .row_blocks = self->residual_count,
-                                              .column_blocks = self->blocks,
-                                              .row_block_sizes = arrays.row_sizes,
-                                              .column_block_sizes = arrays.column_sizes,
-                                              .row_cells = arrays.row_cells,
-                                              .cell_columns = arrays.cell_columns,
-                                              .cell_offsets = arrays.cell_offsets};
-    return vesta_matrix_create_block_sparse(self->context, &layout, matrix);
+    pattern->row_starts[self->residual_count] = pattern->rows;
+    pattern->row_cells[self->residual_count] = pattern->cells;
+    pattern->row_size = (int32_t)larger(pattern->row_size, 0);
+    pattern->column_size = (int32_t)larger(pattern->column_size, 0);
+    return VESTA_OK;
+}
+
+static vesta_status create_matrix(const vesta_model *self, vesta_matrix **matrix)
+{
+    arena host = {0}, scratch = {0};
+    block_pattern pattern;
+    const vesta_status status = lay_out(self, &host, &scratch, &pattern);
+    arena_release(&scratch);
+    if (status == VESTA_OK)
+        return matrix_create_from_pattern(self->context, &pattern, &host, matrix);
+    arena_release(&host);
+    return status;
 }
 
 /* Leaves NULL if no block is wholly constant. */
@@ -132,9 +163,7 @@ static vesta_status create_jacobian(vesta_model *self)
                                .plus = plus,
                                .user = self,
                                .memory = VESTA_MEMORY_DEVICE};
-    arena scratch = {0};
-    vesta_status status = create_matrix(self, &scratch, &problem->jacobian);
-    arena_release(&scratch);
+    vesta_status status = create_matrix(self, &problem->jacobian);
     if (status == VESTA_OK)
         status = list_constant_blocks(self, &self->jacobian->host, &problem->constant_blocks);
     if (status != VESTA_OK)
