@@ -31,6 +31,8 @@ list(REMOVE_ITEM core_sources ${VESTA_BACKEND_LIST})
 add_library(vesta_core OBJECT ${core_sources})
 target_include_directories(vesta_core PRIVATE cpu_ref)
 target_link_libraries(vesta_core PUBLIC vesta_internal vesta_host_libraries)
+# These passes are chains of 3-vectors, which only go through memory if they are packed.
+set_property(SOURCE cpu_ref/host/models/bundle.cpp PROPERTY COMPILE_OPTIONS -fno-tree-vectorize)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64|amd64")
   # Called only where the processor has these instructions.
   set_property(SOURCE cpu_ref/host/cholesky/front_kernels_avx2.cpp PROPERTY COMPILE_OPTIONS -mavx2 -mfma)

@@ -2,11 +2,14 @@
  */
 #include "base/sort.h"
 #include "formulas/bundle/operations.hpp"
+#include "host/common/specialize.hpp"
 #include "runner.hpp"
 
 struct host_bundle_runner : host_runner {
     /* Enough shares or segments that handing them out costs nothing. */
     static constexpr int BATCH = 32;
+    /* Observations that take as long as a read from memory. */
+    static constexpr int LOOK_AHEAD = 12;
 
     static int threads_of(backend *self, const bundle &scene)
     {
@@ -38,26 +41,34 @@ struct host_bundle_runner : host_runner {
 #pragma omp parallel for schedule(dynamic, BATCH) firstprivate(pass)                               \
     num_threads(threads_of(self, pass.scene))
         for (int32_t share = 0; share < shares; share++)
-            sum_share(pass, share);
+            host::run_general([&] { sum_share(pass, share); });
         return VESTA_OK;
+    }
+
+    template <typename Pass>
+    static void sum_segment(const Pass &pass, int64_t segment)
+    {
+        using number = typename Pass::number;
+        const view_order &order = pass.scene.by_view;
+        const auto view = pass.begin(order.segment_views[segment]);
+        number sums[Pass::SUMS] = {};
+        for (int64_t j = order.segment_starts[segment]; j < order.segment_starts[segment + 1];
+             j++) {
+            pass.foresee(smaller(j + LOOK_AHEAD, pass.scene.observations - 1));
+            pass.add(view, j, sums);
+        }
+        std::copy_n(sums, Pass::SUMS,
+                    static_cast<number *>(pass.scene.segment_sums) + segment * Pass::SUMS);
     }
 
     template <typename Pass>
     static vesta_status by_view(backend *self, Pass pass)
     {
-        using number = typename Pass::number;
-        const view_order order = pass.scene.by_view;
+        const int64_t segments = pass.scene.by_view.segments;
 #pragma omp parallel for schedule(dynamic, BATCH) firstprivate(pass)                               \
     num_threads(threads_of(self, pass.scene))
-        for (int64_t segment = 0; segment < order.segments; segment++) {
-            const auto view = pass.begin(order.segment_views[segment]);
-            number sums[Pass::SUMS] = {};
-            for (int32_t j = order.segment_starts[segment]; j < order.segment_starts[segment + 1];
-                 j++)
-                pass.add(view, j, sums);
-            std::copy_n(sums, Pass::SUMS,
-                        static_cast<number *>(pass.scene.segment_sums) + segment * Pass::SUMS);
-        }
+        for (int64_t segment = 0; segment < segments; segment++)
+            host::run_general([&] { sum_segment(pass, segment); });
         return VESTA_OK;
     }
 

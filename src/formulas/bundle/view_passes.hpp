@@ -1,6 +1,7 @@
 /*
  * The passes that sum over each segment of a view's observations, into `segment_sums`. begin()
  * reads what they share, and add() adds the SUMS numbers of the one at j in the order by view.
+ * On the host, foresee() starts fetching what that one will need from its point.
  */
 #pragma once
 
@@ -17,6 +18,15 @@ struct view_linearization {
     VESTA_INLINE frame<Family> begin(int64_t view) const
     {
         return frame_of<Family>(scene, view);
+    }
+
+    void foresee(int64_t j) const
+    {
+        const int64_t position = scene.by_view.positions[j];
+        __builtin_prefetch(values + scene.points.first_value +
+                           3 * int64_t{scene.by_view.points[j]});
+        __builtin_prefetch(scene.by_point.records + position);
+        __builtin_prefetch(scene.pixels + 2 * position);
     }
 
     VESTA_INLINE void add(const frame<Family> &view, int64_t j, double *sums) const
@@ -50,6 +60,11 @@ struct view_product {
         return {scene, view};
     }
 
+    void foresee(int64_t j) const
+    {
+        __builtin_prefetch(scene.point_work + 3 * int64_t{scene.by_view.points[j]} + 1);
+    }
+
     VESTA_INLINE void add(const widened_frame<Family> &view, int64_t j, double *sums) const
     {
         const auto rows = recorded_rows(scene, view, scene.by_view.records[j]);
@@ -71,6 +86,13 @@ struct view_block {
     VESTA_INLINE widened_frame<Family> begin(int64_t view) const
     {
         return {scene, view};
+    }
+
+    void foresee(int64_t j) const
+    {
+        const point_factor &factor = factor_of(scene, scene.by_view.points[j]);
+        __builtin_prefetch(factor.entries);
+        __builtin_prefetch(factor.entries + POINT_TRIANGLE - 1);
     }
 
     VESTA_INLINE void add(const widened_frame<Family> &view, int64_t j, float *sums) const
