@@ -125,11 +125,11 @@ INLINED_FORMULA double weighted(double weight, double x)
 }
 
 /* Entry `row` of residual i's weight times a vector. It reads no earlier row. */
-INLINED_FORMULA double weighted_row(const weighing &work, int64_t i, const double *x, int stride,
-                                    int row)
+INLINED_FORMULA double weighted_row(const weighing &work, int64_t i, const double *x,
+                                    int64_t stride, int64_t row)
 {
     const double *weights = work.weights.values;
-    const int rows = work.rows;
+    const int64_t rows = work.rows;
     if (work.weights.weighting == VESTA_WEIGHTS_NONE)
         return x[row * stride];
     if (work.weights.weighting != VESTA_WEIGHTS_INFORMATION)
@@ -138,7 +138,7 @@ INLINED_FORMULA double weighted_row(const weighing &work, int64_t i, const doubl
             x[row * stride]);
     const double *root = weights + i * (rows * (rows + 1) / 2) + row * (2 * rows - row - 1) / 2;
     double sum = 0;
-    for (int k = row; k < rows; k++)
+    for (int64_t k = row; k < rows; k++)
         sum += weighted(root[k], x[k * stride]);
     return sum;
 }
