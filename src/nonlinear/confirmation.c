@@ -14,6 +14,8 @@
  */
 #include "nonlinear/confirmation.h"
 
+#include "nonlinear/probes.h"
+
 #include <float.h>
 #include <math.h>
 
@@ -112,7 +114,7 @@ typedef struct resolution {
 static vesta_status find_resolution(const confirmation *self, resolution *result)
 {
     weighted_sizes sizes;
-    VESTA_TRY(linearization_weigh(self->linear, self->rules->point, &sizes));
+    VESTA_TRY(probe_weigh(self->linear, self->rules->point, &sizes));
     const double error = DBL_EPSILON * sqrt(sizes.squares);
     const double mean_residual = sqrt(2 * cost_of(self) / (double)self->linear->problem->rows);
     result->floor = fmax(2 * DBL_EPSILON * sizes.slope, rounding_margin * self->measured_noise);
@@ -148,7 +150,7 @@ static vesta_status measure_noise(confirmation *self, const step_result *step, r
     else if (step->predicted > unresolved_share * cost)
         self->jump = fmax(self->jump, fmax(self->last_rise, step->predicted));
     double nearby = 0;
-    VESTA_TRY(linearization_try_last_bits(self->linear, &nearby));
+    VESTA_TRY(probe_last_bits(self->linear, &nearby));
     const double change = fabs(nearby - self->rules->point->cost);
     if (!isfinite(change) || change <= rounding_margin * limits->rounding)
         return VESTA_OK;
@@ -168,7 +170,7 @@ static vesta_status check_for_root(confirmation *self, const step_result *step)
     bool settled = has_fallen && step->accepted && step->norm < self->last_norm &&
                    step->predicted > least_promised * cost && step->cost > least_left * cost;
     if (settled)
-        VESTA_TRY(linearization_has_settled(self->linear, settled_share, &settled));
+        VESTA_TRY(probe_has_settled(self->linear, settled_share, &settled));
     self->settled_steps = settled ? self->settled_steps + 1 : 0;
     self->last_norm = step->norm;
     stop_if(self->rules,

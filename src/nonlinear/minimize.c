@@ -10,6 +10,7 @@
 #include "base/sizes.h"
 #include "nonlinear/acceptance.h"
 #include "nonlinear/confirmation.h"
+#include "nonlinear/probes.h"
 #include "nonlinear/trust_region.h"
 
 #include <math.h>
@@ -175,7 +176,7 @@ static vesta_status take_step(minimizer *self, const step_result *step)
     const bool watches =
         linear->peak_norms && !linear->problem->has_loss && !self->rules.stopped && step->cost > 0;
     if (watches)
-        VESTA_TRY(linearization_remember_columns(linear));
+        VESTA_TRY(probe_remember_columns(linear));
     VESTA_TRY(remember_best(self, step));
     self->summary.accepted_steps++;
     self->summary.final_cost = step->cost;
@@ -187,7 +188,7 @@ static vesta_status take_step(minimizer *self, const step_result *step)
     VESTA_TRY(status);
     bool lost = false;
     if (watches)
-        VESTA_TRY(linearization_has_lost_column(linear, fall, &lost));
+        VESTA_TRY(probe_has_lost_column(linear, fall, &lost));
     if (lost && (box_keep_inside(&linear->box) || trust_region_retreat(&self->region, step)))
         return undo_step(self);
     acceptance_follow(&self->acceptance, step);

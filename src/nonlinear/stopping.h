@@ -10,7 +10,7 @@ static const double cost_noise = 1e-8;
 
 typedef struct stopping {
     const vesta_minimize_options *options;
-    const point_numbers *point; /* The best one, from which each step starts. */
+    const point_numbers *point; /* The present one, from which each step starts. */
     bool counts_constants;      /* As in the linearization. */
     bool promised;              /* Some trial has shown that the start is no minimum. */
     bool stopped;

@@ -4,6 +4,9 @@
 #include "nonlinear/steps/box.h"
 #include "solve/iterative/conjugate_gradients.h"
 
+/* A column whose square has shrunk by more than this has nothing in common with what it was. */
+static const double most_shrinkage = 1e16;
+
 typedef struct point_numbers {
     double cost;
     double largest_slope;                   /* the gradient's largest entry */
@@ -19,12 +22,6 @@ typedef struct trial_numbers {
     double step_squares, largest_change;
     double distance_squares; /* between the step's ends; only with follow_ceres */
 } trial_numbers;
-
-/* What a change of each parameter by its own size means, in the units of the cost. */
-typedef struct weighted_sizes {
-    double squares; /* The sum of (x_j |J_j|)^2. */
-    double slope;   /* The sum of |x_j g_j|, for the gradient g. */
-} weighted_sizes;
 
 /* The linear model along a step. */
 typedef struct model_line {
@@ -119,23 +116,6 @@ VESTA_NODISCARD vesta_status linearization_try_slope(linearization *self, const 
 /* How far that end lies from the present point. Only with follow_ceres. */
 VESTA_NODISCARD vesta_status linearization_distance(linearization *self, double *distance);
 
-/* Evaluates the cost with the parameters changed in their last bits. Overwrites the step. */
-VESTA_NODISCARD vesta_status linearization_try_last_bits(linearization *self, double *cost);
-
-/* Overwrites the damping. */
-VESTA_NODISCARD vesta_status linearization_weigh(linearization *self, const point_numbers *point,
-                                                 weighted_sizes *weighted);
-
-/* Whether each entry of the step is at most a share of the way so far. Overwrites the damping. */
-VESTA_NODISCARD vesta_status linearization_has_settled(linearization *self, double share,
-                                                       bool *settled);
-
 /* Make the trial point the present one, and undo that. An update is due after either. */
 VESTA_NODISCARD vesta_status linearization_accept(linearization *self);
 VESTA_NODISCARD vesta_status linearization_go_back(linearization *self);
-
-/* Keeps the column norms in `spare`, and tells after an update whether one has all but vanished,
- * beyond the factor `fall` by which the cost has. */
-VESTA_NODISCARD vesta_status linearization_remember_columns(linearization *self);
-VESTA_NODISCARD vesta_status linearization_has_lost_column(linearization *self, double fall,
-                                                           bool *lost);

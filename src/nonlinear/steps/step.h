@@ -46,7 +46,7 @@ typedef struct step_result {
 
 typedef struct step_solver {
     linearization *linear;
-    const point_numbers *point; /* The best one, from which each step starts. */
+    const point_numbers *point; /* The present one, from which each step starts. */
     const vesta_minimize_options *options;
     vesta_minimize_summary *summary; /* Receives times and counts. */
     double careful_radius;           /* The largest at which a careful step factors. */

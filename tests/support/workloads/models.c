@@ -95,10 +95,13 @@ static vesta_status get_covariance(workload_run *run)
 }
 
 static const workload_step MODEL_STEPS[] = {
-    STEP(create_context), STEP(create_model), STEP(add_groups), STEP(set_measurements),
-    STEP(set_weights),    STEP(set_bounds),   STEP(solve),      STEP(get_values),
-    STEP(get_residuals),  STEP(get_cost),     STEP(linearize),  STEP(get_covariance),
-    {NULL, NULL}};
+    STEP(create_context), STEP(create_model), STEP(add_groups),     STEP(set_measurements),
+    STEP(set_weights),    STEP(solve),        STEP(get_values),     STEP(get_residuals),
+    STEP(get_cost),       STEP(linearize),    STEP(get_covariance), {NULL, NULL}};
+
+static const workload_step BOUNDED_STEPS[] = {
+    STEP(create_context), STEP(create_model), STEP(add_groups), STEP(set_bounds),
+    STEP(solve),          STEP(get_values),   {NULL, NULL}};
 
 static workload *add_model(workload *list, const char *name, const model_input *input,
                            vesta_method method)
@@ -146,6 +149,7 @@ workload *add_model_workloads(workload *list, int scale)
     list = add_model(list, "a bundle", &bundle->input, VESTA_METHOD_ITERATIVE_SCHUR);
     const scene *bounded = ordinary_scene(3, 3, 0.5);
     list = add_model(list, "a bundle within bounds", &bounded->input, VESTA_METHOD_DENSE_CHOLESKY);
+    list->steps = BOUNDED_STEPS;
     list->lower_bounds = scratch_filled(input_value_count(&bounded->input, 0), -100);
     return add_model(list, "a ring of poses", ring_of_poses(2 + scale),
                      VESTA_METHOD_SPARSE_CHOLESKY);
