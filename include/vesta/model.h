@@ -84,6 +84,7 @@ enum {
     /**
      * From a chordal relaxation where that does better, and else as GIVEN. Always as GIVEN with a
      * loss, with bounds, with no iterations, and for poses that an earlier solve has left.
+     * It also moves a bundle adjustment onto distant priors, which is reported as GIVEN.
      */
     VESTA_START_AUTO = 0,
     VESTA_START_GIVEN = 1,

@@ -61,7 +61,7 @@ static vesta_status minimize(vesta_model *self, const vesta_minimize_options *op
     arena host = {0};
     vesta_status status = gather_bounds(self, &host, &hints.bounds);
     if (status == VESTA_OK)
-        status = graph_minimize(self, problem, hints, options, start, summary);
+        status = alignment_minimize(self, problem, hints, options, start, summary);
     status = first_failure(device->runtime->synchronize(device), status);
     arena_release(&host);
     return status == VESTA_NOT_FINITE ? explain_not_finite(self) : status;

@@ -14,3 +14,9 @@ VESTA_NODISCARD vesta_status graph_minimize(vesta_model *model, objective *probl
                                             objective_hints hints,
                                             const vesta_minimize_options *options, double start,
                                             vesta_minimize_summary *summary);
+
+/* graph_minimize(), once a scene has been moved onto distant priors. It is in alignment/. */
+VESTA_NODISCARD vesta_status alignment_minimize(vesta_model *model, objective *problem,
+                                                objective_hints hints,
+                                                const vesta_minimize_options *options, double start,
+                                                vesta_minimize_summary *summary);
