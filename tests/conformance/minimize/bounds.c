@@ -53,7 +53,8 @@ static void check_reaches(vesta_context *context, fit task, const method_case *m
 {
     describe_case("%s in precision %d", vesta_method_name(method->method), method->precision);
     task.solver = method_options(method);
-    check_near(converge(context, task).summary.final_cost / cost, 1, 1e-5);
+    task.residual_power = 30; /* The damping that holds a column is then past a float's range. */
+    check_near(ldexp(converge(context, task).summary.final_cost / cost, -60), 1, 1e-5);
 }
 
 Test(bounds, every_method_and_strategy_finds_the_minimum_of_a_linear_problem)
