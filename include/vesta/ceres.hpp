@@ -1,137 +1,75 @@
 /**
- * Minimizes a ceres::Problem with Vesta: write vesta::Solve in place of ceres::Solve.
+ * Vesta for a ceres::Problem: write vesta::Solve in place of ceres::Solve, and vesta::Covariance in
+ * place of ceres::Covariance.
  *
- * Needs Ceres 2.1 or later. docs/ceres.md lists the options that are honoured and refused.
+ * Needs Ceres 2.1 or later. docs/ceres.md says how each option is met.
  */
 #ifndef VESTA_CERES_HPP
 #define VESTA_CERES_HPP
 
+#include "vesta/detail/ceres_covariance.hpp"
 #include "vesta/detail/ceres_minimizer.hpp"
+#include "vesta/detail/ceres_summary.hpp"
 
 namespace vesta
 {
-
-/** What ceres::Solver::Options has no field for. */
-struct CeresOptions {
-    /** Null makes one for the call. Keep one to start CUDA once for many problems. */
-    vesta_context *context = nullptr;
-    /** AUTO follows linear_solver_type. Any other method takes its place. */
-    vesta_method method = VESTA_METHOD_AUTO;
-    vesta_precision precision = VESTA_PRECISION_AUTO;
-    /** How much of the Jacobian travels to the device at a time. Twice this is pinned. */
-    int64_t chunk_bytes = int64_t{16} << 20;
-};
-
 namespace detail
 {
-
-inline void start_summary(const ceres::Solver::Options &options, const ceres::Problem &problem,
-                          const CeresProgram &program, ceres::Solver::Summary &summary)
-{
-    summary.num_parameter_blocks = problem.NumParameterBlocks();
-    summary.num_residual_blocks = problem.NumResidualBlocks();
-    summary.num_parameters = summary.num_effective_parameters = summary.num_residuals = 0;
-    for (const CeresProgram::Block &block : program.blocks) {
-        summary.num_parameters += block.size;
-        summary.num_effective_parameters += block.tangent_size;
-    }
-    summary.num_residuals = static_cast<int>(program.rows);
-    for (auto term = program.terms.begin() + program.row_blocks; term < program.terms.end(); ++term)
-        summary.num_residuals += term->rows;
-    summary.num_parameter_blocks_reduced = static_cast<int>(program.variables.size());
-    summary.num_parameters_reduced = static_cast<int>(program.state_size);
-    summary.num_effective_parameters_reduced = static_cast<int>(program.columns);
-    summary.num_residual_blocks_reduced = static_cast<int>(program.row_blocks);
-    summary.num_residuals_reduced = static_cast<int>(program.rows);
-    summary.num_threads_given = options.num_threads;
-    summary.linear_solver_type_given = options.linear_solver_type;
-    summary.num_successful_steps = summary.num_unsuccessful_steps = summary.num_linear_solves = 0;
-    summary.num_residual_evaluations = summary.num_jacobian_evaluations = 0;
-    summary.num_line_search_steps = 0;
-    summary.postprocessor_time_in_seconds = 0;
-}
-
-inline ceres::LinearSolverType nearest_ceres_solver(vesta_method method)
-{
-    switch (method) {
-    case VESTA_METHOD_DENSE_CHOLESKY:
-        return ceres::DENSE_NORMAL_CHOLESKY;
-    case VESTA_METHOD_DENSE_QR:
-        return ceres::DENSE_QR;
-    case VESTA_METHOD_DENSE_SCHUR:
-        return ceres::DENSE_SCHUR;
-    case VESTA_METHOD_SPARSE_SCHUR:
-        return ceres::SPARSE_SCHUR;
-    case VESTA_METHOD_ITERATIVE_SCHUR:
-        return ceres::ITERATIVE_SCHUR;
-    case VESTA_METHOD_CGNR:
-        return ceres::CGNR;
-    default:
-        return ceres::SPARSE_NORMAL_CHOLESKY;
-    }
-}
-
-inline void finish_summary(const vesta_minimize_summary &result, const vesta_context *context,
-                           ceres::Solver::Summary &summary)
-{
-    auto device = initialized(vesta_device_properties_init);
-    check(vesta_context_get_properties(context, &device));
-    summary.linear_solver_type_used = nearest_ceres_solver(result.method);
-    summary.message += std::string(" (") + vesta_backend_name(device.backend) + ", " +
-                       vesta_method_name(result.method) + ", " +
-                       vesta_precision_name(result.precision) + ")";
-}
 
 inline void solve_ceres_problem(const ceres::Solver::Options &options,
                                 const ceres::Problem &problem, const CeresOptions &own,
                                 const Stopwatch &clock, ceres::Solver::Summary &summary)
 {
-    refuse_unsupported_options(options);
     refuse_invalid_options(options);
-    if (own.chunk_bytes < 1)
-        throw Failure(VESTA_INVALID_ARGUMENT, "chunk_bytes must be positive");
-    const auto cores = static_cast<int>(std::thread::hardware_concurrency());
-    Workers workers(cores > 0 ? std::min(options.num_threads, cores) : options.num_threads);
-    auto settings = initialized(vesta_context_options_init);
-    settings.threads = summary.num_threads_used = workers.threads();
-    const Context made = own.context ? nullptr : create<Context>(vesta_context_create, &settings);
-    vesta_context *context = own.context ? own.context : made.get();
+    start_summary(options, summary);
+    Workers workers(options.num_threads);
+    summary.num_threads_used = workers.threads();
+    const CeresProgram program(problem, workers, true);
+    summarize_sizes(program, summary);
 
-    const CeresProgram program(problem, workers, context);
-    start_summary(options, problem, program, summary);
-    CeresEvaluator evaluator(program, workers, context, own.chunk_bytes);
+    /* Of a dynamic Jacobian, all that is known is about an entry for each row. */
+    const CeresContext context(own.context, workers.threads(),
+                               options.dynamic_sparsity ? program.sizes.rows
+                                                        : program.sizes.values);
+    CeresEvaluator evaluator(program, workers, context.get(), own.chunk_bytes,
+                             options.dynamic_sparsity);
     summary.fixed_cost = evaluator.fixed_cost();
-    summary.preprocessor_time_in_seconds = clock.seconds();
-    if (program.row_blocks == 0) {
+    if (program.sizes.row_blocks == 0) {
         summary.termination_type = ceres::CONVERGENCE;
         summary.message = "No residual block depends on a variable parameter block";
         summary.initial_cost = summary.final_cost = summary.fixed_cost;
+        summary.preprocessor_time_in_seconds = clock.seconds();
         return;
     }
 
+    std::string notes;
     auto solver = initialized(vesta_solver_options_init);
-    solver.method =
-        own.method == VESTA_METHOD_AUTO ? method_for(options, own.precision) : own.method;
+    solver.method = method_for(options, own);
     solver.precision = own.precision;
-    /* The ordering changes only the rounding of an exact step, but it shapes an inexact one. */
-    std::vector<int32_t> groups;
-    if (solver.method == VESTA_METHOD_ITERATIVE_SCHUR)
-        groups = elimination_groups(options, program);
-    solver.elimination_groups = groups.empty() ? nullptr : groups.data();
+    const std::vector<int32_t> groups =
+        elimination_groups(options, solver.method, program, workers, notes);
+    if (!groups.empty()) {
+        solver.elimination_groups = groups.data();
+        summary.linear_solver_ordering_used = summary.linear_solver_ordering_given;
+    }
     CeresMinimizer minimizer(options, program, evaluator, clock, summary);
-    finish_summary(minimizer.run(solver), context, summary);
+    const vesta_minimize_summary result =
+        minimizer.run(settings_for(options, solver, summary.is_constrained));
+    finish_summary(result, context.get(), summary);
+    note_substitutes(options, own, result.method, notes);
+    summary.message += notes;
 }
 
 } // namespace detail
 
 /**
- * Minimizes with Levenberg-Marquardt, evaluating the problem on `options.num_threads` threads.
+ * Takes the steps that Ceres would, evaluating the problem on `options.num_threads` threads.
  *
  * Returns VESTA_OK exactly when summary->IsSolutionUsable(). Otherwise summary->message says why,
  * and the parameter blocks hold what they held before. An exception from the caller's own code is
  * passed on.
  *
- * @retval VESTA_UNSUPPORTED  The problem has bounds, or an option cannot be honoured.
+ * @retval VESTA_UNSUPPORTED  The minimizer_type is LINE_SEARCH.
  */
 inline vesta_status Solve(const ceres::Solver::Options &options, ceres::Problem *problem,
                           ceres::Solver::Summary *summary, const CeresOptions &own = {})
@@ -152,6 +90,100 @@ inline vesta_status Solve(const ceres::Solver::Options &options, ceres::Problem 
         *summary = std::move(result);
     return status;
 }
+
+/**
+ * Has the calls of ceres::Covariance. Where that would abort, these return false. DENSE_SVD, whose
+ * result is defined by singular values that no factor gives, is passed on to Ceres.
+ */
+class Covariance
+{
+  public:
+    using Options = ceres::Covariance::Options;
+    using Blocks = std::vector<const double *>;
+    using Pairs = std::vector<std::pair<const double *, const double *>>;
+
+    /** Of `own`, the precision is not used. */
+    explicit Covariance(const Options &options, const CeresOptions &own = {})
+        : options_(options), own_(own)
+    {
+    }
+
+    /** After false, message() says why. An exception from the caller's own code is passed on. */
+    bool Compute(const Pairs &pairs, ceres::Problem *problem)
+    {
+        computed_.reset();
+        by_svd_.reset();
+        message_.clear();
+        try {
+            if (!problem)
+                throw detail::Failure(VESTA_INVALID_ARGUMENT, "the problem is null");
+            if (options_.algorithm_type == ceres::DENSE_SVD)
+                compute_by_svd(pairs, problem);
+            else
+                computed_.emplace(options_, own_, pairs, *problem);
+        } catch (const detail::Failure &failure) {
+            message_ = failure.what();
+            return false;
+        }
+        return true;
+    }
+
+    /** Every pair of these blocks. */
+    bool Compute(const Blocks &blocks, ceres::Problem *problem)
+    {
+        Pairs pairs;
+        for (size_t i = 0; i < blocks.size(); i++)
+            for (size_t j = i; j < blocks.size(); j++)
+                pairs.emplace_back(blocks[i], blocks[j]);
+        return Compute(pairs, problem);
+    }
+
+    bool GetCovarianceBlock(const double *first, const double *second, double *block) const
+    {
+        return by_svd_ ? by_svd_->GetCovarianceBlock(first, second, block)
+                       : computed_ && computed_->get_matrix({first}, {second}, true, block);
+    }
+
+    bool GetCovarianceBlockInTangentSpace(const double *first, const double *second,
+                                          double *block) const
+    {
+        return by_svd_ ? by_svd_->GetCovarianceBlockInTangentSpace(first, second, block)
+                       : computed_ && computed_->get_matrix({first}, {second}, false, block);
+    }
+
+    bool GetCovarianceMatrix(const Blocks &blocks, double *matrix) const
+    {
+        return by_svd_ ? by_svd_->GetCovarianceMatrix(blocks, matrix)
+                       : computed_ && computed_->get_matrix(blocks, blocks, true, matrix);
+    }
+
+    bool GetCovarianceMatrixInTangentSpace(const Blocks &blocks, double *matrix) const
+    {
+        return by_svd_ ? by_svd_->GetCovarianceMatrixInTangentSpace(blocks, matrix)
+                       : computed_ && computed_->get_matrix(blocks, blocks, false, matrix);
+    }
+
+    const std::string &message() const
+    {
+        return message_;
+    }
+
+  private:
+    void compute_by_svd(const Pairs &pairs, ceres::Problem *problem)
+    {
+        auto covariance = std::make_unique<ceres::Covariance>(options_);
+        if (!covariance->Compute(pairs, problem))
+            throw detail::Failure(VESTA_RANK_DEFICIENT,
+                                  "the Jacobian's rank is less than null_space_rank allows");
+        by_svd_ = std::move(covariance);
+    }
+
+    Options options_;
+    CeresOptions own_;
+    std::optional<detail::CeresCovariance> computed_;
+    std::unique_ptr<ceres::Covariance> by_svd_;
+    std::string message_;
+};
 
 } // namespace vesta
 

@@ -1,5 +1,7 @@
-/* vesta::Solve against ceres::Solve. */
+/* vesta::Solve and vesta::Covariance against Ceres's own. */
 #include "ceres_problems.hpp"
+
+#include <ceres/sized_cost_function.h>
 
 Test(ceres, takes_the_same_steps_as_ceres)
 {
@@ -14,9 +16,7 @@ Test(ceres, takes_the_same_steps_as_ceres)
     cr_assert(test.solve(ours.problem) == VESTA_OK, "%s", test.summary.message.c_str());
 
     const ceres::Solver::Summary &summary = test.summary;
-    cr_assert(summary.iterations.size() == expected.iterations.size());
-    for (size_t i = 0; i < summary.iterations.size(); i++)
-        expect_near(summary.iterations[i].cost / expected.iterations[i].cost, 1, 1e-7);
+    expect_same_lines(summary, expected);
     for (size_t i = 0; i < ours.values().size(); i++)
         expect_near(ours.values()[i], theirs.values()[i], 1e-7);
     cr_expect(expected.fixed_cost > 0 && expected.final_cost < expected.initial_cost / 5);
@@ -70,6 +70,7 @@ Test(ceres, makes_its_own_context_and_steps_around_points_that_fail)
     cr_assert(vesta::Solve({}, &logarithm.problem, &summary) == VESTA_OK);
     cr_expect(summary.termination_type == ceres::CONVERGENCE && summary.num_unsuccessful_steps > 0);
     expect_near(logarithm.x, std::exp(-3), 1e-8);
+    expect_words(summary.message, "(cpu, ");
 }
 
 Test(ceres, blocks_change_during_the_solve_only_on_request)
@@ -138,7 +139,8 @@ Test(ceres, refuses_what_it_cannot_honour)
     scene bounded;
     const std::vector<double> start = bounded.values();
     bounded.problem.SetParameterUpperBound(bounded.x.points[7], 2, 10);
-    test.expect_failure(bounded.problem, VESTA_UNSUPPORTED, "bounds, but entry 2");
+    bounded.problem.SetParameterLowerBound(bounded.x.points[7], 2, 11);
+    test.expect_failure(bounded.problem, VESTA_INVALID_ARGUMENT, "entry 2");
     cr_expect(bounded.values() == start);
 
     scalar line([](double x) { return x - 3; });
@@ -149,8 +151,8 @@ Test(ceres, refuses_what_it_cannot_honour)
     test.expect_failure(line.problem, VESTA_INVALID_ARGUMENT, "max_trust_region_radius");
     test.options.num_threads = 0;
     test.expect_failure(line.problem, VESTA_INVALID_ARGUMENT, "num_threads");
-    test.options.trust_region_strategy_type = ceres::DOGLEG;
-    test.expect_failure(line.problem, VESTA_UNSUPPORTED, "DOGLEG");
+    test.options.minimizer_type = ceres::LINE_SEARCH;
+    test.expect_failure(line.problem, VESTA_UNSUPPORTED, "LINE_SEARCH");
     cr_expect(vesta::Solve({}, nullptr, nullptr) == VESTA_INVALID_ARGUMENT);
 }
 
@@ -172,4 +174,95 @@ Test(ceres, reports_a_cost_function_that_fails)
             cr_expect_throw(test.solve(broken.problem), std::domain_error);
         cr_expect(broken.values() == scene().values());
     }
+}
+
+/* There are terms enough for several segments, and every third has no variable. */
+Test(ceres, a_long_problem_with_fixed_terms_is_read_by_several_threads)
+{
+    struct offset : ceres::SizedCostFunction<1, 1> {
+        bool Evaluate(double const *const *at, double *residual, double **jacobians) const override
+        {
+            if (jacobians)
+                **jacobians = 1;
+            *residual = **at - 2;
+            return true;
+        }
+    };
+    double x[3] = {0, 1, 5};
+    ceres::Problem problem;
+    auto *shared = new offset;
+    for (int i = 0; i < 9000; i++)
+        problem.AddResidualBlock(shared, nullptr, &x[i % 3]);
+    problem.SetParameterBlockConstant(&x[1]);
+    fixture test;
+    test.options.num_threads = 2;
+    cr_assert(test.solve(problem) == VESTA_OK, "%s", test.summary.message.c_str());
+    cr_expect(test.summary.fixed_cost == 1500 && test.summary.initial_cost == 21000);
+    expect_near(x[0], 2, 1e-6);
+    expect_near(x[2], 2, 1e-6);
+}
+
+Test(ceres, covariances_are_those_of_ceres)
+{
+    const fixture test;
+    scene bundle;
+    const std::vector<const double *> blocks = {bundle.x.points[7], bundle.x.turns[2],
+                                                bundle.x.points[0], bundle.x.shifts[1],
+                                                bundle.x.unused,    bundle.x.points[4]};
+    for (const auto &[algorithm, with_loss] :
+         {std::pair{ceres::SPARSE_QR, true}, {ceres::SPARSE_QR, false}, {ceres::DENSE_SVD, true}}) {
+        vesta::Covariance::Options options;
+        options.algorithm_type = algorithm;
+        options.apply_loss_function = with_loss;
+        vesta::Covariance ours(options, test.own);
+        ceres::Covariance theirs(options);
+        cr_assert(ours.Compute(blocks, &bundle.problem), "%s", ours.message().c_str());
+        cr_assert(theirs.Compute(blocks, &bundle.problem));
+        const auto compare = [](const auto &get, const auto &first, const auto &second) {
+            std::vector<double> values(size_t{21} * 21, -1), expected(values);
+            cr_assert(get(first, values.data()) && get(second, expected.data()));
+            for (size_t i = 0; i < values.size(); i++)
+                expect_near(values[i], expected[i], 1e-7 * (1 + std::fabs(expected[i])));
+        };
+        compare([&](auto &of, double *to) { return of.GetCovarianceMatrix(blocks, to); }, ours,
+                theirs);
+        compare(
+            [&](auto &of, double *to) { return of.GetCovarianceMatrixInTangentSpace(blocks, to); },
+            ours, theirs);
+        compare(
+            [&](auto &of, double *to) { return of.GetCovarianceBlock(blocks[3], blocks[1], to); },
+            ours, theirs);
+        compare(
+            [&](auto &of, double *to) {
+                return of.GetCovarianceBlockInTangentSpace(blocks[1], blocks[3], to);
+            },
+            ours, theirs);
+    }
+}
+
+Test(ceres, a_covariance_that_does_not_exist_or_was_not_asked_for_is_false)
+{
+    const fixture test;
+    scene bundle;
+    const double *point = bundle.x.points[7];
+    double block[9];
+    vesta::Covariance covariance({}, test.own);
+    cr_expect(!covariance.GetCovarianceBlock(point, point, block));
+    const vesta::Covariance::Pairs marginal = {{point, point}};
+    cr_assert(covariance.Compute(marginal, &bundle.problem));
+    cr_expect(!covariance.GetCovarianceBlock(point, bundle.x.points[8], block));
+    cr_expect(!covariance.GetCovarianceBlock(point, block, block));
+    cr_expect(!covariance.Compute(vesta::Covariance::Blocks{block}, &bundle.problem));
+    expect_words(covariance.message(), "not in the problem");
+
+    /* Two numbers of which only the sum is measured. */
+    double pair[2] = {0, 0};
+    const formula sum = [](double const *const *at, double *residuals) {
+        residuals[0] = residuals[1] = *at[0] + *at[1];
+        return true;
+    };
+    ceres::Problem free_gauge;
+    free_gauge.AddResidualBlock(new differenced(2, {1, 1}, sum), nullptr, pair, pair + 1);
+    cr_expect(!covariance.Compute(vesta::Covariance::Blocks{pair}, &free_gauge));
+    cr_expect(!covariance.message().empty() && !covariance.GetCovarianceBlock(pair, pair, block));
 }

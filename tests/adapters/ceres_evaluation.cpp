@@ -311,7 +311,8 @@ Test(ceres_evaluation, a_bounded_loss_takes_a_residual_whose_square_overflows)
         add_term(
             *each, [](double) { return 1e200; }, new ceres::TukeyLoss(1));
     fixture().solve_both(ours.problem, theirs.problem);
-    expect_near(ours.x, 3, 1e-6);
+    expect_near(ours.x, theirs.x, 1e-12);
+    expect_near(ours.x, 3, 1e-3);
 }
 
 /* Ceres aborts on some of these, and on others reports convergence at a cost of NaN. */

@@ -195,3 +195,20 @@ inline void expect_near(double value, double expected, double tolerance)
 {
     cr_expect(std::fabs(value - expected) <= tolerance, "%.15g is not %.15g", value, expected);
 }
+
+inline void expect_same_lines(const ceres::Solver::Summary &summary,
+                              const ceres::Solver::Summary &expected)
+{
+    using line = ceres::IterationSummary;
+    cr_assert(summary.iterations.size() == expected.iterations.size());
+    for (size_t i = 0; i < summary.iterations.size(); i++) {
+        const line &ours = summary.iterations[i], &theirs = expected.iterations[i];
+        cr_expect(ours.iteration == theirs.iteration &&
+                  ours.step_is_successful == theirs.step_is_successful);
+        expect_near(ours.cost / theirs.cost, 1, 1e-7);
+        for (double line::*field :
+             {&line::cost_change, &line::gradient_max_norm, &line::gradient_norm, &line::step_norm,
+              &line::relative_decrease, &line::trust_region_radius})
+            expect_near(ours.*field, theirs.*field, 1e-4 * std::fabs(theirs.*field) + 1e-9);
+    }
+}

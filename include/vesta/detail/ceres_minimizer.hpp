@@ -1,33 +1,16 @@
-/* vesta_minimize() in Ceres's terms: its options, its callbacks and its summary. */
+/* vesta_minimize() in Ceres's terms: its callbacks, its iterations and its outcome. */
 #ifndef VESTA_DETAIL_CERES_MINIMIZER_HPP
 #define VESTA_DETAIL_CERES_MINIMIZER_HPP
 
 #include "vesta/detail/ceres_evaluator.hpp"
-#include "vesta/detail/ceres_options.hpp"
-#include "vesta/detail/ceres_stopping.hpp"
+#include "vesta/detail/ceres_gradient_check.hpp"
 
-#include <ceres/solver.h>
-
-#include <chrono>
 #include <cstdio>
-#include <optional>
 
 namespace vesta
 {
 namespace detail
 {
-
-class Stopwatch
-{
-  public:
-    double seconds() const
-    {
-        return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
-    }
-
-  private:
-    std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
-};
 
 class CeresMinimizer
 {
@@ -36,40 +19,95 @@ class CeresMinimizer
                    CeresEvaluator &evaluator, const Stopwatch &clock,
                    ceres::Solver::Summary &summary)
         : options_(options), program_(program), evaluator_(evaluator), clock_(clock),
-          summary_(summary), stopping_(options, evaluator.state())
+          summary_(summary)
     {
     }
 
     /* As in Ceres, the caller's blocks end with their first values unless the result is usable. */
-    vesta_minimize_summary run(const vesta_solver_options &solver)
+    vesta_minimize_summary run(const vesta_minimize_options &settings)
     {
-        const vesta_problem problem = describe_problem();
-        const vesta_minimize_options settings = describe_options(solver);
-        const std::vector<double> start = evaluator_.state();
-        std::vector<double> parameters = start;
+        const CeresEvaluator::State start = evaluator_.state();
         auto result = initialized(vesta_minimize_summary_init);
-        const vesta_status status =
-            vesta_minimize(&problem, &settings, parameters.data(), VESTA_MEMORY_HOST, &result);
-        const std::string message = vesta_error_message();
-        if (!converged_by_)
-            converged_by_ = stopping_.excuse(status, result);
-        summary_.termination_type = termination(result.stop_reason);
-        const bool usable = summary_.IsSolutionUsable();
-        evaluator_.publish(usable ? stopping_.best() : start);
-        record(result);
-        if (thrown_)
-            std::rethrow_exception(thrown_);
-        if (!usable && failure_ && status == VESTA_CANCELLED)
-            throw Failure(*failure_);
-        if (!usable)
-            throw Failure(status, failure_ ? message + ": " + failure_->what() : message);
-        summary_.message =
-            std::string("Vesta stopped on ") +
-            (converged_by_ ? converged_by_ : vesta_stop_reason_name(result.stop_reason));
+        try {
+            minimize(settings, start, result);
+            while (interrupted_ || widen(settings, result))
+                minimize(resumed(settings),
+                         evaluator_.has_outgrown_matrix() ? evaluator_.state() : best_, result);
+        } catch (...) {
+            summary_.termination_type =
+                verdict_ == ceres::SOLVER_ABORT ? ceres::USER_FAILURE : ceres::FAILURE;
+            summary_.final_cost = summary_.initial_cost;
+            evaluator_.publish(start);
+            throw;
+        }
+        evaluator_.publish(best_);
+        conclude(result.stop_reason);
         return result;
     }
 
   private:
+    /* Until the end or until the Jacobian outgrows its matrix. */
+    void minimize(vesta_minimize_options settings, CeresEvaluator::State parameters,
+                  vesta_minimize_summary &result)
+    {
+        const Matrix jacobian = evaluator_.create_jacobian();
+        const vesta_problem problem = describe_problem(jacobian.get());
+        const bool is_first = !interrupted_;
+        if (is_first)
+            summary_.preprocessor_time_in_seconds = clock_.seconds();
+        /* Zero would mean no limit. */
+        settings.max_seconds = std::max(options_.max_solver_time_in_seconds - clock_.seconds(),
+                                        std::numeric_limits<double>::min());
+        settings.progress = progress;
+        settings.progress_user = this;
+        const vesta_status status =
+            vesta_minimize(&problem, &settings, parameters.data(), VESTA_MEMORY_HOST, &result);
+        record(result, is_first);
+        if (thrown_)
+            std::rethrow_exception(thrown_);
+        if (status == VESTA_CANCELLED && failure_)
+            throw Failure(*failure_);
+        if (status == VESTA_OK || (status == VESTA_CANCELLED && verdict_ != ceres::SOLVER_ABORT))
+            return;
+        std::string message = vesta_error_message();
+        if (const size_t name = message.find("max_invalid_steps"); name != std::string::npos)
+            message.insert(name + std::strlen("max_"), "num_consecutive_");
+        throw Failure(status, failure_ ? message + ": " + failure_->what() : message);
+    }
+
+    static bool has_dropped_step(const vesta_minimize_summary &result)
+    {
+        return result.stop_reason == VESTA_STOP_FUNCTION_TOLERANCE ||
+               result.stop_reason == VESTA_STOP_PARAMETER_TOLERANCE;
+    }
+
+    /*
+     * Below a radius of 1 the damping outweighs J'J. A step that is short only because the caller
+     * started there shows no minimum, so it counts as rejected, and the radius grows.
+     */
+    bool widen(const vesta_minimize_options &settings, const vesta_minimize_summary &result)
+    {
+        const double wide = std::min(1.0, settings.max_radius);
+        if (!has_dropped_step(result) || settings.strategy != VESTA_STRATEGY_LEVENBERG_MARQUARDT ||
+            settings.initial_radius >= wide || summary_.num_unsuccessful_steps > 0 ||
+            summary_.iterations.back().trust_region_radius >= wide)
+            return false;
+        vesta_progress &step = interrupted_.emplace();
+        step.iteration = summary_.iterations.back().iteration + 1;
+        step.valid = 1;
+        step.cost = step.trial_cost = best_cost_;
+        step.radius = wide;
+        return true;
+    }
+
+    vesta_minimize_options resumed(vesta_minimize_options settings)
+    {
+        earlier_iterations_ = interrupted_->iteration;
+        settings.max_iterations -= earlier_iterations_;
+        settings.initial_radius = std::max(interrupted_->radius, settings.min_radius);
+        return settings;
+    }
+
     /* No exception may pass through C, so one is kept until vesta_minimize() has returned. */
     template <typename Function>
     static vesta_status guarded(void *user, Function function) noexcept
@@ -90,13 +128,12 @@ class CeresMinimizer
     static vesta_status evaluate(void *user, const vesta_evaluation *request)
     {
         return guarded(user, [request](CeresMinimizer &self) {
-            (request->jacobian ? self.summary_.num_jacobian_evaluations
-                               : self.summary_.num_residual_evaluations)++;
+            if (!self.evaluator_.has_outgrown_matrix())
+                (request->jacobian ? self.summary_.num_jacobian_evaluations
+                                   : self.summary_.num_residual_evaluations)++;
             self.failure_.reset();
-            const bool moved = self.evaluator_.move_to(*request);
+            const bool moved = self.evaluator_.move_to(request->parameters);
             const bool is_trial = !request->jacobian, is_start = self.summary_.iterations.empty();
-            if (is_trial)
-                self.stopping_.note_trial(self.evaluator_.state());
             self.evaluator_.evaluate(*request, moved || is_trial || is_start);
         });
     }
@@ -104,72 +141,74 @@ class CeresMinimizer
     static vesta_status plus(void *user, const double *parameters, const double *step,
                              double *result, void * /* stream */)
     {
-        return guarded(user, [=](CeresMinimizer &self) {
-            self.stopping_.note_step();
-            self.evaluator_.plus(parameters, step, result);
-        });
+        return guarded(
+            user, [=](CeresMinimizer &self) { self.evaluator_.plus(parameters, step, result); });
     }
 
     static int32_t progress(void *user, const vesta_progress *step)
     {
         const CeresMinimizer &self = *static_cast<CeresMinimizer *>(user);
-        return guarded(user, [step](CeresMinimizer &same) { same.report(*step); }) != VESTA_OK ||
-               self.verdict_ != ceres::SOLVER_CONTINUE || self.converged_by_;
+        return guarded(user, [step](CeresMinimizer &same) { same.finish(*step); }) != VESTA_OK ||
+               self.verdict_ != ceres::SOLVER_CONTINUE || self.interrupted_;
     }
 
-    vesta_problem describe_problem()
+    vesta_problem describe_problem(vesta_matrix *jacobian)
     {
         auto problem = initialized(vesta_problem_init);
-        problem.jacobian = program_.jacobian.get();
+        problem.jacobian = jacobian;
         problem.parameter_count = program_.state_size;
         problem.cost_terms = 1;
         problem.evaluate = evaluate;
         problem.plus = program_.plus_jacobian_size > 0 ? plus : nullptr;
         problem.user = this;
         problem.memory = VESTA_MEMORY_DEVICE;
+        if (!program_.lower_bounds.empty()) {
+            problem.lower_bounds = program_.lower_bounds.data();
+            problem.upper_bounds = program_.upper_bounds.data();
+        }
         return problem;
     }
 
-    vesta_minimize_options describe_options(const vesta_solver_options &solver)
+    /* An interrupted iteration lacks its gradient, which the next start gives. */
+    void finish(vesta_progress step)
     {
-        auto settings = initialized(vesta_minimize_options_init);
-        settings.solver = &solver;
-        settings.max_iterations = options_.max_num_iterations;
-        settings.jacobi_scaling = options_.jacobi_scaling;
-        /* Zero would mean no limit. */
-        settings.max_seconds = std::max(options_.max_solver_time_in_seconds - clock_.seconds(),
-                                        std::numeric_limits<double>::min());
-        settings.function_tolerance = options_.function_tolerance;
-        settings.gradient_tolerance = options_.gradient_tolerance;
-        settings.parameter_tolerance = 0; /* CeresStopping has this rule. */
-        settings.initial_radius = options_.initial_trust_region_radius;
-        /* Where an exact step was asked for and no factor fits, iteration comes as near as it can.
-         */
-        settings.forcing_tolerance = 0;
-        if (allows_inexact_steps(options_, solver.method)) {
-            settings.forcing_tolerance = options_.eta;
-            settings.max_linear_iterations = std::max(options_.max_linear_solver_iterations, 1);
+        failure_.reset();
+        step.iteration += earlier_iterations_;
+        if (interrupted_) {
+            interrupted_->gradient_norm = step.gradient_norm;
+            interrupted_->gradient_length = step.gradient_length;
+            step = *std::exchange(interrupted_, std::nullopt);
         }
-        settings.progress = progress;
-        settings.progress_user = this;
-        return settings;
+        if (evaluator_.has_outgrown_matrix())
+            interrupted_ = step;
+        else
+            report(step);
     }
 
+    /* As in Ceres, a rejected step's line has the cost at its end. */
     ceres::IterationSummary describe_step(const vesta_progress &step) const
     {
         ceres::IterationSummary line;
         line.iteration = step.iteration;
         line.step_is_successful = step.accepted != 0;
-        line.step_is_valid = line.step_is_successful || stopping_.has_step();
-        line.cost = step.cost + summary_.fixed_cost;
+        line.step_is_valid = step.accepted || step.valid;
+        double cost = step.cost;
+        if (!step.accepted && step.valid)
+            cost = std::isfinite(step.trial_cost) ? step.trial_cost
+                                                  : std::numeric_limits<double>::max();
+        line.cost = cost + summary_.fixed_cost;
         line.gradient_max_norm = step.gradient_norm;
-        line.step_norm = stopping_.step_norm();
+        line.gradient_norm = step.gradient_length;
+        line.step_norm = step.step_norm;
         line.relative_decrease = step.step_quality;
         line.trust_region_radius = step.radius;
+        line.eta = options_.eta;
+        line.line_search_iterations = step.line_search_steps;
         line.linear_solver_iterations = static_cast<int>(step.linear_iterations);
         line.iteration_time_in_seconds = line.cumulative_time_in_seconds = clock_.seconds();
-        if (!summary_.iterations.empty()) {
-            line.cost_change = summary_.iterations.back().cost - line.cost;
+        if (step.iteration > 0) {
+            line.step_is_nonmonotonic = step.accepted && step.cost >= best_cost_;
+            line.cost_change = cost_ - cost;
             line.iteration_time_in_seconds -= summary_.iterations.back().cumulative_time_in_seconds;
         }
         return line;
@@ -186,57 +225,55 @@ class CeresMinimizer
                     line.cumulative_time_in_seconds);
     }
 
+    /* After a step that was taken, the evaluator's state is its end. */
     void report(const vesta_progress &step)
     {
         const ceres::IterationSummary line = describe_step(step);
-        const char *rule = stopping_.finish_iteration(step, evaluator_.state());
+        cost_ = step.cost;
+        if (step.iteration == 0)
+            summary_.initial_cost = line.cost;
+        if (step.accepted && !line.step_is_nonmonotonic) {
+            best_ = evaluator_.state();
+            best_cost_ = step.cost;
+            summary_.final_cost = line.cost;
+        }
         summary_.iterations.push_back(line);
         (step.accepted ? summary_.num_successful_steps : summary_.num_unsuccessful_steps)++;
         if (options_.minimizer_progress_to_stdout && options_.logging_type != ceres::SILENT)
             print(line);
+        if (options_.check_gradients && step.accepted)
+            check_gradients(options_, program_, evaluator_.state().data());
         /* After a rejection too, since an EvaluationCallback leaves the trial point there. */
         if (options_.update_state_every_iteration)
-            evaluator_.publish(stopping_.best());
+            evaluator_.publish(best_);
         for (ceres::IterationCallback *callback : options_.callbacks)
             if (verdict_ == ceres::SOLVER_CONTINUE)
                 verdict_ = (*callback)(line);
-        if (verdict_ == ceres::SOLVER_CONTINUE)
-            converged_by_ = rule;
-        else
-            failure_.reset();
     }
 
-    ceres::TerminationType termination(vesta_stop_reason reason) const
+    void conclude(vesta_stop_reason reason)
     {
-        if (converged_by_)
-            return ceres::CONVERGENCE;
-        if (verdict_ != ceres::SOLVER_CONTINUE)
-            return verdict_ == ceres::SOLVER_ABORT ? ceres::USER_FAILURE : ceres::USER_SUCCESS;
-        switch (reason) {
-        case VESTA_STOP_FAILURE:
-        case VESTA_STOP_CANCELLED:
-            return ceres::FAILURE;
-        case VESTA_STOP_MAX_ITERATIONS:
-        case VESTA_STOP_MAX_SECONDS:
-            return ceres::NO_CONVERGENCE;
-        default:
-            return ceres::CONVERGENCE;
-        }
+        summary_.termination_type = ceres::CONVERGENCE;
+        if (reason == VESTA_STOP_MAX_ITERATIONS || reason == VESTA_STOP_MAX_SECONDS)
+            summary_.termination_type = ceres::NO_CONVERGENCE;
+        if (reason == VESTA_STOP_CANCELLED)
+            summary_.termination_type = ceres::USER_SUCCESS;
+        summary_.message = "Vesta stopped on ";
+        summary_.message += reason == VESTA_STOP_CANCELLED ? "a callback's request"
+                                                           : vesta_stop_reason_name(reason);
     }
 
-    void record(const vesta_minimize_summary &result)
+    void record(const vesta_minimize_summary &result, bool is_first)
     {
-        if (!summary_.iterations.empty()) {
-            summary_.initial_cost = summary_.iterations.front().cost;
-            summary_.final_cost = summary_.IsSolutionUsable() ? summary_.iterations.back().cost
-                                                              : summary_.initial_cost;
-        }
-        summary_.num_linear_solves = result.iterations;
-        summary_.preprocessor_time_in_seconds += result.analyze_seconds;
-        summary_.minimizer_time_in_seconds = result.total_seconds - result.analyze_seconds;
-        summary_.linear_solver_time_in_seconds = result.factor_seconds + result.solve_seconds;
-        summary_.jacobian_evaluation_time_in_seconds = result.jacobian_seconds;
-        summary_.residual_evaluation_time_in_seconds = result.cost_seconds;
+        if (is_first)
+            summary_.preprocessor_time_in_seconds += result.analyze_seconds;
+        summary_.minimizer_time_in_seconds =
+            clock_.seconds() - summary_.preprocessor_time_in_seconds;
+        summary_.num_linear_solves += result.iterations + has_dropped_step(result);
+        summary_.num_line_search_steps += static_cast<int>(result.line_search_steps);
+        summary_.linear_solver_time_in_seconds += result.factor_seconds + result.solve_seconds;
+        summary_.jacobian_evaluation_time_in_seconds += result.jacobian_seconds;
+        summary_.residual_evaluation_time_in_seconds += result.cost_seconds;
     }
 
     const ceres::Solver::Options &options_;
@@ -244,10 +281,12 @@ class CeresMinimizer
     CeresEvaluator &evaluator_;
     const Stopwatch &clock_;
     ceres::Solver::Summary &summary_;
-    CeresStopping stopping_;
+    CeresEvaluator::State best_;
+    double cost_ = 0, best_cost_ = 0;           /* After the last iteration, and at best_. */
+    std::optional<vesta_progress> interrupted_; /* Not yet reported. */
+    int32_t earlier_iterations_ = 0;            /* Before the last start. */
     ceres::CallbackReturnType verdict_ = ceres::SOLVER_CONTINUE;
-    const char *converged_by_ = nullptr; /* A rule of stopping_. */
-    std::optional<Failure> failure_;     /* Of a callback, since the last evaluation began. */
+    std::optional<Failure> failure_; /* Of a callback, since the last evaluation or iteration. */
     std::exception_ptr thrown_;
 };
 

@@ -2,29 +2,18 @@
 #ifndef VESTA_DETAIL_CERES_PROGRAM_HPP
 #define VESTA_DETAIL_CERES_PROGRAM_HPP
 
-#include "vesta/detail/handles.hpp"
-#include "vesta/detail/workers.hpp"
+#include "vesta/detail/ceres_blocks.hpp"
 
 #include <ceres/cost_function.h>
 #include <ceres/evaluation_callback.h>
-#include <ceres/manifold.h>
-#include <ceres/problem.h>
 #include <ceres/version.h>
 
-#include <cmath>
 #include <cstring>
-#include <limits>
-#include <numeric>
 
 namespace vesta
 {
 namespace detail
 {
-
-inline bool all_finite(const double *values, int64_t count)
-{
-    return std::all_of(values, values + count, [](double value) { return std::isfinite(value); });
-}
 
 inline const ceres::Problem::Options &options_of(const ceres::Problem &problem)
 {
@@ -51,147 +40,154 @@ inline const ceres::Problem::Options &options_of(const ceres::Problem &problem)
 class CeresProgram
 {
   public:
-    struct Block {
-        double *values; /* The caller's. */
-        const ceres::Manifold *manifold;
-        int32_t size, tangent_size;
-        bool constant;
-        int32_t column_block; /* -1 unless it is a variable. */
-        /* Where a variable starts in the state, in a step, and among the manifolds' Jacobians. */
-        int64_t state, column, plus_jacobian;
-    };
-
     struct Term {
         const ceres::CostFunction *function;
         const ceres::LossFunction *loss;
-        int32_t number; /* In the order of Problem::GetResidualBlocks(). */
+        int64_t arguments; /* Where its blocks start in `arguments`. */
+        int64_t value;     /* Where it starts in the Jacobian, */
+        int32_t row;       /* and in the residuals. */
         int32_t rows, arity;
-        int64_t arguments;  /* Where its blocks start in `arguments`. */
-        int64_t row, value; /* Where it starts in the residuals and in the Jacobian. */
+        int32_t cells; /* Without any, its cost is fixed. */
     };
 
-    std::vector<Block> blocks;      /* By address. */
+    struct Sizes {
+        int64_t row_blocks = 0, rows = 0, cells = 0, values = 0, fixed_rows = 0;
+
+        Sizes &operator+=(const Sizes &more)
+        {
+            row_blocks += more.row_blocks;
+            rows += more.rows;
+            cells += more.cells;
+            values += more.values;
+            fixed_rows += more.fixed_rows;
+            return *this;
+        }
+    };
+
+    CeresBlocks blocks;
     std::vector<int32_t> variables; /* The block of each column block. */
-    std::vector<int32_t> arguments; /* The blocks of each term. */
-    std::vector<Term> terms;        /* Those with a row block come first. */
-    int64_t row_blocks = 0;
-    int64_t rows = 0, columns = 0, values = 0, state_size = 0, plus_jacobian_size = 0;
-    Matrix jacobian;
+    Array<int32_t> arguments;       /* The blocks of each term. */
+    Array<Term> terms;              /* In the order of Problem::GetResidualBlocks(). */
+    Sizes sizes;
+    int32_t columns = 0, state_size = 0;
+    int64_t plus_jacobian_size = 0;
+    std::vector<double> lower_bounds, upper_bounds; /* On the state; empty if there are none. */
     ceres::EvaluationCallback *evaluation_callback; /* Null if the problem has none. */
 
-    CeresProgram(const ceres::Problem &problem, Workers &workers, vesta_context *context)
-        : evaluation_callback(options_of(problem).evaluation_callback)
+    CeresProgram(const ceres::Problem &problem, Workers &workers, bool with_bounds)
+        : blocks(problem, workers, with_bounds),
+          evaluation_callback(options_of(problem).evaluation_callback)
     {
-        std::vector<double *> addresses;
-        problem.GetParameterBlocks(&addresses);
-        if (!std::is_sorted(addresses.begin(), addresses.end(), std::less<>()))
-            std::sort(addresses.begin(), addresses.end(), std::less<>());
-        read_blocks(problem, addresses, workers);
-        std::vector<ceres::ResidualBlockId> ids;
-        problem.GetResidualBlocks(&ids);
-        read_terms(problem, ids, workers);
-        read_arguments(problem, ids, addresses, workers);
-        lay_out(context);
+        read_terms(problem, workers);
+        if (number_variables())
+            read_bounds(problem, workers);
+        place_terms(workers);
     }
 
-    const Block &argument(const Term &term, int32_t i) const
+    int64_t term_count() const
+    {
+        return static_cast<int64_t>(terms.size());
+    }
+
+    const CeresBlock &argument(const Term &term, int32_t i) const
     {
         return blocks[arguments[term.arguments + i]];
     }
 
-    /* Also defined at row_blocks, where they are the totals. */
-    int64_t row_of(int64_t row_block) const
+    /* Also defined after the last term, where they are the totals. */
+    int64_t row_of(int64_t term) const
     {
-        return row_block < row_blocks ? terms[row_block].row : rows;
+        return term < term_count() ? terms[term].row : sizes.rows;
     }
 
-    int64_t value_of(int64_t row_block) const
+    int64_t value_of(int64_t term) const
     {
-        return row_block < row_blocks ? terms[row_block].value : values;
+        return term < term_count() ? terms[term].value : sizes.values;
+    }
+
+    template <typename Function>
+    void for_each_variable(Workers &workers, const Function &function) const
+    {
+        workers.run(0, static_cast<int64_t>(variables.size()), [&](int64_t first, int64_t end) {
+            for (int64_t i = first; i < end; i++)
+                function(blocks[variables[i]]);
+        });
+    }
+
+    /* A term's cells follow one another, in the order of its arguments. */
+    Matrix create_jacobian(vesta_context *context, Workers &workers) const
+    {
+        Array<int32_t> row_sizes(sizes.row_blocks), cell_columns(sizes.cells);
+        Array<int32_t> column_sizes(variables.size());
+        Array<int64_t> row_cells(sizes.row_blocks + 1);
+        row_cells[0] = 0;
+        workers.for_each_segment(term_count(), [&](int64_t segment, int64_t first, int64_t end) {
+            int64_t row_block = starts_[segment].row_blocks, cell = starts_[segment].cells;
+            for (const Term *term = &terms[first]; term < terms.data() + end; term++) {
+                if (term->cells == 0)
+                    continue;
+                for (int32_t i = 0; i < term->arity; i++)
+                    if (!argument(*term, i).constant)
+                        cell_columns[cell++] = argument(*term, i).column_block;
+                row_sizes[row_block++] = term->rows;
+                row_cells[row_block] = cell;
+            }
+        });
+        for_each_variable(workers, [&](const CeresBlock &block) {
+            column_sizes[block.column_block] = block.tangent_size;
+        });
+        auto layout = initialized(vesta_block_sparse_layout_init);
+        layout.row_blocks = sizes.row_blocks;
+        layout.column_blocks = static_cast<int64_t>(variables.size());
+        layout.row_block_sizes = row_sizes.data();
+        layout.column_block_sizes = column_sizes.data();
+        layout.row_cells = row_cells.data();
+        layout.cell_columns = cell_columns.data();
+        return create<Matrix>(vesta_matrix_create_block_sparse, context, &layout);
     }
 
   private:
-    /* As in Ceres, a block must be finite and feasible even if it is constant or unused. */
-    static void check_entry(const ceres::Problem &problem, const Block &block, int i)
+    void read_terms(const ceres::Problem &problem, Workers &workers)
     {
-        const auto entry = [&] {
-            return "entry " + std::to_string(i) + " of a parameter block of size " +
-                   std::to_string(block.size);
-        };
-        const double value = block.values[i], none = std::numeric_limits<double>::max();
-        const double lower = problem.GetParameterLowerBound(block.values, i);
-        const double upper = problem.GetParameterUpperBound(block.values, i);
-        if (!std::isfinite(value))
-            throw Failure(VESTA_NOT_FINITE, entry() + " is not finite");
-        if (block.constant && (value < lower || value > upper))
-            throw Failure(VESTA_INVALID_ARGUMENT, entry() + " is constant, and outside its bounds");
-        if (!block.constant && (lower > -none || upper < none))
-            throw Failure(VESTA_UNSUPPORTED,
-                          "Vesta does not support bounds, but " + entry() + " has one");
-    }
-
-    /* Ceres searches a tree for each of these questions, which makes them worth the threads. */
-    void read_blocks(const ceres::Problem &problem, const std::vector<double *> &addresses,
-                     Workers &workers)
-    {
-        blocks.resize(addresses.size());
-        workers.run(0, problem.NumParameterBlocks(), [&](int64_t first, int64_t end) {
-            for (int64_t i = first; i < end; i++) {
-                Block &block = blocks[i];
-                block.values = addresses[i];
-                block.manifold = problem.GetManifold(block.values);
-                block.size = problem.ParameterBlockSize(block.values);
-                block.tangent_size = block.manifold ? block.manifold->TangentSize() : block.size;
-                block.constant = problem.IsParameterBlockConstant(block.values);
-                block.column_block = -1;
-                for (int entry = 0; entry < block.size; entry++)
-                    check_entry(problem, block, entry);
-            }
-        });
-    }
-
-    void read_terms(const ceres::Problem &problem, const std::vector<ceres::ResidualBlockId> &ids,
-                    Workers &workers)
-    {
+        std::vector<ceres::ResidualBlockId> ids;
+        problem.GetResidualBlocks(&ids);
         terms.resize(ids.size());
-        workers.run(0, problem.NumResidualBlocks(), [&](int64_t first, int64_t end) {
-            for (int64_t i = first; i < end; i++) {
-                Term &term = terms[i];
-                term.function = problem.GetCostFunctionForResidualBlock(ids[i]);
-                term.loss = problem.GetLossFunctionForResidualBlock(ids[i]);
-                term.number = static_cast<int32_t>(i);
-                term.rows = term.function->num_residuals();
-                term.arity = static_cast<int32_t>(term.function->parameter_block_sizes().size());
-            }
-        });
-    }
-
-    void read_arguments(const ceres::Problem &problem,
-                        const std::vector<ceres::ResidualBlockId> &ids,
-                        const std::vector<double *> &addresses, Workers &workers)
-    {
-        int64_t count = 0;
-        for (Term &term : terms)
-            term.arguments = std::exchange(count, count + term.arity);
-        arguments.resize(count);
-        workers.run(0, problem.NumResidualBlocks(), [&](int64_t first, int64_t end) {
+        const auto arities =
+            workers.prefix_sums<int64_t>(term_count(), [&](int64_t first, int64_t end) {
+                int64_t count = 0;
+                for (int64_t i = first; i < end; i++) {
+                    Term &term = terms[i];
+                    term.function = problem.GetCostFunctionForResidualBlock(ids[i]);
+                    term.loss = problem.GetLossFunctionForResidualBlock(ids[i]);
+                    term.rows = term.function->num_residuals();
+                    term.arity =
+                        static_cast<int32_t>(term.function->parameter_block_sizes().size());
+                    count += term.arity;
+                }
+                return count;
+            });
+        arguments.resize(arities.back());
+        workers.for_each_segment(term_count(), [&](int64_t segment, int64_t first, int64_t end) {
             std::vector<double *> used;
-            for (int64_t i = first; i < end; i++) {
+            for (int64_t i = first, argument = arities[segment]; i < end; i++) {
                 problem.GetParameterBlocksForResidualBlock(ids[i], &used);
-                int32_t *argument = arguments.data() + terms[i].arguments;
-                for (double *address : used)
-                    *argument++ =
-                        static_cast<int32_t>(std::lower_bound(addresses.begin(), addresses.end(),
-                                                              address, std::less<>()) -
-                                             addresses.begin());
+                terms[i].arguments = argument;
+                for (const double *address : used)
+                    arguments[argument++] = blocks.find(address);
             }
         });
     }
 
-    int32_t column_block_of(int32_t index)
+    /* Returns whether any variable has a bound. */
+    bool number_variables()
     {
-        Block &block = blocks[index];
-        if (block.column_block < 0) {
+        bool bounded = false;
+        std::vector<char> seen(blocks.count());
+        variables.reserve(blocks.count());
+        for (const int32_t index : arguments) {
+            CeresBlock &block = blocks[index];
+            if (std::exchange(seen[index], 1) || block.constant)
+                continue;
             block.column_block = static_cast<int32_t>(variables.size());
             variables.push_back(index);
             block.state = std::exchange(state_size, state_size + block.size);
@@ -199,52 +195,56 @@ class CeresProgram
             block.plus_jacobian = plus_jacobian_size;
             if (block.manifold)
                 plus_jacobian_size += int64_t{block.size} * block.tangent_size;
+            bounded |= block.bounded;
         }
-        return block.column_block;
+        return bounded;
     }
 
-    /* Appends a cell for each of the term's variables, and returns whether it has any. */
-    bool add_cells(Term &term, std::vector<int32_t> &cell_columns)
+    void read_bounds(const ceres::Problem &problem, Workers &workers)
     {
-        term.row = rows;
-        term.value = values;
+        lower_bounds.assign(state_size, -std::numeric_limits<double>::infinity());
+        upper_bounds.assign(state_size, std::numeric_limits<double>::infinity());
+        for_each_variable(workers, [&](const CeresBlock &block) {
+            for (int32_t i = 0; block.bounded && i < block.size; i++)
+                std::tie(lower_bounds[block.state + i], upper_bounds[block.state + i]) =
+                    bounds_of(problem, block, i);
+        });
+    }
+
+    /* Places each term within its segment, and then moves it to where the segment starts. */
+    void place_terms(Workers &workers)
+    {
+        starts_ = workers.prefix_sums<Sizes>(term_count(), [this](int64_t first, int64_t end) {
+            Sizes sum;
+            for (int64_t i = first; i < end; i++)
+                place(terms[i], sum);
+            return sum;
+        });
+        sizes = starts_.back();
+        workers.for_each_segment(term_count(), [this](int64_t segment, int64_t first, int64_t end) {
+            for (int64_t i = first; i < end; i++) {
+                terms[i].row += static_cast<int32_t>(starts_[segment].rows);
+                terms[i].value += starts_[segment].values;
+            }
+        });
+    }
+
+    void place(Term &term, Sizes &sum) const
+    {
+        term.row = static_cast<int32_t>(sum.rows);
+        term.value = sum.values;
+        term.cells = 0;
         for (int32_t i = 0; i < term.arity && term.rows > 0; i++) {
-            const int32_t index = arguments[term.arguments + i];
-            if (!blocks[index].constant) {
-                cell_columns.push_back(column_block_of(index));
-                values += int64_t{term.rows} * blocks[index].tangent_size;
-            }
+            const CeresBlock &block = argument(term, i);
+            term.cells += !block.constant;
+            sum.values += block.constant ? 0 : int64_t{term.rows} * block.tangent_size;
         }
-        return values > term.value;
+        sum.cells += term.cells;
+        sum.row_blocks += term.cells > 0;
+        (term.cells > 0 ? sum.rows : sum.fixed_rows) += term.rows;
     }
 
-    void lay_out(vesta_context *context)
-    {
-        std::vector<int32_t> row_sizes, column_sizes, cell_columns;
-        std::vector<int64_t> row_cells{0};
-        row_sizes.reserve(terms.size());
-        row_cells.reserve(terms.size() + 1);
-        cell_columns.reserve(arguments.size());
-        for (Term &term : terms)
-            if (add_cells(term, cell_columns)) {
-                rows += term.rows;
-                row_sizes.push_back(term.rows);
-                row_cells.push_back(static_cast<int64_t>(cell_columns.size()));
-                std::swap(terms[row_blocks++], term);
-            }
-        column_sizes.reserve(variables.size());
-        for (const int32_t index : variables)
-            column_sizes.push_back(blocks[index].tangent_size);
-
-        auto layout = initialized(vesta_block_sparse_layout_init);
-        layout.row_blocks = row_blocks;
-        layout.column_blocks = static_cast<int64_t>(variables.size());
-        layout.row_block_sizes = row_sizes.data();
-        layout.column_block_sizes = column_sizes.data();
-        layout.row_cells = row_cells.data();
-        layout.cell_columns = cell_columns.data();
-        jacobian = create<Matrix>(vesta_matrix_create_block_sparse, context, &layout);
-    }
+    std::vector<Sizes> starts_; /* Of each segment of terms. */
 };
 
 } // namespace detail

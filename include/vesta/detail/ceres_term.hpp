@@ -7,12 +7,17 @@
 #include <ceres/loss_function.h>
 
 #include <array>
-#include <cmath>
+#include <numeric>
 
 namespace vesta
 {
 namespace detail
 {
+
+inline bool all_finite(const double *values, int64_t count)
+{
+    return std::all_of(values, values + count, [](double value) { return std::isfinite(value); });
+}
 
 /* So that what the caller's code forgets to write is noticed. */
 inline void poison(double *values, int64_t count)
@@ -20,11 +25,30 @@ inline void poison(double *values, int64_t count)
     std::fill_n(values, count, std::numeric_limits<double>::quiet_NaN());
 }
 
+/* Takes nothing from the heap for a residual block of ordinary size. */
+template <typename T>
+class Scratch
+{
+  public:
+    T *at_least(int64_t count)
+    {
+        if (count <= static_cast<int64_t>(few_.size()))
+            return few_.data();
+        if (static_cast<int64_t>(many_.size()) < count)
+            many_.resize(count);
+        return many_.data();
+    }
+
+  private:
+    std::array<T, 128> few_;
+    std::vector<T> many_;
+};
+
 /* Holds scratch space, so each thread has its own. */
 class CeresTermEvaluator
 {
   public:
-    using Block = CeresProgram::Block;
+    using Block = CeresBlock;
     using Term = CeresProgram::Term;
 
     CeresTermEvaluator(const CeresProgram &program, const double *state,
@@ -35,7 +59,7 @@ class CeresTermEvaluator
 
     double cost(const Term &term)
     {
-        double *residuals = at_least(residuals_, term.rows);
+        double *residuals = residuals_.at_least(term.rows);
         return loss_of(term, call(term, residuals, nullptr))[0] / 2;
     }
 
@@ -46,7 +70,7 @@ class CeresTermEvaluator
         const double square = call(term, residuals, jacobians);
         const Loss loss = loss_of(term, square);
         const Weights weights = term.loss ? weights_of(term, square, loss) : Weights{1, 1, 0};
-        for (int32_t i = 0; i < term.arity; i++) {
+        for (int32_t i = 0; (term.loss || has_manifolds()) && i < term.arity; i++) {
             const Block &block = program_.argument(term, i);
             if (block.constant)
                 continue;
@@ -62,10 +86,15 @@ class CeresTermEvaluator
     }
 
   private:
+    bool has_manifolds() const
+    {
+        return program_.plus_jacobian_size > 0;
+    }
+
     /* The loss of the squared norm, and its first two derivatives. */
     using Loss = std::array<double, 3>;
 
-    static Loss loss_of(const Term &term, double square)
+    Loss loss_of(const Term &term, double square) const
     {
         Loss loss{square, 1, 0};
         if (term.loss)
@@ -84,7 +113,7 @@ class CeresTermEvaluator
      * Triggs's correction (Bundle Adjustment: A Modern Synthesis, section 4.3). As in Ceres, the
      * loss's curvature is used only where it is positive.
      */
-    static Weights weights_of(const Term &term, double square, const Loss &loss)
+    Weights weights_of(const Term &term, double square, const Loss &loss) const
     {
         const bool curves = !(square == 0 || loss[2] <= 0);
         if (!all_finite(&loss[1], curves ? 2 : 1) || loss[1] < 0 || (curves && loss[1] == 0))
@@ -127,12 +156,12 @@ class CeresTermEvaluator
     double **choose_jacobians(const Term &term, double *cells)
     {
         int64_t projected = 0;
-        for (int32_t i = 0; i < term.arity; i++) {
+        for (int32_t i = 0; has_manifolds() && i < term.arity; i++) {
             const Block &block = program_.argument(term, i);
             projected += block.manifold ? block.size : 0;
         }
-        double *spare = at_least(ambient_, projected * term.rows);
-        double **jacobians = at_least(jacobians_, term.arity);
+        double *spare = ambient_.at_least(projected * term.rows);
+        double **jacobians = jacobians_.at_least(term.arity);
         for (int32_t i = 0; i < term.arity; i++) {
             const Block &block = program_.argument(term, i);
             jacobians[i] = nullptr;
@@ -149,7 +178,7 @@ class CeresTermEvaluator
     /* Returns the squared norm of the residuals. */
     double call(const Term &term, double *residuals, double **jacobians)
     {
-        const double **parameters = at_least(parameters_, term.arity);
+        const double **parameters = parameters_.at_least(term.arity);
         for (int32_t i = 0; i < term.arity; i++) {
             const Block &block = program_.argument(term, i);
             parameters[i] = block.column_block < 0 ? block.values : state_ + block.state;
@@ -164,26 +193,18 @@ class CeresTermEvaluator
         return square;
     }
 
-    [[noreturn]] static void reject(const Term &term, const char *function, const char *reason)
+    [[noreturn]] void reject(const Term &term, const char *function, const char *reason) const
     {
-        throw Failure(VESTA_NOT_FINITE, std::string("the ") + function +
-                                            " function of residual block " +
-                                            std::to_string(term.number) + " " + reason);
-    }
-
-    template <typename T>
-    static T *at_least(std::vector<T> &scratch, int64_t count)
-    {
-        if (static_cast<int64_t>(scratch.size()) < count)
-            scratch.resize(count);
-        return scratch.data();
+        throw Failure(VESTA_NOT_FINITE,
+                      std::string("the ") + function + " function of residual block " +
+                          std::to_string(&term - program_.terms.data()) + " " + reason);
     }
 
     const CeresProgram &program_;
     const double *state_, *plus_jacobians_;
-    std::vector<const double *> parameters_;
-    std::vector<double *> jacobians_;
-    std::vector<double> residuals_, ambient_;
+    Scratch<const double *> parameters_;
+    Scratch<double *> jacobians_;
+    Scratch<double> residuals_, ambient_;
 };
 
 } // namespace detail
