@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Times vesta.bundle_adjust against the C calls that solve the same model from the same arrays.
 
-The two take turns, with the arrays of each library that is installed. The C side has its structs
+They take turns, with the arrays of each library that is installed. The C side has its structs
 and results ready, and leaves the gauge where it ends.
 """
 
@@ -81,18 +81,21 @@ def libraries() -> Iterator[tuple[str, Callable[[Any], Any]]]:
 
 
 def compare(library: str, scene: dict[str, Any], repeats: int) -> None:
-    calls = c_calls(scene), lambda: vesta.bundle_adjust(**scene, camera_model="RADIAL").cost
-    costs = [call() for call in calls]
-    times: tuple[list[float], list[float]] = [], []
+    def adjust(keep_gauge: bool) -> float:
+        return vesta.bundle_adjust(**scene, camera_model="RADIAL", keep_gauge=keep_gauge).cost
+
+    calls = c_calls(scene), lambda: adjust(False), lambda: adjust(True)
+    costs = {f"{call():.8g}" for call in calls}
+    times: list[list[float]] = [[] for _ in calls]
     for _ in range(repeats):
         for call, taken in zip(calls, times, strict=True):
             start = time.perf_counter()
             call()
             taken.append(1e3 * (time.perf_counter() - start))
-    in_c, in_python = map(statistics.median, times)
+    in_c, free, kept = map(statistics.median, times)
     print(
-        f"{library}: C {in_c:.2f} ms, Python {in_python:.2f} ms, {in_python - in_c:.2f} ms more; "
-        f"costs {costs[0]:.8g} and {costs[1]:.8g}"
+        f"{library}: cost {' or '.join(costs)}; C takes {in_c:.2f} ms, Python {free - in_c:.2f} "
+        f"more, and {kept - in_c:.2f} more if it keeps the gauge"
     )
 
 

@@ -38,6 +38,12 @@ class Cases(unittest.TestCase):
             assert_allclose(solved["intrinsics"], truth, rtol=1e-5)
             self.check_gauge(scene["poses"], solved["poses"])
 
+    def test_a_free_gauge_gives_the_same_cost_elsewhere(self) -> None:
+        scene = scenes.bundle(noise=0.5)
+        kept, free = (self.adjust(scene, keep_gauge=keeps)[1] for keeps in (True, False))
+        assert_allclose(scenes.project(free), scenes.project(kept), atol=1e-9)
+        self.assertGreater(abs(free["poses"][0] - scene["poses"][0]).max(), 1e-4)
+
     def check_gauge(self, before: Any, after: Any) -> None:
         assert_allclose(after[0], before[0], rtol=1e-15)
         old, new = (np.linalg.norm(c - c[0], axis=1) for c in map(scenes.centres, (before, after)))

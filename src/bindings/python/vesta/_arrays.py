@@ -1,6 +1,5 @@
 """Dense arrays of NumPy, PyTorch and CuPy behind one interface. Neither of the last is imported."""
 
-import math
 import sys
 from abc import ABC, abstractmethod
 from contextlib import AbstractContextManager, nullcontext
@@ -98,9 +97,9 @@ class Array(ABC):
         """The context in which the array's library can compute with it."""
         return nullcontext()
 
+    @abstractmethod
     def empty_rows(self, shape: tuple[int, ...]) -> "Array":
         """A new row-major array of the same library and device."""
-        return as_array(self.empty((math.prod(shape),)).data.reshape(shape))
 
     def zeros(self, shape: tuple[int, ...]) -> Any:
         """A new row-major array, as the array's library has them."""
@@ -142,11 +141,14 @@ class _NumPyArray(Array):
     def __init__(self, array: Any) -> None:
         array = np.asarray(array)
         _refuse_unless_real(array.dtype)
-        data = np.require(array, np.float64, "A")
+        data = array.astype(np.float64, copy=not array.flags.aligned)
         super().__init__(data, data.ctypes.data, data.strides, None)
 
     def empty(self, shape: tuple[int, ...]) -> Array:
         return _NumPyArray(np.empty(shape, order="F"))
+
+    def empty_rows(self, shape: tuple[int, ...]) -> Array:
+        return _NumPyArray(np.empty(shape))
 
     def upload(self, array: Any) -> Any:
         return array
@@ -166,9 +168,11 @@ class _Tensor(Array):
         self._torch = sys.modules["torch"]
         if tensor.is_complex() or tensor.layout != self._torch.strided:
             raise TypeError(f"expected a dense real tensor, not {tensor.layout} of {tensor.dtype}")
-        if tensor.device.type not in ("cpu", "cuda"):
+        if not tensor.is_cuda and tensor.device.type != "cpu":
             raise TypeError(f"Vesta cannot read a tensor on {tensor.device}")
-        data = tensor.detach().resolve_neg().double()
+        data = tensor
+        if tensor.requires_grad or tensor.is_neg() or tensor.dtype != self._torch.float64:
+            data = tensor.detach().resolve_neg().double()
         strides = (8 * stride for stride in data.stride())
         super().__init__(
             data, data.data_ptr(), strides, data.device.index if data.is_cuda else None
@@ -176,6 +180,9 @@ class _Tensor(Array):
 
     def empty(self, shape: tuple[int, ...]) -> Array:
         return _Tensor(self.data.new_empty(shape[::-1]).t())
+
+    def empty_rows(self, shape: tuple[int, ...]) -> Array:
+        return _Tensor(self.data.new_empty(shape))
 
     def upload(self, array: Any) -> Any:
         return self._torch.from_numpy(array).to(self.data.device)
@@ -202,6 +209,10 @@ class _CuPyArray(Array):
     def empty(self, shape: tuple[int, ...]) -> Array:
         with self.data.device:
             return _CuPyArray(self._cupy.empty(shape, order="F"))
+
+    def empty_rows(self, shape: tuple[int, ...]) -> Array:
+        with self.data.device:
+            return _CuPyArray(self._cupy.empty(shape, order="C"))
 
     def upload(self, array: Any) -> Any:
         with self.data.device:
@@ -260,16 +271,19 @@ def as_indices(name: str, array: Any, place: Array, *shapes: tuple[int | None, .
     refuse_masks_and_gradients(array)
     array = place.beside(array)
     require_shape(name, tuple(array.shape), *shapes)
-    kind = str(array.dtype).removeprefix("torch.")
-    if not kind.startswith(("int", "uint")) and 0 not in array.shape:
-        raise TypeError(f"{name} must hold integers, not {kind}")
-    with place.selected():
-        if is_tensor(array):
-            array = array if kind == "int32" else array.long().clip(-1, _LARGEST_INDEX)
-            return array.int().contiguous()
-        if kind in ("int64", "uint32", "uint64"):
-            array = array.clip(-1 if kind == "int64" else 0, _LARGEST_INDEX)
-        return array.astype(np.int32, order="C", copy=False)
+    if is_tensor(array):
+        torch = sys.modules["torch"]
+        if array.dtype == torch.int32:
+            return array.contiguous()
+        is_inexact = array.is_floating_point() or array.is_complex()
+        if (array.dtype != torch.bool and not is_inexact) or 0 in array.shape:
+            return array.long().clip(-1, _LARGEST_INDEX).int().contiguous()
+    elif array.dtype.kind in "iu" or 0 in array.shape:
+        with place.selected():
+            if array.dtype != np.int32 and array.dtype.itemsize >= 4:
+                array = array.clip(0 if array.dtype.kind == "u" else -1, _LARGEST_INDEX)
+            return array.astype(np.int32, order="C", copy=False)
+    raise TypeError(f"{name} must hold integers, not {array.dtype}")
 
 
 def as_pairs(pairs: Any, counts: tuple[int, int]) -> Any:

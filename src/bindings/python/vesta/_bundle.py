@@ -73,8 +73,9 @@ def _intrinsics_group(given: Any, lens: int, refine: str | Iterable[str]) -> Par
     roles = c.METADATA + sum(role for word, role in _ROLES.items() if word not in words)
     size, held = c.camera_parameter_count(lens), c.camera_parameter_mask(lens, roles)
     name = f"intrinsics of {c.CAMERA_MODELS.names[lens]}"
-    values = as_array(as_rows(name, given, (None, size), (size,)).data.reshape(-1, size))
-    constant = np.full(values.shape[0], held == (1 << size) - 1)
+    values = as_rows(name, given, (None, size), (size,))
+    values = values if len(values.shape) == 2 else as_array(values.data[None])
+    constant = np.ones(values.shape[0], bool) if held == (1 << size) - 1 else None
     return Parameters("intrinsics", values, "euclidean", size, constant, held)
 
 
@@ -122,6 +123,7 @@ def bundle_adjust(
     refine: str | Iterable[str] = "focal,extra",
     constant_poses: Any = None,
     constant_points: Any = None,
+    keep_gauge: bool = True,
     weights: Any = None,
     loss: str | None = None,
     loss_scale: float = 1.0,
@@ -138,6 +140,7 @@ def bundle_adjust(
     is of point `point_index[i]` in image `image_index[i]`, at `pixels[i]`. `camera_index` gives
     each image its row of `intrinsics`, unless there is one row, or one for each image.
     If no pose or point is constant, the first image keeps its pose and the scene its scale.
+    Without `keep_gauge` the scene stays where the solve leaves it, which saves a pass over it.
     """
     options = solve_options(max_iterations, max_seconds, tolerance, method)
     lens = c.CAMERA_MODELS.value(camera_model)
@@ -173,14 +176,15 @@ def bundle_adjust(
                 "no point is in front of its cameras, which must look along +z and have poses "
                 "from the world to the camera"
             )
-        solved = [model.values(k) for k in range(len(groups))]
-    if not any(group.constant is not None and group.constant.any() for group in groups[:2]):
+        solved = model.values()
+    has_constants = any(g.constant is not None and g.constant.any() for g in groups[:2])
+    if keep_gauge and not has_constants:
         given = groups[1].values, groups[0].values
         solved[1] = as_array(_gauge.restore(given, (solved[1], solved[0]), tracks))
         solved[0].wait()
     return BundleResult(
         poses=solved[1].data,
-        intrinsics=solved[2].data.reshape(np.shape(intrinsics)),
+        intrinsics=solved[2].data if np.ndim(intrinsics) == 2 else solved[2].data[0],
         points=solved[0].data,
         _groups=[replace(group, values=new) for group, new in zip(groups, solved, strict=True)],
         _context=context,

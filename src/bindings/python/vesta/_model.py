@@ -119,6 +119,10 @@ class Model:
         self._context, self._groups, self._residuals = context, groups, residuals
         self._handle = c_void_p()
 
+    def _ready(self, arrays: Sequence[Array]) -> None:
+        for array in {(type(array), array.device): array for array in arrays}.values():
+            self._context._ready(array)
+
     def _add_parameters(self, group: Parameters) -> None:
         values = group.values
         added = c.ParameterGroup(
@@ -138,11 +142,11 @@ class Model:
         }
         for key, mask in masks.items():
             setattr(added, key, address_of(mask))
-        self._context._ready(values)
+            values.wait()
         c.model_add_parameters(self._handle, added, None)
 
     def _add_residuals(self, group: Residuals) -> None:
-        measurements = self._context._ready(group.measurements)
+        measurements = group.measurements
         added = c.ResidualGroup(
             name=group.name.encode(),
             kind=group.kind,
@@ -187,11 +191,12 @@ class Model:
         """Queued work may still use the memory that a new array is given."""
         return self._context._ready(place.empty_rows(shape))
 
-    def values(self, group: int) -> Array:
-        given = self._groups[group].values
-        values = self._output(given, *given.shape)
-        c.model_get_values(self._handle, group, values.address, values.memory)
-        return values
+    def values(self) -> list[Array]:
+        arrays = [group.values.empty_rows(group.values.shape) for group in self._groups]
+        self._ready(arrays)
+        for k, array in enumerate(arrays):
+            c.model_get_values(self._handle, k, array.address, array.memory)
+        return arrays
 
     def residuals(self) -> Array:
         place = self._residuals.measurements
@@ -228,6 +233,7 @@ def open_model(
     context: Context, groups: Sequence[Parameters], residuals: Residuals
 ) -> Iterator[Model]:
     model = Model(context, groups, residuals)
+    model._ready([residuals.measurements, *(group.values for group in groups)])
     with context._turn() as handle:
         try:
             c.model_create(handle, model._handle)

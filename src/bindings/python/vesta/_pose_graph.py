@@ -125,7 +125,7 @@ def optimize_pose_graph(
     with open_model(context, [group], residuals) as model:
         model.set_start(start)
         outcome = model.solve(options, progress)
-        group = replace(group, values=model.values(0))
+        group = replace(group, values=model.values()[0])
     return PoseGraphResult(
         poses=group.values.data, _group=group, _context=context, _residuals=residuals, **outcome
     )
