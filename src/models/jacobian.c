@@ -190,6 +190,13 @@ void model_release_jacobian(vesta_model *self)
     self->jacobian = NULL;
 }
 
+void model_forget_structure(vesta_model *self)
+{
+    if (self->analysis)
+        self->release_analysis(self);
+    model_release_jacobian(self);
+}
+
 vesta_status model_linearize(vesta_model *self)
 {
     VESTA_TRY(model_prepare_jacobian(self));

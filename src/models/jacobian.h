@@ -16,3 +16,6 @@ VESTA_NODISCARD vesta_status model_prepare_jacobian(vesta_model *self);
 VESTA_NODISCARD vesta_status model_linearize(vesta_model *self);
 
 void model_release_jacobian(vesta_model *self);
+
+/* Releases the analysis too, as a new group must. */
+void model_forget_structure(vesta_model *self);

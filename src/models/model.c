@@ -1,6 +1,6 @@
 /* A model's life cycle, and the names of its choices. */
 #include "base/versioned.h"
-#include "models/solve.h"
+#include "models/jacobian.h"
 
 #include <stdlib.h>
 

@@ -52,6 +52,7 @@ struct vesta_model {
     arena host, memory, value_memory;
     struct model_jacobian *jacobian; /* NULL until it is needed, as is the analysis. */
     struct model_analysis *analysis;
+    void (*release_analysis)(vesta_model *self); /* Whoever makes one sets this. */
     int32_t analyses;
     vesta_start start, last_start;
 };

@@ -2,7 +2,7 @@
 #include "base/versioned.h"
 #include "formulas/models/manifolds.h"
 #include "models/input.h"
-#include "models/solve.h"
+#include "models/jacobian.h"
 
 void vesta_parameter_group_init(vesta_parameter_group *group, size_t size)
 {

@@ -1,7 +1,7 @@
 /* Residual groups: adding them, and replacing their measurements. */
 #include "base/versioned.h"
 #include "models/input.h"
-#include "models/solve.h"
+#include "models/jacobian.h"
 #include "models/weights.h"
 
 void vesta_residual_kind_init(vesta_residual_kind *kind, size_t size)

@@ -29,7 +29,7 @@ LAYERS = {
     "src/factor": METHOD | {"src/solve", "src/solve/cholesky"},
     "src/covariance": METHOD | {"src/solve", "src/solve/refine", "src/solve/cholesky"},
     "src/nonlinear": METHOD | {"src/solve", "src/solve/iterative"},
-    "src/models": METHOD | {"src/solve", "src/nonlinear"},
+    "src/models": METHOD | {"src/solve", "src/solve/iterative", "src/nonlinear"},
     "src/cli": {"include", "src/base", "src/formulas"},
     "gpu": SHARED,
     "cpu_ref/host": SHARED,

@@ -2,11 +2,13 @@
  * Structure from motion leaves a scene in a frame of its own, and steps towards distant priors tear
  * it apart. A similarity moves it there whole, and changes no reprojection error.
  */
+#include "models/alignment/start.h"
+
 #include "formulas/models/manifolds.h"
 #include "models/alignment/parts.h"
 #include "models/alignment/similarity.h"
 #include "models/graph/graph.h"
-#include "models/solve.h"
+#include "models/graph/minimize.h"
 #include "models/weights.h"
 #include "vesta/poses.h"
 

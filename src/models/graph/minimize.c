@@ -1,3 +1,7 @@
+#include "models/graph/minimize.h"
+
+#include "models/graph/origins.h"
+#include "models/graph/start.h"
 #include "nonlinear/minimize.h"
 #include "nonlinear/steps/step.h"
 
@@ -8,9 +12,6 @@
  * first radius that is this much larger saves more than half of the steps on the public graphs.
  */
 static const double chordal_trust = 1e6;
-#include "models/graph/origins.h"
-#include "models/graph/start.h"
-#include "models/solve.h"
 
 /* Rounding the result to the model's coordinates changes its cost. */
 static vesta_status minimize_nearby(const pose_graph *graph, objective *problem,

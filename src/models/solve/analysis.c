@@ -1,4 +1,4 @@
-#include "models/analysis.h"
+#include "models/solve/analysis.h"
 
 #include "base/versioned.h"
 #include "models/bundle/handover.h"
@@ -23,7 +23,7 @@ typedef struct model_analysis {
     handover handover;
 } model_analysis;
 
-void analysis_release(vesta_model *model)
+static void analysis_release(vesta_model *model)
 {
     if (!model->analysis)
         return;
@@ -53,6 +53,7 @@ static vesta_status remember_options(vesta_model *model, const vesta_solver_opti
 {
     VESTA_TRY(OBJECT_NEW(model->analysis));
     model_analysis *self = model->analysis;
+    model->release_analysis = analysis_release;
     self->asked = *asked;
     if (!asked->elimination_groups)
         return VESTA_OK;

@@ -1,21 +1,13 @@
-/* Minimizing a model, and keeping its analysis for the next time. */
-#include "models/solve.h"
-
+/* Minimizing a model. */
 #include "base/clock.h"
 #include "base/versioned.h"
-#include "models/analysis.h"
+#include "models/alignment/start.h"
 #include "models/evaluate.h"
-#include "models/jacobian.h"
+#include "models/solve/analysis.h"
 #include "nonlinear/minimize.h"
 
 #include <math.h>
 #include <stdio.h>
-
-void model_forget_structure(vesta_model *self)
-{
-    analysis_release(self);
-    model_release_jacobian(self);
-}
 
 /* The loop knows only that the cost is not finite. */
 static vesta_status explain_not_finite(const vesta_model *self)

@@ -8,5 +8,3 @@
 VESTA_NODISCARD vesta_status analysis_prepare(vesta_model *model,
                                               const vesta_minimize_options *options,
                                               objective **problem, objective_hints *hints);
-
-void analysis_release(vesta_model *model);
