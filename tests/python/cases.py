@@ -7,6 +7,7 @@ from itertools import product
 from typing import Any
 
 import numpy as np
+import scipy.optimize
 import scipy.sparse
 from numpy.testing import assert_allclose
 
@@ -350,3 +351,16 @@ class DeviceCases(Cases):
         self.check(factor.solve(self.array(b)), np.linalg.solve(2 * a, b))
         with self.assertRaisesRegex(ValueError, "CUDA device"):
             vesta.cholesky(self.array(a), context=vesta.Context("cpu"))
+
+    def test_least_squares_takes_its_steps_on_the_device(self) -> None:
+        j, b = jacobian(), sides(18)
+        expected = scipy.optimize.lsq_linear(j, b, (0, np.inf), "bvls").x
+        for matrix in (j, scipy_matrix(j, "csr")):
+            result = vesta.least_squares(
+                lambda x: j @ x - b,
+                np.ones(12),
+                lambda _, given=matrix: given,
+                (0, np.inf),
+                context=vesta.default_context(0),
+            )
+            assert_allclose(result.x, expected, atol=1e-6)
