@@ -24,6 +24,7 @@ const char USAGE[] =
     "The set-up \"vesta\" gives the same ceres::Problem to vesta::Solve() instead.\n"
     "  --solvers A,B     of vesta, dense-schur, dense-schur-eigen, sparse-schur, iterative-schur\n"
     "                    and iterative-schur-jacobi (all)\n"
+    "                    Or \"small\" alone: times both on each camera with its points constant.\n"
     "  --backend B, --method M, --precision P   for vesta, as for the tool\n";
 
 /* A set-up whose first run is this much slower than the best will not win by being repeated. */
@@ -86,21 +87,29 @@ class stop_at_cost : public ceres::IterationCallback
 using solve_function =
     std::function<void(ceres::Solver::Options &, ceres::Problem *, ceres::Solver::Summary *)>;
 
+/* Adds an observation's residual block, and returns its camera and its point. */
+std::pair<double *, double *> observe(const bal_problem &data, int64_t i,
+                                      std::vector<double> &parameters, ceres::Problem &problem)
+{
+    using cost_function =
+        ceres::AutoDiffCostFunction<pixel_error, 2, BAL_CAMERA_SIZE, BAL_POINT_SIZE>;
+    double *camera = &parameters[int64_t{BAL_CAMERA_SIZE} * data.camera_of[i]];
+    double *point =
+        &parameters[BAL_CAMERA_SIZE * data.cameras + int64_t{BAL_POINT_SIZE} * data.point_of[i]];
+    problem.AddResidualBlock(new cost_function(new pixel_error{data.pixels + 2 * i}), nullptr,
+                             camera, point);
+    return {camera, point};
+}
+
 /* Building the problem is not timed, though Vesta's model is. */
 ceres::Solver::Summary solve_once(const settings &chosen, const bal_problem &data,
                                   const solve_function &solve, double most_seconds)
 {
-    using cost_function =
-        ceres::AutoDiffCostFunction<pixel_error, 2, BAL_CAMERA_SIZE, BAL_POINT_SIZE>;
     std::vector<double> parameters(data.parameters, data.parameters + bal_parameter_count(&data));
     ceres::Problem problem;
     auto ordering = std::make_shared<ceres::ParameterBlockOrdering>();
     for (int64_t i = 0; i < data.observations; i++) {
-        double *camera = &parameters[int64_t{BAL_CAMERA_SIZE} * data.camera_of[i]];
-        double *point = &parameters[BAL_CAMERA_SIZE * data.cameras +
-                                    int64_t{BAL_POINT_SIZE} * data.point_of[i]];
-        problem.AddResidualBlock(new cost_function(new pixel_error{data.pixels + 2 * i}), nullptr,
-                                 camera, point);
+        const auto [camera, point] = observe(data, i, parameters, problem);
         ordering->AddElementToGroup(point, 0);
         ordering->AddElementToGroup(camera, 1);
     }
@@ -203,6 +212,47 @@ void measure_header(const settings &chosen, const bal_problem &data)
     vesta_context_destroy(own.context);
 }
 
+/* One camera against points that stay where they are, as a mapper refines a new image's pose. */
+ceres::Solver::Summary refine_camera(const bal_problem &data, int64_t index,
+                                     ceres::Solver::Options options, const solve_function &solve)
+{
+    std::vector<double> parameters(data.parameters, data.parameters + bal_parameter_count(&data));
+    ceres::Problem problem;
+    for (int64_t i = 0; i < data.observations; i++)
+        if (data.camera_of[i] == index)
+            problem.SetParameterBlockConstant(observe(data, i, parameters, problem).second);
+    ceres::Solver::Summary summary;
+    solve(options, &problem, &summary);
+    if (!summary.IsSolutionUsable())
+        fail("a camera was not refined: %s", summary.message.c_str());
+    return summary;
+}
+
+/* Records the time of one solve, with no context given to Vesta. */
+void measure_small(const settings &chosen, const bal_problem &data, const char *solver,
+                   const solve_function &solve)
+{
+    ceres::Solver::Options options;
+    options.linear_solver_type = ceres::DENSE_QR;
+    options.num_threads = chosen.threads;
+    options.logging_type = ceres::SILENT;
+    series total{};
+    double cost = 0;
+    while (settings_want_more(&chosen, &total)) {
+        double seconds = cost = 0;
+        for (int64_t camera = 0; camera < data.cameras; camera++) {
+            const ceres::Solver::Summary summary = refine_camera(data, camera, options, solve);
+            seconds += summary.total_time_in_seconds;
+            cost += summary.final_cost;
+        }
+        series_add(&total, 1e3 * seconds / static_cast<double>(data.cameras));
+    }
+    record_begin(&chosen, "small", chosen.inputs[0], solver);
+    record_number("final_cost", cost);
+    record_series("total", &total);
+    record_end();
+}
+
 } // namespace
 
 int main(int argument_count, char **arguments)
@@ -212,6 +262,17 @@ int main(int argument_count, char **arguments)
         fail("give one file and its known cost");
     bal_problem data{};
     require_tool(bal_read(chosen.inputs[0], &data));
+    if (chosen.solvers && settings_include(&chosen, "small")) {
+        measure_small(chosen, data, "ceres", [](auto &options, auto *problem, auto *summary) {
+            ceres::Solve(options, problem, summary);
+        });
+        measure_small(chosen, data, "vesta-header",
+                      [](auto &options, auto *problem, auto *summary) {
+                          vesta::Solve(options, problem, summary);
+                      });
+        bal_release(&data);
+        return EXIT_SUCCESS;
+    }
     const bool header = settings_include(&chosen, "vesta");
     if (header)
         measure_header(chosen, data);
