@@ -72,7 +72,7 @@ static vesta_status set_bounds(vesta_model *self, int32_t id, parameter_bounds g
 vesta_status vesta_model_set_bounds(vesta_model *model, int32_t id, const double *lower,
                                     const double *upper, vesta_memory memory)
 {
-    VESTA_REQUIRE_POINTER(model);
+    REQUIRE_IDLE_MODEL(model);
     VESTA_TRY(check_parameter_group(model, id));
     VESTA_TRY(check_memory(memory));
     const parameter_bounds given = {lower, upper, NULL};

@@ -155,7 +155,7 @@ vesta_status vesta_model_get_covariance(vesta_model *model, int64_t count,
                                         const vesta_block_id *rows, const vesta_block_id *columns,
                                         double *values, vesta_memory memory)
 {
-    VESTA_REQUIRE_POINTER(model);
+    REQUIRE_IDLE_MODEL(model);
     VESTA_TRY(check_memory(memory));
     VESTA_REQUIRE(count >= 0, "the count of pairs is negative");
     if (count == 0)

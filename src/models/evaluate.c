@@ -240,7 +240,7 @@ vesta_status model_dropped_cost(const vesta_model *self, const double *values, c
 
 vesta_status vesta_model_get_cost(vesta_model *model, double *cost)
 {
-    VESTA_REQUIRE_POINTER(model);
+    REQUIRE_IDLE_MODEL(model);
     VESTA_REQUIRE_POINTER(cost);
     RETURN_IN_CONTEXT(model->context, sum_costs(model, cost));
 }
@@ -264,7 +264,7 @@ static vesta_status get_residuals(const vesta_model *self, const residual_group 
 vesta_status vesta_model_get_residuals(vesta_model *model, int32_t id, double *residuals,
                                        vesta_memory memory)
 {
-    VESTA_REQUIRE_POINTER(model);
+    REQUIRE_IDLE_MODEL(model);
     VESTA_TRY(check_residual_group(model, id));
     VESTA_TRY(check_memory(memory));
     if (model->residuals[id].count > 0)

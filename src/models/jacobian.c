@@ -225,7 +225,7 @@ static vesta_status lend(vesta_model *self, vesta_matrix **jacobian, const doubl
 vesta_status vesta_model_linearize(vesta_model *model, vesta_matrix **jacobian,
                                    const double **residuals)
 {
-    VESTA_REQUIRE_POINTER(model);
+    REQUIRE_IDLE_MODEL(model);
     VESTA_REQUIRE_POINTER(jacobian);
     RETURN_IN_CONTEXT(model->context, lend(model, jacobian, residuals));
 }

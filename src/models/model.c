@@ -60,7 +60,7 @@ void vesta_model_destroy(vesta_model *model)
 
 vesta_status vesta_model_set_start(vesta_model *model, vesta_start start)
 {
-    VESTA_REQUIRE_POINTER(model);
+    REQUIRE_IDLE_MODEL(model);
     VESTA_REQUIRE(vesta_start_name(start), "%d is not a vesta_start", start);
     model->start = start;
     return VESTA_OK;

@@ -55,7 +55,16 @@ struct vesta_model {
     void (*release_analysis)(vesta_model *self); /* Whoever makes one sets this. */
     int32_t analyses;
     vesta_start start, last_start;
+    bool is_in_callback;
 };
+
+/* During a solve the values may be those of a trial, or relative to another origin. */
+#define REQUIRE_IDLE_MODEL(model)                                                                  \
+    do {                                                                                           \
+        VESTA_REQUIRE_POINTER(model);                                                              \
+        if ((model)->is_in_callback)                                                               \
+            return VESTA_FAIL(VESTA_INVALID_STATE, "%s: the model is being solved", __func__);     \
+    } while (0)
 
 static inline const parameter_group *argument_group(const vesta_model *self,
                                                     const residual_group *group, int argument)

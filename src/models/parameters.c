@@ -173,7 +173,7 @@ static vesta_status add_group(vesta_model *self, const vesta_parameter_group *gi
 vesta_status vesta_model_add_parameters(vesta_model *model, const vesta_parameter_group *group,
                                         int32_t *id)
 {
-    VESTA_REQUIRE_POINTER(model);
+    REQUIRE_IDLE_MODEL(model);
     VESTA_REQUIRE_POINTER(group);
     VESTA_IMPORT(vesta_parameter_group, given, group);
     RETURN_IN_CONTEXT(model->context, add_group(model, &given, id));
@@ -203,7 +203,7 @@ static vesta_status set_values(vesta_model *self, parameter_group *group, const 
 vesta_status vesta_model_set_values(vesta_model *model, int32_t id, const double *values,
                                     vesta_memory memory)
 {
-    VESTA_REQUIRE_POINTER(model);
+    REQUIRE_IDLE_MODEL(model);
     VESTA_TRY(check_parameter_group(model, id));
     RETURN_IN_CONTEXT(model->context, set_values(model, &model->parameters[id], values, memory));
 }
@@ -211,7 +211,7 @@ vesta_status vesta_model_set_values(vesta_model *model, int32_t id, const double
 vesta_status vesta_model_get_values(vesta_model *model, int32_t id, double *values,
                                     vesta_memory memory)
 {
-    VESTA_REQUIRE_POINTER(model);
+    REQUIRE_IDLE_MODEL(model);
     VESTA_TRY(check_parameter_group(model, id));
     VESTA_TRY(check_memory(memory));
     const parameter_group *group = &model->parameters[id];

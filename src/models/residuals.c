@@ -196,7 +196,7 @@ static vesta_status add_group(vesta_model *self, const vesta_residual_group *giv
 vesta_status vesta_model_add_residuals(vesta_model *model, const vesta_residual_group *group,
                                        int32_t *id)
 {
-    VESTA_REQUIRE_POINTER(model);
+    REQUIRE_IDLE_MODEL(model);
     VESTA_REQUIRE_POINTER(group);
     VESTA_IMPORT(vesta_residual_group, given, group);
     RETURN_IN_CONTEXT(model->context, add_group(model, &given, id));
@@ -205,7 +205,7 @@ vesta_status vesta_model_add_residuals(vesta_model *model, const vesta_residual_
 vesta_status vesta_model_set_measurements(vesta_model *model, int32_t id, const void *measurements,
                                           vesta_memory memory)
 {
-    VESTA_REQUIRE_POINTER(model);
+    REQUIRE_IDLE_MODEL(model);
     VESTA_TRY(check_residual_group(model, id));
     RETURN_IN_CONTEXT(model->context, set_measurements(model->context, &model->residuals[id],
                                                        measurements, memory));

@@ -131,7 +131,7 @@ vesta_status weights_set_loss(residual_group *group, vesta_loss loss, double sca
 vesta_status vesta_model_set_weights(vesta_model *model, int32_t id, vesta_weighting weighting,
                                      const double *weights, vesta_memory memory)
 {
-    VESTA_REQUIRE_POINTER(model);
+    REQUIRE_IDLE_MODEL(model);
     VESTA_TRY(check_residual_group(model, id));
     RETURN_IN_CONTEXT(model->context, weights_set(model->context, &model->residuals[id], weighting,
                                                   weights, memory));
@@ -139,7 +139,7 @@ vesta_status vesta_model_set_weights(vesta_model *model, int32_t id, vesta_weigh
 
 vesta_status vesta_model_set_loss(vesta_model *model, int32_t id, vesta_loss loss, double scale)
 {
-    VESTA_REQUIRE_POINTER(model);
+    REQUIRE_IDLE_MODEL(model);
     VESTA_TRY(check_residual_group(model, id));
     return weights_set_loss(&model->residuals[id], loss, scale);
 }

@@ -59,6 +59,21 @@ static vesta_status minimize(vesta_model *self, const vesta_minimize_options *op
     return status == VESTA_NOT_FINITE ? explain_not_finite(self) : status;
 }
 
+typedef struct listener {
+    vesta_model *model;
+    int32_t (*progress)(void *user, const vesta_progress *progress);
+    void *user;
+} listener;
+
+static int32_t report_progress(void *user, const vesta_progress *progress)
+{
+    const listener *self = user;
+    self->model->is_in_callback = true;
+    const int32_t cancels = self->progress(self->user, progress);
+    self->model->is_in_callback = false;
+    return cancels;
+}
+
 static vesta_status solve_in_context(vesta_model *self, const vesta_minimize_options *options,
                                      double start, vesta_minimize_summary *summary)
 {
@@ -71,9 +86,12 @@ vesta_status vesta_model_solve(vesta_model *model, const vesta_minimize_options 
     vesta_minimize_summary ours = minimize_blank_summary();
     if (summary)
         VESTA_TRY(VESTA_EXPORT(vesta_minimize_summary, &ours, summary));
-    VESTA_REQUIRE_POINTER(model);
+    REQUIRE_IDLE_MODEL(model);
     VESTA_IMPORT(vesta_minimize_options, settings, options);
     VESTA_TRY(minimize_check_options(&settings));
+    listener caller = {model, settings.progress, settings.progress_user};
+    settings.progress = caller.progress ? report_progress : NULL;
+    settings.progress_user = &caller;
     const double start = clock_seconds();
     return minimize_conclude(solve_in_context(model, &settings, start, &ours), start, &ours,
                              summary);

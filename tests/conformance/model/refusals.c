@@ -247,3 +247,26 @@ Test(model_refusals, groups_and_blocks_that_do_not_exist_and_null_pointers)
     CHECK(!model);
     trial_close(&self);
 }
+
+static int32_t try_to_read_values(void *model, const vesta_progress *progress)
+{
+    CHECK_FAILS(
+        vesta_model_get_values(model, SCENE_POINTS, SCRATCH(double, 3 * 8), VESTA_MEMORY_HOST),
+        VESTA_INVALID_STATE, "being solved");
+    return progress->iteration == 1;
+}
+
+Test(model_refusals, calls_from_its_own_progress_callback)
+{
+    vesta_context *context = test_context();
+    const scene *self = ordinary_scene(8, 3, 0.5);
+    vesta_model *model = input_create_model(&self->input, context);
+    DECLARE(vesta_minimize_options, options);
+    options.progress = try_to_read_values;
+    options.progress_user = model;
+    const double cost = fetch_cost(model);
+    CHECK_FAILS(vesta_model_solve(model, &options, NULL), VESTA_CANCELLED, "after iteration 1");
+    CHECK(fetch_cost(model) < cost);
+    vesta_model_destroy(model);
+    finish_context(context);
+}
