@@ -99,6 +99,10 @@ typedef struct bundle_operations {
     /* Terms: |J step|^2 */
     vesta_status (*curvature)(backend *self, const bundle *scene, const double *step);
 
+    /* y -= J'r,  with the residuals at the `values` of an evaluate() that was the last call. */
+    vesta_status (*add_trial_descent)(backend *self, const bundle *scene, const double *values,
+                                      double *y);
+
     /* Factors V, and the preconditioner: S without the cells that join two views. */
     vesta_status (*factor)(backend *self, const bundle *scene, const double *damping);
 

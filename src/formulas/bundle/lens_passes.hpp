@@ -62,7 +62,10 @@ struct camera_linearization {
     }
 };
 
-/* Completes a view_product s into the camera vector  y = s + D^2 x,  or without x  y = b - s. */
+/*
+ * Completes a view_product s into the camera vector  y = s + D^2 x,  or without x  y = b - s.  With
+ * neither x nor b, it subtracts s from a y that has the model's columns.
+ */
 template <typename Family>
 struct camera_product {
     bundle scene;
@@ -71,10 +74,12 @@ struct camera_product {
 
     VESTA_INLINE void store(int64_t entry, int64_t column, double sum) const
     {
-        if (column < 0)
-            y[entry] = 0;
-        else
-            y[entry] = x ? sum + scene.camera_damping[entry] * x[entry] : b[column] - sum;
+        if (x || b)
+            y[entry] = column < 0 ? 0
+                       : x        ? sum + scene.camera_damping[entry] * x[entry]
+                                  : b[column] - sum;
+        else if (column >= 0)
+            y[column] -= sum;
     }
 
     template <typename Team>

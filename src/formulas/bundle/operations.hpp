@@ -6,6 +6,7 @@
 
 #include "formulas/bundle/lens_passes.hpp"
 #include "formulas/bundle/ordering_passes.hpp"
+#include "formulas/bundle/trial_passes.hpp"
 
 #include <algorithm>
 
@@ -43,6 +44,14 @@ struct bundle_steps {
     {
         VESTA_TRY(pack(self, {*scene, nullptr, step, nullptr}));
         return Runner::by_point(self, point_curvature<Family>{*scene, step});
+    }
+
+    static vesta_status add_trial_descent(backend *self, const bundle *scene, const double *values,
+                                          double *y)
+    {
+        VESTA_TRY(Runner::by_point(self, point_trial_descent<Family>{*scene, values, y}));
+        VESTA_TRY(Runner::by_view(self, view_trial_descent<Family>{*scene, values}));
+        return Runner::by_lens(self, camera_product<Family>{*scene, nullptr, nullptr, y});
     }
 
     static vesta_status factor(backend *self, const bundle *scene, const double *damping)
@@ -94,6 +103,7 @@ struct bundle_steps {
         linearize,
         evaluate,
         curvature,
+        add_trial_descent,
         factor,
         reduce,
         recover,

@@ -7,6 +7,7 @@
 
 enum {
     POINT_FACTOR = 6,
+    SAMPLED_WEIGHTS = 1024,
     ENTRIES_PER_OBSERVATION = 24 /* A product takes as long as reading this many numbers would. */
 };
 
@@ -14,6 +15,10 @@ enum {
 static const double least_tolerance = 1e-5;
 /* Records hold squared weights as floats. The largest weight lies within this factor of 1. */
 static const double weight_range = 1e9;
+
+/* A few weights this many times the usual one are constraints, which the records' rounding breaks.
+ */
+static const double weight_spread = 1e3;
 
 static bundle_objective *own(objective *base)
 {
@@ -52,7 +57,8 @@ static vesta_status linearize(objective *base, const double *parameters, double 
 
 static vesta_status evaluate(objective *base, const double *parameters, double *cost)
 {
-    const bundle_objective *self = own(base);
+    bundle_objective *self = own(base);
+    self->trial = parameters;
     VESTA_TRY(clear_terms(self));
     VESTA_TRY(self->passes->evaluate(base->context->device, &self->scene, parameters));
     return sum_terms(self, cost);
@@ -70,6 +76,12 @@ static vesta_status curvature(objective *base, const double *step, double *resul
     VESTA_TRY(clear_terms(self));
     VESTA_TRY(self->passes->curvature(base->context->device, &self->scene, step));
     return sum_terms(self, result);
+}
+
+static vesta_status add_trial_descent(objective *base, double *y)
+{
+    const bundle_objective *self = own(base);
+    return self->passes->add_trial_descent(base->context->device, &self->scene, self->trial, y);
 }
 
 static vesta_status factor(objective *base, const double *damping)
@@ -130,6 +142,7 @@ static const objective_operations operations = {.linearize = linearize,
                                                 .evaluate = evaluate,
                                                 .plus = plus,
                                                 .curvature = curvature,
+                                                .add_trial_descent = add_trial_descent,
                                                 .factor = factor,
                                                 .solve = solve,
                                                 .describe = describe};
@@ -192,37 +205,63 @@ vesta_status bundle_objective_init(bundle_objective *self, const vesta_model *mo
                                .memory = device_arena(device),
                                .reason = ""};
     bundle *scene = &self->scene;
-    scene_findings found = {0};
-    if (!scene_recognize(model, scene))
-        return VESTA_OK;
-    self->passes = &device->models->bundles->families[scene->family];
-    VESTA_TRY(check_budget(*self, other_bytes));
-    VESTA_TRY(scene_order(model, scene, &self->memory, &found));
-    if (found.has_second_lens) {
+    bool is_bundle = scene_recognize(model, scene), has_unseen_points = false;
+    if (is_bundle)
+        VESTA_TRY(scene_order_lenses(model, scene, &self->memory, &is_bundle));
+    if (!is_bundle) {
         bundle_objective_release(self);
         return VESTA_OK;
     }
+    self->passes = &device->models->bundles->families[scene->family];
+    VESTA_TRY(check_budget(*self, other_bytes));
+    VESTA_TRY(scene_order_observations(model, scene, &self->memory, &has_unseen_points));
     const int64_t columns = columns_of(&scene->points) + columns_of(&scene->poses) +
                             (scene->family == LENS_BAL ? 0 : columns_of(&scene->lenses));
-    self->has_gaps = found.has_unseen_points || columns < model->columns;
+    self->has_gaps = has_unseen_points || columns < model->columns;
     self->model = model;
     VESTA_TRY(reserve(self, &self->memory));
     return clear_gaps(self, POINT_FACTOR * scene->points.blocks.count, scene->point_factors);
 }
 
-vesta_status bundle_objective_refresh(bundle_objective *self)
+/* Whether the median of a sample, without its zeros, is near the largest weight. */
+static vesta_status are_weights_even(vesta_context *context, const residual_group *group,
+                                     double largest, bool *even)
+{
+    backend *device = context->device;
+    double sample[SAMPLED_WEIGHTS];
+    const int64_t stride = divide_up(group->count, SAMPLED_WEIGHTS),
+                  count = divide_up(group->count, stride);
+    const copy_shape shape = {sizeof *sample, count, sizeof *sample, bytes_of_doubles(stride)};
+    VESTA_TRY(device->runtime->copy(device, sample, group->weights.values, shape));
+    VESTA_TRY(device->runtime->synchronize(device));
+    int64_t majority = 0;
+    for (int64_t i = 0; i < count; i++)
+        if (sample[i] != 0)
+            majority += weight_spread * fabs(sample[i]) >= largest ? 1 : -1;
+    *even = majority > 0;
+    return VESTA_OK;
+}
+
+vesta_status bundle_objective_serves(const vesta_model *model, bool *serves)
+{
+    bundle scene;
+    const residual_group *group = scene_observations(model);
+    *serves = scene_recognize(model, &scene) && group->weights.weighting <= VESTA_WEIGHTS_SCALAR;
+    if (!*serves || group->weights.weighting == VESTA_WEIGHTS_NONE)
+        return VESTA_OK;
+    double largest = 0;
+    VESTA_TRY(context_reduce(model->context, REDUCE_ABSOLUTE_MAX, group->count,
+                             group->weights.values, NULL, 1, &largest));
+    *serves = largest <= weight_range && largest >= 1 / weight_range;
+    return *serves ? are_weights_even(model->context, group, largest, serves) : VESTA_OK;
+}
+
+void bundle_objective_refresh(bundle_objective *self)
 {
     const residual_group *group = scene_observations(self->model);
-    double largest = group->weights.weighting == VESTA_WEIGHTS_NONE;
-    if (group->weights.weighting == VESTA_WEIGHTS_SCALAR)
-        VESTA_TRY(context_reduce(self->base.context, REDUCE_ABSOLUTE_MAX, group->count,
-                                 group->weights.values, NULL, 1, &largest));
     self->scene.pixels = group->measurements;
     self->scene.weights = group->weights;
     self->base.has_loss = group->weights.loss.kind != VESTA_LOSS_NONE;
-    if (largest > weight_range || largest < 1 / weight_range)
-        bundle_objective_release(self);
-    return VESTA_OK;
 }
 
 void bundle_objective_release(bundle_objective *self)

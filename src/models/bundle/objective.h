@@ -13,7 +13,8 @@ typedef struct bundle_objective {
     bool has_gaps; /* Some columns get no results from the back end. */
     arena memory;
     conjugate_solver conjugate;
-    double *cameras; /* A camera vector. */
+    const double *trial; /* The values last evaluated. */
+    double *cameras;     /* A camera vector. */
 
     /* For whoever weighs it against exact steps. */
     int64_t iterations;     /* Counted up by each solve. */
@@ -22,6 +23,9 @@ typedef struct bundle_objective {
     const char *reason;     /* For the summary. */
 } bundle_objective;
 
+/* Whether a model's kind, and its present weights, suit it. */
+VESTA_NODISCARD vesta_status bundle_objective_serves(const vesta_model *model, bool *serves);
+
 /*
  * Leaves it unused if the model is no bundle, and `other_bytes` of the memory budget free. May stop
  * part-way: bundle_objective_release() accepts that, and zeros.
@@ -29,7 +33,7 @@ typedef struct bundle_objective {
 VESTA_NODISCARD vesta_status bundle_objective_init(bundle_objective *self, const vesta_model *model,
                                                    int64_t other_bytes);
 
-/* Takes up the model's present measurements, weights and loss, or is released if it cannot. */
-VESTA_NODISCARD vesta_status bundle_objective_refresh(bundle_objective *self);
+/* Takes up the model's present measurements, weights and loss. */
+void bundle_objective_refresh(bundle_objective *self);
 
 void bundle_objective_release(bundle_objective *self);

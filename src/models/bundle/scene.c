@@ -74,9 +74,9 @@ typedef struct ordering {
     const bundle_support *support;
     const residual_group *group;
     bundle *scene;
-    scene_findings *findings;
     arena *memory;
     arena host, scratch;
+    bool has_second_lens, has_unseen_points;
 } ordering;
 
 static vesta_status upload(ordering *self, const int32_t *list, int64_t count,
@@ -114,7 +114,7 @@ static vesta_status inspect_points(ordering *self, bool *descends)
             self->support->find_jumps(self->device, self->scene, checks.queued, checks.queued + 1);
     VESTA_TRY(searches_finish(&checks, status));
     *descends = checks.found[0] != NOT_FOUND;
-    self->findings->has_unseen_points = checks.found[1] != NOT_FOUND;
+    self->has_unseen_points = checks.found[1] != NOT_FOUND;
     return VESTA_OK;
 }
 
@@ -197,7 +197,7 @@ static vesta_status match_lenses(ordering *self, int32_t *lenses)
             self->device, self->scene->observations, self->group->indices[POSE_ARGUMENT],
             self->group->indices[LENS_ARGUMENT], matched, checks.queued);
     VESTA_TRY(searches_finish(&checks, status));
-    self->findings->has_second_lens = checks.found[0] != NOT_FOUND;
+    self->has_second_lens = checks.found[0] != NOT_FOUND;
     return context_read(self->context, lenses, VESTA_MEMORY_HOST, matched, bytes);
 }
 
@@ -226,25 +226,38 @@ static vesta_status order_by_lens(ordering *self)
     return upload(self, listed, views, &order->views);
 }
 
-static vesta_status order_all(ordering *self)
-{
-    VESTA_TRY(order_by_lens(self));
-    if (self->findings->has_second_lens)
-        return VESTA_OK;
-    VESTA_TRY(order_by_point(self));
-    return order_by_view(self);
-}
-
-vesta_status scene_order(const vesta_model *model, bundle *scene, arena *memory,
-                         scene_findings *findings)
+static ordering ordering_begin(const vesta_model *model, bundle *scene, arena *memory)
 {
     backend *device = model->context->device;
-    *findings = (scene_findings){0};
-    ordering self = {
-        model->context, device, device->models->bundles,        scene_observations(model), scene,
-        findings,       memory, .scratch = device_arena(device)};
-    const vesta_status status = order_all(&self);
-    arena_release(&self.scratch);
-    arena_release(&self.host);
+    return (ordering){
+        model->context, device, device->models->bundles,        scene_observations(model),
+        scene,          memory, .scratch = device_arena(device)};
+}
+
+static void ordering_end(ordering *self)
+{
+    arena_release(&self->scratch);
+    arena_release(&self->host);
+}
+
+vesta_status scene_order_lenses(const vesta_model *model, bundle *scene, arena *memory,
+                                bool *is_bundle)
+{
+    ordering self = ordering_begin(model, scene, memory);
+    const vesta_status status = order_by_lens(&self);
+    *is_bundle = !self.has_second_lens;
+    ordering_end(&self);
+    return status;
+}
+
+vesta_status scene_order_observations(const vesta_model *model, bundle *scene, arena *memory,
+                                      bool *has_unseen_points)
+{
+    ordering self = ordering_begin(model, scene, memory);
+    vesta_status status = order_by_point(&self);
+    if (status == VESTA_OK)
+        status = order_by_view(&self);
+    *has_unseen_points = self.has_unseen_points;
+    ordering_end(&self);
     return status;
 }

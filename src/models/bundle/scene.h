@@ -10,12 +10,7 @@ bool scene_recognize(const vesta_model *model, bundle *scene);
 /* The group of those residuals. */
 const residual_group *scene_observations(const vesta_model *model);
 
-typedef struct scene_findings {
-    bool has_second_lens;   /* Some pose has two, so this is no bundle after all. */
-    bool has_unseen_points; /* The back end leaves their entries alone. */
-} scene_findings;
-
-/* Upper bounds for what scene_order() makes, in device memory. */
+/* Upper bounds for what the orders take, in device memory. */
 typedef struct scene_sizes {
     int32_t segments;
     int64_t bytes, sorting_bytes; /* The second are released again. */
@@ -23,6 +18,12 @@ typedef struct scene_sizes {
 
 scene_sizes scene_bound_sizes(const bundle *scene);
 
-/* Fills in the three orders, whose arrays `memory` owns, but not their records. */
-VESTA_NODISCARD vesta_status scene_order(const vesta_model *model, bundle *scene, arena *memory,
-                                         scene_findings *findings);
+/* These fill in the orders, whose arrays `memory` owns, but not their records. */
+
+/* A model in which some pose has two lenses is no bundle after all. */
+VESTA_NODISCARD vesta_status scene_order_lenses(const vesta_model *model, bundle *scene,
+                                                arena *memory, bool *is_bundle);
+
+/* The back end leaves the entries of unseen points alone. */
+VESTA_NODISCARD vesta_status scene_order_observations(const vesta_model *model, bundle *scene,
+                                                      arena *memory, bool *has_unseen_points);

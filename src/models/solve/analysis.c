@@ -21,6 +21,7 @@ typedef struct model_analysis {
     jacobian_objective stored;
     bundle_objective inexact;
     handover handover;
+    bool was_served; /* The last solve could have taken inexact steps. */
 } model_analysis;
 
 static void analysis_release(vesta_model *model)
@@ -87,6 +88,12 @@ static vesta_status store_jacobian(vesta_model *model)
     return status;
 }
 
+static void forget_jacobian(vesta_model *model)
+{
+    jacobian_objective_release(&model->analysis->stored);
+    model_release_jacobian(model);
+}
+
 static bool may_hand_over(const model_analysis *self)
 {
     return self->asked.method == VESTA_METHOD_AUTO;
@@ -101,10 +108,8 @@ static vesta_status try_exact_steps(vesta_model *model, bool *takes_them)
         VESTA_TRY(status);
     *takes_them = handover_accepts(
         &self->handover, status == VESTA_OK ? self->stored.solver->choice.step_seconds : INFINITY);
-    if (!*takes_them) {
-        jacobian_objective_release(&self->stored);
-        model_release_jacobian(model);
-    }
+    if (!*takes_them)
+        forget_jacobian(model);
     return VESTA_OK;
 }
 
@@ -141,15 +146,12 @@ static bool allows_inexact_bundle(const vesta_model *model)
     return asked->method == VESTA_METHOD_ITERATIVE_SCHUR || asked->method == VESTA_METHOD_AUTO;
 }
 
-/* Readies one of the two objectives if the model is a bundle. */
+/* Readies one of the two objectives, unless the model proves to be no bundle. */
 static vesta_status start_bundle(vesta_model *model)
 {
     model_analysis *self = model->analysis;
-    bundle scene;
     bool is_exact = false;
-    if (!scene_recognize(model, &scene))
-        return VESTA_OK;
-    self->handover = handover_start(&model->context->device->costs, scene.observations);
+    self->handover = handover_start(&model->context->device->costs, model->residual_count);
     if (may_hand_over(self) && handover_is_due_at_once(&self->handover))
         VESTA_TRY(try_exact_steps(model, &is_exact));
     if (is_exact)
@@ -157,17 +159,30 @@ static vesta_status start_bundle(vesta_model *model)
     return bundle_objective_init(&self->inexact, model, loop_bytes(model));
 }
 
+static bool prefers_exact_steps(const vesta_model *model)
+{
+    return may_hand_over(model->analysis) &&
+           handover_start(&model->context->device->costs, model->residual_count).prefers_exact;
+}
+
 static vesta_status prepare(vesta_model *model, objective **problem)
 {
     model_analysis *self = model->analysis;
     bundle_objective *inexact = &self->inexact;
+    bool is_served = false;
+    if (allows_inexact_bundle(model))
+        VESTA_TRY(bundle_objective_serves(model, &is_served));
+    /* A large bundle goes back to inexact steps when it can. */
+    if (is_served && !self->was_served && self->stored.solver && !prefers_exact_steps(model))
+        forget_jacobian(model);
     const bool had_inexact = inexact->model, had_stored = self->stored.solver;
-    if (!allows_inexact_bundle(model))
+    self->was_served = is_served;
+    if (!is_served)
         bundle_objective_release(inexact);
     else if (!had_inexact && !had_stored)
         VESTA_TRY(start_bundle(model));
     if (inexact->model)
-        VESTA_TRY(bundle_objective_refresh(inexact));
+        bundle_objective_refresh(inexact);
     if (!inexact->model)
         VESTA_TRY(store_jacobian(model));
     model->analyses += inexact->model ? !had_inexact : !had_stored;

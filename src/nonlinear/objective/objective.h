@@ -39,7 +39,7 @@ typedef struct objective_operations {
     /* y += J'J x.  NULL if J is too coarse for this to find anything that solve() has missed. */
     vesta_status (*add_normal_product)(objective *self, const double *x, double *y);
 
-    /* y -= J'r,  with the residuals of an evaluate() that was the last call. May be NULL. */
+    /* y -= J'r,  with the residuals of an evaluate() that was the last call. */
     vesta_status (*add_trial_descent)(objective *self, double *y);
 
     /* Prepares to solve with  J'J + diag(damping)^2.  The damping may change afterwards. */

@@ -137,7 +137,6 @@ static vesta_status evaluate_step(attempt *self)
     else if (result->undershot && self->request.extrapolates)
         VESTA_TRY(extrapolate(self));
     else if (self->request.careful && isfinite(trial.cost) &&
-             self->linear->problem->operations->add_trial_descent &&
              result->predicted > self->request.negligible)
         VESTA_TRY(correct_for_curvature(self, cost));
     result->usable = isfinite(result->cost);

@@ -205,8 +205,8 @@ Test(inexact_bundles, new_weights_need_no_analysis_unless_a_record_cannot_hold_t
     vesta_model *model = input_create_model(&self->input, context);
     DECLARE(vesta_minimize_options, options);
     options.max_iterations = 1;
-    static const double scales[] = {1, 1e-4, 1e-30};
-    for (int round = 0; round < 3; round++) {
+    static const double scales[] = {1, 1e-4, 1e-30, 1};
+    for (int round = 0; round < 4; round++) {
         double *weights = SCRATCH(double, count);
         for (int64_t i = 0; i < count; i++)
             weights[i] = scales[round];
@@ -216,11 +216,37 @@ Test(inexact_bundles, new_weights_need_no_analysis_unless_a_record_cannot_hold_t
         const vesta_minimize_summary summary =
             solve_by(model, VESTA_METHOD_ITERATIVE_SCHUR, options);
         CHECK(fabs(summary.initial_cost / cost - 1) < 1e-10 && summary.final_cost < cost);
-        CHECK(stores_no_jacobian(&summary) == (round < 2));
-        CHECK(fetch_report(model).analyses == (round < 2 ? 1 : 2));
+        CHECK(stores_no_jacobian(&summary) == (round != 2));
+        CHECK(fetch_report(model).analyses == (round < 2 ? 1 : round));
     }
     vesta_model_destroy(model);
     finish_context(context);
+}
+
+/* One heavy observation makes a narrow valley that curves, out of which every straight step leads.
+ */
+Test(inexact_bundles, they_confirm_no_minimum_in_a_curved_valley)
+{
+    if (current_target() == TARGET_EMULATOR)
+        cr_skip_test("it is too slow for the emulator");
+    scene *self = noisy_scene(12, 4, VESTA_CAMERA_PINHOLE, 1, NULL);
+    vesta_residual_group *seen = &self->input.residuals[0];
+    double *weights = scratch_filled(seen->count, 1);
+    seen->weights = weights;
+    seen->weighting = VESTA_WEIGHTS_SCALAR;
+    DECLARE(vesta_minimize_options, options);
+    options.max_iterations = 500;
+    weights[5] = 900;
+    const outcome exact = solve_input(&self->input, VESTA_METHOD_DENSE_SCHUR, options, 1);
+    const outcome inexact = solve_input(&self->input, VESTA_METHOD_ITERATIVE_SCHUR, options, 1);
+    CHECK(stores_no_jacobian(&inexact.summary));
+    CHECK_THAT(inexact.summary.final_cost < 1.001 * exact.summary.final_cost, "%g is above %g",
+               inexact.summary.final_cost, exact.summary.final_cost);
+
+    weights[5] = 1e5; /* The records' rounding would lose this valley. */
+    options.max_iterations = 1;
+    const outcome stiff = solve_input(&self->input, VESTA_METHOD_ITERATIVE_SCHUR, options, 1);
+    CHECK(!stores_no_jacobian(&stiff.summary));
 }
 
 static void check_stored_jacobian_reaches(const model_input *input, double cost)
