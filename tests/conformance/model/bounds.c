@@ -66,7 +66,9 @@ Test(model_bounds, a_bundle_ends_at_a_minimum_within_them)
         CHECK_OK(vesta_model_set_bounds(model, SCENE_POINTS, NULL, NULL, VESTA_MEMORY_HOST));
         CHECK_OK(vesta_model_set_bounds(model, SCENE_INTRINSICS, NULL, NULL, VESTA_MEMORY_HOST));
         CHECK_OK(vesta_model_solve(model, &options, &summary));
-        CHECK(summary.final_cost < 0.9 * bounded_cost && fetch_report(model).analyses == 1);
+        CHECK(summary.final_cost < 0.9 * bounded_cost);
+        /* Without bounds, iterative-schur needs no Jacobian, which is another analysis. */
+        CHECK(fetch_report(model).analyses == (options.solver ? 2 : 1));
         vesta_model_destroy(model);
     }
     finish_context(context);
