@@ -41,10 +41,53 @@ inline std::pair<double, double> bounds_of(const ceres::Problem &problem, const 
 class CeresBlocks
 {
   public:
-    /* Ceres searches a tree for each question about a block, which makes them worth the threads. */
-    CeresBlocks(const ceres::Problem &problem, Workers &workers, bool with_bounds)
+    explicit CeresBlocks(const ceres::Problem &problem)
     {
-        problem.GetParameterBlocks(&addresses_);
+        addresses_.reserve(problem.NumParameterBlocks());
+        while ((int64_t{1} << bits_) < 2 * int64_t{problem.NumParameterBlocks()})
+            bits_++;
+        table_.assign(size_t{1} << bits_, -1);
+    }
+
+    /*
+     * Numbers blocks in the order in which they first appear, and returns the number of each. One
+     * thread must do the adding, so all first drop the addresses that they have just seen.
+     */
+    Array<int32_t> add_all(const Array<double *> &addresses, Workers &workers)
+    {
+        const auto size = static_cast<int64_t>(addresses.size());
+        std::vector<std::vector<double *>> fresh(Workers::segments_of(size));
+        const int bits = std::min(bits_, recent_bits);
+        workers.for_each_segment(size, [&](int64_t segment, int64_t first, int64_t end) {
+            std::vector<double *> recent(size_t{1} << bits), kept;
+            kept.reserve(end - first);
+            for (int64_t i = first; i < end; i++)
+                if (std::exchange(recent[hash(addresses[i], bits)], addresses[i]) != addresses[i])
+                    kept.push_back(addresses[i]);
+            fresh[segment] = kept;
+        });
+        for (const std::vector<double *> &segment : fresh)
+            for (double *address : segment)
+                add(address);
+        Array<int32_t> numbers(size);
+        workers.run(0, size, [&](int64_t first, int64_t end) {
+            for (int64_t i = first; i < end; i++)
+                numbers[i] = find(addresses[i]);
+        });
+        return numbers;
+    }
+
+    /*
+     * Adds the missing blocks, and describes all. Ceres keeps them in a tree: listing it is slow
+     * enough to avoid, and the search for each answer is worth the threads.
+     */
+    void complete(const ceres::Problem &problem, Workers &workers, bool with_bounds)
+    {
+        std::vector<double *> all;
+        if (count() < problem.NumParameterBlocks())
+            problem.GetParameterBlocks(&all);
+        for (double *address : all)
+            add(address);
         blocks_.resize(addresses_.size());
         workers.run(0, count(), [&](int64_t first, int64_t end) {
             for (int64_t i = first; i < end; i++) {
@@ -53,16 +96,11 @@ class CeresBlocks
                     block.bounded |= check_entry(problem, block, entry);
             }
         });
-        while ((int64_t{1} << bits_) < 2 * int64_t{count()})
-            bits_++;
-        table_.assign(size_t{1} << bits_, -1);
-        for (int32_t i = 0; i < count(); i++)
-            table_[slot_of(addresses_[i])] = i;
     }
 
     int32_t count() const
     {
-        return static_cast<int32_t>(blocks_.size());
+        return static_cast<int32_t>(addresses_.size());
     }
 
     /* -1 if the problem has no such block. */
@@ -82,6 +120,17 @@ class CeresBlocks
     }
 
   private:
+    static constexpr int recent_bits = 12; /* So many addresses fit in the fastest cache. */
+
+    void add(double *address)
+    {
+        int32_t &index = table_[slot_of(address)];
+        if (index < 0) {
+            index = count();
+            addresses_.push_back(address);
+        }
+    }
+
     static CeresBlock read(const ceres::Problem &problem, double *address)
     {
         CeresBlock block{};
@@ -115,12 +164,17 @@ class CeresBlocks
         return std::isfinite(lower) || std::isfinite(upper);
     }
 
-    /* Fibonacci hashing with linear probing: where the address is, or where it belongs. */
-    size_t slot_of(const double *address) const
+    /* Fibonacci hashing. */
+    static size_t hash(const double *address, int bits)
     {
         const uint64_t golden = 0x9e3779b97f4a7c15;
-        size_t slot =
-            reinterpret_cast<uintptr_t>(address) / sizeof(double) * golden >> (64 - bits_);
+        return reinterpret_cast<uintptr_t>(address) / sizeof(double) * golden >> (64 - bits);
+    }
+
+    /* By linear probing: where the address is, or where it belongs. */
+    size_t slot_of(const double *address) const
+    {
+        size_t slot = hash(address, bits_);
         while (table_[slot] >= 0 && addresses_[table_[slot]] != address)
             slot = (slot + 1) & (table_.size() - 1);
         return slot;

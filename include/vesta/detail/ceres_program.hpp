@@ -75,11 +75,12 @@ class CeresProgram
     ceres::EvaluationCallback *evaluation_callback; /* Null if the problem has none. */
 
     CeresProgram(const ceres::Problem &problem, Workers &workers, bool with_bounds)
-        : blocks(problem, workers, with_bounds),
-          evaluation_callback(options_of(problem).evaluation_callback)
+        : blocks(problem), evaluation_callback(options_of(problem).evaluation_callback)
     {
         read_terms(problem, workers);
-        if (number_variables())
+        const int32_t used = blocks.count();
+        blocks.complete(problem, workers, with_bounds);
+        if (number_variables(used))
             read_bounds(problem, workers);
         place_terms(workers);
     }
@@ -166,27 +167,27 @@ class CeresProgram
                 }
                 return count;
             });
-        arguments.resize(arities.back());
+        Array<double *> addresses(arities.back());
         workers.for_each_segment(term_count(), [&](int64_t segment, int64_t first, int64_t end) {
             std::vector<double *> used;
             for (int64_t i = first, argument = arities[segment]; i < end; i++) {
                 problem.GetParameterBlocksForResidualBlock(ids[i], &used);
                 terms[i].arguments = argument;
-                for (const double *address : used)
-                    arguments[argument++] = blocks.find(address);
+                for (double *address : used)
+                    addresses[argument++] = address;
             }
         });
+        arguments = blocks.add_all(addresses, workers);
     }
 
-    /* Returns whether any variable has a bound. */
-    bool number_variables()
+    /* Terms name the first `used` blocks. Returns whether any variable has a bound. */
+    bool number_variables(int32_t used)
     {
         bool bounded = false;
-        std::vector<char> seen(blocks.count());
         variables.reserve(blocks.count());
-        for (const int32_t index : arguments) {
+        for (int32_t index = 0; index < used; index++) {
             CeresBlock &block = blocks[index];
-            if (std::exchange(seen[index], 1) || block.constant)
+            if (block.constant)
                 continue;
             block.column_block = static_cast<int32_t>(variables.size());
             variables.push_back(index);

@@ -124,6 +124,11 @@ class Workers
         });
     }
 
+    static int64_t segments_of(int64_t count)
+    {
+        return (count + segment_size - 1) / segment_size;
+    }
+
   private:
     using Task = std::function<void(int64_t first, int64_t end)>;
 
@@ -137,11 +142,6 @@ class Workers
     {
         return seconds > wake_seconds &&
                (!threads_.empty() || alone_seconds_ + seconds > start_seconds * wanted_);
-    }
-
-    static int64_t segments_of(int64_t count)
-    {
-        return (count + segment_size - 1) / segment_size;
     }
 
     void share_out(int64_t first, int64_t end, const Task &task)
