@@ -120,6 +120,21 @@ class OnHost(unittest.TestCase):
         cost = b @ torch.linalg.solve(a.double(), b) + torch.logdet(a.double())
         torch.testing.assert_close(ours, torch.autograd.grad(cost, (a, b)))
 
+    def test_second_derivatives_are_refused(self) -> None:
+        a, b = self.tracked(positive_definite()), self.tracked(sides(12))
+        costs = [
+            (vesta.logdet(a), a),
+            (vesta.solve(a, b).sum(), a),
+            (vesta.lstsq(a, b).sum(), a),
+            (vesta.solve(a.detach(), b).square().sum(), b),
+        ]
+        for cost, leaf in costs:
+            (plain,) = torch.autograd.grad(cost, leaf, retain_graph=True)
+            (first,) = torch.autograd.grad(cost, leaf, create_graph=True)
+            self.assertTrue(torch.equal(first, plain))
+            with self.assertRaisesRegex(RuntimeError, "no second derivatives"):
+                torch.autograd.grad((first * leaf).sum(), leaf)
+
     def test_a_sparse_leaf_gets_a_sparse_gradient(self) -> None:
         a = torch.tensor(positive_definite(), device=self.device)
         for leaf in (a.to_sparse(), a.to_sparse_csr()):

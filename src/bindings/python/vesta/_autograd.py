@@ -6,12 +6,12 @@ H is the damped A or J'J, g the gradient with respect to x, and y the solution o
 nonlinear least squares problems whose variables separate" (1973), has those for J.
 """
 
-from functools import cached_property
+from collections.abc import Callable
+from functools import cached_property, wraps
 from typing import Any
 
 import numpy as np
 import torch
-from torch.autograd.function import once_differentiable
 
 from . import _library as c
 from ._arrays import as_array, is_tensor, untracked
@@ -81,6 +81,35 @@ def _recall(ctx: Any) -> Any:
     return ctx.factor
 
 
+class _Final(torch.autograd.Function):
+    """A gradient that is tied to all that it depends on, and refuses to be differentiated."""
+
+    @staticmethod
+    def forward(ctx: Any, gradient: Any, *_: Any) -> Any:
+        return gradient.clone()
+
+    @staticmethod
+    def backward(ctx: Any, _: Any) -> None:
+        raise RuntimeError("Vesta has no second derivatives: detach the first ones")
+
+
+def _first_order(backward: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
+    """PyTorch's `once_differentiable` cuts the graph, so a second derivative would lack a term."""
+
+    @wraps(backward)
+    def wrapped(ctx: Any, g: Any) -> Any:
+        with torch.no_grad():
+            gradients = backward(ctx, g)
+        if not torch.is_grad_enabled():
+            return gradients
+        return tuple(
+            None if each is None else _Final.apply(each, g, *ctx.saved_tensors)
+            for each in gradients
+        )
+
+    return wrapped
+
+
 def _solve_gradient(factor: Any, b: Any, x: Any, g: Any, y: Any) -> Any:
     """With respect to the stored entries. The vectors are the columns of matrices."""
     entries, symmetry = _Entries(factor), factor._source.symmetry
@@ -109,7 +138,7 @@ class _Solve(torch.autograd.Function):
         return x
 
     @staticmethod
-    @once_differentiable
+    @_first_order
     def backward(ctx: Any, g: Any) -> tuple[None, Any, Any]:
         factor, (b, x) = _recall(ctx), ctx.saved_tensors
         y = factor._solve(g, c.NORMAL_SIDE)
@@ -158,10 +187,11 @@ class _LogDeterminant(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, factor: Factor, values: Any) -> Any:
         _remember(ctx, factor)
+        ctx.save_for_backward(values)
         return values.new_tensor(factor._logdet())
 
     @staticmethod
-    @once_differentiable
+    @_first_order
     def backward(ctx: Any, g: Any) -> tuple[None, Any]:
         return None, g * _logdet_gradient(_recall(ctx))
 
