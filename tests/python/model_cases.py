@@ -68,6 +68,18 @@ class Cases(unittest.TestCase):
         assert_allclose(self.to_numpy(result.residuals()), residuals, atol=1e-9)
         self.assertAlmostEqual(result.cost, (residuals**2).sum() / 2)
 
+    def test_an_image_that_costs_nothing_holds_no_gauge(self) -> None:
+        scene = scenes.bundle(images=6, noise=0.5)
+        seen = scene["image_index"] != 0
+        removed = {name: scene[name][seen] for name in ("image_index", "point_index", "pixels")}
+        behind = scene["poses"].copy()
+        behind[0, 6] -= 20
+        covariances = []
+        for change in (removed, {"weights": 1.0 * seen}, {"poses": behind}):
+            with self.assertWarns(vesta.RankDeficientWarning):
+                covariances.append(self.to_numpy(self.adjust(scene | change)[0].covariance()))
+        assert_allclose(covariances[1:], covariances[:1] * 2, atol=1e-9)
+
     def test_a_bundle_takes_constants_weights_and_a_loss(self) -> None:
         scene = scenes.bundle(noise=0.5)
         scene["weights"] = np.linspace(0, 2, 100)
@@ -124,6 +136,17 @@ class Cases(unittest.TestCase):
             poses = self.to_numpy(result.poses)
             assert_allclose(poses[:, :dimension], truth[:, :dimension], atol=1e-9)
             assert_allclose(self.to_numpy(result.residuals()), np.zeros((8, rows)), atol=1e-9)
+
+    def test_an_edge_without_information_connects_nothing(self) -> None:
+        poses, edges, measured = scenes.loop(2)
+        information = (edges != 0).all(1)[:, None, None] * np.eye(3)
+        with self.assertWarnsRegex(vesta.RankDeficientWarning, "2 information matrices"):
+            result = vesta.optimize_pose_graph(
+                *map(self.array, (poses, edges, measured, information))
+            )
+        with self.assertWarnsRegex(vesta.RankDeficientWarning, "undetermined"):
+            blocks = self.to_numpy(result.covariance([0, 1, 2]))
+        assert_allclose(blocks, np.multiply.outer([np.nan, 0, 1], np.eye(3)), atol=1e-9)
 
     def test_information_comes_whole_as_a_triangle_or_once_for_all(self) -> None:
         w, error = np.array([[4.0, 1, 0], [1, 3, 2], [0, 2, 5]]), np.array([0.1, 0.2, 0.3])

@@ -83,6 +83,9 @@ class Bundles(unittest.TestCase):
             ("loss", "l2", "huber"),
             ("constant_poses", [5], "constant_poses"),
             ("constant_points", [True], "constant_points"),
+            ("constant_poses", [1, 0, 0, 0, 1], "constant_poses looks like a mask"),
+            ("pixels", scene["pixels"][:0], "pixels is empty"),
+            ("refine", "focal, extra, skew", "'skew'"),
             ("max_iterations", 2**32, "max_iterations"),
         ]
         for name, value, message in wrong:
@@ -100,6 +103,10 @@ class PoseGraphs(unittest.TestCase):
             assert_array_equal(np.flatnonzero((result.poses == poses).all(1)), kept)
             self.assertLess(result.cost, 1e-20)
             self.assertTrue(np.isfinite(result.covariance([(2, 4), (3, 3)])).all())
+
+    def test_negative_information_is_reported(self) -> None:
+        with self.assertWarnsRegex(vesta.RankDeficientWarning, "8 information matrices"):
+            vesta.optimize_pose_graph(*scenes.loop(2), -np.eye(3))
 
     def test_an_edge_to_no_pose_is_refused(self) -> None:
         poses, edges, measured = scenes.loop(3)

@@ -33,6 +33,16 @@ def _without_image(residuals: Array) -> Any:
         return ((residuals.data == 0) & (1 / residuals.data < 0)).all(1)
 
 
+def _tracks(residuals: Residuals, unseen: Any = None) -> _gauge.Tracks:
+    """An observation that costs nothing ties nothing together, and so cannot hold the gauge."""
+    tracks = _gauge.Tracks(residuals.indices[1], residuals.indices[0])
+    with residuals.measurements.selected():
+        kept = residuals.has_weight() if residuals.weights else None
+        if unseen is not None:
+            kept = ~unseen if kept is None else kept & ~unseen
+        return tracks if kept is None else tracks.among(kept)
+
+
 @dataclass(eq=False, kw_only=True)
 class BundleResult(Result):
     poses: Any = field(repr=False)
@@ -59,7 +69,9 @@ class BundleResult(Result):
         if len(names) != 2 or not set(names) <= set(_GROUPS):
             raise ValueError(f"`of` is {of!r}, not one or two of {', '.join(_GROUPS)}")
         points, poses, intrinsics = self._groups
-        tracks = _gauge.Tracks(self._residuals.indices[1], self._residuals.indices[0])
+        with self._reopened(self._groups) as model:
+            unseen = _without_image(model.residuals())
+        tracks = _tracks(self._residuals, unseen)
         constant = [as_flags(g.name, g.constant, g.values.shape[0]) for g in (poses, points)]
         held = _gauge.held_coordinates(poses.values, tracks, (constant[0], constant[1]))
         groups = [points, replace(poses, held=held), intrinsics]
@@ -67,7 +79,9 @@ class BundleResult(Result):
 
 
 def _intrinsics_group(given: Any, lens: int, refine: str | Iterable[str]) -> Parameters:
-    words = set(refine.split(",") if isinstance(refine, str) else refine) - {"none"}
+    words = set(refine.replace(" ", "").split(",") if isinstance(refine, str) else refine) - {
+        "none"
+    }
     if unknown := words - set(_ROLES):
         raise ValueError(f"refine has {unknown.pop()!r}, not one of {', '.join(_ROLES)} or none")
     roles = c.METADATA + sum(role for word, role in _ROLES.items() if word not in words)
@@ -150,6 +164,8 @@ def bundle_adjust(
         _intrinsics_group(intrinsics, lens, refine),
     ]
     measured = as_rows("pixels", pixels, (None, 2))
+    if measured.shape[0] == 0:
+        raise ValueError("pixels is empty: a bundle needs observations")
     tracks = _gauge.Tracks(
         as_indices("image_index", image_index, measured, measured.shape[:1]),
         as_indices("point_index", point_index, measured, measured.shape[:1]),
@@ -180,7 +196,7 @@ def bundle_adjust(
     has_constants = any(g.constant is not None and g.constant.any() for g in groups[:2])
     if keep_gauge and not has_constants:
         given = groups[1].values, groups[0].values
-        solved[1] = as_array(_gauge.restore(given, (solved[1], solved[0]), tracks))
+        solved[1] = as_array(_gauge.restore(given, (solved[1], solved[0]), _tracks(residuals)))
         solved[0].wait()
     return BundleResult(
         poses=solved[1].data,

@@ -43,7 +43,7 @@ class DeviceError(Error, RuntimeError):
 
 
 class RankDeficientWarning(RuntimeWarning):
-    """QR found dependent columns, which it solves; or a block has no covariance, which is NaN."""
+    """Dependent columns in QR, information that is not definite, or a block with no covariance."""
 
 
 _BY_STATUS: dict[int, type[Error]] = {

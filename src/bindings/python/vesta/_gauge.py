@@ -121,6 +121,10 @@ class Tracks(NamedTuple):
     images: Any
     points: Any
 
+    def among(self, kept: Any) -> "Tracks":
+        """By a mask that lies beside the indices."""
+        return self if kept.all() else Tracks(self.images[kept], self.points[kept])
+
     def counts(self, image_count: int) -> Any:
         """Proportional to each image's observations. The stride avoids the period of the images."""
         stride = max(1, len(self.images) // (_SAMPLES_FOR_EACH_IMAGE * image_count))

@@ -308,6 +308,13 @@ class ResidualGroup(Struct):
     )
 
 
+class ModelReport(Struct):
+    c_name = "model_report"
+    _fields_ = _fields(
+        rows=c_int64, columns=c_int64, indefinite_weights=c_int64, analyses=c_int32, start=c_int32
+    )
+
+
 class Choices:
     """An enumeration, whose names the library knows."""
 
@@ -371,6 +378,7 @@ model_add_residuals = checked("model_add_residuals", _handle, _to(ResidualGroup)
 model_set_start = checked("model_set_start", _handle, c_int32)
 model_get_values = checked("model_get_values", _handle, c_int32, c_void_p, c_int32)
 model_get_residuals = checked("model_get_residuals", _handle, c_int32, c_void_p, c_int32)
+model_get_report = checked("model_get_report", _handle, _to(ModelReport))
 model_get_cost = checked("model_get_cost", _handle, _to(c_double))
 model_get_covariance = checked(
     "model_get_covariance", _handle, c_int64, c_void_p, c_void_p, c_void_p, c_int32

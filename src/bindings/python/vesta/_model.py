@@ -47,6 +47,13 @@ class Residuals:
     loss: int
     loss_scale: float
 
+    def has_weight(self) -> Any:
+        """For each residual, whether any of its weights is not zero. There must be weights."""
+        assert self.weights
+        with self.weights.selected():
+            nonzero = self.weights.data != 0
+            return nonzero if nonzero.ndim == 1 else nonzero.any(1)
+
 
 def loss_named(name: str | None) -> int:
     """SciPy's spellings are taken too."""
@@ -64,6 +71,8 @@ def as_flags(name: str, given: Any, count: int) -> Flags:
     indices = as_indices(name, array, HOST, (None,))
     if ((indices < 0) | (indices >= count)).any():
         raise ValueError(f"{name} has an index that is not between 0 and {count - 1}")
+    if len(indices) == count > 2 and indices.max() <= 1:
+        raise ValueError(f"{name} looks like a mask, but holds integers: convert it to bool")
     flags = np.zeros(count, bool)
     flags[indices] = True
     return flags
@@ -167,7 +176,7 @@ class Model:
         c.model_set_start(self._handle, c.STARTS.value(start))
 
     def solve(self, options: c.MinimizeOptions, progress: ShowProgress) -> Outcome:
-        show: Any = print_progress if progress is True else progress
+        show: Any = progress if callable(progress) else progress and print_progress
 
         def report(state: c.Progress) -> int:
             return c.CANCELLED if show and show(Progress.of(state)) else c.OK
@@ -208,6 +217,11 @@ class Model:
         cost = c_double()
         c.model_get_cost(self._handle, cost)
         return cost.value
+
+    def indefinite_weights(self) -> int:
+        report = c.ModelReport()
+        c.model_get_report(self._handle, report)
+        return int(report.indefinite_weights)
 
     def covariance(self, pairs: Any, groups: tuple[int, int]) -> tuple[Any, str | None]:
         """The blocks, and the warning that is due if some are NaN."""

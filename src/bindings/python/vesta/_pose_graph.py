@@ -8,6 +8,7 @@ import numpy as np
 from . import _library as c
 from ._arrays import HOST, Array, as_array, as_indices, as_rows, epsilon_of, on_host
 from ._context import Context, context_for
+from ._errors import warn_of_rank
 from ._model import (
     Flags,
     Parameters,
@@ -108,8 +109,7 @@ def optimize_pose_graph(
     rows = 3 if is_planar else 6
     measured = as_rows("measurements", measurements, (None, values.shape[1]))
     ends = as_indices("edges", edges, HOST, (measured.shape[0], 2))
-    constant = _with_anchors(as_flags("constant_poses", constant_poses, values.shape[0]), ends)
-    group = Parameters("poses", values, "se2" if is_planar else "se3", rows, constant)
+    constant = as_flags("constant_poses", constant_poses, values.shape[0])
     residuals = Residuals(
         name="edges",
         kind=c.relative_pose_2d() if is_planar else c.relative_pose_3d(),
@@ -121,11 +121,22 @@ def optimize_pose_graph(
         loss=loss_named(loss),
         loss_scale=loss_scale,
     )
+    links = ends[on_host(residuals.has_weight())] if residuals.weights else ends
+    held = _with_anchors(constant, links)
+    group = Parameters("poses", values, "se2" if is_planar else "se3", rows, held)
     context = context_for(context, measured.device if values.device is None else values.device)
     with open_model(context, [group], residuals) as model:
         model.set_start(start)
         outcome = model.solve(options, progress)
-        group = replace(group, values=model.values()[0])
+        # A pose that nothing measures was held too, but its covariance is not zero.
+        constant[links[held[links]]] = True
+        group = replace(group, values=model.values()[0], constant=constant)
+        indefinite = model.indefinite_weights()
+    if indefinite:
+        warn_of_rank(
+            f"{indefinite} information matrices are not positive definite: "
+            "their negative eigenvalues count as zero"
+        )
     return PoseGraphResult(
         poses=group.values.data, _group=group, _context=context, _residuals=residuals, **outcome
     )
