@@ -111,21 +111,6 @@ static vesta_status refuse_index(const vesta_model *self, const residual_group *
                       group->label, residual, index, source->label, b, a);
 }
 
-static vesta_status import_indices(const vesta_model *self, const vesta_residual_group *given,
-                                   residual_group *group)
-{
-    searches checks;
-    vesta_status status = searches_begin(&checks, self->context);
-    if (status == VESTA_OK)
-        status = queue_indices(self, given, group, &checks);
-    VESTA_TRY(searches_finish(&checks, status));
-    for (int a = 0; a < group->kind.argument_count; a++)
-        for (int b = a; b >= 0; b--)
-            if (checks.found[search_of(a, b)] != NOT_FOUND)
-                return refuse_index(self, group, a, b, checks.found[search_of(a, b)]);
-    return VESTA_OK;
-}
-
 static vesta_status set_measurements(vesta_context *context, residual_group *group,
                                      const void *measurements, vesta_memory memory)
 {
@@ -139,6 +124,24 @@ static vesta_status set_measurements(vesta_context *context, residual_group *gro
     VESTA_TRY(status);
     group->measurement_memory = storage;
     group->measurements = copy;
+    return VESTA_OK;
+}
+
+/* The measurements are staged while the indices travel. */
+static vesta_status import_arrays(const vesta_model *self, const vesta_residual_group *given,
+                                  residual_group *group)
+{
+    searches checks;
+    vesta_status status = searches_begin(&checks, self->context);
+    if (status == VESTA_OK)
+        status = queue_indices(self, given, group, &checks);
+    if (status == VESTA_OK)
+        status = set_measurements(self->context, group, given->measurements, given->memory);
+    VESTA_TRY(searches_finish(&checks, status));
+    for (int a = 0; a < group->kind.argument_count; a++)
+        for (int b = a; b >= 0; b--)
+            if (checks.found[search_of(a, b)] != NOT_FOUND)
+                return refuse_index(self, group, a, b, checks.found[search_of(a, b)]);
     return VESTA_OK;
 }
 
@@ -165,8 +168,7 @@ static vesta_status import_group(const vesta_model *self, const vesta_residual_g
         group->parameter_groups[a] = given->parameter_groups[a];
     }
     VESTA_TRY(weights_set_loss(group, given->loss, given->loss_scale));
-    VESTA_TRY(import_indices(self, given, group));
-    VESTA_TRY(set_measurements(self->context, group, given->measurements, given->memory));
+    VESTA_TRY(import_arrays(self, given, group));
     return weights_set(self->context, group, given->weighting, given->weights, given->memory);
 }
 

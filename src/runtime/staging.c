@@ -5,6 +5,10 @@
 
 #include <string.h>
 
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
 enum {
     PIECE_BYTES = 128 << 10 /* Several for each thread, so that a late one holds up no chunk. */
 };
@@ -27,14 +31,34 @@ void context_release_pinned(vesta_context *context, void *block, int64_t bytes)
     context->pinned_bytes -= bytes;
 }
 
-static void parallel_copy(char *to, const char *from, int64_t bytes, int threads)
+/* A device reads lines that lie changed in the cores' caches at half its rate, so this goes past
+ * them. */
+static void copy_for_device(char *to, const char *from, int64_t bytes)
+{
+    int64_t done = 0;
+#ifdef __SSE2__
+    const int64_t width = sizeof(__m128i);
+    for (; (uintptr_t)to % width == 0 && done + width <= bytes; done += width)
+        _mm_stream_si128((__m128i *)(to + done), _mm_loadu_si128((const __m128i *)(from + done)));
+    _mm_sfence();
+#endif
+    memcpy(to + done, from + done, (size_t)(bytes - done));
+}
+
+static void copy_for_host(char *to, const char *from, int64_t bytes)
+{
+    memcpy(to, from, (size_t)bytes);
+}
+
+static void parallel_copy(void (*copy)(char *, const char *, int64_t), char *to, const char *from,
+                          int64_t bytes, int threads)
 {
     const int64_t pieces = divide_up(bytes, PIECE_BYTES);
     /* One thread or all: GCC's runtime ends those that a smaller team leaves out. */
 #pragma omp parallel for schedule(dynamic) num_threads(pieces > 1 ? threads : 1)
     for (int64_t piece = 0; piece < pieces; piece++) {
         const int64_t start = piece * PIECE_BYTES;
-        memcpy(to + start, from + start, (size_t)smaller(PIECE_BYTES, bytes - start));
+        copy(to + start, from + start, smaller(PIECE_BYTES, bytes - start));
     }
 }
 
@@ -71,7 +95,7 @@ vesta_status staging_upload(vesta_context *context, staging *self, stream_role s
     char *slot = self->pinned + self->next * self->chunk_bytes;
     void **sent = &self->sent[self->next];
     VESTA_TRY(await_slot(device, self, self->next));
-    parallel_copy(slot, from, bytes, context_threads(context));
+    parallel_copy(copy_for_device, slot, from, bytes, context_threads(context));
     self->next = (self->next + 1) % STAGING_SLOTS;
     VESTA_TRY(streams->upload(device, stream, to, slot, bytes));
     return streams->record(device, stream, *sent);
@@ -97,7 +121,7 @@ vesta_status staging_download(vesta_context *context, staging *self, void *to, c
         if (k > 0) {
             const int64_t slot = (k - 1) % STAGING_SLOTS, done = (k - 1) * chunk;
             VESTA_TRY(await_slot(device, self, slot));
-            parallel_copy((char *)to + done, self->pinned + slot * chunk,
+            parallel_copy(copy_for_host, (char *)to + done, self->pinned + slot * chunk,
                           smaller(chunk, bytes - done), context_threads(context));
         }
     }

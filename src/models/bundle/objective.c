@@ -8,7 +8,8 @@
 enum {
     POINT_FACTOR = 6,
     SAMPLED_WEIGHTS = 1024,
-    ENTRIES_PER_OBSERVATION = 24 /* A product takes as long as reading this many numbers would. */
+    ENTRIES_PER_OBSERVATION =
+        64 /* An iteration, with its launches, is like reading this many numbers. */
 };
 
 /* The records' rounding hides what a residual below this share could show. */
