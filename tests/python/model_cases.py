@@ -4,7 +4,7 @@ import unittest
 from typing import Any
 
 import numpy as np
-import scenes
+import sample_problems
 from numpy.testing import assert_allclose, assert_array_equal
 
 import vesta
@@ -30,41 +30,45 @@ class Cases(unittest.TestCase):
 
     def test_a_bundle_finds_its_cameras_and_keeps_its_gauge(self) -> None:
         for origin in (0, np.array([5e5, 5e6, 100])):
-            scene = scenes.bundle(origin=origin)
+            scene = sample_problems.bundle(origin=origin)
             result, solved = self.adjust(scene)
             self.assertTrue(result.success)
-            assert_allclose(scenes.project(solved), scene["pixels"], atol=1e-5)
+            assert_allclose(sample_problems.project(solved), scene["pixels"], atol=1e-5)
             truth = [[500, 320, 240, 0.05], [700, 300, 200, -0.02]]
             assert_allclose(solved["intrinsics"], truth, rtol=1e-5)
             self.check_gauge(scene["poses"], solved["poses"])
 
     def test_a_free_gauge_gives_the_same_cost_elsewhere(self) -> None:
-        scene = scenes.bundle(noise=0.5)
+        scene = sample_problems.bundle(noise=0.5)
         kept, free = (self.adjust(scene, keep_gauge=keeps)[1] for keeps in (True, False))
-        assert_allclose(scenes.project(free), scenes.project(kept), atol=1e-9)
+        assert_allclose(sample_problems.project(free), sample_problems.project(kept), atol=1e-9)
         self.assertGreater(abs(free["poses"][0] - scene["poses"][0]).max(), 1e-4)
 
     def check_gauge(self, before: Any, after: Any) -> None:
         assert_allclose(after[0], before[0], rtol=1e-15)
-        old, new = (np.linalg.norm(c - c[0], axis=1) for c in map(scenes.centres, (before, after)))
+        old, new = (
+            np.linalg.norm(c - c[0], axis=1) for c in map(sample_problems.centres, (before, after))
+        )
         ruler = old.argsort()[3]
         self.assertAlmostEqual(old[ruler], new[ruler], 7)
 
     def test_distant_parts_of_a_bundle_each_keep_their_gauge(self) -> None:
-        scene = scenes.side_by_side(scenes.bundle(), scenes.bundle(origin=1e4))
+        scene = sample_problems.side_by_side(
+            sample_problems.bundle(), sample_problems.bundle(origin=1e4)
+        )
         _, solved = self.adjust(scene)
-        assert_allclose(scenes.project(solved), scene["pixels"], atol=1e-5)
+        assert_allclose(sample_problems.project(solved), scene["pixels"], atol=1e-5)
         self.check_gauge(scene["poses"][:5], solved["poses"][:5])
         self.check_gauge(scene["poses"][5:], solved["poses"][5:])
 
     def test_what_a_bundle_does_not_observe_stays(self) -> None:
-        scene = scenes.bundle(images=6, noise=0.5)
+        scene = sample_problems.bundle(images=6, noise=0.5)
         seen = (scene["image_index"] != 0) & (scene["point_index"] != 7)
         scene |= {name: scene[name][seen] for name in ("image_index", "point_index", "pixels")}
         result, solved = self.adjust(scene)
         assert_array_equal(solved["points"][7], scene["points"][7])
         assert_allclose(solved["poses"][:2], scene["poses"][:2], rtol=1e-15)
-        residuals = scenes.project(solved) - scene["pixels"]
+        residuals = sample_problems.project(solved) - scene["pixels"]
         assert_allclose(self.to_numpy(result.residuals()), residuals, atol=1e-9)
         self.assertAlmostEqual(result.cost, (residuals**2).sum() / 2)
 
@@ -81,7 +85,7 @@ class Cases(unittest.TestCase):
         assert_allclose(covariances[1:], covariances[:1] * 2, atol=1e-9)
 
     def test_a_bundle_takes_constants_weights_and_a_loss(self) -> None:
-        scene = scenes.bundle(noise=0.5)
+        scene = sample_problems.bundle(noise=0.5)
         scene["weights"] = np.linspace(0, 2, 100)
         mask = np.arange(20) < 2
         result, solved = self.adjust(
@@ -95,19 +99,21 @@ class Cases(unittest.TestCase):
         assert_allclose(solved["poses"][3], scene["poses"][3], rtol=1e-15)
         assert_array_equal((solved["points"] == scene["points"]).all(1), mask)
         assert_array_equal(solved["intrinsics"] == scene["intrinsics"], [[1, 0, 0, 1]] * 2)
-        squares = scene["weights"] ** 2 * ((scenes.project(solved) - scene["pixels"]) ** 2).sum(1)
+        squares = scene["weights"] ** 2 * (
+            (sample_problems.project(solved) - scene["pixels"]) ** 2
+        ).sum(1)
         self.assertAlmostEqual(result.cost, 2 * np.log1p(squares / 4).sum())
 
     def test_a_bundles_covariance_is_the_inverse_of_its_normal_equations(self) -> None:
-        result, solved = self.adjust(scenes.bundle(points=8, noise=0.1), refine="none")
+        result, solved = self.adjust(sample_problems.bundle(points=8, noise=0.1), refine="none")
         poses = self.to_numpy(result.covariance())
         held = np.concatenate([poses.diagonal(0, 1, 2).ravel() == 0, np.zeros(24, bool)])
         self.assertEqual((held[:6].sum(), held.sum()), (6, 7))
 
         def moved(step: Any) -> Any:
-            poses = scenes.moved_cameras(solved["poses"], step[:30].reshape(5, 6))
+            poses = sample_problems.moved_cameras(solved["poses"], step[:30].reshape(5, 6))
             points = solved["points"] + step[30:].reshape(8, 3)
-            return scenes.project(solved | {"poses": poses, "points": points}).ravel()
+            return sample_problems.project(solved | {"poses": poses, "points": points}).ravel()
 
         j = np.transpose([(moved(h) - moved(-h)) / 2e-5 for h in 1e-5 * np.eye(54)[~held]])
         inverse = np.zeros((54, 54))
@@ -119,7 +125,7 @@ class Cases(unittest.TestCase):
     def test_a_bundles_indices_are_checked(self) -> None:
         for name in ("image_index", "point_index", "camera_index"):
             for index in (-1, 99, 2**32):
-                scene = scenes.bundle()
+                scene = sample_problems.bundle()
                 scene[name][2] = index
                 with self.assertRaisesRegex(ValueError, "pixels|camera_index"):
                     self.adjust(scene)
@@ -128,7 +134,7 @@ class Cases(unittest.TestCase):
 
     def test_a_pose_graph_closes_its_loop_from_any_start(self) -> None:
         for dimension, rows in [(2, 3), (3, 6)]:
-            truth, edges, measured = scenes.loop(dimension)
+            truth, edges, measured = sample_problems.loop(dimension)
             information = np.tile(np.eye(rows) + 0.1, (8, 1, 1))
             given = np.tile(truth[0], (8, 1)), edges, measured, information
             result = vesta.optimize_pose_graph(*map(self.array, given))

@@ -10,7 +10,7 @@ from types import FrameType
 from typing import Any
 
 import numpy as np
-import scenes
+import sample_problems
 from numpy.testing import assert_allclose, assert_array_equal
 
 import vesta
@@ -22,7 +22,7 @@ def adjust(scene: dict[str, Any]) -> vesta.BundleResult:
 
 class Bundles(unittest.TestCase):
     def test_one_camera_or_one_for_each_image_needs_no_index(self) -> None:
-        scene = scenes.bundle(noise=0.5)
+        scene = sample_problems.bundle(noise=0.5)
         for index in (np.zeros(5, int), np.arange(5)):
             rows = np.tile(scene["intrinsics"][0], (index.max() + 1, 1))
             named = adjust(scene | {"intrinsics": rows, "camera_index": index})
@@ -32,7 +32,7 @@ class Bundles(unittest.TestCase):
             adjust(scene | {"camera_index": None})
 
     def test_lists_other_types_and_other_layouts_give_the_same(self) -> None:
-        scene = scenes.bundle(noise=0.5)
+        scene = sample_problems.bundle(noise=0.5)
         expected = adjust(scene).points
         narrow = {name: a.astype(np.uint8) for name, a in scene.items() if "index" in name}
         lists = {name: a.tolist() for name, a in scene.items()}
@@ -41,13 +41,13 @@ class Bundles(unittest.TestCase):
             assert_array_equal(vesta.bundle_adjust(**given).points, expected)
 
     def test_an_image_that_sees_little_is_no_anchor(self) -> None:
-        scene = scenes.bundle(images=6, points=60, noise=0.5)
+        scene = sample_problems.bundle(images=6, points=60, noise=0.5)
         seen = (scene["image_index"] != 0) | (scene["point_index"] < 4)
         scene |= {name: scene[name][seen] for name in ("image_index", "point_index", "pixels")}
         assert_allclose(adjust(scene).poses[1], scene["poses"][1], rtol=1e-15)
 
     def test_points_behind_their_cameras_are_noticed(self) -> None:
-        scene = scenes.bundle()
+        scene = sample_problems.bundle()
         scene["poses"][4, 6] -= 20
         residuals = adjust(scene).residuals()
         assert_array_equal(np.isnan(residuals).all(1), scene["image_index"] == 4)
@@ -56,7 +56,7 @@ class Bundles(unittest.TestCase):
             vesta.bundle_adjust(**scene)
 
     def test_a_point_that_one_image_sees_has_no_covariance(self) -> None:
-        scene = scenes.bundle(noise=0.5)
+        scene = sample_problems.bundle(noise=0.5)
         seen = (scene["image_index"] == 1) | (scene["point_index"] != 7)
         scene |= {name: scene[name][seen] for name in ("image_index", "point_index", "pixels")}
         with self.assertWarns(vesta.RankDeficientWarning) as caught:
@@ -65,14 +65,14 @@ class Bundles(unittest.TestCase):
         assert_array_equal(np.isnan(blocks).any((1, 2)), np.arange(20) == 7)
 
     def test_a_covariance_notices_that_the_arrays_have_changed(self) -> None:
-        scene = scenes.bundle(noise=0.5)
+        scene = sample_problems.bundle(noise=0.5)
         result = vesta.bundle_adjust(**scene)
         scene["pixels"][3] += 5
         with self.assertRaisesRegex(ValueError, "changed"):
             result.covariance()
 
     def test_bad_arguments_are_named(self) -> None:
-        scene = scenes.bundle()
+        scene = sample_problems.bundle()
         wrong: list[tuple[str, Any, str]] = [
             ("poses", scene["poses"][:, :6], r"poses has shape \(5, 6\), not \(n, 7\)"),
             ("points", scene["points"] * np.nan, "points"),
@@ -95,7 +95,7 @@ class Bundles(unittest.TestCase):
 
 class PoseGraphs(unittest.TestCase):
     def test_each_part_keeps_its_first_pose_unless_it_has_a_constant_one(self) -> None:
-        _, edges, measured = scenes.loop(2)
+        _, edges, measured = sample_problems.loop(2)
         poses = np.random.default_rng(0).uniform(-1, 1, (17, 3))
         graph = poses, np.vstack([2 * edges, 2 * edges + 1]), np.vstack([measured] * 2)
         for constant, kept in [(None, [0, 1, 16]), ([5], [0, 5, 16])]:
@@ -109,13 +109,13 @@ class PoseGraphs(unittest.TestCase):
             vesta.optimize_pose_graph(*scenes.loop(2), -np.eye(3))
 
     def test_an_edge_to_no_pose_is_refused(self) -> None:
-        poses, edges, measured = scenes.loop(3)
+        poses, edges, measured = sample_problems.loop(3)
         with self.assertRaisesRegex(ValueError, "edges"):
             vesta.optimize_pose_graph(poses, edges + 1, measured)
 
 
 class Progress(unittest.TestCase):
-    scene = scenes.bundle(noise=0.5)
+    scene = sample_problems.bundle(noise=0.5)
 
     def test_a_callback_sees_every_step_and_may_stop(self) -> None:
         steps: list[vesta.Progress] = []
@@ -141,7 +141,7 @@ class Progress(unittest.TestCase):
         """Without a switch interval, the other thread runs only once the library has the turn."""
         self.addCleanup(signal.signal, signal.SIGINT, signal.getsignal(signal.SIGINT))
         self.addCleanup(sys.setswitchinterval, sys.getswitchinterval())
-        started, scene, steps = threading.Event(), scenes.bundle(20, 400, noise=0.5), []
+        started, scene, steps = threading.Event(), sample_problems.bundle(20, 400, noise=0.5), []
 
         def interrupt(number: int, frame: FrameType | None) -> None:
             raise KeyboardInterrupt

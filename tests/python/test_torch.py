@@ -8,7 +8,7 @@ from typing import Any
 import cases
 import model_cases
 import numpy as np
-import scenes
+import sample_problems
 from cases import positive_definite, sides
 
 try:
@@ -39,7 +39,7 @@ class OnHost(cases.Cases, model_cases.Cases):
     def test_gradients_that_cannot_be_had_are_refused_and_not_dropped(self) -> None:
         a, b = self.array(positive_definite()), self.array(sides(12))
         factor = vesta.cholesky(a)
-        scene = scenes.bundle()
+        scene = sample_problems.bundle()
         calls: list[tuple[Callable[[Any], object], Any]] = [
             (lambda tracked: factor.refactor(damping=tracked), b),
             (lambda tracked: factor.refactor(beta=tracked), b[0].abs()),

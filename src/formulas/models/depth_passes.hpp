@@ -29,7 +29,8 @@ constexpr double BOLDEST_APPROACH = 0.5;
 /* It lies in the place of the point's moved values, and starts as zeros. */
 struct depth_tally {
     unsigned long long most_growth, most_shrinkage;
-    unsigned long long camera; /* The last one's first value, its first column, and whether it is BAL's. */
+    unsigned long long
+        camera; /* The last one's first value, its first column, and whether it is BAL's. */
 };
 
 INLINED_FORMULA unsigned long long tally_of(double growth)
@@ -70,7 +71,8 @@ PASS_ITEM void apply(const depth_tallying &pass, int64_t i)
     auto &tally = reinterpret_cast<depth_tally *>(pass.at.moved + points.first_value)[point];
     Runner::raise(&tally.most_growth, tally_of(growth));
     Runner::raise(&tally.most_shrinkage, tally_of(-growth));
-    Runner::raise(&tally.camera, static_cast<unsigned long long>(first_value << 32 | column << 1 | is_bal));
+    Runner::raise(&tally.camera,
+                  static_cast<unsigned long long>(first_value << 32 | column << 1 | is_bal));
 }
 
 INLINED_FORMULA double stretch_of(const depth_tally &tally)
@@ -78,7 +80,9 @@ INLINED_FORMULA double stretch_of(const depth_tally &tally)
     const double shrinkage = growth_of(tally.most_shrinkage);
     const double growth = fmin(growth_of(tally.most_growth), 0.0) - fmin(shrinkage, 0.0);
     const double stretch = 1 / fmax(1 - growth, 1 / LONGEST_STRETCH);
-    return shrinkage * stretch > BOLDEST_APPROACH ? fmax(BOLDEST_APPROACH / shrinkage, 1 / (1 + shrinkage)) : stretch;
+    return shrinkage * stretch > BOLDEST_APPROACH
+               ? fmax(BOLDEST_APPROACH / shrinkage, 1 / (1 + shrinkage))
+               : stretch;
 }
 
 struct depth_movement {
