@@ -111,8 +111,11 @@ class G2o(InFolder):
         source, binary = self.folder / "example.cpp", self.folder / "example"
         source.write_text(example.code)
         headers = [f"-isystem{folder}" for folder in G2O_HEADERS.split(":")]
-        libraries = [*os.environ["VESTA_G2O_LIBRARIES"].split(":"), BUILD / "libvesta.so"]
-        paths = [f"-Wl,-rpath={Path(library).parent}" for library in libraries]
+        libraries = [
+            *map(Path, os.environ["VESTA_G2O_LIBRARIES"].split(":")),
+            BUILD / "libvesta.so",
+        ]
+        paths = [f"-Wl,-rpath={library.parent}" for library in libraries]
         run(CXX, "-std=c++17", *STRICT, *headers, source, *libraries, *paths, "-o", binary)
         self.assertEqual(run(binary), example.output)
 

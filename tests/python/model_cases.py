@@ -73,7 +73,7 @@ class Cases(unittest.TestCase):
         self.assertAlmostEqual(result.cost, (residuals**2).sum() / 2)
 
     def test_an_image_that_costs_nothing_holds_no_gauge(self) -> None:
-        scene = scenes.bundle(images=6, noise=0.5)
+        scene = sample_problems.bundle(images=6, noise=0.5)
         seen = scene["image_index"] != 0
         removed = {name: scene[name][seen] for name in ("image_index", "point_index", "pixels")}
         behind = scene["poses"].copy()
@@ -144,7 +144,7 @@ class Cases(unittest.TestCase):
             assert_allclose(self.to_numpy(result.residuals()), np.zeros((8, rows)), atol=1e-9)
 
     def test_an_edge_without_information_connects_nothing(self) -> None:
-        poses, edges, measured = scenes.loop(2)
+        poses, edges, measured = sample_problems.loop(2)
         information = (edges != 0).all(1)[:, None, None] * np.eye(3)
         with self.assertWarnsRegex(vesta.RankDeficientWarning, "2 information matrices"):
             result = vesta.optimize_pose_graph(

@@ -106,7 +106,7 @@ class PoseGraphs(unittest.TestCase):
 
     def test_negative_information_is_reported(self) -> None:
         with self.assertWarnsRegex(vesta.RankDeficientWarning, "8 information matrices"):
-            vesta.optimize_pose_graph(*scenes.loop(2), -np.eye(3))
+            vesta.optimize_pose_graph(*sample_problems.loop(2), -np.eye(3))
 
     def test_an_edge_to_no_pose_is_refused(self) -> None:
         poses, edges, measured = sample_problems.loop(3)
