@@ -110,7 +110,11 @@ static vesta_status judge_step(minimizer *self, const step_result *step)
     if (self->options->follow_ceres) {
         trust_region_follow(&self->region, step);
         stopping_judge_as_ceres(&self->rules, step, self->summary.accepted_steps > 0);
-        return VESTA_OK;
+        /* Ceres would report convergence where a wrong Jacobian has kept it at the start. */
+        const bool is_suspect = self->rules.stopped && step->achieved < 0 &&
+                                !self->linear.hints.bounds.lower &&
+                                !self->linear.hints.bounds.upper;
+        return is_suspect && is_stuck_at_start(self) ? check_start(self, step) : VESTA_OK;
     }
     if (self->region.started_small && stopping_is_in_doubt(&self->rules, step)) {
         trust_region_widen(&self->region);

@@ -68,6 +68,7 @@ void stopping_judge_step(stopping *self, const step_result *step)
 
 void stopping_judge_as_ceres(stopping *self, const step_result *step, bool has_moved)
 {
+    self->promised |= is_promising(self, step);
     stop_if(self, step->valid && has_moved && !self->counts_constants && is_short(self, step),
             VESTA_STOP_PARAMETER_TOLERANCE);
     stop_if(self, step->valid && is_small(self, step->achieved), VESTA_STOP_FUNCTION_TOLERANCE);

@@ -268,6 +268,25 @@ Test(ceres_evaluation, a_minimum_at_the_edge_of_a_cost_functions_domain_is_kept)
     }
 }
 
+Test(ceres_evaluation, a_jacobian_of_the_wrong_sign_is_no_convergence)
+{
+    struct reversed : ceres::SizedCostFunction<1, 1> {
+        bool Evaluate(double const *const *at, double *residual, double **jacobians) const override
+        {
+            if (jacobians)
+                **jacobians = -1;
+            *residual = **at - 3;
+            return true;
+        }
+    };
+    double x = 1;
+    ceres::Problem problem;
+    problem.AddResidualBlock(new reversed, nullptr, &x);
+    fixture test;
+    test.expect_failure(problem, VESTA_NOT_CONVERGED, "the Jacobian may be wrong");
+    cr_expect(x == 1);
+}
+
 /* Ceres stops before it would ask for that Jacobian. */
 Test(ceres_evaluation, the_jacobian_may_fail_after_the_last_step_only)
 {
