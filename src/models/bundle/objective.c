@@ -246,8 +246,11 @@ static vesta_status are_weights_even(vesta_context *context, const residual_grou
 vesta_status bundle_objective_serves(const vesta_model *model, bool *serves)
 {
     bundle scene;
+    *serves = scene_recognize(model, &scene);
+    if (!*serves)
+        return VESTA_OK;
     const residual_group *group = scene_observations(model);
-    *serves = scene_recognize(model, &scene) && group->weights.weighting <= VESTA_WEIGHTS_SCALAR;
+    *serves = group->weights.weighting <= VESTA_WEIGHTS_SCALAR;
     if (!*serves || group->weights.weighting == VESTA_WEIGHTS_NONE)
         return VESTA_OK;
     double largest = 0;

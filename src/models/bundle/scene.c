@@ -21,11 +21,11 @@ enum {
 
 const residual_group *scene_observations(const vesta_model *model)
 {
-    const residual_group *found = NULL;
-    for (int32_t g = 0; g < model->residual_groups; g++)
-        if (model->residuals[g].count == model->residual_count)
-            found = &model->residuals[g];
-    return found;
+    int32_t largest = 0;
+    for (int32_t g = 1; g < model->residual_groups; g++)
+        if (model->residuals[g].count > model->residuals[largest].count)
+            largest = g;
+    return &model->residuals[largest];
 }
 
 bool scene_recognize(const vesta_model *model, bundle *scene)
@@ -33,8 +33,10 @@ bool scene_recognize(const vesta_model *model, bundle *scene)
     static const vesta_camera_model opencv_cases[] = {
         VESTA_CAMERA_SIMPLE_PINHOLE, VESTA_CAMERA_PINHOLE, VESTA_CAMERA_SIMPLE_RADIAL,
         VESTA_CAMERA_RADIAL, VESTA_CAMERA_OPENCV};
+    if (model->residual_count == 0)
+        return false;
     const residual_group *group = scene_observations(model);
-    if (!group || group->count == 0)
+    if (group->count != model->residual_count)
         return false;
     const bool is_bal = has_kind(group, vesta_bal_reprojection());
     bool is_opencv = false;

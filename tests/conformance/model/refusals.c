@@ -251,7 +251,7 @@ Test(model_refusals, groups_and_blocks_that_do_not_exist_and_null_pointers)
 static int32_t try_to_read_values(void *model, const vesta_progress *progress)
 {
     CHECK_FAILS(
-        vesta_model_get_values(model, SCENE_POINTS, SCRATCH(double, 3 * 8), VESTA_MEMORY_HOST),
+        vesta_model_get_values(model, SCENE_POINTS, SCRATCH(double, 3L * 8), VESTA_MEMORY_HOST),
         VESTA_INVALID_STATE, "being solved");
     return progress->iteration == 1;
 }
