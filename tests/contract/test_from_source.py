@@ -9,7 +9,7 @@ import shutil
 import sys
 from pathlib import Path
 
-from contract import CMAKE, ROOT, InFolder, first_program, run, write_client
+from contract import CC, CMAKE, CXX, ROOT, InFolder, first_program, run, write_client
 
 SETTINGS = ["VESTA_WERROR=ON", "VESTA_WITH_CUDA=OFF", "CMAKE_BUILD_TYPE=Release"]
 
@@ -39,7 +39,9 @@ class FromSource(InFolder):
         pip: list[str | Path] = [sys.executable, "-m", "pip"]
         settings = [f"--config-settings=cmake.define.{setting}" for setting in SETTINGS]
         settings.append(f"--config-settings=build-dir={self.build}")
-        run(*pip, "wheel", "--no-deps", "--wheel-dir", self.folder, *settings, ROOT)
+        # Left alone, pip takes Python's own compilers, whose objects ccache does not have.
+        compilers = {**os.environ, "CC": CC, "CXX": CXX}
+        run(*pip, "wheel", "--no-deps", "--wheel-dir", self.folder, *settings, ROOT, env=compilers)
         (wheel,) = self.folder.glob("vesta-*-py3-none-linux_*.whl")
         site = self.folder / "site"
         run(*pip, "install", "--no-deps", "--target", site, wheel)
