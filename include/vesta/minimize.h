@@ -143,7 +143,8 @@ typedef struct vesta_minimize_options {
     void *progress_user;
     /**
      * How inexact an iterative method's steps may be, as in a solve. With 0 they are exact. AUTO
-     * iterates only when no factor fits in memory. Above 1, one iteration meets it. Default 0.1.
+     * iterates only on a model that is a large bundle, or when no factor fits in memory. Above 1,
+     * one iteration meets it. Default 0.1.
      */
     double forcing_tolerance;
     /**
