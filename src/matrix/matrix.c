@@ -3,6 +3,7 @@
 
 #include "base/sizes.h"
 #include "base/versioned.h"
+#include "matrix/full_layout.h"
 #include "matrix/pattern.h"
 
 #include <stdlib.h>
@@ -100,6 +101,7 @@ static vesta_status adopt_pattern(vesta_matrix *self)
     self->columns = self->pattern.columns;
     self->value_count = self->pattern.value_count;
     self->symmetry = self->pattern.symmetry;
+    matrix_detect_full_layout(self);
     RETURN_IN_CONTEXT(self->context, pattern_mirror(self->context, &self->pattern, &self->structure,
                                                     &self->blocks.pattern));
 }

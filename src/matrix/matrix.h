@@ -13,10 +13,17 @@ struct vesta_matrix {
     block_matrix blocks;   /* on the device */
     block_pattern pattern; /* the same structure on the host */
     bool mirrored;         /* Symmetric CSC, held as the CSR of the other triangle. */
+    bool lies_dense;       /* It is sparse, but `dense` describes its values just as well. */
     double *values;        /* NULL until some are set */
     uint64_t revision;     /* Counts the times that values were set. */
     arena host, structure, index, own_values;
 };
+
+/* Whether products go by `dense`, and not by `blocks`. */
+static inline bool matrix_multiplies_densely(const vesta_matrix *self)
+{
+    return self->is_dense || self->lies_dense;
+}
 
 static inline int64_t matrix_column_blocks(const vesta_matrix *self)
 {

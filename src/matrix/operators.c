@@ -58,7 +58,7 @@ vesta_status matrix_multiply(const vesta_matrix *self, bool transposed, double a
                              double b, double *y)
 {
     backend *device = self->context->device;
-    return self->is_dense
+    return matrix_multiplies_densely(self)
                ? device->matrices->dense_multiply(device, &self->dense, transposed, a, x, b, y)
                : device->matrices->block_multiply(device, &self->blocks, transposed, a, x, b, y);
 }
@@ -66,8 +66,9 @@ vesta_status matrix_multiply(const vesta_matrix *self, bool transposed, double a
 vesta_status matrix_diagonal(const vesta_matrix *self, double *diagonal)
 {
     backend *device = self->context->device;
-    return self->is_dense ? device->matrices->dense_diagonal(device, &self->dense, diagonal)
-                          : device->matrices->block_diagonal(device, &self->blocks, diagonal);
+    return matrix_multiplies_densely(self)
+               ? device->matrices->dense_diagonal(device, &self->dense, diagonal)
+               : device->matrices->block_diagonal(device, &self->blocks, diagonal);
 }
 
 vesta_status matrix_free_columns(const vesta_matrix *self, const uint8_t *constant, arena *host,

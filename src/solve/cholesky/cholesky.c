@@ -10,12 +10,14 @@
  */
 #include "solve/cholesky/cholesky.h"
 #include "base/sizes.h"
+#include "matrix/dense_view.h"
 #include "symbolic/plans/plan.h"
 
 #include <stdlib.h>
 
 typedef struct stages {
     schur_complement *schur; /* NULL when the matrix needs no forming by blocks. */
+    dense_view view;         /* Empty unless the normal equations are formed from it. */
     block_pattern reduced;   /* What a sparse factorization factors; in device memory. */
     double *reduced_values;  /* The values of `reduced`, where they are not the matrix's. */
     front_plan plan;
@@ -65,11 +67,22 @@ static vesta_status create_schur(linear_method *self)
                                        &own->schur);
 }
 
+/* The factor is then dense whatever the method, and no ordering matters unless one is asked for. */
+static bool is_nearly_full(const linear_method *self, const vesta_solver_options *options)
+{
+    return !self->to_solving && !options->elimination_groups && !options->reference &&
+           dense_view_pays(self->matrix);
+}
+
 /* Builds the Schur complement, unless the matrix can be factored as it is. */
 static vesta_status analyze_blocks(linear_method *self, const vesta_solver_options *options)
 {
     stages *own = self->state;
     const vesta_matrix *matrix = self->matrix;
+    if (is_nearly_full(self, options)) {
+        VESTA_TRY(matrix_index_columns(self->matrix));
+        return dense_view_init(&own->view, matrix, &self->host, &self->structure);
+    }
     own->sparse = is_sparse(options->method);
     if (own->sparse && matrix->symmetry != VESTA_GENERAL && keeps_everything(self)) {
         own->reduced = matrix->blocks.pattern;
@@ -158,6 +171,7 @@ static vesta_status analyze(linear_method *self, const vesta_solver_options *opt
 static vesta_status reserve(linear_method *self, arena *device)
 {
     stages *own = self->state;
+    VESTA_TRY(dense_view_reserve(&own->view, device));
     if (own->schur)
         VESTA_TRY(self->device->schur->reserve(own->schur, device));
     if (own->schur && own->sparse)
@@ -189,7 +203,9 @@ static vesta_status form(linear_method *self, const double *shift, double *unshi
         VESTA_TRY(matrix_diagonal(self->matrix, unshifted));
     if (!dense)
         return VESTA_OK;
-    const dense_matrix *matrix = &self->matrix->dense;
+    if (own->view.matrix)
+        VESTA_TRY(dense_view_read_values(&own->view));
+    const dense_matrix *matrix = own->view.matrix ? &own->view.matrix->dense : &self->matrix->dense;
     own->factor->source = needs_no_copy(self) ? matrix->values : NULL;
     own->factor->source_leading = matrix->leading;
     if (own->factor->source)
@@ -314,6 +330,7 @@ static void destroy(linear_method *self)
     if (own->factor)
         own->factor->operations->destroy(own->factor);
     self->device->schur->destroy(own->schur);
+    dense_view_release(&own->view);
     free(self->state);
 }
 

@@ -10,8 +10,8 @@ vesta_status residual_analyze(residual_workspace *self, const linear_method *met
     if (matrix->symmetry == VESTA_GENERAL)
         VESTA_TRY(matrix_index_columns(matrix));
     return method->device->double_double->plan(
-        method->device, matrix->is_dense ? &matrix->dense : NULL,
-        matrix->is_dense ? NULL : &matrix->blocks, host, device, &self->plan);
+        method->device, matrix_multiplies_densely(matrix) ? &matrix->dense : NULL,
+        matrix_multiplies_densely(matrix) ? NULL : &matrix->blocks, host, device, &self->plan);
 }
 
 vesta_status residual_reserve(residual_workspace *self, arena *device)
