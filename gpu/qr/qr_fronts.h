@@ -30,7 +30,7 @@ typedef struct qr_forest {
 
     int *counters;    /* [qr_counter_count()] */
     double *slots;    /* [slot_count] */
-    double *unknowns; /* [columns] by step */
+    double *unknowns; /* [step_count] */
     double *updates;  /* [column_count] what each front adds to its boundary, going forward */
 } qr_forest;
 

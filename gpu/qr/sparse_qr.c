@@ -29,10 +29,10 @@ static vesta_status reserve(qr_factor *base, arena *device)
     const qr_plan *plan = &forest->plan;
     const size_t entry_bytes = forest->input.single ? sizeof(float) : sizeof(double);
     VESTA_TRY(arena_allocate(device, plan->entries, entry_bytes, &forest->input.storage));
-    VESTA_TRY(ARENA_ARRAY(device, forest->input.weights, plan->columns));
+    VESTA_TRY(ARENA_ARRAY(device, forest->input.weights, plan->step_count));
     VESTA_TRY(ARENA_ARRAY(device, forest->counters, qr_counter_count(plan)));
     VESTA_TRY(ARENA_ARRAY(device, forest->slots, plan->slot_count));
-    VESTA_TRY(ARENA_ARRAY(device, forest->unknowns, plan->columns));
+    VESTA_TRY(ARENA_ARRAY(device, forest->unknowns, plan->step_count));
     return ARENA_ARRAY(device, forest->updates, plan->column_count);
 }
 
@@ -116,7 +116,7 @@ static void visit_uses(const qr_forest *forest, bool lists)
 
 static vesta_status list_uses(qr_forest *forest, arena *host)
 {
-    const int32_t steps = forest->plan.columns;
+    const int32_t steps = forest->plan.step_count;
     VESTA_TRY(ARENA_ARRAY(host, forest->use_starts, (int64_t)steps + 2));
     VESTA_TRY(ARENA_ARRAY(host, forest->uses, forest->plan.column_count));
     memset(forest->use_starts, 0, ((size_t)steps + 2) * sizeof *forest->use_starts);
@@ -136,8 +136,12 @@ static vesta_status upload_plan(backend *device, arena *memory, qr_plan *plan)
     VESTA_TRY(COPY_ARRAY(device, memory, plan->destinations, plan->slot_count));
     VESTA_TRY(COPY_ARRAY(device, memory, plan->inputs, plan->rows));
     VESTA_TRY(COPY_ARRAY(device, memory, plan->input_fronts, plan->rows));
-    VESTA_TRY(COPY_ARRAY(device, memory, plan->column_steps, plan->columns));
-    VESTA_TRY(COPY_ARRAY(device, memory, plan->diagonals, plan->columns));
+    VESTA_TRY(COPY_ARRAY(device, memory, plan->column_steps, plan->step_count));
+    VESTA_TRY(COPY_ARRAY(device, memory, plan->diagonals, plan->step_count));
+    if (plan->row_weights) {
+        VESTA_TRY(COPY_ARRAY(device, memory, plan->row_weights, plan->rows));
+        VESTA_TRY(COPY_ARRAY(device, memory, plan->piece_entries, plan->piece_entry_count));
+    }
     return COPY_ARRAY(device, memory, plan->tasks, plan->task_count);
 }
 
@@ -154,8 +158,8 @@ static vesta_status build_forest(sparse_qr *self, arena *scratch)
     VESTA_TRY(COPY_ARRAY(device, memory, forest->first_tasks, plan->chunk_count));
     VESTA_TRY(COPY_ARRAY(device, memory, forest->chunk_tasks, plan->chunk_count));
     VESTA_TRY(COPY_ARRAY(device, memory, forest->strip_tasks, forest->strip_count));
-    VESTA_TRY(COPY_ARRAY(device, memory, forest->uses, forest->use_starts[plan->columns]));
-    VESTA_TRY(COPY_ARRAY(device, memory, forest->use_starts, (int64_t)plan->columns + 1));
+    VESTA_TRY(COPY_ARRAY(device, memory, forest->uses, forest->use_starts[plan->step_count]));
+    VESTA_TRY(COPY_ARRAY(device, memory, forest->use_starts, (int64_t)plan->step_count + 1));
     return upload_plan(device, memory, plan);
 }
 

@@ -20,6 +20,9 @@
  *
  * Every row is row-major in one array, the storage, and has a slot in the vectors that Q acts on.
  *
+ * A dense row is stretched: cut into pieces, which are tied together by extra unknowns, the links
+ * (symbolic/plans/qr_stretching.c). Links are columns after the matrix's, and are never dependent.
+ *
  * For the method, see Davis, "Algorithm 915, SuiteSparseQR: multifrontal multithreaded rank-
  * revealing sparse QR factorization" (2011).
  */
@@ -65,9 +68,19 @@ typedef struct qr_task {
     int32_t chunk, strip;
 } qr_task;
 
+/* One number of a piece of a dense row. */
+typedef struct qr_piece_entry {
+    int64_t target, seat; /* In the storage: with the other rows, and in the triangle. */
+    int64_t source; /* Among the matrix's values; -1 for a link, whose entry is the weight alone. */
+    double weight;
+    int32_t step;
+    int32_t head; /* The piece's first entry, or -1 if it may never start in the triangle. */
+} qr_piece_entry;
+
 typedef struct qr_plan {
     int32_t rows, columns, front_count, chunk_count, column_count, slot_count, levels;
     int32_t task_count, waves;
+    int32_t step_count;           /* The columns, and the links. */
     vesta_ordering ordering;      /* The one that was used. */
     int64_t entries;              /* of the storage */
     int64_t nonzeros;             /* of R, without the zeros that amalgamation adds */
@@ -78,9 +91,15 @@ typedef struct qr_plan {
     int32_t *places;              /* [column_count] a boundary's columns as those of the parent */
     qr_destination *destinations; /* [slot_count] set for the rows that go to a parent */
     qr_destination *inputs;       /* [rows] of the matrix */
-    int32_t *input_fronts;        /* [rows] -1 for a row without entries, which goes nowhere */
-    int32_t *column_steps;        /* [columns] the step of each of the matrix's columns */
-    int64_t *diagonals;           /* [columns] where each step's pivot lies in the storage */
+    int32_t *input_fronts;        /* [rows] -1 for a dense row, or one without entries */
+    int32_t *column_steps;        /* [step_count] the step of each column, and then of each link */
+    int64_t *diagonals;           /* [step_count] where each step's pivot lies in the storage */
     qr_task *tasks;               /* [task_count] in waves, each of which needs only earlier ones */
     int32_t *wave_starts;         /* [waves + 1] */
+
+    /* Zeros unless rows are stretched. A dense row's input is its last piece. */
+    int32_t longest_dense_row, piece_entry_count;
+    qr_piece_entry *piece_entries;
+    double *row_weights;   /* [rows] by which each row's input is multiplied */
+    double log_of_weights; /* What the pieces' weights add to the logarithm of R's determinant. */
 } qr_plan;

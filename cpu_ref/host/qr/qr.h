@@ -19,7 +19,7 @@ void host_qr_run_task(const qr_plan *plan, const qr_input *input, qr_task task);
 
 typedef struct qr_vectors {
     double *slots;    /* [slot_count] */
-    double *unknowns; /* [columns] by step */
+    double *unknowns; /* [step_count] */
 } qr_vectors;
 
 /* As in qr_factor_operations. */

@@ -80,7 +80,7 @@ struct sweeps {
     {
         for (int32_t row = 0; row < plan.rows; row++)
             if (plan.inputs[row].slot >= 0)
-                slots[plan.inputs[row].slot] = b[row];
+                slots[plan.inputs[row].slot] = b[row] * qr_row_weight(&plan, row);
         for (const qr_front *owner = plan.fronts; owner < plan.fronts + plan.front_count; owner++) {
             reflect_front(*owner, false);
             for (auto [slot, end] = leaving(*owner); slot < end; slot++)
@@ -97,14 +97,16 @@ struct sweeps {
             reflect_front(plan.fronts[index], true);
         }
         for (int32_t row = 0; row < plan.rows; row++)
-            x[row] = plan.inputs[row].slot < 0 ? 0 : slots[plan.inputs[row].slot];
+            x[row] = plan.inputs[row].slot < 0
+                         ? 0
+                         : slots[plan.inputs[row].slot] * qr_row_weight(&plan, row);
     }
 
     /* inverse(R') g */
     HOST_INLINE void substitute_forward(const double *g) const
     {
-        for (int32_t column = 0; column < plan.columns; column++)
-            unknowns[plan.column_steps[column]] = scaled(column, g[column]);
+        for (int32_t column = 0; column < plan.step_count; column++)
+            unknowns[plan.column_steps[column]] = qr_normal_side(&plan, &input, column, g);
         for (const qr_front *owner = plan.fronts; owner < plan.fronts + plan.front_count; owner++) {
             const int32_t *steps = plan.steps + owner->first_column;
             for (int k = 0; k < owner->pivots; k++) {

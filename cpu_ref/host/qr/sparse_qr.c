@@ -34,9 +34,9 @@ static vesta_status reserve(qr_factor *base, arena *device)
     sparse_qr *self = (sparse_qr *)base;
     const qr_plan *plan = self->plan;
     VESTA_TRY(arena_allocate(device, plan->entries, entry_bytes(self), &self->input.storage));
-    VESTA_TRY(ARENA_ARRAY(device, self->input.weights, plan->columns));
+    VESTA_TRY(ARENA_ARRAY(device, self->input.weights, plan->step_count));
     VESTA_TRY(ARENA_ARRAY(device, self->vectors.slots, plan->slot_count));
-    return ARENA_ARRAY(device, self->vectors.unknowns, plan->columns);
+    return ARENA_ARRAY(device, self->vectors.unknowns, plan->step_count);
 }
 
 /* Called by each thread of the team. */
@@ -49,8 +49,11 @@ static void load(const sparse_qr *self, const qr_request *request, const double 
         memset((char *)self->input.storage + done, 0,
                (size_t)smaller(CLEARED_AT_ONCE, bytes - done));
 #pragma omp for
-    for (int32_t column = 0; column < plan->columns; column++)
+    for (int32_t column = 0; column < plan->step_count; column++)
         qr_load_column(plan, &self->input, request, squares, column);
+#pragma omp for nowait
+    for (int32_t k = 0; k < plan->piece_entry_count; k++)
+        qr_load_piece_entry(plan, &self->input, k);
 #pragma omp for
     for (int32_t row = 0; row < plan->rows; row++)
         qr_load_row(plan, &self->input, row, 0, 1);

@@ -96,6 +96,8 @@ static vesta_status multiply(const null_search *self)
         self->spare[j] =
             self->vector[j] == 0 ? 0 : self->size * self->vector[j] / self->findings.norms[j];
     VESTA_TRY(upload_spare(self));
+    if (self->exact)
+        return exact_product_multiply(self->exact, self->by_column, self->by_row);
     return matrix_multiply(self->matrix, false, 1, self->by_column, 0, self->by_row);
 }
 
@@ -132,7 +134,9 @@ static vesta_status accept_if_null(null_search *self, int64_t carrier, bool *acc
     for (int64_t j = 0; j < columns; j++)
         self->spare[j] = is_kept(self, j) ? self->vector[j] / self->findings.exposures[j] : 0;
     distance = hypot(distance / self->size, host_norm(columns, self->spare));
-    const double noise = fmin(null_roundings * self->rounding, self->tolerance);
+    /* A dense row adds up the vector's roundings, which may all have one sign. */
+    const double roundings = null_roundings * sqrt(fmax(self->longest_row, 1));
+    const double noise = fmin(roundings * self->rounding, self->tolerance);
     *accepted = distance <= fmax(self->tolerance, noise * host_norm(columns, self->vector));
     if (!*accepted)
         return VESTA_OK;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backend/qr.h"
-#include "matrix/matrix.h"
+#include "solve/qr/exact_product.h"
 
 typedef struct null_search {
     const vesta_matrix *matrix;
@@ -11,6 +11,10 @@ typedef struct null_search {
     double tolerance;
     double rounding; /* The epsilon of the factor's precision. */
     double gap; /* About R's least singular value over the tolerance; infinite if not estimated. */
+
+    /* Zeros unless rows are stretched. The rounding of their long sums would hide a null vector. */
+    int32_t longest_row;
+    const exact_product *exact;
 
     /* Of the last try, in host memory. A search sets `deflated` for the carriers that it finds. */
     qr_findings findings;

@@ -7,6 +7,7 @@
  */
 #include "solve/qr/qr.h"
 #include "base/sizes.h"
+#include "matrix/dense_view.h"
 #include "solve/qr/dense_qr.h"
 #include "solve/qr/rank.h"
 #include "solve/qr/row_space.h"
@@ -21,22 +22,30 @@ static const double largest_double_tolerance = 1e-10;
 
 /* The solving order is the matrix's own. */
 typedef struct qr_state {
+    dense_view view;          /* Empty unless the matrix is sparse but nearly full. */
     vesta_matrix *transposed; /* Factored in the place of a wide matrix; else NULL. */
     qr_plan plan;             /* Empty unless the method is Vesta's own sparse one. */
     qr_factor *factor;        /* NULL if what is factored has no columns. */
     double tolerance;
     int64_t full_rank;
-    uint8_t *constant; /* [columns] in host memory, or NULL */
-    int32_t *sources;  /* The same as a mask in device memory. */
+    uint8_t *constant;   /* [columns] in host memory, or NULL */
+    int32_t *sources;    /* The same as a mask in device memory. */
+    exact_product exact; /* Without a matrix unless one of the next two needs it. */
     rank_finder ranks;
     row_space rows; /* Without a matrix unless solutions are of minimum norm. */
     double *side;   /* [rows] in device memory, for a wide matrix */
 } qr_state;
 
+static vesta_matrix *untransposed_matrix(const linear_method *self)
+{
+    const qr_state *own = self->state;
+    return own->view.matrix ? own->view.matrix : self->matrix;
+}
+
 static vesta_matrix *factored_matrix(const linear_method *self)
 {
     const qr_state *own = self->state;
-    return own->transposed ? own->transposed : self->matrix;
+    return own->transposed ? own->transposed : untransposed_matrix(self);
 }
 
 static vesta_status check_supported(const vesta_matrix *matrix, const vesta_solver_options *options)
@@ -83,7 +92,7 @@ static vesta_status create_factor(linear_method *self, const vesta_solver_option
     qr_state *own = self->state;
     backend *device = self->device;
     vesta_matrix *matrix = factored_matrix(self);
-    const bool sparse = options->method == VESTA_METHOD_SPARSE_QR;
+    const bool sparse = options->method == VESTA_METHOD_SPARSE_QR && !own->view.matrix;
     VESTA_TRY(matrix_index_columns(matrix));
     self->levels = 1;
     if (options->reference) {
@@ -113,6 +122,31 @@ static void report_size(linear_method *self)
     self->factor_flops = own->factor->flops;
 }
 
+static vesta_status analyze_rank(linear_method *self, bool minimum_norm)
+{
+    qr_state *own = self->state;
+    const vesta_matrix *matrix = factored_matrix(self);
+    null_search *search = &own->ranks.search;
+    VESTA_TRY(null_search_analyze(search, matrix, own->factor, &self->host));
+    search->longest_row = own->plan.longest_dense_row;
+    search->exact = search->longest_row > 0 ? &own->exact : NULL;
+    if (minimum_norm || search->exact)
+        VESTA_TRY(exact_product_analyze(&own->exact, matrix, &self->host, &self->structure));
+    return minimum_norm ? row_space_analyze(&own->rows, &own->exact, own->factor, &self->host)
+                        : VESTA_OK;
+}
+
+/* Dense QR has no single precision. */
+static vesta_status view_if_nearly_full(linear_method *self, const vesta_solver_options *options)
+{
+    qr_state *own = self->state;
+    if (options->reference || self->precision != VESTA_PRECISION_DOUBLE ||
+        !dense_view_pays(self->matrix))
+        return VESTA_OK;
+    VESTA_TRY(matrix_index_columns(self->matrix));
+    return dense_view_init(&own->view, self->matrix, &self->host, &self->structure);
+}
+
 static vesta_status analyze(linear_method *self, const vesta_solver_options *options)
 {
     const vesta_matrix *matrix = self->matrix;
@@ -122,8 +156,9 @@ static vesta_status analyze(linear_method *self, const vesta_solver_options *opt
     self->state = own;
     self->partition.kept_columns = (int32_t)matrix->columns;
     own->tolerance = tolerance_for(self, options->rank_tolerance);
+    VESTA_TRY(view_if_nearly_full(self, options));
     if (matrix->rows < matrix->columns && !options->damped && !options->constant_blocks)
-        VESTA_TRY(matrix_create_transpose(matrix, &own->transposed));
+        VESTA_TRY(matrix_create_transpose(untransposed_matrix(self), &own->transposed));
     const int64_t columns = own->full_rank = factored_matrix(self)->columns;
     if (columns == 0)
         return VESTA_OK;
@@ -131,10 +166,7 @@ static vesta_status analyze(linear_method *self, const vesta_solver_options *opt
         VESTA_TRY(mark_constants(self, options->constant_blocks));
     VESTA_TRY(create_factor(self, options));
     report_size(self);
-    if (own->transposed || options->minimum_norm)
-        VESTA_TRY(row_space_analyze(&own->rows, factored_matrix(self), own->factor, &self->host,
-                                    &self->structure));
-    return null_search_analyze(&own->ranks.search, factored_matrix(self), own->factor, &self->host);
+    return analyze_rank(self, own->transposed || options->minimum_norm);
 }
 
 static vesta_status reserve(linear_method *self, arena *device)
@@ -142,8 +174,11 @@ static vesta_status reserve(linear_method *self, arena *device)
     qr_state *own = self->state;
     if (!own->factor)
         return VESTA_OK;
+    VESTA_TRY(dense_view_reserve(&own->view, device));
     if (own->transposed)
         VESTA_TRY(ARENA_ARRAY(device, own->side, self->matrix->rows));
+    if (own->exact.matrix)
+        VESTA_TRY(exact_product_reserve(&own->exact, device));
     if (own->rows.matrix)
         VESTA_TRY(row_space_reserve(&own->rows, device));
     VESTA_TRY(rank_finder_reserve(&own->ranks, device));
@@ -195,8 +230,10 @@ static vesta_status factor(linear_method *self, const double *shift, int64_t *fa
         return VESTA_FAIL(VESTA_INVALID_ARGUMENT,
                           "QR of a wide matrix takes damping only if the solver's options say "
                           "that it will be damped");
-    if (own->transposed && self->matrix->values)
-        VESTA_TRY(vesta_matrix_wrap_values(own->transposed, self->matrix->values));
+    if (own->view.matrix)
+        VESTA_TRY(dense_view_read_values(&own->view));
+    if (own->transposed)
+        matrix_use_values(own->transposed, untransposed_matrix(self)->values);
     if (!own->factor) {
         self->rank = 0;
         return VESTA_OK;
@@ -289,6 +326,7 @@ static void destroy(linear_method *self)
     if (own->factor)
         own->factor->operations->destroy(own->factor);
     vesta_matrix_destroy(own->transposed);
+    dense_view_release(&own->view);
     free(own);
 }
 

@@ -41,22 +41,19 @@ static const double drift_per_tolerance = 100;
 /* By how much of |b| rounding may make the x of a wide matrix miss its independent rows. */
 static const double largest_miss = 1e-3;
 
-vesta_status row_space_analyze(row_space *self, const vesta_matrix *matrix, qr_factor *factor,
-                               arena *host, arena *structure)
+vesta_status row_space_analyze(row_space *self, const exact_product *exact, qr_factor *factor,
+                               arena *host)
 {
+    const vesta_matrix *matrix = exact->matrix;
     const int64_t columns = matrix->columns;
-    backend *device = matrix->context->device;
-    *self = (row_space){.matrix = matrix, .device = device, .factor = factor};
+    *self = (row_space){matrix, matrix->context->device, factor, .exact = exact};
     self->basis_entries = smaller(columns * columns, larger(factor->nonzeros, LEAST_BASIS_ENTRIES));
     VESTA_TRY(ARENA_ARRAY(host, self->basis, self->basis_entries));
     VESTA_TRY(ARENA_ARRAY(host, self->right, columns));
     VESTA_TRY(ARENA_ARRAY(host, self->next, columns));
     VESTA_TRY(ARENA_ARRAY(host, self->direction, columns));
     VESTA_TRY(ARENA_ARRAY(host, self->weights, columns));
-    VESTA_TRY(ARENA_ARRAY(host, self->indices, columns));
-    return device->double_double->plan(device, matrix->is_dense ? &matrix->dense : NULL,
-                                       matrix->is_dense ? NULL : &matrix->blocks, host, structure,
-                                       &self->products);
+    return ARENA_ARRAY(host, self->indices, columns);
 }
 
 vesta_status row_space_reserve(row_space *self, arena *device)
@@ -69,9 +66,7 @@ vesta_status row_space_reserve(row_space *self, arena *device)
     VESTA_TRY(ARENA_ARRAY(device, self->left, columns));
     VESTA_TRY(ARENA_ARRAY(device, self->null, columns));
     VESTA_TRY(ARENA_ARRAY(device, self->spare, columns));
-    VESTA_TRY(ARENA_ARRAY(device, self->widened, columns));
-    VESTA_TRY(ARENA_ARRAY(device, self->by_row, self->matrix->rows));
-    return ARENA_ARRAY(device, self->widened_by_row, self->matrix->rows);
+    return ARENA_ARRAY(device, self->by_row, self->matrix->rows);
 }
 
 vesta_status row_space_prepare(row_space *self, null_search *search)
@@ -157,34 +152,19 @@ static vesta_status multiply_transposed(const row_space *self, double *t)
 /* Takes the rounding of heavy columns, which would swamp the light ones, out of `null`. */
 static vesta_status refine_null_vector(const row_space *self)
 {
-    backend *device = self->device;
-    const double_double_operations *operations = device->double_double;
-    const int64_t rows = self->matrix->rows;
-    VESTA_TRY(operations->add(device, self->matrix->columns, NULL, 1, self->null, self->widened));
-    VESTA_TRY(operations->add(device, rows, NULL, 1, NULL, self->widened_by_row));
-    VESTA_TRY(operations->multiply(
-        device, self->products,
-        (double_double_update){false, 1, self->widened, self->widened_by_row}));
-    VESTA_TRY(operations->round(device, rows, self->widened_by_row, self->by_row));
+    VESTA_TRY(exact_product_multiply(self->exact, self->null, self->by_row));
     return subtract_fit(self);
 }
 
 /* left = x - F'z,  for the z that clears the independent entries. Stores the norm of z. */
 static vesta_status subtract_rows(const row_space *self, const double *x, double *norm)
 {
-    backend *device = self->device;
-    const double_double_operations *operations = device->double_double;
     const vesta_matrix *matrix = self->matrix;
     VESTA_TRY(combine(self, self->size, x, 0, self->left));
     VESTA_TRY(solve(self, QR_MINIMUM_NORM, self->left, self->by_row));
     VESTA_TRY(context_norm(matrix->context, matrix->rows, self->by_row, norm));
     *norm /= self->size;
-    VESTA_TRY(operations->add(device, matrix->columns, NULL, 1, self->left, self->widened));
-    VESTA_TRY(operations->add(device, matrix->rows, NULL, 1, self->by_row, self->widened_by_row));
-    VESTA_TRY(operations->multiply(
-        device, self->products,
-        (double_double_update){true, -1, self->widened_by_row, self->widened}));
-    VESTA_TRY(operations->round(device, matrix->columns, self->widened, self->left));
+    VESTA_TRY(exact_product_subtract_transposed(self->exact, self->by_row, self->left));
     return combine(self, 1 / self->size, self->left, 0, self->left);
 }
 

@@ -5,14 +5,13 @@
  */
 #pragma once
 
-#include "backend/double_double.h"
 #include "solve/qr/null_vectors.h"
 
 typedef struct row_space {
     const vesta_matrix *matrix;
     backend *device;
     qr_factor *factor;
-    double_double_plan *products;
+    const exact_product *exact;
 
     /* From the last factorization. */
     int64_t count;   /* of dependent columns */
@@ -31,12 +30,11 @@ typedef struct row_space {
     /* In device memory, and [columns] unless they are by row. */
     int32_t *dependent, *places; /* The dependent columns, and each one's place there or -1. */
     double *norms, *given, *left, *null, *spare, *by_row;
-    double_double *widened, *widened_by_row;
 } row_space;
 
-/* The matrix and the factor outlive it, and the arenas own all that it takes. */
-VESTA_NODISCARD vesta_status row_space_analyze(row_space *self, const vesta_matrix *matrix,
-                                               qr_factor *factor, arena *host, arena *structure);
+/* The products with F and its factor outlive it, and the arenas own all that it takes. */
+VESTA_NODISCARD vesta_status row_space_analyze(row_space *self, const exact_product *exact,
+                                               qr_factor *factor, arena *host);
 VESTA_NODISCARD vesta_status row_space_reserve(row_space *self, arena *device);
 
 /* Due after each factorization that finds a dependent column. */

@@ -47,12 +47,12 @@ vesta_status front_builder_init(front_builder *self, qr_plan *plan, int32_t chun
                                 arena *scratch)
 {
     *self = (front_builder){.plan = plan, .scratch = scratch, .chunk_rows = chunk_rows};
-    VESTA_TRY(ARENA_ARRAY(scratch, self->marks, plan->columns));
-    memset(self->marks, 0, (size_t)plan->columns * sizeof *self->marks);
-    VESTA_TRY(ARENA_ARRAY(scratch, self->members, plan->columns));
-    VESTA_TRY(ARENA_ARRAY(scratch, self->places, plan->columns));
-    VESTA_TRY(ARENA_ARRAY(scratch, self->cursors, (int64_t)plan->columns + 1));
-    return ARENA_ARRAY(scratch, self->seated, plan->columns);
+    VESTA_TRY(ARENA_ARRAY(scratch, self->marks, plan->step_count));
+    memset(self->marks, 0, (size_t)plan->step_count * sizeof *self->marks);
+    VESTA_TRY(ARENA_ARRAY(scratch, self->members, plan->step_count));
+    VESTA_TRY(ARENA_ARRAY(scratch, self->places, plan->step_count));
+    VESTA_TRY(ARENA_ARRAY(scratch, self->cursors, (int64_t)plan->step_count + 1));
+    return ARENA_ARRAY(scratch, self->seated, plan->step_count);
 }
 
 void union_begin(front_builder *self)

@@ -17,15 +17,16 @@ typedef struct front_builder {
     arena *scratch;
     int32_t chunk_rows;
     int64_t front_capacity, chunk_capacity, step_capacity, place_capacity, destination_capacity;
-    int32_t *marks; /* [columns] the union that last took each step */
+    int32_t *marks; /* [steps] the union that last took each step */
     int32_t mark, union_size;
-    int64_t *members; /* [columns] the steps of the present union */
-    int32_t *places;  /* [columns] each step's column in the newest front */
-    int32_t *cursors; /* [columns + 1] */
-    bool *seated;     /* [columns] whether a row of the triangle is taken */
+    int64_t *members; /* [steps] the steps of the present union */
+    int32_t *places;  /* [steps] each step's column in the newest front */
+    int32_t *cursors; /* [steps + 1] */
+    bool *seated;     /* [steps] whether a row of the triangle is taken */
 } front_builder;
 
-/* The plan has its `columns`, and its arrays that are as long as the matrix's rows or columns. */
+/* The plan has its `step_count`, and its arrays that are as long as the matrix's rows or columns.
+ */
 VESTA_NODISCARD vesta_status front_builder_init(front_builder *self, qr_plan *plan,
                                                 int32_t chunk_rows, arena *scratch);
 

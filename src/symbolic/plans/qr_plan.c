@@ -4,6 +4,7 @@
  * J'J gives the column order and the pivots of each front. Each set of rows goes to the front that
  * eliminates its leftmost column, and that front's contribution block is a new set. Groups of rows
  * of a very tall front are first reduced to triangles in fronts of their own, as in tall-skinny QR.
+ * Dense rows take no part in the ordering, and enter as the pieces that they are stretched into.
  */
 #include "symbolic/plans/qr_plan.h"
 
@@ -12,6 +13,7 @@
 #include "formulas/qr_storage.h"
 #include "symbolic/graph/normal_pattern.h"
 #include "symbolic/plans/qr_fronts.h"
+#include "symbolic/plans/qr_pieces.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -22,14 +24,19 @@ enum {
     WIDE_GROUP_RATIO = 8    /* otherwise, which only spreads the work, and adds a level. */
 };
 
+/* Links cost a little accuracy and hide dependent columns, so they must shrink R by this much. */
+static const double least_stretching_gain = 2;
+
 typedef struct analysis {
     const block_pattern *pattern;
     const qr_plan_options *options;
     qr_plan *plan;
     arena scratch;
+    dense_rows dense;
+    stretching stretched; /* Without pieces unless the dense rows are stretched. */
     front_plan pivots;
     front_builder builder;
-    int32_t *owners; /* [columns] the front of `pivots` that eliminates each step */
+    int32_t *owners; /* [steps] the front of `pivots` that eliminates each step */
     int32_t set_count;
     row_set *sets;
     int32_t *next_sets;  /* [sets] with the same owner, or -1 */
@@ -37,19 +44,57 @@ typedef struct analysis {
     row_set *at_hand;    /* [sets] those of one owner */
 } analysis;
 
+static vesta_status order_for_rows(analysis *self, const block_pattern *rows,
+                                   const plan_options *options)
+{
+    block_pattern normal;
+    VESTA_TRY(normal_pattern_create(rows, self->options->constant, &self->scratch, &normal));
+    return front_plan_create(&normal, options, &self->scratch, &self->pivots);
+}
+
+static vesta_status stretch_dense_rows(analysis *self)
+{
+    block_pattern rest;
+    plan_options options = self->options->columns;
+    options.costs = stretching_costs(&self->dense, options.costs);
+    VESTA_TRY(dense_rows_leave_out(&self->dense, &self->scratch, &rest));
+    VESTA_TRY(order_for_rows(self, &rest, &options));
+    return stretching_create(&self->dense, &self->pivots, &self->scratch, &self->stretched);
+}
+
+/* Orders the whole rows too, unless their own entries in R already rule that out. */
+static vesta_status choose_elimination(analysis *self)
+{
+    self->dense = dense_rows_find(self->pattern, self->options->constant);
+    if (self->dense.count == 0)
+        return order_for_rows(self, self->pattern, &self->options->columns);
+    VESTA_TRY(stretch_dense_rows(self));
+    const double break_even = least_stretching_gain * (double)self->stretched.elimination.nonzeros;
+    double least_whole = 0;
+    VESTA_TRY(dense_rows_least_fill(&self->dense, &self->scratch, &least_whole));
+    if (least_whole < break_even) {
+        const vesta_status status = order_for_rows(self, self->pattern, &self->options->columns);
+        if (status != VESTA_TOO_LARGE &&
+            (status != VESTA_OK || (double)self->pivots.nonzeros < break_even)) {
+            self->stretched = (stretching){0};
+            return status;
+        }
+    }
+    self->pivots = self->stretched.elimination;
+    return VESTA_OK;
+}
+
 static vesta_status order_columns(analysis *self, arena *host)
 {
     qr_plan *plan = self->plan;
     const front_plan *pivots = &self->pivots;
-    block_pattern normal;
-    VESTA_TRY(
-        normal_pattern_create(self->pattern, self->options->constant, &self->scratch, &normal));
-    VESTA_TRY(front_plan_create(&normal, &self->options->columns, &self->scratch, &self->pivots));
+    VESTA_TRY(choose_elimination(self));
+    plan->step_count = plan->columns + self->stretched.links;
     plan->ordering = pivots->ordering;
     plan->nonzeros = pivots->nonzeros;
 
-    VESTA_TRY(ARENA_ARRAY(host, plan->column_steps, plan->columns));
-    VESTA_TRY(ARENA_ARRAY(&self->scratch, self->owners, plan->columns));
+    VESTA_TRY(ARENA_ARRAY(host, plan->column_steps, plan->step_count));
+    VESTA_TRY(ARENA_ARRAY(&self->scratch, self->owners, plan->step_count));
     for (int32_t index = 0, step = 0; index < pivots->front_count; index++)
         for (int32_t j = 0; j < pivots->fronts[index].pivots; j++, step++) {
             self->owners[step] = index;
@@ -101,6 +146,11 @@ static int32_t run_end(const block_pattern *pattern, int32_t block)
     return block;
 }
 
+static bool is_stretched(const analysis *self, int32_t block)
+{
+    return self->stretched.piece_count > 0 && dense_rows_length(&self->dense, block) > 0;
+}
+
 /* A long run is cut into several sets, so that it can be shared between fronts. */
 static vesta_status deliver_input(analysis *self)
 {
@@ -108,9 +158,11 @@ static vesta_status deliver_input(analysis *self)
     const int32_t most_rows = self->options->chunk_rows;
     int64_t *keys = self->builder.members;
     int64_t step_count = 0;
-    int64_t sets = self->pivots.front_count;
+    int64_t sets = (int64_t)self->pivots.front_count + self->stretched.piece_count;
     for (int32_t block = 0, end = 0; block < pattern->row_blocks; block = end) {
         end = run_end(pattern, block);
+        if (is_stretched(self, block))
+            continue;
         step_count += list_steps(self, block, keys, NULL);
         sets += divide_up(pattern->row_starts[end] - pattern->row_starts[block], most_rows);
     }
@@ -126,6 +178,8 @@ static vesta_status deliver_input(analysis *self)
 
     for (int32_t block = 0, end = 0; block < pattern->row_blocks; block = end) {
         end = run_end(pattern, block);
+        if (is_stretched(self, block))
+            continue;
         const int32_t length = list_steps(self, block, keys, steps);
         const int32_t last = pattern->row_starts[end];
         for (int64_t row = pattern->row_starts[block]; row < last; row += most_rows)
@@ -133,6 +187,18 @@ static vesta_status deliver_input(analysis *self)
                                     (int32_t)row});
         steps += length;
     }
+    return VESTA_OK;
+}
+
+static vesta_status deliver_pieces(analysis *self, arena *host)
+{
+    row_set *pieces = NULL;
+    if (self->stretched.piece_count == 0)
+        return VESTA_OK;
+    self->plan->longest_dense_row = self->dense.longest;
+    VESTA_TRY(pieces_list(&self->stretched, self->plan, host, &self->scratch, &pieces));
+    for (int32_t k = 0; k < self->stretched.piece_count; k++)
+        deliver(self, pieces[k]);
     return VESTA_OK;
 }
 
@@ -270,16 +336,19 @@ static vesta_status analyze(analysis *self, arena *host)
 {
     qr_plan *plan = self->plan;
     VESTA_TRY(order_columns(self, host));
-    VESTA_TRY(ARENA_ARRAY(host, plan->diagonals, plan->columns));
-    VESTA_TRY(ARENA_ARRAY(host, plan->inputs, plan->rows));
-    VESTA_TRY(ARENA_ARRAY(host, plan->input_fronts, plan->rows));
-    for (int32_t row = 0; row < plan->rows; row++) {
+    VESTA_TRY(ARENA_ARRAY(host, plan->diagonals, plan->step_count));
+    const int32_t inputs = plan->rows + self->stretched.links;
+    VESTA_TRY(ARENA_ARRAY(host, plan->inputs, inputs));
+    VESTA_TRY(ARENA_ARRAY(host, plan->input_fronts, inputs));
+    for (int32_t row = 0; row < inputs; row++) {
         plan->inputs[row] = (qr_destination){.slot = -1};
         plan->input_fronts[row] = -1;
     }
     VESTA_TRY(front_builder_init(&self->builder, plan, self->options->chunk_rows, &self->scratch));
     VESTA_TRY(deliver_input(self));
+    VESTA_TRY(deliver_pieces(self, host));
     VESTA_TRY(add_fronts(self));
+    pieces_locate(&self->stretched, plan);
     VESTA_TRY(front_builder_finish(&self->builder, host));
     return schedule(plan, &self->scratch, host);
 }
