@@ -184,6 +184,12 @@ def write_mtx(path: str, matrix: sp.csr_matrix) -> None:
     scipy.io.mmwrite(path, matrix, symmetry="symmetric")
 
 
+def write_tridiagonal(path: str, rng: Generator, order: int, rows_of_ones: int) -> None:
+    bands = [rng.uniform(-1, 1, order - 1), rng.uniform(3, 5, order), rng.uniform(-1, 1, order - 1)]
+    matrix = sp.vstack([sp.diags(bands, [-1, 0, 1]), sp.csr_matrix(np.ones((rows_of_ones, order)))])
+    scipy.io.mmwrite(path, matrix, symmetry="general")
+
+
 PROBLEMS: dict[str, tuple[str, Callable[[str, Generator], None]]] = {
     "demo": ("txt", lambda p, r: landmark(p, r, 60, 15_000)),
     "street-300": ("txt", lambda p, r: street(p, r, 300, 40_000)),
@@ -197,6 +203,8 @@ PROBLEMS: dict[str, tuple[str, Callable[[str, Generator], None]]] = {
     "laplace3d-50": ("mtx", lambda p, r: write_mtx(p, laplace_matrix(50, 3))),
     "laplace3d-100": ("mtx", lambda p, r: write_mtx(p, laplace_matrix(100, 3))),
     "solid-40": ("mtx", lambda p, r: write_mtx(p, solid_matrix(40))),
+    "tridiagonal-40k": ("mtx", lambda p, r: write_tridiagonal(p, r, 40_000, 0)),
+    "tridiagonal-40k-sum": ("mtx", lambda p, r: write_tridiagonal(p, r, 40_000, 1)),
 }
 
 

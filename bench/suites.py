@@ -93,7 +93,10 @@ SUITES = {
         *(size + kind for size in TALL_SIZES for kind in ("", "-hard")),
         "20000x5000",
     ],
-    "sparse-qr": ["city10000", "sphere2500", "torus3D", "problem-49-7776", "poses-27k"],
+    "sparse-qr": [
+        *("city10000", "sphere2500", "torus3D", "problem-49-7776", "poses-27k"),
+        *("tridiagonal-40k", "tridiagonal-40k-sum"),
+    ],
     "covariance": ["city10000", "sphere2500", "poses-27k", "problem-49-7776", "landmark-356"],
     "mesh": ["bcsstk18", "laplace2d-1000", "laplace3d-50", "solid-40", "laplace3d-100"],
     # For each format, a public file, a large one, and one of about ten times that size.
