@@ -152,6 +152,7 @@ vesta_status vesta_covariance_analyze(vesta_solver *solver, const vesta_covarian
     *covariance = NULL;
     VESTA_REQUIRE_POINTER(solver);
     VESTA_IMPORT(vesta_covariance_options, settings, options);
+    VESTA_TRY(solver_require_cholesky(solver));
     VESTA_TRY(covariance_check_method(&solver->method));
     const double start = clock_seconds();
     vesta_covariance *self = NULL;

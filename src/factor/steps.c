@@ -17,6 +17,7 @@ static vesta_status require_cholesky(const linear_method *method)
 /* Making the factor ready may take AUTO on to QR. */
 vesta_status factor_require(vesta_solver *solver, bool needs_values)
 {
+    VESTA_TRY(solver_require_cholesky(solver));
     VESTA_TRY(require_cholesky(&solver->method));
     VESTA_TRY(needs_values ? solver_ready_unrefined_factor(solver) : solver_ready_factor(solver));
     return require_cholesky(solver->in_use->method);
@@ -63,6 +64,7 @@ vesta_status vesta_solver_factor_size(vesta_solver *solver, int64_t *order, int6
     VESTA_REQUIRE_POINTER(solver);
     VESTA_REQUIRE_POINTER(order);
     VESTA_REQUIRE_POINTER(entries);
+    VESTA_TRY(solver_require_cholesky(solver));
     *entries = solver->method.factor_nonzeros;
     RETURN_IN_CONTEXT(solver->method.matrix->context, list_columns(solver, order, NULL));
 }

@@ -34,6 +34,15 @@ vesta_status solver_try_qr(vesta_solver *self, vesta_status failure)
     return VESTA_OK;
 }
 
+/* AUTO fails alike on every singular matrix, whichever method it took. */
+static vesta_status refuse_deficient(vesta_solver *self)
+{
+    int64_t column = -1;
+    self->method.family->dependent_columns(&self->method, 1, &column);
+    self->refiner.factored = false;
+    return method_fail_at(&self->method, column, ", which depends on the others");
+}
+
 static vesta_status factor(vesta_solver *self, const vesta_damping *damping, shift_filter filter)
 {
     const double start = clock_seconds();
@@ -47,6 +56,8 @@ static vesta_status factor(vesta_solver *self, const vesta_damping *damping, shi
     if (shift != self->method.shift)
         VESTA_TRY(method_replace_shift(&self->method, shift));
     vesta_status status = refiner_factor(&self->refiner, checks);
+    if (status == VESTA_RANK_DEFICIENT && self->choice.cholesky_options)
+        status = refuse_deficient(self);
     if (checks)
         status = solver_try_qr(self, status);
     self->factor_seconds = clock_seconds() - start;

@@ -59,8 +59,8 @@ static vesta_status analyze(vesta_solver *self, const vesta_solver_options *opti
     return device->runtime->synchronize(device);
 }
 
-static vesta_status solver_init(vesta_solver *self, vesta_matrix *matrix,
-                                const vesta_solver_options *options, solver_use use)
+vesta_status solver_init(vesta_solver *self, vesta_matrix *matrix,
+                         const vesta_solver_options *options, solver_use use)
 {
     self->method = method_blank(matrix, use);
     self->refiner = refiner_blank(&self->method);
@@ -93,17 +93,22 @@ vesta_status vesta_solver_analyze(vesta_matrix *matrix, const vesta_solver_optio
     return solver_create(matrix, &settings, (solver_use){0}, solver);
 }
 
+void solver_release(vesta_solver *self)
+{
+    if (self->qr)
+        qr_fallback_release(self->qr);
+    refiner_release(&self->refiner);
+    method_release(&self->method);
+    arena_release(&self->choice.host);
+}
+
 void vesta_solver_destroy(vesta_solver *solver)
 {
     if (!solver)
         return;
     vesta_context *context = solver->method.matrix->context;
     const context_scope scope = context_enter(context, __func__);
-    if (solver->qr)
-        qr_fallback_release(solver->qr);
-    refiner_release(&solver->refiner);
-    method_release(&solver->method);
-    arena_release(&solver->choice.host);
+    solver_release(solver);
     context_leave(context, scope);
     free(solver);
 }

@@ -26,6 +26,17 @@ VESTA_NODISCARD vesta_status solver_create(vesta_matrix *matrix,
                                            const vesta_solver_options *options, solver_use use,
                                            vesta_solver **solver);
 
+/* The same for a solver of zeros, which may stop part-way, and the reverse, in the context. */
+VESTA_NODISCARD vesta_status solver_init(vesta_solver *self, vesta_matrix *matrix,
+                                         const vesta_solver_options *options, solver_use use);
+void solver_release(vesta_solver *self);
+
+/*
+ * If AUTO took QR for the sake of dense rows, chooses again among the Cholesky methods and repeats
+ * the last factorization. A failure leaves the solver as it was.
+ */
+VESTA_NODISCARD vesta_status solver_require_cholesky(vesta_solver *self);
+
 vesta_solver_report solver_report(const vesta_solver *self);
 
 /* May replace the squared damping, which is NULL for none, by another array. */

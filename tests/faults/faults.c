@@ -61,6 +61,38 @@ Test(faults, of_every_allocation_and_call_of_tall_and_wide_qr)
     sweep_on_emulator(list);
 }
 
+Test(faults, of_every_allocation_for_a_dense_row)
+{
+    vesta_solver_options options = solver_options(VESTA_METHOD_SPARSE_QR, VESTA_PRECISION_DOUBLE);
+    const workload *stretched =
+        add_workload(NULL, UNDAMPED_STEPS, tridiagonal_sample(200, 1), FORM_CSR, options);
+    sweep(stretched, sweep_options(VESTA_BACKEND_CPU, 1), FAULT_HOST);
+    sweep(stretched, sweep_options(VESTA_BACKEND_CUDA, 1), FAULT_DEVICE);
+}
+
+/* The row is long enough for AUTO to take QR, which it gives up for the covariance. */
+Test(faults, of_every_allocation_of_going_back_to_cholesky)
+{
+    const vesta_solver_options options = solver_options(VESTA_METHOD_AUTO, VESTA_PRECISION_DOUBLE);
+    sweep(add_workload(NULL, LATE_COVARIANCE_STEPS, tridiagonal_sample(1000, 1), FORM_CSR, options),
+          sweep_options(VESTA_BACKEND_CPU, 1), FAULT_HOST);
+}
+
+/* Its values lie scattered, so the dense view takes a copy. */
+Test(faults, of_every_allocation_for_a_nearly_full_matrix)
+{
+    sample *matrix = sample_begin("nearly full", 2, 2);
+    sample_add_row(matrix, 70);
+    for (int block = 0; block < 2; block++)
+        sample_add_cell(matrix, sample_add_column(matrix, 32));
+    sample_finish(matrix, true);
+    static const vesta_method methods[] = {VESTA_METHOD_SPARSE_QR, VESTA_METHOD_SPARSE_CHOLESKY};
+    for (int i = 0; i < LENGTH(methods); i++)
+        sweep(add_workload(NULL, UNDAMPED_STEPS, matrix, FORM_BLOCKS,
+                           solver_options(methods[i], VESTA_PRECISION_DOUBLE)),
+              sweep_options(VESTA_BACKEND_CPU, 1), FAULT_HOST);
+}
+
 Test(faults, of_every_allocation_and_call_of_deficient_qr)
 {
     sweep_on_emulator(add_deficient_workloads(NULL, NULL));

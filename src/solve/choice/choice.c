@@ -11,6 +11,7 @@
 
 #include "base/sizes.h"
 #include "solve/choice/prediction.h"
+#include "solve/choice/stretched_qr.h"
 
 #include <math.h>
 #include <stdarg.h>
@@ -279,6 +280,10 @@ vesta_status choice_make(method_choice *self, const vesta_solver_options *option
                       .limit = memory_limit(method->device),
                       .held = method->device->memory.bytes,
                       .later = values + method->use.other_bytes};
+    VESTA_TRY(
+        stretched_qr_try(self, options, search.keeps_digits, search.limit - search.later, chosen));
+    if (self->cholesky_options)
+        return VESTA_OK;
     VESTA_TRY(list_candidates(&search));
     return settle(&search);
 }

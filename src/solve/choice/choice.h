@@ -7,6 +7,8 @@ typedef struct method_choice {
     arena host; /* Outlasts the methods that are tried, and holds the chosen one's partition. */
     char reason[sizeof((vesta_solver_report *)0)->method_reason]; /* Empty unless AUTO chose. */
     double step_seconds; /* As AUTO predicts a factorization and a solve, if they are direct. */
+    /* If AUTO took QR for the sake of dense rows, a copy of the options; else NULL. */
+    vesta_solver_options *cholesky_options;
 } method_choice;
 
 /* Analyzes a blank refiner and its blank method. May stop part-way. */

@@ -66,6 +66,7 @@ typedef struct method_family {
 typedef struct solver_use {
     bool judges_results; /* As an optimizer does, so that it needs no check for singularity. */
     bool on_device;      /* No residual vector will lie in host memory. */
+    bool needs_cholesky; /* As a covariance does, so AUTO may not take QR. */
     int64_t other_bytes; /* Device memory that the caller has yet to take. */
     /* Where the address of a device vector [rows] will be that factoring and solving may spoil. */
     double *const *spare_rows;

@@ -3,8 +3,8 @@
 #include "problems/qr_cases.h"
 #include "problems/shapes.h"
 
-static void check_each_qr(vesta_context *context, const sample *matrix, matrix_form form,
-                          bool damped, const uint8_t *constant)
+static void check_qrs(vesta_context *context, const sample *matrix, matrix_form form, bool damped,
+                      const uint8_t *constant, bool only_sparse)
 {
     const vesta_damping vector = random_damping(matrix->columns);
     const vesta_damping *damping = damped || matrix->singular ? &vector : NULL;
@@ -14,7 +14,7 @@ static void check_each_qr(vesta_context *context, const sample *matrix, matrix_f
     normal.right_side = VESTA_RIGHT_SIDE_NORMAL;
     vesta_solver_options options;
     for (int i = 0; select_qr(i, &options); i++) {
-        if (options.method == VESTA_METHOD_SPARSE_QR && form >= FORM_DENSE_COLUMNS)
+        if (options.method == VESTA_METHOD_SPARSE_QR ? form >= FORM_DENSE_COLUMNS : only_sparse)
             continue;
         options.damped = damping != NULL;
         options.constant_blocks = constant;
@@ -28,6 +28,12 @@ static void check_each_qr(vesta_context *context, const sample *matrix, matrix_f
         check_solution(&opened, &truth, g, VESTA_RIGHT_SIDE_NORMAL, x);
         fixture_close(&opened);
     }
+}
+
+static void check_each_qr(vesta_context *context, const sample *matrix, matrix_form form,
+                          bool damped, const uint8_t *constant)
+{
+    check_qrs(context, matrix, form, damped, constant, false);
 }
 
 /* The last ones are tall enough for CholeskyQR2, and the very last takes two panels. */
@@ -93,6 +99,46 @@ Test(qr, empty_rows_and_one_dense_row)
     sample_finish(matrix, false);
     vesta_context *context = test_context();
     check_each_qr(context, matrix, FORM_CSR, false, NULL);
+    finish_context(context);
+}
+
+/* Chains of ten blocks, under two full rows, and a row that leaves out every eighth block. */
+static sample *chains_with_dense_rows(void)
+{
+    enum {
+        BLOCKS = 130
+    };
+    sample *matrix = sample_begin("dense rows", BLOCKS + 2, 4L * BLOCKS);
+    for (int block = 0; block < BLOCKS; block++)
+        sample_add_column(matrix, 1 + block % 3);
+    for (int block = 0; block < BLOCKS; block++) {
+        sample_add_row(matrix, 4);
+        sample_add_cell(matrix, block);
+        if (block % 10 > 0)
+            sample_add_cell(matrix, block - 1);
+    }
+    for (int height = 1; height <= 2; height++) {
+        sample_add_row(matrix, height);
+        for (int block = BLOCKS - 1; block >= 0; block--)
+            if (height == 2 || block % 8 > 0)
+                sample_add_cell(matrix, block);
+    }
+    sample_finish(matrix, true);
+    return matrix;
+}
+
+Test(qr, stretches_dense_rows)
+{
+    const sample *matrix = chains_with_dense_rows();
+    uint8_t *constant = SCRATCH(uint8_t, matrix->column_blocks);
+    constant[0] = constant[17] = constant[100] = 1;
+    vesta_context *context = test_context();
+    fixture opened = fixture_open(context, matrix, FORM_BLOCKS,
+                                  solver_options(VESTA_METHOD_SPARSE_QR, VESTA_PRECISION_DOUBLE));
+    CHECK(fixture_report(&opened).factor_nonzeros < matrix->columns * matrix->columns / 8);
+    fixture_close(&opened);
+    check_qrs(context, matrix, FORM_CSC, false, NULL, true);
+    check_qrs(context, matrix, FORM_BLOCKS, true, constant, true);
     finish_context(context);
 }
 

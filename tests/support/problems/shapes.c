@@ -156,6 +156,23 @@ sample *dense_sample(int32_t rows, int32_t columns)
     return self;
 }
 
+sample *tridiagonal_sample(int32_t order, int32_t rows_of_ones)
+{
+    sample *self = sample_begin("tridiagonal", order + rows_of_ones, (3L + rows_of_ones) * order);
+    for (int32_t column = 0; column < order; column++)
+        sample_add_column(self, 1);
+    for (int32_t row = 0; row < order + rows_of_ones; row++) {
+        sample_add_row(self, 1);
+        const int32_t end = row + 2 < order ? row + 2 : order;
+        for (int32_t column = row > 0 && row < order ? row - 1 : 0; column < end; column++)
+            sample_add_cell(self, column);
+    }
+    sample_finish(self, false);
+    FOR_EACH_ENTRY (entry, self)
+        *entry.value = entry.row >= order ? 1 : *entry.value + 5 * (entry.row == entry.column);
+    return self;
+}
+
 /* Column 1 is so close to column 0 that the rounding in their difference, column 2, looks real. */
 sample *hidden_dependence_sample(void)
 {

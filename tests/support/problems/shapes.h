@@ -49,6 +49,9 @@ sample *bundle_sample(const bundle_recipe *recipe);
 sample *graph_sample(const graph_recipe *recipe);
 sample *dense_sample(int32_t rows, int32_t columns);
 
+/* A tridiagonal matrix with a heavy diagonal, above some rows of ones. */
+sample *tridiagonal_sample(int32_t order, int32_t rows_of_ones);
+
 /* Of rank 4 in 6 columns, though the pivots of QR in the natural order show 5. */
 sample *hidden_dependence_sample(void);
 
