@@ -88,6 +88,7 @@ static void check_concurrent_jobs(sketch source)
 Test(host_program, threads_do_not_change_the_plan)
 {
     check_concurrent_jobs(sketch_grid(24, 22, 20, 2, 1));
+    check_concurrent_jobs(sketch_triangles(210, true));
     for (uint64_t seed = 1; seed <= 4; seed++)
         check_concurrent_jobs(sketch_random(seed, 3000));
 }

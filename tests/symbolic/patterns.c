@@ -56,6 +56,30 @@ sketch sketch_grid(int32_t width, int32_t height, int32_t depth, int32_t copies,
     return self;
 }
 
+sketch sketch_triangles(int32_t side, bool shuffled)
+{
+    sketch self = sketch_grid(side, side, 1, 1, 1);
+    uint64_t state = 1;
+    for (int32_t row = 0; row < side - 1; row++) {
+        for (int32_t node = row * side; node < (row + 1) * side - 1; node++) {
+            const int32_t rising = draw(&state, 2);
+            sketch_join(&self, node + rising, node + side + 1 - rising);
+        }
+    }
+    int32_t *numbers = calloc((size_t)self.blocks, sizeof *numbers);
+    cr_assert_not_null(numbers);
+    for (int32_t node = 0; node < self.blocks; node++) {
+        const int32_t other = shuffled ? draw(&state, node + 1) : node;
+        numbers[node] = numbers[other];
+        numbers[other] = node;
+    }
+    for (int32_t pair = 0; pair < self.pair_count; pair++)
+        for (int end = 0; end < 2; end++)
+            self.pairs[pair][end] = numbers[self.pairs[pair][end]];
+    free(numbers);
+    return self;
+}
+
 sketch sketch_random(uint64_t seed, int32_t blocks)
 {
     sketch self = sketch_empty(blocks, 1);

@@ -23,6 +23,9 @@ void sketch_join(sketch *self, int32_t a, int32_t b);
 /* A lattice of nodes, each of which is `copies` blocks with the same neighbors. */
 sketch sketch_grid(int32_t width, int32_t height, int32_t depth, int32_t copies, int32_t size);
 
+/* A square of triangles with random diagonals, whose nodes are numbered at random if `shuffled`. */
+sketch sketch_triangles(int32_t side, bool shuffled);
+
 /* Blocks of mixed sizes in one of several shapes, with some diagonal cells missing. */
 sketch sketch_random(uint64_t seed, int32_t blocks);
 

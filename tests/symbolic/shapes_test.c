@@ -2,6 +2,8 @@
 #include "checks.h"
 #include "patterns.h"
 
+#include "base/sizes.h"
+
 #include <criterion/criterion.h>
 #include <math.h>
 
@@ -131,6 +133,35 @@ Test(shapes, dissection_beats_minimum_degree_on_a_cube)
     const front_plan chosen = checked_plan(&pattern, VESTA_ORDERING_AUTO);
     cr_assert_lt(dissected.flops, 0.6 * by_degree.flops);
     cr_assert(same_plan(&pattern, &chosen, &dissected));
+}
+
+Test(shapes, a_mesh_is_dissected_well_however_it_is_numbered)
+{
+    const int32_t side = 200;
+    const block_pattern in_rows = lower(sketch_triangles(side, false));
+    const block_pattern shuffled = lower(sketch_triangles(side, true));
+    const front_plan first = checked_plan(&in_rows, VESTA_ORDERING_NESTED_DISSECTION);
+    const front_plan second = checked_plan(&shuffled, VESTA_ORDERING_NESTED_DISSECTION);
+    cr_assert_lt((double)second.nonzeros, 3.7 * side * side * log2(side));
+    cr_assert_lt(fabs((double)second.nonzeros / (double)first.nonzeros - 1), 0.05);
+}
+
+/* Where zeros are all that costs, the rows traced for each front must be those counted for L. */
+Test(shapes, counts_and_boundaries_agree_across_slices)
+{
+    const block_pattern patterns[] = {lower(sketch_triangles(120, true)),
+                                      lower(sketch_grid(17, 18, 19, 1, 2)),
+                                      lower(sketch_grid(9000, 3, 1, 1, 1))};
+    for (const block_pattern *pattern = patterns; pattern < patterns + COUNT_OF(patterns);
+         pattern++) {
+        for (vesta_ordering ordering = VESTA_ORDERING_NESTED_DISSECTION;
+             ordering <= VESTA_ORDERING_MINIMUM_DEGREE; ordering++) {
+            const plan_options options = {ordering, .costs.flop_seconds = 1, .threads = 2};
+            const front_plan plan = plan_for(pattern, options, &memory);
+            check_structure(pattern, &plan);
+            cr_assert_lt(fabs(plan.predicted_seconds / plan.flops - 1), 1e-12);
+        }
+    }
 }
 
 Test(shapes, the_costs_choose_the_ordering)

@@ -1,13 +1,11 @@
-/*
- * Builds the adjacency lists of a symmetric pattern from its stored triangle. This is the counting
- * sort of a sparse transpose, with the rows divided among threads.
- */
 #include "symbolic/graph/graph.h"
 
-#include "base/sort.h"
-#include "base/threads.h"
-
 #include <string.h>
+
+enum {
+    INDUCED_SLICE_ENDS =
+        1 << 16 /* Closing the gaps is extra work, which only a large graph repays. */
+};
 
 int64_t graph_weight(const graph *self)
 {
@@ -15,6 +13,11 @@ int64_t graph_weight(const graph *self)
     for (int32_t vertex = 0; vertex < self->vertices; vertex++)
         weight += self->weights[vertex];
     return weight;
+}
+
+int graph_slices(const graph *self)
+{
+    return slices_for(self->vertices + graph_edge_ends(self), SLICE_ITEMS);
 }
 
 vesta_status graph_allocate(int32_t vertices, int64_t edge_ends, arena *memory, graph *self)
@@ -27,127 +30,129 @@ vesta_status graph_allocate(int32_t vertices, int64_t edge_ends, arena *memory, 
     return ARENA_ARRAY(memory, self->neighbors, edge_ends + 1);
 }
 
-/* Rows are cut into slices with counters of their own, so that no two threads share a cursor. */
-typedef struct mirroring {
-    const block_pattern *pattern;
-    int slices;
-    int32_t *cursors;    /* [slices][blocks] where a slice continues in each vertex's list */
-    int32_t *own_counts; /* [blocks] cells of each row, without the diagonal one */
-} mirroring;
-
-static int32_t slice_start(const mirroring *self, int slice)
+void graph_close_gaps(const graph *self, float *edge_weights, const list_spaces *spaces)
 {
-    return (int32_t)((int64_t)self->pattern->row_blocks * slice / self->slices);
+    for (int index = 1; index < spaces->count; index++) {
+        const int32_t first = spaces->firsts[index];
+        const int32_t end = spaces->firsts[index + 1];
+        const int64_t from = spaces->starts[index];
+        const int64_t to = self->starts[first];
+        for (int32_t vertex = first; vertex < end; vertex++)
+            self->starts[vertex + 1] -= from - to;
+        const size_t count = (size_t)(self->starts[end] - to);
+        memmove(self->neighbors + to, self->neighbors + from, count * sizeof *self->neighbors);
+        if (edge_weights)
+            memmove(edge_weights + to, edge_weights + from, count * sizeof *edge_weights);
+    }
 }
 
-static void count_slice(const mirroring *self, int slice)
+typedef struct copying {
+    const graph *whole;
+    const int32_t *members;
+    const int32_t *places;
+    graph *result;
+    list_spaces spaces;
+} copying;
+
+static void measure_slice(void *data, slice part)
 {
-    const block_pattern *pattern = self->pattern;
-    int32_t *counts = self->cursors + (int64_t)slice * pattern->row_blocks;
-    memset(counts, 0, (size_t)pattern->row_blocks * sizeof *counts);
-    for (int32_t row = slice_start(self, slice), end = slice_start(self, slice + 1); row < end;
-         row++) {
-        int32_t own = 0;
-        for (int32_t cell = pattern->row_cells[row]; cell < pattern->row_cells[row + 1]; cell++) {
-            const int32_t column = pattern->cell_columns[cell];
-            counts[column] += column != row;
-            own += column != row;
+    copying *self = data;
+    int64_t ends = 0;
+    for (int32_t i = part.first; i < part.end; i++)
+        ends += graph_degree(self->whole, self->members[i]);
+    self->spaces.firsts[part.index + 1] = part.end;
+    self->spaces.starts[part.index + 1] = ends;
+}
+
+/* Gives each slice the space of its members' lists, and `spare` entries more. */
+static vesta_status allocate_copy(copying *self, int32_t count, int spare, arena *memory)
+{
+    list_spaces *spaces = &self->spaces;
+    for_each_slice(count, spaces->count, measure_slice, self);
+    for (int index = 0; index < spaces->count; index++)
+        spaces->starts[index + 1] += spaces->starts[index] + spare;
+    return graph_allocate(count, spaces->starts[spaces->count], memory, self->result);
+}
+
+static void induce_slice(void *data, slice part)
+{
+    const copying *self = data;
+    const graph whole = *self->whole;
+    const graph result = *self->result;
+    int64_t end = self->spaces.starts[part.index];
+    for (int32_t i = part.first; i < part.end; i++) {
+        const int32_t vertex = self->members[i];
+        const int64_t last = whole.starts[vertex + 1];
+        for (int64_t edge = whole.starts[vertex]; edge < last; edge++) {
+            const int32_t place = self->places[whole.neighbors[edge]];
+            result.neighbors[end] = place;
+            end += place >= 0;
         }
-        self->own_counts[row] = own;
+        result.starts[i + 1] = end;
+        result.weights[i] = whole.weights[vertex];
     }
-}
-
-static void place_lists(const mirroring *self, graph *result)
-{
-    const block_pattern *pattern = self->pattern;
-    const bool own_first = pattern->symmetry == VESTA_SYMMETRIC_LOWER;
-    for (int32_t vertex = 0; vertex < result->vertices; vertex++) {
-        int32_t length = own_first ? self->own_counts[vertex] : 0;
-        for (int slice = 0; slice < self->slices; slice++) {
-            int32_t *cursor = &self->cursors[(int64_t)slice * result->vertices + vertex];
-            const int32_t count = *cursor;
-            *cursor = length;
-            length += count;
-        }
-        length += own_first ? 0 : self->own_counts[vertex];
-        result->starts[vertex + 1] = result->starts[vertex] + length;
-        result->weights[vertex] = block_size(pattern->row_starts, vertex);
-    }
-}
-
-static void fill_slice(const mirroring *self, int slice, graph *result)
-{
-    const block_pattern *pattern = self->pattern;
-    int32_t *cursors = self->cursors + (int64_t)slice * pattern->row_blocks;
-    for (int32_t row = slice_start(self, slice), end = slice_start(self, slice + 1); row < end;
-         row++) {
-        int32_t *own = result->neighbors + (pattern->symmetry == VESTA_SYMMETRIC_LOWER
-                                                ? result->starts[row]
-                                                : result->starts[row + 1] - self->own_counts[row]);
-        int32_t count = 0;
-        bool ascending = true;
-        for (int32_t cell = pattern->row_cells[row]; cell < pattern->row_cells[row + 1]; cell++) {
-            const int32_t column = pattern->cell_columns[cell];
-            if (column == row)
-                continue;
-            ascending &= count == 0 || own[count - 1] < column;
-            own[count++] = column;
-            result->neighbors[result->starts[column] + cursors[column]++] = row;
-        }
-        if (!ascending)
-            sort_indices(own, count);
-    }
-}
-
-static vesta_status mirror(const block_pattern *pattern, int threads, arena *scratch, graph *self)
-{
-    /* The counters of more slices than this would outweigh the cells. */
-    const int64_t useful = pattern->cells / larger(pattern->row_blocks, PARALLEL_ITEMS);
-    mirroring work = {.pattern = pattern, .slices = (int)larger(smaller(threads, useful), 1)};
-    VESTA_TRY(ARENA_ARRAY(scratch, work.cursors, (int64_t)work.slices * pattern->row_blocks));
-    VESTA_TRY(ARENA_ARRAY(scratch, work.own_counts, pattern->row_blocks));
-#pragma omp parallel num_threads(threads) if (work.slices > 1)
-    {
-#pragma omp for
-        for (int slice = 0; slice < work.slices; slice++)
-            count_slice(&work, slice);
-#pragma omp single
-        place_lists(&work, self);
-#pragma omp for
-        for (int slice = 0; slice < work.slices; slice++)
-            fill_slice(&work, slice, self);
-    }
-    return VESTA_OK;
-}
-
-vesta_status graph_from_pattern(const block_pattern *pattern, int threads, arena *memory,
-                                graph *self)
-{
-    VESTA_TRY(graph_allocate(pattern->row_blocks, 2 * (int64_t)pattern->cells, memory, self));
-    arena scratch = {0};
-    const vesta_status status = mirror(pattern, threads, &scratch, self);
-    arena_release(&scratch);
-    return status;
 }
 
 vesta_status graph_induce(const graph *whole, const int32_t *members, int32_t count,
                           const int32_t *places, arena *memory, graph *part)
 {
-    int64_t most = 0;
-    for (int32_t i = 0; i < count; i++)
-        most += graph_degree(whole, members[i]);
-    VESTA_TRY(graph_allocate(count, most, memory, part));
-    int64_t end = 0;
-    for (int32_t i = 0; i < count; i++) {
-        const int32_t vertex = members[i];
-        const int64_t last = whole->starts[vertex + 1];
-        for (int64_t edge = whole->starts[vertex]; edge < last; edge++) {
-            const int32_t place = places[whole->neighbors[edge]];
-            part->neighbors[end] = place;
-            end += place >= 0;
+    const int64_t mean_degree = graph_edge_ends(whole) / larger(whole->vertices, 1);
+    copying self = {whole,
+                    members,
+                    places,
+                    part,
+                    {.count = slices_for(count * (mean_degree + 1), INDUCED_SLICE_ENDS)}};
+    VESTA_TRY(allocate_copy(&self, count, 1, memory));
+    for_each_slice(count, self.spaces.count, induce_slice, &self);
+    graph_close_gaps(part, NULL, &self.spaces);
+    return VESTA_OK;
+}
+
+typedef struct inversion {
+    const int32_t *order;
+    int32_t *places;
+} inversion;
+
+static void invert_slice(void *data, slice part)
+{
+    const inversion *self = data;
+    for (int32_t i = part.first; i < part.end; i++)
+        self->places[self->order[i]] = i;
+}
+
+/* Fills each list from both ends. */
+static void permute_slice(void *data, slice part)
+{
+    const copying *self = data;
+    const graph whole = *self->whole;
+    const graph result = *self->result;
+    int64_t end = self->spaces.starts[part.index];
+    for (int32_t i = part.first; i < part.end; i++) {
+        graph_prefetch(&whole, self->members, i, part.end);
+        const int32_t vertex = self->members[i];
+        int32_t *earlier = result.neighbors + end;
+        end += graph_degree(&whole, vertex);
+        int32_t *later = result.neighbors + end;
+        const int64_t last = whole.starts[vertex + 1];
+        for (int64_t edge = whole.starts[vertex]; edge < last; edge++) {
+            const int32_t place = self->places[whole.neighbors[edge]];
+            *earlier = later[-1] = place;
+            earlier += place < i;
+            later -= place > i;
         }
-        part->starts[i + 1] = end;
-        part->weights[i] = whole->weights[vertex];
+        result.starts[i + 1] = end;
+        result.weights[i] = whole.weights[vertex];
     }
+}
+
+vesta_status graph_permute(const graph *whole, const int32_t *order, arena *memory, int32_t *places,
+                           graph *result)
+{
+    const int32_t count = whole->vertices;
+    copying self = {whole, order, places, result, {.count = graph_slices(whole)}};
+    for_each_slice(count, slices_for(count, SLICE_ITEMS), invert_slice,
+                   &(inversion){order, places});
+    VESTA_TRY(allocate_copy(&self, count, 0, memory));
+    for_each_slice(count, self.spaces.count, permute_slice, &self);
     return VESTA_OK;
 }

@@ -30,15 +30,18 @@ typedef struct peeling {
 } peeling;
 
 /* Only the vertices before this one have been decided. */
-static bool can_leave(const peeling *self, int32_t vertex)
+static bool can_leave(const peeling *self, int32_t vertex, int64_t highest_degree)
 {
     const graph *current = &self->core->graph;
     const int32_t *originals = self->core->originals;
     const int64_t degree = graph_degree(current, vertex);
     const bool on_chain = self->chains && degree <= CHAIN_DEGREE;
+    const int64_t hub_degree = SATELLITE_RATIO * degree + HUB_DEGREE;
+    if (!on_chain && degree > 0 && highest_degree < hub_degree)
+        return false;
     for (int64_t edge = current->starts[vertex]; edge < current->starts[vertex + 1]; edge++) {
         const int32_t other = current->neighbors[edge];
-        if (!on_chain && graph_degree(current, other) < SATELLITE_RATIO * degree + HUB_DEGREE)
+        if (!on_chain && graph_degree(current, other) < hub_degree)
             return false;
         if (other < vertex && self->places[other] < 0)
             return false;
@@ -51,9 +54,13 @@ static bool can_leave(const peeling *self, int32_t vertex)
 /* Chooses vertices of which no two are adjacent, and returns how many others there are. */
 static int32_t choose_round(const peeling *self)
 {
+    const graph *current = &self->core->graph;
+    int64_t highest_degree = 0;
+    for (int32_t vertex = 0; vertex < current->vertices; vertex++)
+        highest_degree = larger(highest_degree, graph_degree(current, vertex));
     int32_t count = 0;
-    for (int32_t vertex = 0; vertex < self->core->graph.vertices; vertex++) {
-        self->places[vertex] = can_leave(self, vertex) ? -1 : count;
+    for (int32_t vertex = 0; vertex < current->vertices; vertex++) {
+        self->places[vertex] = can_leave(self, vertex, highest_degree) ? -1 : count;
         if (self->places[vertex] >= 0)
             self->kept[count++] = vertex;
     }

@@ -1,11 +1,17 @@
 /* Finds a light set of vertices that cuts a graph into two sides of similar weight. */
 #pragma once
 
+#include "symbolic/ordering/hierarchy.h"
 #include "symbolic/ordering/separator_improvement.h"
 
+enum {
+    MULTILEVEL_FROM = 150 /* In a smaller graph, sweeps alone find nearly as good a separator. */
+};
+
 /*
- * A side stays empty if nothing was found. `sweep`, which needs one spare entry, gets all vertices
- * in an order that keeps neighbors close. A large graph is searched by OpenMP tasks.
+ * A side stays empty if nothing was found. The vertices are best numbered breadth first. Adds to
+ * `whole` the coarser levels that it lacks; `memory` owns them, and the result. A large graph is
+ * searched by OpenMP tasks, and a `thorough` search runs more of them.
  */
-VESTA_NODISCARD vesta_status find_separator(const graph *whole, uint64_t seed, arena *memory,
-                                            bisection *cut, int32_t *sweep);
+VESTA_NODISCARD vesta_status find_separator(coarse_graph *whole, bool thorough, uint64_t seed,
+                                            arena *memory, bisection *cut);

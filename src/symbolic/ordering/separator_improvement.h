@@ -4,6 +4,7 @@
 #include "symbolic/graph/graph.h"
 
 #include <math.h>
+#include <string.h>
 
 /* No edge joins the left to the right. */
 enum {
@@ -18,6 +19,12 @@ typedef struct bisection {
     int64_t weights[SIDE_COUNT];
 } bisection;
 
+static inline void bisection_copy(const bisection *from, int32_t vertices, bisection *to)
+{
+    memcpy(to->sides, from->sides, (size_t)vertices);
+    memcpy(to->weights, from->weights, sizeof to->weights);
+}
+
 /* Lower is better: a light separator between even sides. Infinite if a side is empty. */
 static inline double bisection_cost(const int64_t weights[SIDE_COUNT])
 {
@@ -31,17 +38,18 @@ static inline double bisection_cost(const int64_t weights[SIDE_COUNT])
     return (double)weights[SEPARATOR] * (sum * sum + 2 * gap * gap) / (sum * sum * left * right);
 }
 
+/* A vertex of the separator, in the circular list of those with about its gain. */
 typedef struct queued_move {
     int32_t gain;
-    int32_t vertex;
+    int32_t previous, next;
 } queued_move;
 
 /* Workspace to improve separators in graphs of up to a given size. */
 typedef struct move_workspace {
     int32_t *separator;
     int32_t *changes;
-    int32_t *heap_places;
-    queued_move *heap;
+    int32_t *found;     /* a short list of the moment */
+    queued_move *moves; /* By vertex. The lists' heads have negative indices. */
 } move_workspace;
 
 VESTA_NODISCARD vesta_status move_workspace_create(int32_t vertices, arena *memory,

@@ -5,7 +5,8 @@
  */
 #include "symbolic/plans/plan.h"
 
-#include "base/sizes.h"
+#include "base/threads.h"
+#include "symbolic/graph/pattern_graph.h"
 #include "symbolic/ordering/ordering.h"
 #include "symbolic/plans/layout.h"
 
@@ -50,12 +51,9 @@ static vesta_status evaluate(const analysis *self, candidate *result)
                              &result->fronts);
 }
 
-static vesta_status evaluate_in_team(analysis *self, bool both)
+static vesta_status evaluate_at_once(analysis *self, bool both)
 {
-    const bool shared = self->first.ordering == VESTA_ORDERING_NESTED_DISSECTION &&
-                        self->compressed.graph.vertices >= TEAM_FROM;
-#pragma omp parallel num_threads(self->options.threads) if (shared)
-#pragma omp master
+#pragma omp taskgroup
     {
         if (both) {
 #pragma omp task
@@ -63,12 +61,7 @@ static vesta_status evaluate_in_team(analysis *self, bool both)
         }
         self->first.status = evaluate(self, &self->first);
     }
-    const vesta_status status = first_failure(self->first.status, self->second.status);
-    /* The message of a failed allocation may have stayed with another thread. */
-    if (status == VESTA_OUT_OF_HOST_MEMORY)
-        return VESTA_FAIL(status, "cannot allocate the host memory to order %d blocks",
-                          self->pattern->row_blocks);
-    return status;
+    return first_failure(self->first.status, self->second.status);
 }
 
 /* The choice rests on sizes and costs, never on a clock, so that it repeats. */
@@ -76,14 +69,14 @@ static vesta_status evaluate_orderings(analysis *self)
 {
     self->first.ordering = self->options.ordering;
     if (self->options.ordering != VESTA_ORDERING_AUTO)
-        return evaluate_in_team(self, false);
+        return evaluate(self, &self->first);
 
     const graph *whole = &self->compressed.graph;
     const double degree_seconds = degree_vertex_seconds * whole->vertices +
                                   degree_edge_end_seconds * (double)graph_edge_ends(whole);
     self->first.ordering = VESTA_ORDERING_NESTED_DISSECTION;
     self->second.ordering = VESTA_ORDERING_MINIMUM_DEGREE;
-    VESTA_TRY(evaluate_in_team(self, degree_seconds <= concurrent_degree_seconds));
+    VESTA_TRY(evaluate_at_once(self, degree_seconds <= concurrent_degree_seconds));
     /* On a large graph it seldom wins, so it is worth the wait only beside a slow factorization. */
     if (self->second.evaluated || degree_seconds > self->first.fronts.estimate.seconds)
         return VESTA_OK;
@@ -92,14 +85,9 @@ static vesta_status evaluate_orderings(analysis *self)
     return status == VESTA_TOO_LARGE ? VESTA_OK : status;
 }
 
-static vesta_status analyze(analysis *self, arena *host, front_plan *plan)
+static vesta_status plan_best_ordering(analysis *self, arena *host, front_plan *plan)
 {
     const plan_options *options = &self->options;
-    graph blocks;
-    VESTA_TRY(graph_from_pattern(self->pattern, options->threads, &self->scratch, &blocks));
-    VESTA_TRY(compressed_graph_create(&blocks, options->groups,
-                                      options->ordering == VESTA_ORDERING_NATURAL, options->threads,
-                                      &self->scratch, &self->compressed));
     VESTA_TRY(evaluate_orderings(self));
     const bool second_wins = self->second.evaluated && self->second.fronts.estimate.seconds <=
                                                            self->first.fronts.estimate.seconds;
@@ -115,6 +103,36 @@ static vesta_status analyze(analysis *self, arena *host, front_plan *plan)
     VESTA_TRY(estimate_cost(plan->fronts, plan->front_count, &options->costs, &exact));
     plan->predicted_seconds = exact.seconds;
     return VESTA_OK;
+}
+
+static int team_size(const analysis *self)
+{
+    const plan_options *options = &self->options;
+    const bool dissects = options->ordering == VESTA_ORDERING_AUTO ||
+                          options->ordering == VESTA_ORDERING_NESTED_DISSECTION;
+    return dissects && self->compressed.graph.vertices >= TEAM_FROM
+               ? options->threads
+               : threads_for(self->pattern->cells, options->threads);
+}
+
+static vesta_status analyze(analysis *self, arena *host, front_plan *plan)
+{
+    const plan_options *options = &self->options;
+    graph blocks;
+    VESTA_TRY(graph_from_pattern(self->pattern, options->threads, &self->scratch, &blocks));
+    VESTA_TRY(compressed_graph_create(&blocks, options->groups,
+                                      options->ordering == VESTA_ORDERING_NATURAL, options->threads,
+                                      &self->scratch, &self->compressed));
+    /* One thread leads, and the others take its tasks. The only barrier is at the end. */
+    vesta_status status = VESTA_OK;
+#pragma omp parallel num_threads(team_size(self))
+#pragma omp master
+    status = plan_best_ordering(self, host, plan);
+    /* The message of a failed allocation may have stayed with another thread. */
+    if (status == VESTA_OUT_OF_HOST_MEMORY)
+        return VESTA_FAIL(status, "cannot allocate the host memory to order %d blocks",
+                          self->pattern->row_blocks);
+    return status;
 }
 
 vesta_status front_plan_create(const block_pattern *pattern, const plan_options *options,

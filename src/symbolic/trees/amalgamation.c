@@ -10,8 +10,8 @@
  */
 #include "symbolic/trees/amalgamation.h"
 
-#include "base/sizes.h"
 #include "base/sort.h"
+#include "base/tasks.h"
 
 #include <math.h>
 #include <string.h>
@@ -19,7 +19,8 @@
 enum {
     JOINT_CHILDREN = 4,    /* The chain shortens only if all equally slow children are absorbed. */
     TILED_FRONT_TASKS = 3, /* What a front of one task turns into when it outgrows its tile. */
-    PRICE_ATTEMPTS = 6,
+    SLICE_SUPERNODES = 1024,
+    PRICE_RISES = 5,
     PRICE_GROWTH = 3,
     FREE_ENTRIES = 1 << 24 /* A factorization this small is never slowed down to save memory. */
 };
@@ -29,6 +30,9 @@ static const double memory_ratio = 2.25;
 
 /* Writing an entry of L and reading it in the solves costs this share of assembling one. */
 static const double panel_entry_share = 0.5;
+
+/* A rise in the price seldom leaves less of the memory in use, so prices too low are not tried. */
+static const double hopeful_share = 0.9;
 
 /* Far over budget, the price stops rising once a rise leaves this share of the memory in use. */
 static const double stalled_share = 0.99;
@@ -122,19 +126,22 @@ static draft *child_at(const amalgamation *self, int32_t position)
     return &self->drafts[key_index(self->keys[position])];
 }
 
-/* Moves the children to `keys`, by rising or falling time. Floats above zero sort as integers. */
-static int32_t take_children(amalgamation *self, draft *parent, bool slowest_first)
+/* Sorts by rising or falling time. Floats above zero sort as integers. */
+static int64_t key_by_time(const amalgamation *self, int32_t index, bool slowest_first)
+{
+    const float time = (float)finish_time(self, &self->drafts[index]);
+    int32_t rank = 0;
+    memcpy(&rank, &time, sizeof rank);
+    return key_of(slowest_first ? ~rank : rank, index);
+}
+
+/* Lists the children in `keys`, the slowest last. */
+static int32_t take_children(amalgamation *self, const draft *parent)
 {
     int32_t count = 0;
-    for (int32_t child = parent->first_child; child >= 0;
-         child = self->drafts[child].next_sibling) {
-        const float time = (float)finish_time(self, &self->drafts[child]);
-        int32_t rank = 0;
-        memcpy(&rank, &time, sizeof rank);
-        self->keys[count++] = key_of(slowest_first ? ~rank : rank, child);
-    }
+    for (int32_t child = parent->first_child; child >= 0; child = self->drafts[child].next_sibling)
+        self->keys[count++] = key_by_time(self, child, false);
     sort_keys(self->keys, count);
-    parent->first_child = -1;
     return count;
 }
 
@@ -161,10 +168,24 @@ static int32_t count_joint_children(const amalgamation *self, int32_t index, int
     }
 }
 
+/* Starts a supernode's draft, once those of its children are complete. */
 static void absorb_children(amalgamation *self, int32_t index)
 {
+    const supernode *supernodes = self->tree->supernodes;
+    const supernode *own = &supernodes[index];
     draft *node = &self->drafts[index];
-    const int32_t count = take_children(self, node, true);
+    *node = (draft){.pivots = own->pivots,
+                    .rows = own->rows,
+                    .first_child = -1,
+                    .absorbed_by = -1,
+                    .anchor = own->parent};
+    int32_t count = 0;
+    for (int32_t child = index - 1; child >= own->first_descendant;
+         child = supernodes[child].first_descendant - 1)
+        self->keys[count++] = key_by_time(self, child, true);
+    if (count == 0)
+        return;
+    sort_keys(self->keys, count);
     const int32_t joint = count_joint_children(self, index, count);
     for (int32_t position = 0; position < count; position++) {
         const int32_t child_index = key_index(self->keys[position]);
@@ -254,7 +275,7 @@ static int32_t arrange(amalgamation *self, front *fronts)
                 (front){.pivots = node->pivots, .rows = node->rows, .parent = node->place};
             node->place = front_count++;
         }
-        int32_t count = take_children(self, node, false);
+        int32_t count = take_children(self, node);
         if (index <= top)
             count = amalgamate_siblings(self, index, count);
         if (index < top)
@@ -279,33 +300,41 @@ static void reverse_into_postorder(front *fronts, int32_t count)
             fronts[index].parent = count - 1 - fronts[index].parent;
 }
 
-static void start_drafts(amalgamation *self)
+/* Takes the subtrees that lie within the slice. */
+static void absorb_in_slice(void *data, slice part)
 {
-    const supernode_tree *tree = self->tree;
-    const draft blank = {.first_child = -1, .absorbed_by = -1, .anchor = -1, .place = -1};
-    for (int32_t index = 0; index < tree->count; index++) {
-        self->drafts[index] = blank;
-        self->drafts[index].pivots = tree->supernodes[index].pivots;
-        self->drafts[index].rows = tree->supernodes[index].rows;
-        self->drafts[index].anchor = tree->supernodes[index].parent;
+    amalgamation own = *(const amalgamation *)data;
+    own.keys += part.first;
+    for (int32_t index = part.first; index < part.end; index++)
+        if (own.tree->supernodes[index].first_descendant >= part.first)
+            absorb_children(&own, index);
+}
+
+static void absorb_all(amalgamation *self)
+{
+    const supernode *supernodes = self->tree->supernodes;
+    const int32_t count = self->tree->count;
+    const int slices = slices_for(count, SLICE_SUPERNODES);
+    for_each_slice(count, slices, absorb_in_slice, self);
+    /* What is left are the ancestors of the supernodes that end a slice. */
+    for (int index = 1; index < slices; index++) {
+        const slice part = slice_of(count, slices, index);
+        for (int32_t left = supernodes[part.first - 1].parent; left >= 0 && left < part.end;
+             left = supernodes[left].parent)
+            absorb_children(self, left);
     }
-    self->drafts[tree->count] = blank;
-    self->draft_count = tree->count + 1;
+    draft *top = &self->drafts[count];
+    *top = (draft){.first_child = -1, .absorbed_by = -1, .anchor = -1, .place = -1};
+    self->draft_count = count + 1;
+    for (int32_t root = count - 1; root >= 0; root = supernodes[root].first_descendant - 1) {
+        append_children(self, top, root, root);
+        top->below = longer(top->below, finish_time(self, &self->drafts[root]));
+    }
 }
 
 static vesta_status amalgamate_at_price(amalgamation *self, front_tree *result)
 {
-    const supernode_tree *tree = self->tree;
-    draft *top = &self->drafts[tree->count];
-    start_drafts(self);
-    for (int32_t index = 0; index < tree->count; index++) {
-        const int32_t parent = tree->supernodes[index].parent;
-        if (self->drafts[index].first_child >= 0)
-            absorb_children(self, index);
-        append_children(self, parent < 0 ? top : &self->drafts[parent], index, index);
-        if (parent < 0)
-            top->below = longer(top->below, finish_time(self, &self->drafts[index]));
-    }
+    absorb_all(self);
     result->count = arrange(self, result->fronts);
     reverse_into_postorder(result->fronts, result->count);
     return estimate_cost(result->fronts, result->count, &self->costs, &result->estimate);
@@ -368,13 +397,18 @@ static vesta_status amalgamate(amalgamation *self, arena *scratch, arena *memory
 
     const double budget = longer(memory_ratio * (double)tree->nonzeros, FREE_ENTRIES);
     double previous = INFINITY;
-    for (int attempt = 0; attempt < PRICE_ATTEMPTS; attempt++) {
+    for (int rises = 0; rises <= PRICE_RISES;) {
         VESTA_TRY(amalgamate_at_price(self, result));
         const double entries = result->estimate.entries;
         if (entries <= budget || (entries > stalled_share * previous && entries > 2 * budget))
             break;
         previous = entries;
-        self->memory_price = PRICE_GROWTH * self->memory_price + self->costs.entry_seconds;
+        double hope = entries;
+        do {
+            self->memory_price = PRICE_GROWTH * self->memory_price + self->costs.entry_seconds;
+            hope *= hopeful_share;
+            rises++;
+        } while (hope > budget && entries <= 2 * budget && rises < PRICE_RISES);
     }
     assign_supernodes(self, result);
     return VESTA_OK;
