@@ -97,6 +97,25 @@ def mean_text(records: list[Record]) -> str:
     return f"The first seven gains have a geometric mean of {mean:.2f}. The least is {least:.2f}."
 
 
+def csr_mean_text(records: list[Record]) -> str:
+    """Empty unless every matrix of the three tables was measured."""
+    tables = [TABLES[name] for name in ("block-csr", "mesh", "irregular")]
+    count = sum(len(ROWS[suite]) for table in tables for suite in table.suites)
+    parts = []
+    for title, subject in (("Gain", "factor plus solve"), ("Analysis gain", "the analysis")):
+        gains = [
+            gain
+            for table in tables
+            if isinstance(column := table.columns[title], Pair)
+            for gain in gains_of(column, rows_of(table, records)).values()
+        ]
+        if len(gains) < count:
+            return ""
+        mean = statistics.geometric_mean(gains)
+        parts.append(f"{mean:.2f} for {subject}, where the least is {min(gains):.2f}")
+    return f"From CSR, the {count} gains have a geometric mean of {', and '.join(parts)}."
+
+
 def machine_text(records: list[Record]) -> str:
     def listed(key: str, among: list[Record]) -> str:
         return "; ".join(sorted({str(record[key]) for record in among if record.get(key)}))
@@ -133,6 +152,7 @@ def parts_of(records: list[Record]) -> dict[str, str]:
         "summary": summary_text(records),
         "machine": machine_text(records),
         "mean": mean_text(records),
+        "csr-mean": csr_mean_text(records),
         "memory": memory_text(records) if whole else "",
     }
 

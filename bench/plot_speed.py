@@ -7,6 +7,7 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 from page import gains_of, rows_of
 from results import matching, read
+from suites import CUDSS
 from tables import CARD, TABLES, gain
 
 
@@ -17,7 +18,7 @@ def main() -> None:
     args = parser.parse_args()
     records = read([args.results])
     rows = rows_of(TABLES["block"], records) | rows_of(TABLES["mesh"], records)
-    gains = gains_of(gain(CARD, "cudss", "factor", "solve"), rows)
+    gains = gains_of(gain(CARD, CUDSS, "factor", "solve"), rows)
     if not gains:
         parser.error("the results lack Vesta or cuDSS on the block and mesh suites")
     peer = matching(records, solver="cudss")[0]

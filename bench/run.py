@@ -27,7 +27,9 @@ from page import parts_of, refreshed
 from results import Record, progress_line, read
 from suites import (
     CONDITIONS,
+    CUDSS,
     HARD,
+    IRREGULAR,
     KNOWN_COSTS,
     LARGE,
     LAYOUT_PATTERN,
@@ -95,7 +97,8 @@ def obtain(name: str, args: argparse.Namespace) -> Path | None:
     args.generated.mkdir(parents=True, exist_ok=True)
     # Written aside, so that an interrupted run leaves no partial problem behind.
     with tempfile.TemporaryDirectory(dir=args.generated) as folder:
-        command: list[str | Path] = [Path(__file__).with_name("make_problem.py"), name, folder]
+        script = "irregular.py" if name in IRREGULAR else "make_problem.py"
+        command: list[str | Path] = [Path(__file__).with_name(script), name, folder]
         if name in REVISITS:
             original, links, copies = REVISITS[name]
             if not (source := obtain(original, args)):
@@ -178,10 +181,12 @@ def sparse_jobs(suite: str, files: dict[str, Path], args: argparse.Namespace) ->
     """Problems that take the same options share a process, because CUDA starts slowly."""
     with_cudss = usable_programs("bench_sparse_cudss_*", args) if "cudss" in args.solvers else []
     program = with_cudss[-1] if with_cudss else str(args.programs.absolute() / "bench_sparse")
+    setups = {"cudss": CUDSS, "vesta-cuda": ("vesta-cuda", "vesta-cuda-csr"), "ceres": ()}
     batches: dict[tuple[str, ...], dict[str, str]] = {}
     for name, path in files.items():
         form = ["--reduced"] if name.endswith(REDUCED) else []
-        if solvers := ",".join(s for s in chosen_solvers(name, args) if s != "ceres"):
+        chosen = chosen_solvers(name, args)
+        if solvers := ",".join(setup for each in chosen for setup in setups.get(each, [each])):
             batches.setdefault((f"--solvers={solvers}", *form), {})[str(path)] = name
     for options, inputs in batches.items():
         yield Job(suite, [program, *options, *flags(args, "ordering", "precision")], inputs)

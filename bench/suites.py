@@ -54,6 +54,12 @@ LAYOUT_PATTERN = "landmark-356"
 # Ends the name of a problem that stands for its camera system.
 REDUCED = "-reduced"
 
+# What irregular.py writes.
+IRREGULAR = ["delaunay2d-500k", "delaunay3d-100k", "tets-40k-x3", "walk-100k"]
+
+# The set-ups of cuDSS, as bench_sparse names them. It is credited with the fastest.
+CUDSS = ("cudss", "cudss-multiblock", "cudss-general", "cudss-deep")
+
 TALL_SIZES = ["1000000x32", "1000000x256", "100000x1000"]
 
 # The programs' --condition, by problem. The hard ones make mixed precision fall back.
@@ -99,6 +105,7 @@ SUITES = {
     ],
     "covariance": ["city10000", "sphere2500", "poses-27k", "problem-49-7776", "landmark-356"],
     "mesh": ["bcsstk18", "laplace2d-1000", "laplace3d-50", "solid-40", "laplace3d-100"],
+    "irregular": IRREGULAR,
     # For each format, a public file, a large one, and one of about ten times that size.
     "read": [
         *("problem-49-7776", "street-1723", "landmark-1778"),
@@ -110,8 +117,8 @@ SUITES = {
 # colmap/compare.py measures this one.
 ROWS = SUITES | {"colmap": ["survey-1000000"]}
 
-# Public files, relative to the data folder; they may also end in .gz. make_problem.py and
-# revisit.py write every other problem.
+# Public files, relative to the data folder; they may also end in .gz. make_problem.py,
+# irregular.py and revisit.py write every other problem.
 PUBLIC_FILES = {
     "problem-21-11315": "bal/problem-21-11315-pre.txt",
     "problem-49-7776": "bal/problem-49-7776-pre.txt",
@@ -131,6 +138,7 @@ PUBLIC_FILES = {
 # On these a solver on the CPU takes many seconds.
 LARGE = {
     *LARGE_COSTS,
+    *IRREGULAR,
     "poses-27k",
     "poses-250k",
     "laplace2d-1000",

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from results import Figure, Record, field, matching, ratio, time
-from suites import DIRECT_METHODS, METHODS
+from suites import CUDSS, DIRECT_METHODS, METHODS
 
 CARD, CPU = "vesta-cuda", "vesta-cpu"
 
@@ -235,8 +235,10 @@ TABLES = {
     "methods": Table(("methods",), choice(CARD, METHODS)),
     "cpu-methods": Table(("methods",), choice(CPU, METHODS)),
     "graph-methods": Table(("graph-methods",), choice(CARD, DIRECT_METHODS)),
-    "block": Table(("block",), sparse_cholesky(CARD, "cudss")),
-    "mesh": Table(("mesh",), sparse_cholesky(CARD, "cudss")),
+    "block": Table(("block",), sparse_cholesky(CARD, CUDSS)),
+    "block-csr": Table(("block",), sparse_cholesky(f"{CARD}-csr", CUDSS)),
+    "mesh": Table(("mesh",), sparse_cholesky(CARD, CUDSS)),
+    "irregular": Table(("irregular",), sparse_cholesky(CARD, CUDSS)),
     "cpu": Table(("block", "mesh"), sparse_cholesky(CPU, ("cholmod", "cholmod-serial"))),
     "dense": Table(("dense",), DENSE),
     "precision": Table(("precision",), PRECISION),
@@ -256,8 +258,12 @@ SUMMARY = [
     ("[Pose graph](#pose-graphs), whole solve", "graph", "Whole solve", ""),
     ("[Sparse Cholesky](#sparse-cholesky) in blocks", "block", "Gain", "cuDSS"),
     ("... its analysis, in blocks", "block", "Analysis gain", "cuDSS"),
+    ("[Sparse Cholesky](#sparse-cholesky) of the same as CSR", "block-csr", "Gain", "cuDSS"),
+    ("... its analysis, as CSR", "block-csr", "Analysis gain", "cuDSS"),
     ("[Sparse Cholesky](#sparse-cholesky) of a mesh", "mesh", "Gain", "cuDSS"),
     ("... its analysis, of a mesh", "mesh", "Analysis gain", "cuDSS"),
+    ("[Sparse Cholesky](#sparse-cholesky) of an irregular matrix", "irregular", "Gain", "cuDSS"),
+    ("... its analysis, of an irregular matrix", "irregular", "Analysis gain", "cuDSS"),
     ("[Sparse Cholesky without a card](#without-a-card)", "cpu", "Gain", "CHOLMOD"),
     ("... its analysis, without a card", "cpu", "Analysis gain", "CHOLMOD"),
     ("[Dense Cholesky](#dense-cholesky)", "dense", "Gain", "cuSOLVER"),

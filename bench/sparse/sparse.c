@@ -6,20 +6,23 @@
 static const char USAGE[] =
     "usage: bench_sparse [OPTION]... FILE...\n"
     "Times sparse Cholesky on .mtx files, and on J'J + I with the pattern of .g2o and BAL files.\n"
-    "  --solvers A,B     of vesta-cuda, cudss, vesta-cpu, cholmod and cholmod-serial (all)\n"
+    "  --solvers A,B     of vesta-cuda, vesta-cpu, cholmod, cholmod-serial and cudss (all); of\n"
+    "                    vesta-cuda-csr and vesta-cpu-csr, which get the blocks as CSR; and of "
+    "the\n"
+    "                    set-ups cudss-multiblock, cudss-general and cudss-deep\n"
     "  --reduced         the pattern of each BAL file's camera system instead\n"
     "  --condition K     ill-condition each .mtx file, with links K times as stiff as the rest\n"
     "  --ordering O, --precision P   for Vesta; the peers choose their own and use FP64\n";
 
 static const sparse_solver *const SOLVERS[] = {
 #ifdef HAVE_CUDSS
-    &peer_cudss,
+    &peer_cudss,    &peer_cudss_multiblock,  &peer_cudss_general, &peer_cudss_deep,
 #endif
-    &vesta_on_cuda,
+    &vesta_on_cuda, &vesta_on_cuda_from_csr,
 #ifdef HAVE_CHOLMOD
     &peer_cholmod,  &peer_cholmod_serial,
 #endif
-    &vesta_on_cpu,
+    &vesta_on_cpu,  &vesta_on_cpu_from_csr,
 };
 
 enum {
@@ -127,7 +130,7 @@ int main(int argument_count, char **arguments)
         if (chosen.condition > 0)
             spd_system_stiffen(&system, chosen.condition);
         for (int i = 0; i < SOLVER_COUNT; i++)
-            if (contexts[i])
+            if (contexts[i] && (system.blocks || !SOLVERS[i]->needs_blocks))
                 correct &= measure(&chosen, SOLVERS[i], contexts[i], chosen.inputs[input], &system);
         spd_system_release(&system);
     }

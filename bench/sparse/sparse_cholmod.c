@@ -121,8 +121,9 @@ static void close_run(void *state)
     free(self);
 }
 
-const sparse_solver peer_cholmod = {"cholmod", VESTA_BACKEND_CPU, open_run, analyze,   factor,
-                                    solve,     solution,          describe, close_run, NULL};
+const sparse_solver peer_cholmod = {
+    "cholmod", VESTA_BACKEND_CPU, open_run, analyze,           factor,
+    solve,     solution,          describe, .close = close_run};
 const sparse_solver peer_cholmod_serial = {
-    "cholmod-serial", VESTA_BACKEND_CPU, open_serial_run, analyze, factor, solve,
-    solution,         describe,          close_run,       NULL};
+    "cholmod-serial", VESTA_BACKEND_CPU, open_serial_run,   analyze, factor, solve,
+    solution,         describe,          .close = close_run};

@@ -1,16 +1,10 @@
-/* cuDSS in its default mode, with its threading layer, ordering for itself. */
+/* cuDSS with its threading layer, ordering for itself: by default, and in three other set-ups. */
 #include "sparse_solver.h"
 
 #include <cudss.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
-
-/* Version 0.8 gave the row starts a type of their own. */
-#if CUDSS_VERSION >= 800
-#define INDEX_TYPES CUDA_R_32I, CUDA_R_32I
-#else
-#define INDEX_TYPES CUDA_R_32I
-#endif
 
 #define QUOTE(text) #text
 #define THREADING_LAYER(major) "libcudss_mtlayer_gomp.so." QUOTE(major)
@@ -37,6 +31,7 @@ typedef struct cudss_run {
     cudssMatrix_t b;
     cudssMatrix_t x;
     bool factored;
+    bool failed; /* Another set-up may still serve, so this one only gives no solution. */
 } cudss_run;
 
 static void require_cudss(cudssStatus_t status, const char *call)
@@ -70,8 +65,8 @@ static void *open_run(const settings *chosen, vesta_context *context, const spd_
     REQUIRE_CUDSS(cudssConfigCreate(&self->config));
     REQUIRE_CUDSS(cudssDataCreate(self->handle, &self->data));
     REQUIRE_CUDSS(cudssMatrixCreateCsr(&self->matrix, n, n, system->entries, array(self, STARTS),
-                                       NULL, array(self, INDICES), array(self, VALUES), INDEX_TYPES,
-                                       CUDA_R_64F, CUDSS_MTYPE_SPD, CUDSS_MVIEW_LOWER,
+                                       NULL, array(self, INDICES), array(self, VALUES), CUDA_R_32I,
+                                       CUDA_R_32I, CUDA_R_64F, CUDSS_MTYPE_SPD, CUDSS_MVIEW_LOWER,
                                        CUDSS_BASE_ZERO));
     REQUIRE_CUDSS(cudssMatrixCreateDn(&self->b, n, 1, n, array(self, RIGHT_SIDE), CUDA_R_64F,
                                       CUDSS_LAYOUT_COL_MAJOR));
@@ -81,10 +76,49 @@ static void *open_run(const settings *chosen, vesta_context *context, const spd_
     return self;
 }
 
-static void execute(const cudss_run *self, cudssPhase_t phase)
+static void note_status(cudss_run *self, cudssStatus_t status, const char *call)
 {
-    REQUIRE_CUDSS(cudssExecute(self->handle, phase, self->config, self->data, self->matrix, self->x,
-                               self->b));
+    self->failed = status != CUDSS_STATUS_SUCCESS;
+    if (self->failed)
+        (void)fprintf(stderr, "%s returned %d\n", call, (int)status);
+}
+
+static void *configured(cudss_run *self, cudssConfigParam_t name, const void *value, size_t bytes)
+{
+    note_status(self, cudssConfigSet(self->config, name, value, bytes), "cudssConfigSet");
+    return self;
+}
+
+static void *open_multiblock(const settings *chosen, vesta_context *context,
+                             const spd_system *system)
+{
+    const cudssFactorizationAlg_t algorithm = CUDSS_FACTORIZATION_ALG_MULTIBLOCK;
+    return configured(open_run(chosen, context, system), CUDSS_CONFIG_FACTORIZATION_ALG, &algorithm,
+                      sizeof algorithm);
+}
+
+static void *open_general(const settings *chosen, vesta_context *context, const spd_system *system)
+{
+    const cudssFactorizationAlg_t algorithm = CUDSS_FACTORIZATION_ALG_GENERAL;
+    return configured(open_run(chosen, context, system), CUDSS_CONFIG_FACTORIZATION_ALG, &algorithm,
+                      sizeof algorithm);
+}
+
+static void *open_deep(const settings *chosen, vesta_context *context, const spd_system *system)
+{
+    const int levels = 14; /* of nested dissection */
+    return configured(open_run(chosen, context, system), CUDSS_CONFIG_ND_NLEVELS, &levels,
+                      sizeof levels);
+}
+
+static void execute(cudss_run *self, cudssPhase_t phase)
+{
+    if (self->failed)
+        return;
+    note_status(
+        self,
+        cudssExecute(self->handle, phase, self->config, self->data, self->matrix, self->x, self->b),
+        "cudssExecute");
     require(vesta_context_synchronize(self->context));
 }
 
@@ -108,7 +142,10 @@ static void solve(void *state)
 static double *solution(void *state)
 {
     const cudss_run *self = state;
-    return download(self->context, self->order, array(self, SOLUTION));
+    double *x = download(self->context, self->order, array(self, SOLUTION));
+    if (self->failed)
+        x[0] = NAN;
+    return x;
 }
 
 static void describe(void *state)
@@ -143,5 +180,10 @@ static void close_run(void *state)
     free(self);
 }
 
-const sparse_solver peer_cudss = {"cudss", VESTA_BACKEND_CUDA, open_run, analyze,   factor,
-                                  solve,   solution,           describe, close_run, NULL};
+#define CALLS analyze, factor, solve, solution, describe, .close = close_run
+
+const sparse_solver peer_cudss = {"cudss", VESTA_BACKEND_CUDA, open_run, CALLS};
+const sparse_solver peer_cudss_multiblock = {"cudss-multiblock", VESTA_BACKEND_CUDA,
+                                             open_multiblock, CALLS};
+const sparse_solver peer_cudss_general = {"cudss-general", VESTA_BACKEND_CUDA, open_general, CALLS};
+const sparse_solver peer_cudss_deep = {"cudss-deep", VESTA_BACKEND_CUDA, open_deep, CALLS};

@@ -17,10 +17,16 @@ typedef struct sparse_solver {
     void (*describe)(void *state);    /* Adds to the open record. */
     void (*close)(void *state);
     void (*renew)(void *state); /* Not timed: comes before each factorization. May be NULL. */
+    bool needs_blocks;          /* It would only repeat another on a matrix without them. */
 } sparse_solver;
 
 extern const sparse_solver vesta_on_cuda;
 extern const sparse_solver vesta_on_cpu;
+extern const sparse_solver vesta_on_cuda_from_csr;
+extern const sparse_solver vesta_on_cpu_from_csr;
 extern const sparse_solver peer_cholmod;
 extern const sparse_solver peer_cholmod_serial;
 extern const sparse_solver peer_cudss;
+extern const sparse_solver peer_cudss_multiblock;
+extern const sparse_solver peer_cudss_general;
+extern const sparse_solver peer_cudss_deep;

@@ -6,6 +6,7 @@ typedef struct vesta_run {
     vesta_context *context;
     const spd_system *system;
     vesta_solver_options options;
+    bool in_blocks;
     vesta_device_buffer *values;
     vesta_device_buffer *b;
     vesta_device_buffer *x;
@@ -14,20 +15,33 @@ typedef struct vesta_run {
     memory_meter memory;
 } vesta_run;
 
-static void *open_run(const settings *chosen, vesta_context *context, const spd_system *system)
+static vesta_run *open_form(const settings *chosen, vesta_context *context,
+                            const spd_system *system, bool in_blocks)
 {
     const int64_t number = sizeof(double);
     vesta_run *self = allocate(1, sizeof *self);
-    *self = (vesta_run){context, system, .options = chosen->solver};
-    if (self->options.method == VESTA_METHOD_AUTO)
-        self->options.method = VESTA_METHOD_SPARSE_CHOLESKY;
-    self->values = system->blocks ? device_array(context, system->block_value_count * number,
-                                                 system->block_values)
-                                  : device_array(context, system->entries * number, system->values);
+    *self = (vesta_run){context, system, .options = chosen->solver, .in_blocks = in_blocks};
+    self->values =
+        in_blocks ? device_array(context, system->block_value_count * number, system->block_values)
+                  : device_array(context, system->entries * number, system->values);
     self->b = device_array(context, system->order * number, system->b);
     self->x = device_array(context, system->order * number, NULL);
     require(vesta_context_synchronize(context));
     return self;
+}
+
+static void *open_run(const settings *chosen, vesta_context *context, const spd_system *system)
+{
+    vesta_run *self = open_form(chosen, context, system, system->blocks > 0);
+    if (self->options.method == VESTA_METHOD_AUTO)
+        self->options.method = VESTA_METHOD_SPARSE_CHOLESKY;
+    return self;
+}
+
+/* Vesta is told nothing: it finds the blocks, and chooses the method. */
+static void *open_csr(const settings *chosen, vesta_context *context, const spd_system *system)
+{
+    return open_form(chosen, context, system, false);
 }
 
 static vesta_status create_in_blocks(vesta_run *self)
@@ -46,7 +60,7 @@ static vesta_status create_in_blocks(vesta_run *self)
 static void analyze(void *state)
 {
     vesta_run *self = state;
-    if (self->system->blocks)
+    if (self->in_blocks)
         require(create_in_blocks(self));
     else
         self->matrix =
@@ -100,7 +114,7 @@ static void describe(void *state)
     vesta_run *self = state;
     meter_stop(&self->memory, self->context);
     const vesta_solver_report report = report_of(self->solver);
-    const int64_t indices = self->system->blocks ? self->system->cells : self->system->entries;
+    const int64_t indices = self->in_blocks ? self->system->cells : self->system->entries;
     const int64_t input =
         vesta_device_buffer_size(self->values) + indices * (int64_t)sizeof(int32_t);
     const int64_t number =
@@ -126,7 +140,11 @@ static void close_run(void *state)
     free(self);
 }
 
-const sparse_solver vesta_on_cuda = {"vesta-cuda", VESTA_BACKEND_CUDA, open_run, analyze,   factor,
-                                     solve,        solution,           describe, close_run, renew};
-const sparse_solver vesta_on_cpu = {"vesta-cpu", VESTA_BACKEND_CPU, open_run, analyze,   factor,
-                                    solve,       solution,          describe, close_run, renew};
+#define CALLS analyze, factor, solve, solution, describe, close_run, .renew = renew
+
+const sparse_solver vesta_on_cuda = {"vesta-cuda", VESTA_BACKEND_CUDA, open_run, CALLS};
+const sparse_solver vesta_on_cpu = {"vesta-cpu", VESTA_BACKEND_CPU, open_run, CALLS};
+const sparse_solver vesta_on_cuda_from_csr = {"vesta-cuda-csr", VESTA_BACKEND_CUDA, open_csr, CALLS,
+                                              .needs_blocks = true};
+const sparse_solver vesta_on_cpu_from_csr = {"vesta-cpu-csr", VESTA_BACKEND_CPU, open_csr, CALLS,
+                                             .needs_blocks = true};
