@@ -18,18 +18,17 @@ static vesta_status read_inverse(const vesta_covariance *self, double *values)
     const covariance_plan *plan = &self->mirror;
     if (self->inverter)
         VESTA_TRY(operations->inverse->invert(self->inverter, parts.factor, self->inverse));
-    VESTA_TRY(
-        operations->copy_blocks(device, plan->copy_count, plan->copies, self->inverse, values));
-    if (plan->point_pair_count == 0)
-        return VESTA_OK;
-    const point_job job = {.points = device->schur->eliminated(parts.schur),
-                           .largest_kept = method->partition.largest_kept,
-                           .layout = plan->layout,
-                           .inverse = self->inverse,
-                           .count = plan->point_pair_count,
-                           .pairs = plan->point_pairs,
-                           .values = values};
-    return operations->point_pairs(device, &job);
+    if (plan->point_pair_count > 0) {
+        const point_job job = {.points = device->schur->eliminated(parts.schur),
+                               .largest_kept = method->partition.largest_kept,
+                               .layout = plan->layout,
+                               .inverse = self->inverse,
+                               .count = plan->point_pair_count,
+                               .pairs = plan->point_pairs,
+                               .values = plan->staged_entries > 0 ? self->inverse : values};
+        VESTA_TRY(operations->point_pairs(device, &job));
+    }
+    return operations->copy_blocks(device, plan->copy_count, plan->copies, self->inverse, values);
 }
 
 static vesta_status solve_batches(const vesta_covariance *self, double *values)

@@ -32,7 +32,7 @@ static vesta_status reserve(vesta_covariance *self, arena *device)
 {
     const covariance_plan *plan = &self->plan;
     VESTA_TRY(block_ranks_reserve(&self->ranks, device));
-    VESTA_TRY(ARENA_ARRAY(device, self->inverse, plan->layout.entries));
+    VESTA_TRY(ARENA_ARRAY(device, self->inverse, plan->layout.entries + plan->staged_entries));
     VESTA_TRY(ARENA_ARRAY(device, self->overflows, plan->pair_count));
     VESTA_TRY(ARENA_ARRAY(device, self->one, 1));
     VESTA_TRY(factor_check_reserve(&self->check, device));

@@ -52,8 +52,8 @@ static vesta_status plan_sparse_fronts(double_double_covariance *self, front_pla
     VESTA_TRY(ARENA_ARRAY(&self->host, groups, pattern.column_blocks));
     for (int32_t block = 0; block < pattern.column_blocks; block++) {
         constant[block] = is_constant(self, block);
-        groups[block] =
-            constant[block] || partition->positions[block] >= partition->eliminated_blocks;
+        groups[block] = constant[block] || method_place_of(self->method, block).position >=
+                                               partition->eliminated_blocks;
     }
     if (matrix->symmetry == VESTA_GENERAL)
         VESTA_TRY(normal_pattern_create(&matrix->pattern, constant, &self->host, &pattern));

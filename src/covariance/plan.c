@@ -37,15 +37,16 @@ typedef struct planner {
     int64_t counts[ROUTES];
 } planner;
 
-/* Negative for a constant block, except in a dense matrix, which keeps those in place. */
-static int32_t position_of(const planner *self, int32_t block)
-{
-    return self->method->matrix->is_dense ? block : self->method->partition.positions[block];
-}
-
 static int32_t solving_start(const planner *self, int32_t position)
 {
     return self->method->matrix->is_dense ? position : self->method->partition.starts[position];
+}
+
+/* The first column of one of the caller's blocks, in solving order. */
+static int32_t solving_column(const planner *self, int32_t block)
+{
+    const block_place place = method_place_of(self->method, block);
+    return solving_start(self, place.position) + place.offset;
 }
 
 static vesta_status list_pairs(planner *self, const vesta_covariance_options *options)
@@ -164,8 +165,8 @@ static void want_sources(const planner *self, int32_t position)
 
 static route choose_route(const planner *self, block_pair pair)
 {
-    const int32_t row = position_of(self, pair.row_block);
-    const int32_t column = position_of(self, pair.column_block);
+    const int32_t row = method_place_of(self->method, pair.row_block).position;
+    const int32_t column = method_place_of(self->method, pair.column_block).position;
     if (row < 0 || column < 0)
         return ROUTE_CONSTANT;
     if (self->parts.is_reference || !inverse_has_sources(self, row, column))
@@ -199,24 +200,60 @@ static block_copy copy_to_pair(const planner *self, cell_target from, block_pair
                         (int32_t)matrix_block_size(matrix, pair.row_block), columns};
 }
 
-static vesta_status list_inverse_reads(const planner *self)
+/* Where the pair lies in the part of the inverse that belongs to its two positions. */
+static cell_target entry_in(cell_target cell, block_place row, block_place column)
+{
+    /* Taking both orders of a pair from one triangle makes them equal. */
+    const bool mirrored = row.position == column.position && row.offset > column.offset;
+    cell.offset += (int64_t)(mirrored ? column : row).offset * cell.row_stride +
+                   (int64_t)(mirrored ? row : column).offset * cell.column_stride;
+    return cell;
+}
+
+/* Has the block of two positions computed after the inverse, unless it was the last one there. */
+static cell_target stage(const planner *self, point_pair wanted, int32_t row, int32_t column)
+{
+    covariance_plan *plan = self->plan;
+    const int32_t width = block_size(self->method->partition.starts, column);
+    point_pair *end = plan->point_pairs + plan->point_pair_count;
+    if (plan->point_pair_count > 0 && end[-1].point == wanted.point &&
+        end[-1].other == wanted.other && end[-1].transposed == wanted.transposed)
+        return (cell_target){end[-1].offset, width, 1};
+    wanted.offset = plan->layout.entries + plan->staged_entries;
+    plan->staged_entries += (int64_t)block_size(self->method->partition.starts, row) * width;
+    plan->point_pairs[plan->point_pair_count++] = wanted;
+    return (cell_target){wanted.offset, width, 1};
+}
+
+static void list_inverse_read(const planner *self, block_pair pair)
 {
     covariance_plan *plan = self->plan;
     const int32_t points = self->coupling.row_blocks;
-    VESTA_TRY(ARENA_ARRAY(self->host, plan->copies, self->counts[ROUTE_COPY]));
-    VESTA_TRY(ARENA_ARRAY(self->host, plan->point_pairs, self->counts[ROUTE_POINT]));
-    for (int64_t k = 0; k < plan->pair_count; k++) {
-        const block_pair pair = plan->pairs[k];
-        const int32_t row = position_of(self, pair.row_block);
-        const int32_t column = position_of(self, pair.column_block);
-        if (self->routes[k] == ROUTE_COPY)
-            plan->copies[plan->copy_count++] = copy_to_pair(
-                self, inverse_locate(&plan->layout, row - points, column - points), pair);
-        else if (self->routes[k] == ROUTE_POINT)
-            plan->point_pairs[plan->point_pair_count++] =
-                row < points ? (point_pair){pair.offset, row, column, false}
-                             : (point_pair){pair.offset, column, row, true};
+    const block_place row = method_place_of(self->method, pair.row_block);
+    const block_place column = method_place_of(self->method, pair.column_block);
+    const bool has_point = smaller(row.position, column.position) < points;
+    const point_pair sum = row.position < points
+                               ? (point_pair){pair.offset, row.position, column.position, false}
+                               : (point_pair){pair.offset, column.position, row.position, true};
+    if (has_point && !self->method->reblocked) {
+        plan->point_pairs[plan->point_pair_count++] = sum;
+        return;
     }
+    const cell_target cell =
+        has_point ? stage(self, sum, row.position, column.position)
+                  : inverse_locate(&plan->layout, row.position - points, column.position - points);
+    plan->copies[plan->copy_count++] = copy_to_pair(self, entry_in(cell, row, column), pair);
+}
+
+static vesta_status list_inverse_reads(const planner *self)
+{
+    covariance_plan *plan = self->plan;
+    const int64_t staged = self->method->reblocked ? self->counts[ROUTE_POINT] : 0;
+    VESTA_TRY(ARENA_ARRAY(self->host, plan->copies, self->counts[ROUTE_COPY] + staged));
+    VESTA_TRY(ARENA_ARRAY(self->host, plan->point_pairs, self->counts[ROUTE_POINT]));
+    for (int64_t k = 0; k < plan->pair_count; k++)
+        if (self->routes[k] == ROUTE_COPY || self->routes[k] == ROUTE_POINT)
+            list_inverse_read(self, plan->pairs[k]);
     return VESTA_OK;
 }
 
@@ -255,9 +292,8 @@ static block_copy copy_from_solutions(const planner *self, solved_pair solved, i
     const block_pair pair = self->plan->pairs[solved.pair];
     const int32_t leading = (int32_t)solving_columns(self->method);
     const bool by_column = solved.block == pair.column_block;
-    const int32_t other = position_of(self, by_column ? pair.row_block : pair.column_block);
-    const cell_target from = {first + solving_start(self, other), by_column ? 1 : leading,
-                              by_column ? leading : 1};
+    const int32_t other = solving_column(self, by_column ? pair.row_block : pair.column_block);
+    const cell_target from = {first + other, by_column ? 1 : leading, by_column ? leading : 1};
     return copy_to_pair(self, from, pair);
 }
 
@@ -273,11 +309,10 @@ static void fill_batches(const planner *self, const solved_pair *solved, int64_t
             plan->batches[plan->batch_count++] = (solve_batch){0, units, k};
         solve_batch *batch = &plan->batches[plan->batch_count - 1];
         const int64_t first = batch->columns * leading;
-        plan->units[units] =
-            (block_copy){.to = first + solving_start(self, position_of(self, block)),
-                         .to_row_stride = leading + 1,
-                         .rows = size,
-                         .columns = 1};
+        plan->units[units] = (block_copy){.to = first + solving_column(self, block),
+                                          .to_row_stride = leading + 1,
+                                          .rows = size,
+                                          .columns = 1};
         for (; k < count && solved[k].block == block; k++)
             plan->solved_copies[k] = copy_from_solutions(self, solved[k], first);
         batch->columns += size;

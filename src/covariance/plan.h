@@ -24,6 +24,11 @@ typedef struct covariance_plan {
     int64_t copy_count, point_pair_count;
     block_copy *copies; /* from the inverse to the values */
     point_pair *point_pairs;
+    /*
+     * Where blocks were found in the matrix, a pair is one entry of a point's block. Those blocks
+     * then follow the inverse, in this many entries, and are copied from there too.
+     */
+    int64_t staged_entries;
 
     int64_t batch_count, solved_columns, widest_batch;
     solve_batch *batches;      /* [batch_count + 1] */

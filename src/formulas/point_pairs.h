@@ -6,7 +6,7 @@
  *     (p, c) = inverse(L_p') (-G_p Z_c).
  *
  * The middle factor is summed in small square patches. For p = q it takes one triangle of Z twice,
- * so the block is right only once it is averaged with its transpose.
+ * so the block is averaged with its transpose at the end.
  */
 #pragma once
 
@@ -131,4 +131,10 @@ SHARED_FORMULA void complete_point_pair(const point_job *job, point_pair pair)
     for (int32_t i = 0; pair.other < job->points.coupling.row_blocks && i < block.rows; i++)
         substitute_point(&job->points, pair.other, block.columns,
                          block.values + i * block.row_stride, block.column_stride);
+    for (int64_t i = 0; pair.other == pair.point && i < block.rows; i++)
+        for (int64_t j = 0; j < i; j++) {
+            double *below = block.values + i * block.rows + j;
+            double *above = block.values + j * block.rows + i;
+            *below = *above = *below / 2 + *above / 2;
+        }
 }

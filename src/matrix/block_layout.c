@@ -136,6 +136,6 @@ vesta_status pattern_from_blocks(const vesta_block_sparse_layout *layout, int th
         (index_array){layout->row_cells, 64}, (index_array){layout->cell_columns, 32},
         (layout_words){"row_cells", "row block", "column block", "cell"}, threads, host, pattern));
     VESTA_TRY(import_offsets(layout, threads, host, pattern));
-    pattern_keep_triangle(pattern);
+    pattern_keep_triangle(pattern, threads);
     return VESTA_OK;
 }

@@ -103,7 +103,7 @@ static vesta_status import_in_order(const vesta_compressed_layout *layout, int t
     if (layout->order == VESTA_COLUMN_MAJOR)
         pattern->symmetry = layout->symmetry == VESTA_SYMMETRIC_LOWER ? VESTA_SYMMETRIC_UPPER
                                                                       : VESTA_SYMMETRIC_LOWER;
-    pattern_keep_triangle(pattern);
+    pattern_keep_triangle(pattern, threads);
     return VESTA_OK;
 }
 

@@ -137,6 +137,7 @@ vesta_status vesta_matrix_create_compressed(vesta_context *context,
     VESTA_IMPORT(vesta_compressed_layout, shape, layout);
     VESTA_TRY(matrix_new(context, matrix));
     vesta_matrix *self = *matrix;
+    self->is_compressed = true;
     self->mirrored = shape.order == VESTA_COLUMN_MAJOR && shape.symmetry != VESTA_GENERAL;
     return finish_sparse(
         pattern_from_compressed(&shape, context_threads(context), &self->host, &self->pattern),

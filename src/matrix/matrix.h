@@ -8,7 +8,7 @@ struct vesta_matrix {
     vesta_context *context;
     int64_t rows, columns, value_count;
     vesta_symmetry symmetry;
-    bool is_dense;
+    bool is_dense, is_compressed; /* The second: given as CSR or CSC. */
     dense_matrix dense;
     block_matrix blocks;   /* on the device */
     block_pattern pattern; /* the same structure on the host */

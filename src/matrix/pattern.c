@@ -6,7 +6,8 @@
 #include <string.h>
 
 enum {
-    SHORT_ROW = 16 /* Up to here, comparing all pairs of cells is the quickest check. */
+    ROW_SHARES = 1024, /* For the threads to draw from. */
+    SHORT_ROW = 16     /* Up to here, comparing all pairs of cells is the quickest check. */
 };
 
 static const int64_t max_values = (int64_t)1 << 48;
@@ -74,6 +75,12 @@ static vesta_status import_starts(index_array starts, layout_words words, int th
     return VESTA_OK;
 }
 
+/* A few rows may hold most cells, as the cameras' do in a bundle's Hessian. */
+static int32_t rows_per_share(const block_pattern *pattern)
+{
+    return 1 + pattern->row_blocks / ROW_SHARES;
+}
+
 /* A quick test for repeated columns. False means that there may be one. */
 static bool surely_distinct(const int32_t *columns, int32_t count)
 {
@@ -118,7 +125,7 @@ vesta_status pattern_import_cells(index_array starts, index_array columns, layou
 
     /* A parallel pass clears most input; a serial one settles the rest and names the fault. */
     bool clear = true;
-#pragma omp parallel for num_threads(threads_for_cells(pattern->cells, threads)) reduction(&& : clear)
+#pragma omp parallel for schedule(dynamic, rows_per_share(pattern)) num_threads(threads_for_cells(pattern->cells, threads)) reduction(&& : clear)
     for (int32_t row = 0; row < pattern->row_blocks; row++) {
         const int32_t first = pattern->row_cells[row];
         const int32_t end = pattern->row_cells[row + 1];
@@ -139,9 +146,21 @@ vesta_status pattern_import_cells(index_array starts, index_array columns, layou
     return status;
 }
 
-void pattern_keep_triangle(block_pattern *pattern)
+static bool is_triangular(const block_pattern *pattern, int threads)
 {
-    if (pattern->symmetry == VESTA_GENERAL)
+    int outside = 0;
+#pragma omp parallel for schedule(dynamic, rows_per_share(pattern))                                \
+    num_threads(threads_for(pattern->cells, threads)) reduction(|                                  \
+                                                                : outside)
+    for (int32_t row = 0; row < pattern->row_blocks; row++)
+        for (int32_t cell = pattern->row_cells[row]; cell < pattern->row_cells[row + 1]; cell++)
+            outside |= !in_triangle(pattern->symmetry, row, pattern->cell_columns[cell]);
+    return !outside;
+}
+
+void pattern_keep_triangle(block_pattern *pattern, int threads)
+{
+    if (pattern->symmetry == VESTA_GENERAL || is_triangular(pattern, threads))
         return;
     int32_t kept = 0;
     int32_t cell = 0;

@@ -30,7 +30,7 @@ VESTA_NODISCARD vesta_status pattern_import_cells(index_array starts, index_arra
                                                   block_pattern *pattern);
 
 /* Removes the cells that lie outside a symmetric pattern's triangle. */
-void pattern_keep_triangle(block_pattern *pattern);
+void pattern_keep_triangle(block_pattern *pattern, int threads);
 
 VESTA_NODISCARD vesta_status check_count(int64_t count, const char *things);
 VESTA_NODISCARD vesta_status check_value_count(int64_t count);

@@ -99,7 +99,7 @@ void solver_release(vesta_solver *self)
         qr_fallback_release(self->qr);
     refiner_release(&self->refiner);
     method_release(&self->method);
-    arena_release(&self->choice.host);
+    choice_release(&self->choice);
 }
 
 void vesta_solver_destroy(vesta_solver *solver)

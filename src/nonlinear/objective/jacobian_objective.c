@@ -144,6 +144,8 @@ static vesta_status create_solver(jacobian_objective *self, const vesta_problem 
                             .on_device = true,
                             .other_bytes = counter.bytes + other_bytes,
                             .spare_rows = &self->evaluator.residuals};
+    /* For the gradient. The solver may index only the blocks that it finds. */
+    VESTA_TRY(matrix_index_columns(problem->jacobian));
     return solver_create(problem->jacobian, &settings, use, &self->solver);
 }
 

@@ -10,6 +10,7 @@
 #include "solve/choice/choice.h"
 
 #include "base/sizes.h"
+#include "matrix/dense_view.h"
 #include "solve/choice/prediction.h"
 #include "solve/choice/stretched_qr.h"
 
@@ -42,7 +43,7 @@ typedef struct candidate {
 typedef struct chooser {
     method_choice *choice;
     refiner *chosen;
-    const vesta_matrix *matrix;
+    const vesta_matrix *matrix; /* In blocks, if some were found. */
     bool keeps_digits;
     vesta_solver_options options;
     int64_t limit;       /* of the context's memory */
@@ -62,6 +63,9 @@ static const double mebibyte = 1 << 20;
 
 /* An analysis is repaid over about this many steps. */
 static const double typical_steps = 8;
+
+/* A dense factorization that takes longer is too slow to accept without seeing the sparse plan. */
+static const double quick_dense_seconds = 1e-3;
 
 /* Of one step, with its share of the analysis. */
 static double candidate_seconds(const candidate *self)
@@ -89,8 +93,11 @@ static vesta_status add_reduction(chooser *self, const uint8_t *spared, reduced_
     const vesta_matrix *matrix = problem->matrix = self->matrix;
     const int threads = context_threads(matrix->context);
     arena *memory = &self->choice->host;
-    const partition_options wanted = {ELIMINATE_IF_MOST, self->options.elimination_groups,
-                                      self->options.constant_blocks, threads, spared};
+    const partition_options wanted = {.elimination = ELIMINATE_IF_MOST,
+                                      .groups = self->options.elimination_groups,
+                                      .constant = self->options.constant_blocks,
+                                      .threads = threads,
+                                      .spared = spared};
     VESTA_TRY(partition_create(&matrix->pattern, &wanted, memory, &problem->partition));
     VESTA_TRY(pattern_statistics_estimate(&matrix->pattern, &problem->partition, threads, memory,
                                           &problem->statistics));
@@ -98,10 +105,15 @@ static vesta_status add_reduction(chooser *self, const uint8_t *spared, reduced_
     const bool schur = problem->partition.eliminated_blocks > 0;
     const vesta_method plain =
         matrix->symmetry == VESTA_GENERAL ? VESTA_METHOD_CGNR : VESTA_METHOD_CG;
+    const prediction dense = predict_dense(problem);
+    prediction sparse = predict_sparse(problem);
+    /* Where a plan may well halve a slow step, its price is waived and its true cost decides. */
+    if (dense.factor_seconds > fmax(quick_dense_seconds, 2 * sparse.factor_seconds))
+        sparse.setup_seconds = dense.setup_seconds;
     add_candidate(self, problem, schur ? VESTA_METHOD_DENSE_SCHUR : VESTA_METHOD_DENSE_CHOLESKY,
-                  predict_dense(problem));
+                  dense);
     add_candidate(self, problem, schur ? VESTA_METHOD_SPARSE_SCHUR : VESTA_METHOD_SPARSE_CHOLESKY,
-                  predict_sparse(problem));
+                  sparse);
     add_candidate(self, problem, schur ? VESTA_METHOD_ITERATIVE_SCHUR : plain, (prediction){0});
     return VESTA_OK;
 }
@@ -136,11 +148,17 @@ static candidate *best_candidate(chooser *self)
     return best;
 }
 
+static const reblocking *found_in(const method_choice *choice)
+{
+    return choice->reblocked.matrix ? &choice->reblocked : NULL;
+}
+
 static vesta_status analyze_candidate(const chooser *self, candidate *attempt)
 {
     linear_method *method = self->chosen->method;
     vesta_solver_options options = self->options;
     options.method = attempt->method;
+    method->reblocked = found_in(self->choice);
     if (attempt->problem)
         method->partition = attempt->problem->partition;
     VESTA_TRY(choice_analyze_named(&options, self->keeps_digits, self->chosen));
@@ -161,11 +179,12 @@ static vesta_status explain_refusal(const chooser *self, vesta_status last)
     double least = INFINITY;
     const bool refines = self->keeps_digits && !self->options.damped;
     const double refining = refines ? refinement_most_bytes(self->matrix) : 0;
+    const int64_t copy = found_in(self->choice) ? bytes_of_doubles(self->matrix->value_count) : 0;
     for (const candidate *next = self->candidates; next < self->candidates + self->count; next++) {
         double bytes = (double)next->needed_bytes;
         if (bytes == 0 && next->standing == STANDING_TOO_LARGE && is_iterative(next))
-            bytes = predict_iterative_peak(next->problem) + (double)(self->held + self->later) +
-                    refining;
+            bytes = predict_iterative_peak(next->problem) +
+                    (double)(self->held + self->later + copy) + refining;
         if (bytes > 0 && bytes < least) {
             least = bytes;
             leanest = next;
@@ -263,27 +282,63 @@ static int64_t memory_limit(const backend *device)
     return device->memory.budget > 0 ? smaller(device->memory.budget, offered) : offered;
 }
 
-vesta_status choice_make(method_choice *self, const vesta_solver_options *options, refiner *chosen)
+/* Makes the options speak of the blocks, if it finds any. */
+static vesta_status find_blocks(method_choice *self, linear_method *method,
+                                vesta_solver_options *options)
 {
-    if (options->method != VESTA_METHOD_AUTO)
-        return choice_analyze_named(options, false, chosen);
-    const linear_method *method = chosen->method;
+    const vesta_matrix *matrix = method->matrix;
+    const bool sparse_qr = options->method == VESTA_METHOD_SPARSE_QR;
+    /* The reference is there to check all this. The others work on a dense copy or a transpose. */
+    if (!matrix->is_compressed || options->reference || options->method == VESTA_METHOD_DENSE_QR ||
+        dense_view_pays(matrix) || (sparse_qr && matrix->rows < matrix->columns))
+        return VESTA_OK;
+    const bool keeps_order = sparse_qr || options->method == VESTA_METHOD_DENSE_CHOLESKY ||
+                             options->ordering == VESTA_ORDERING_NATURAL;
+    VESTA_TRY(reblocking_init(&self->reblocked, matrix, options, keeps_order));
+    method->reblocked = found_in(self);
+    if (method->reblocked) {
+        options->elimination_groups = self->reblocked.groups;
+        options->constant_blocks = self->reblocked.constant;
+    }
+    return VESTA_OK;
+}
+
+static vesta_status choose(method_choice *self, const vesta_solver_options *options,
+                           refiner *chosen)
+{
+    linear_method *method = chosen->method;
     const vesta_matrix *matrix = method->matrix;
     const int64_t values = matrix->values ? 0 : bytes_of_doubles(matrix->value_count);
     chooser search = {.choice = self,
                       .chosen = chosen,
-                      .matrix = matrix,
                       .keeps_digits = matrix->symmetry == VESTA_GENERAL &&
                                       !method->use.judges_results &&
                                       options->precision != VESTA_PRECISION_SINGLE,
                       .options = *options,
                       .limit = memory_limit(method->device),
-                      .held = method->device->memory.bytes,
                       .later = values + method->use.other_bytes};
     VESTA_TRY(
         stretched_qr_try(self, options, search.keeps_digits, search.limit - search.later, chosen));
     if (self->cholesky_options)
         return VESTA_OK;
+    VESTA_TRY(find_blocks(self, method, &search.options));
+    search.matrix = method_blocks(method);
+    search.held = method->device->memory.bytes;
     VESTA_TRY(list_candidates(&search));
     return settle(&search);
+}
+
+vesta_status choice_make(method_choice *self, const vesta_solver_options *options, refiner *chosen)
+{
+    if (options->method == VESTA_METHOD_AUTO)
+        return choose(self, options, chosen);
+    vesta_solver_options in_blocks = *options;
+    VESTA_TRY(find_blocks(self, chosen->method, &in_blocks));
+    return choice_analyze_named(&in_blocks, false, chosen);
+}
+
+void choice_release(method_choice *self)
+{
+    reblocking_release(&self->reblocked);
+    arena_release(&self->host);
 }

@@ -5,6 +5,7 @@
 
 typedef struct method_choice {
     arena host; /* Outlasts the methods that are tried, and holds the chosen one's partition. */
+    reblocking reblocked;
     char reason[sizeof((vesta_solver_report *)0)->method_reason]; /* Empty unless AUTO chose. */
     double step_seconds; /* As AUTO predicts a factorization and a solve, if they are direct. */
     /* If AUTO took QR for the sake of dense rows, a copy of the options; else NULL. */
@@ -15,7 +16,10 @@ typedef struct method_choice {
 VESTA_NODISCARD vesta_status choice_make(method_choice *self, const vesta_solver_options *options,
                                          refiner *chosen);
 
-/* The same for a method that the options name: families.c. */
+/* After the method, and in the matrix's context. Takes a choice of zeros too. */
+void choice_release(method_choice *self);
+
+/* choice_make() for a method that the options name: families.c. */
 VESTA_NODISCARD vesta_status choice_analyze_named(const vesta_solver_options *options,
                                                   bool keeps_digits, refiner *chosen);
 

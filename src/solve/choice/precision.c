@@ -42,8 +42,10 @@ static bool fits_in_memory(const linear_method *self, int64_t factor_bytes)
     const int64_t limit =
         ledger->budget > 0 ? ledger->budget : self->device->properties.memory_bytes;
     const double values = matrix->values ? 0 : sizeof(double) * (double)matrix->value_count;
-    return (double)factor_bytes + values + (double)self->use.other_bytes +
-               refinement_most_bytes(matrix) <=
+    const double copy =
+        self->reblocked ? sizeof(double) * (double)method_blocks(self)->value_count : 0;
+    return (double)factor_bytes + values + copy + (double)self->use.other_bytes +
+               refinement_most_bytes(method_operator(self)) <=
            usable_memory * (double)(limit - ledger->bytes);
 }
 

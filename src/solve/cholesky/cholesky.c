@@ -62,8 +62,8 @@ static bool keeps_everything(const linear_method *self)
 static vesta_status create_schur(linear_method *self)
 {
     stages *own = self->state;
-    VESTA_TRY(matrix_index_columns(self->matrix));
-    return self->device->schur->create(self->device, &self->matrix->blocks, &self->partition,
+    VESTA_TRY(method_index_columns(self));
+    return self->device->schur->create(self->device, &method_blocks(self)->blocks, &self->partition,
                                        &own->schur);
 }
 
@@ -78,7 +78,7 @@ static bool is_nearly_full(const linear_method *self, const vesta_solver_options
 static vesta_status analyze_blocks(linear_method *self, const vesta_solver_options *options)
 {
     stages *own = self->state;
-    const vesta_matrix *matrix = self->matrix;
+    const vesta_matrix *matrix = method_blocks(self);
     if (is_nearly_full(self, options)) {
         VESTA_TRY(matrix_index_columns(self->matrix));
         return dense_view_init(&own->view, matrix, &self->host, &self->structure);
@@ -106,7 +106,7 @@ static vesta_status plan_fronts(linear_method *self, const vesta_solver_options 
     }
     const plan_options settings = {options->ordering, groups, self->device->costs.cholesky,
                                    context_threads(self->matrix->context)};
-    block_pattern on_host = self->matrix->pattern;
+    block_pattern on_host = method_blocks(self)->pattern;
     if (own->schur)
         VESTA_TRY(pattern_mirror(self->matrix->context, &own->reduced, &self->host, &on_host));
     VESTA_TRY(front_plan_create(&on_host, &settings, &self->host, &own->plan));
@@ -200,7 +200,7 @@ static vesta_status form(linear_method *self, const double *shift, double *unshi
     if (own->schur)
         return device->schur->form(own->schur, (diagonal_shift){shift, unshifted}, target, leading);
     if (unshifted && self->matrix->symmetry != VESTA_GENERAL)
-        VESTA_TRY(matrix_diagonal(self->matrix, unshifted));
+        VESTA_TRY(matrix_diagonal(method_blocks(self), unshifted));
     if (!dense)
         return VESTA_OK;
     if (own->view.matrix)
@@ -263,7 +263,7 @@ static vesta_status factor_formed(linear_method *self, const double *shift, int6
     int64_t kept = -1;
     if (factor)
         VESTA_TRY(factor->operations->factor(
-            factor, own->schur ? own->reduced_values : self->matrix->values,
+            factor, own->schur ? own->reduced_values : method_blocks(self)->values,
             own->schur ? NULL : shift, probes_at_once ? NULL : &kept));
     if (probes_at_once) {
         VESTA_TRY(queue_inverse_form(self, self->ordered));
@@ -286,7 +286,9 @@ static vesta_status form_and_factor(linear_method *self, const double *shift, in
     backend *device = self->device;
     double *bound = self->matrix->context->results;
     const bool measures = isnan(self->condition_bound);
-    const damped_diagonal terms = {self->given, shift, self->free_columns};
+    VESTA_TRY(method_move_shift(self, &shift));
+    const damped_diagonal terms = {
+        self->given, shift, self->reblocked ? self->reblocked->free_columns : self->free_columns};
     VESTA_TRY(form(self, shift, measures ? self->given : NULL));
     if (measures)
         VESTA_TRY(

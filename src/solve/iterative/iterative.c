@@ -51,14 +51,14 @@ static vesta_status analyze(linear_method *method, const vesta_solver_options *o
     VESTA_TRY(check_supported(method, options));
     VESTA_TRY(
         method_order_columns(method, options, eliminates ? ELIMINATE_ALWAYS : ELIMINATE_NOTHING));
-    VESTA_TRY(matrix_index_columns(method->matrix));
+    VESTA_TRY(method_index_columns(method));
     iterative *self = NULL;
     VESTA_TRY(OBJECT_NEW(self));
     method->state = self;
     self->method = method;
     self->operations = method->device->implicit;
-    return self->operations->create(method->device, &method->matrix->blocks, &method->partition,
-                                    &self->schur);
+    return self->operations->create(method->device, &method_blocks(method)->blocks,
+                                    &method->partition, &self->schur);
 }
 
 static vesta_status reserve(linear_method *method, arena *device)

@@ -10,6 +10,8 @@ vesta_status method_set_damping(linear_method *self, const vesta_damping *dampin
     self->rank = self->failed_column = -1;
     self->first_form = NAN;
     self->unconverged = false;
+    if (self->reblocked)
+        VESTA_TRY(reblocking_read_values(self->reblocked, self->matrix));
     if (!damping->vector && damping->alpha == 0 && damping->beta == 0)
         return VESTA_OK;
     const int64_t columns = self->matrix->columns;
@@ -21,7 +23,7 @@ vesta_status method_set_damping(linear_method *self, const vesta_damping *dampin
         terms.vector = shift;
     }
     if (damping->alpha != 0) {
-        VESTA_TRY(matrix_diagonal(self->matrix, self->given));
+        VESTA_TRY(matrix_diagonal(method_operator(self), self->given));
         terms.diagonal = self->given;
     }
     self->shift = self->given_shift = shift;
@@ -37,11 +39,22 @@ vesta_status method_replace_shift(linear_method *self, const double *shift)
     return backend_copy(self->device, self->other_shift, shift, bytes_of_doubles(columns));
 }
 
+vesta_status method_move_shift(const linear_method *self, const double **shift)
+{
+    if (!*shift || !method_moves_columns(self))
+        return VESTA_OK;
+    const int64_t columns = self->matrix->columns;
+    const vector_panel given = {(double *)*shift, columns, 1};
+    *shift = self->moved_shift;
+    return self->device->vectors->gather(self->device, columns, self->reblocked->device_order,
+                                         given, (vector_panel){self->moved_shift, columns, 1});
+}
+
 /* Finite entries can have squares that are not. Overwrites `given`. */
 static vesta_status check_normal_diagonal(linear_method *self)
 {
     double largest = 0;
-    VESTA_TRY(matrix_diagonal(self->matrix, self->given));
+    VESTA_TRY(matrix_diagonal(method_operator(self), self->given));
     VESTA_TRY(context_reduce(self->matrix->context, REDUCE_ABSOLUTE_MAX, self->matrix->columns,
                              self->given, NULL, 1, &largest));
     if (isfinite(largest))

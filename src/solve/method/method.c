@@ -28,6 +28,13 @@ void method_release(linear_method *self)
     *self = method_blank(self->matrix, self->use);
 }
 
+vesta_status method_index_columns(const linear_method *self)
+{
+    VESTA_TRY(matrix_index_columns(method_blocks(self)));
+    return self->matrix->symmetry == VESTA_GENERAL ? matrix_index_columns(method_operator(self))
+                                                   : VESTA_OK;
+}
+
 vesta_status method_require_sparse(const vesta_matrix *matrix, vesta_method kind)
 {
     if (!matrix->is_dense)
@@ -48,12 +55,24 @@ vesta_status method_analyze(linear_method *self, const method_family *family,
     return family->analyze(self, &plain);
 }
 
+static vesta_status take_reblocked_storage(linear_method *self, arena *device)
+{
+    double *values = NULL;
+    VESTA_TRY(ARENA_ARRAY(device, values, method_blocks(self)->value_count));
+    matrix_use_values(method_blocks(self), values);
+    return method_moves_columns(self)
+               ? ARENA_ARRAY(device, self->moved_shift, self->matrix->columns)
+               : VESTA_OK;
+}
+
 static vesta_status take_storage(linear_method *self, arena *device, arena *factor_memory)
 {
     VESTA_TRY(ARENA_ARRAY(device, self->squared_damping, self->matrix->columns));
     if (self->matrix->symmetry == VESTA_GENERAL && !self->use.on_device &&
         !context_shares_host_memory(self->matrix->context))
         VESTA_TRY(ARENA_ARRAY(device, self->residual, self->matrix->rows));
+    if (self->reblocked)
+        VESTA_TRY(take_reblocked_storage(self, device));
     return self->family->reserve(self, factor_memory);
 }
 

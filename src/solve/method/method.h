@@ -8,7 +8,7 @@
 
 #include "backend/factorization.h"
 #include "backend/schur.h"
-#include "matrix/matrix.h"
+#include "solve/method/reblocking.h"
 #include "symbolic/schur/partition.h"
 
 /* An iterative solve to this share of the residual counts as exact. */
@@ -79,7 +79,8 @@ struct linear_method {
     vesta_method kind;
     vesta_precision precision; /* DOUBLE, SINGLE, or MIXED: FP32 that leaves its doubts to FP64. */
     const method_family *family;
-    void *state; /* The family's own. */
+    void *state;                 /* The family's own. */
+    const reblocking *reblocked; /* NULL unless the choice found blocks in a CSR or CSC matrix. */
 
     /* From the analysis. A family may add to the arenas. */
     arena host, structure;
@@ -98,6 +99,7 @@ struct linear_method {
     bool reserved;
     double *squared_damping; /* [columns] */
     double *other_shift;     /* [columns] NULL until method_replace_shift() needs it. */
+    double *moved_shift;     /* [columns] Only where found blocks reorder the columns. */
     double *residual;        /* [rows] a right-hand side that came from the host */
 
     /* Space for `capacity` right-hand sides, in the matrix's order and in solving order. */
@@ -128,6 +130,23 @@ struct linear_method {
     double relative_residual;
     bool unconverged;
 };
+
+/* The matrix whose blocks the family works on, and that the partition is of. */
+static inline vesta_matrix *method_blocks(const linear_method *self)
+{
+    return self->reblocked ? self->reblocked->matrix : self->matrix;
+}
+
+static inline bool method_moves_columns(const linear_method *self)
+{
+    return self->reblocked && self->reblocked->order;
+}
+
+/* The matrix to multiply vectors by, in the caller's order: in found blocks, where it can be. */
+static inline vesta_matrix *method_operator(const linear_method *self)
+{
+    return method_moves_columns(self) ? self->matrix : method_blocks(self);
+}
 
 static inline int64_t solving_columns(const linear_method *self)
 {
@@ -161,7 +180,10 @@ static inline bool method_prefers_residuals(const linear_method *self)
 linear_method method_blank(vesta_matrix *matrix, solver_use use);
 void method_release(linear_method *self);
 
-/* Builds all that depends on the structure alone, for SINGLE or else DOUBLE. May stop part-way. */
+/*
+ * Builds all that depends on the structure alone, for SINGLE or else DOUBLE. May stop part-way.
+ * The options' arrays are for the blocks of method_blocks().
+ */
 VESTA_NODISCARD vesta_status method_analyze(linear_method *self, const method_family *family,
                                             const vesta_solver_options *options);
 
@@ -183,6 +205,9 @@ VESTA_NODISCARD vesta_status method_set_precision(linear_method *self, vesta_pre
 /* VESTA_UNSUPPORTED for a dense matrix, in the name of the method. */
 VESTA_NODISCARD vesta_status method_require_sparse(const vesta_matrix *matrix, vesta_method kind);
 
+/* Builds the column indexes of method_blocks() and of method_operator(). */
+VESTA_NODISCARD vesta_status method_index_columns(const linear_method *self);
+
 /* The solving order: order.c. */
 
 /*
@@ -197,13 +222,24 @@ VESTA_NODISCARD vesta_status method_order_columns(linear_method *self,
 /* The caller's number for a column in solving order. */
 int64_t method_column_of(const linear_method *self, int64_t solving_column);
 
+/* Where one of the caller's column blocks lies in the partition. */
+typedef struct block_place {
+    int32_t position; /* Negative if constant, except in a dense matrix, which keeps those. */
+    int32_t offset;   /* Of its column, in a block that was found; else 0. */
+} block_place;
+
+block_place method_place_of(const linear_method *self, int32_t block);
+
 /* Damping and factoring: factor.c. */
 
-/* Sets the shift for the factorizations that follow. */
+/* Sets the shift for the factorizations that follow, and reads the values into found blocks. */
 VESTA_NODISCARD vesta_status method_set_damping(linear_method *self, const vesta_damping *damping);
 
 /* Puts a copy of another shift in its place. `given_shift` stays. */
 VESTA_NODISCARD vesta_status method_replace_shift(linear_method *self, const double *shift);
+
+/* Replaces a shift, or NULL, by the same in the column order of method_blocks(). */
+VESTA_NODISCARD vesta_status method_move_shift(const linear_method *self, const double **shift);
 
 /* Waits. A failure names its cause, and a bad pivot sets `failed_column`. */
 VESTA_NODISCARD vesta_status method_factor(linear_method *self);

@@ -5,7 +5,7 @@
 static vesta_status map_solving_order(linear_method *self)
 {
     vesta_context *context = self->matrix->context;
-    const block_pattern *pattern = &self->matrix->pattern;
+    const block_pattern *pattern = &method_blocks(self)->pattern;
     const block_partition *partition = &self->partition;
     VESTA_TRY(ARENA_ARRAY(&self->host, self->to_solving, solving_columns(self)));
     VESTA_TRY(ARENA_ARRAY(&self->host, self->from_solving, pattern->columns));
@@ -14,9 +14,10 @@ static vesta_status map_solving_order(linear_method *self)
         const int32_t position = partition->positions[block];
         const int32_t first = pattern->column_starts[block];
         for (int32_t j = 0; j < block_size(pattern->column_starts, block); j++) {
-            self->from_solving[first + j] = position < 0 ? -1 : partition->starts[position] + j;
+            const int32_t column = (int32_t)reblocking_column_at(self->reblocked, first + j);
+            self->from_solving[column] = position < 0 ? -1 : partition->starts[position] + j;
             if (position >= 0)
-                self->to_solving[partition->starts[position] + j] = first + j;
+                self->to_solving[partition->starts[position] + j] = column;
         }
     }
     VESTA_TRY(CONTEXT_MIRROR(context, &self->structure, self->to_solving, solving_columns(self)));
@@ -28,7 +29,7 @@ static vesta_status map_solving_order(linear_method *self)
 vesta_status method_order_columns(linear_method *self, const vesta_solver_options *options,
                                   elimination wanted)
 {
-    const vesta_matrix *matrix = self->matrix;
+    const vesta_matrix *matrix = method_blocks(self);
     if (matrix->is_dense) {
         self->partition.kept_columns = (int32_t)matrix->columns;
         if (options->constant_blocks)
@@ -37,11 +38,17 @@ vesta_status method_order_columns(linear_method *self, const vesta_solver_option
         self->free_columns = self->from_solving = self->to_solving;
         return VESTA_OK;
     }
-    const partition_options choice = {wanted, options->elimination_groups, options->constant_blocks,
-                                      context_threads(matrix->context), NULL};
+    const partition_options choice = {.elimination = wanted,
+                                      .groups = options->elimination_groups,
+                                      .constant = options->constant_blocks,
+                                      .threads = context_threads(matrix->context),
+                                      .first_columns =
+                                          self->reblocked ? self->reblocked->first_columns : NULL};
     if (!self->partition.blocks)
         VESTA_TRY(partition_create(&matrix->pattern, &choice, &self->host, &self->partition));
-    return self->partition.kept_columns == matrix->columns ? VESTA_OK : map_solving_order(self);
+    const bool same_order =
+        self->partition.kept_columns == matrix->columns && !method_moves_columns(self);
+    return same_order ? VESTA_OK : map_solving_order(self);
 }
 
 int64_t method_column_of(const linear_method *self, int64_t solving_column)
@@ -51,6 +58,17 @@ int64_t method_column_of(const linear_method *self, int64_t solving_column)
         return solving_column;
     const int32_t position = interval_of(
         partition->starts, partition->eliminated_blocks + partition->kept_blocks, solving_column);
-    return matrix_block_start(self->matrix, partition->blocks[position]) + solving_column -
-           partition->starts[position];
+    const int64_t first = matrix_block_start(method_blocks(self), partition->blocks[position]);
+    return reblocking_column_at(self->reblocked,
+                                first + solving_column - partition->starts[position]);
+}
+
+block_place method_place_of(const linear_method *self, int32_t block)
+{
+    if (!self->reblocked)
+        return (block_place){self->matrix->is_dense ? block : self->partition.positions[block], 0};
+    const int64_t place = reblocking_place_of(self->reblocked, block);
+    const int64_t found = matrix_block_of(method_blocks(self), place);
+    return (block_place){self->partition.positions[found],
+                         (int32_t)(place - matrix_block_start(method_blocks(self), found))};
 }

@@ -29,7 +29,7 @@ vesta_status method_load_residual(linear_method *self, const double *b,
 vesta_status method_load_sides(linear_method *self, const double *b,
                                const vesta_solve_options *options)
 {
-    const vesta_matrix *matrix = self->matrix;
+    const vesta_matrix *matrix = method_operator(self);
     if (!method_takes_residuals(self, options))
         return copy_columns(self->device, matrix->columns, options->count, self->given,
                             matrix->columns, b, options->b_leading);

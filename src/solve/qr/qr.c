@@ -39,7 +39,7 @@ typedef struct qr_state {
 static vesta_matrix *untransposed_matrix(const linear_method *self)
 {
     const qr_state *own = self->state;
-    return own->view.matrix ? own->view.matrix : self->matrix;
+    return own->view.matrix ? own->view.matrix : method_blocks(self);
 }
 
 static vesta_matrix *factored_matrix(const linear_method *self)
@@ -75,7 +75,7 @@ static double tolerance_for(const linear_method *self, double asked)
 static vesta_status mark_constants(linear_method *self, const uint8_t *constant_blocks)
 {
     qr_state *own = self->state;
-    const vesta_matrix *matrix = self->matrix;
+    const vesta_matrix *matrix = method_blocks(self);
     VESTA_TRY(ARENA_ARRAY(&self->host, own->constant, matrix->columns));
     for (int64_t column = 0; column < matrix->columns; column++) {
         own->constant[column] = constant_blocks[matrix_block_of(matrix, column)];

@@ -5,7 +5,7 @@
 vesta_status residual_analyze(residual_workspace *self, const linear_method *method, arena *host,
                               arena *device)
 {
-    vesta_matrix *matrix = method->matrix;
+    vesta_matrix *matrix = method_operator(method);
     self->method = method;
     if (matrix->symmetry == VESTA_GENERAL)
         VESTA_TRY(matrix_index_columns(matrix));
@@ -26,7 +26,7 @@ vesta_status residual_reserve(residual_workspace *self, arena *device)
 
 vesta_status residual_read_values(const residual_workspace *self)
 {
-    return matrix_diagonal(self->method->matrix, self->diagonal);
+    return matrix_diagonal(method_operator(self->method), self->diagonal);
 }
 
 /* sum = g - H x */

@@ -44,7 +44,7 @@ static const double singular_error = 0.125;
 
 vesta_status singularity_analyze(singularity_check *self)
 {
-    const vesta_matrix *matrix = self->method->matrix;
+    const vesta_matrix *matrix = method_blocks(self->method);
     if (matrix->is_dense)
         self->longest_sum = matrix->rows;
     if (self->longest_sum > 0 || matrix->is_dense)
@@ -82,7 +82,7 @@ static vesta_status draw_probe(linear_method *method, int seed)
 {
     backend *device = method->device;
     const damped_diagonal terms = {method->given, method->shift, NULL};
-    VESTA_TRY(matrix_diagonal(method->matrix, method->given));
+    VESTA_TRY(matrix_diagonal(method_operator(method), method->given));
     return device->vectors->draw_probe(device, solving_columns(method), terms, method->to_solving,
                                        seed, method->ordered);
 }

@@ -10,12 +10,14 @@
 
 #include "base/sort.h"
 #include "base/threads.h"
+#include "symbolic/schur/pattern_statistics.h"
 
 #include <string.h>
 
 enum {
     LARGEST_CANDIDATE = 32, /* One warp or thread factors an eliminated block, so it is small. */
-    PLENTY_RATIO = 2        /* Eliminated blocks for each kept one: they have the lower degree. */
+    PLENTY_RATIO = 2,       /* Eliminated blocks for each kept one: they have the lower degree. */
+    LONGEST_TRACK = 4096    /* A GPU sums an eliminated block's rows one after another. */
 };
 
 typedef enum role {
@@ -117,6 +119,10 @@ static bool eliminates_enough(const chooser *self)
         if (self->roles[block] == ELIMINATED && size > LARGEST_CANDIDATE)
             return false;
     }
+    /* A tall fit with a few parameters has nothing to gain, since its factor costs nothing. */
+    if (columns[ELIMINATED] + columns[KEPT] <= ALWAYS_DENSE_COLUMNS &&
+        self->pattern->rows > LONGEST_TRACK * blocks[ELIMINATED])
+        return false;
     const bool most =
         self->options->elimination != ELIMINATE_IF_PLENTY && columns[ELIMINATED] >= columns[KEPT];
     return blocks[KEPT] > 0 && (most || blocks[ELIMINATED] >= PLENTY_RATIO * blocks[KEPT]);
@@ -203,6 +209,21 @@ static vesta_status settle_clashes(chooser *self)
     return VESTA_OK;
 }
 
+static vesta_status refuse_clash(const chooser *self, int32_t row)
+{
+    const int32_t *names = self->options->first_columns;
+    clash joined = clash_in_row(self, row);
+    if (names) {
+        joined = (clash){names[joined.first], names[joined.second]};
+        row =
+            self->pattern->symmetry == VESTA_GENERAL ? self->pattern->row_starts[row] : names[row];
+    }
+    return VESTA_FAIL(VESTA_INVALID_ARGUMENT,
+                      "column blocks %d and %d are both in the lowest elimination group, but "
+                      "row block %d joins them",
+                      joined.first, joined.second, row);
+}
+
 /* The caller chose the group, so either all of it is eliminated or none. */
 static vesta_status follow_groups(chooser *self)
 {
@@ -210,13 +231,8 @@ static vesta_status follow_groups(chooser *self)
     mark_lowest_group(self);
     const int32_t row = first_clashing_row(self);
     const bool clashes = row < self->pattern->row_blocks;
-    if (clashes && !optional) {
-        const clash joined = clash_in_row(self, row);
-        return VESTA_FAIL(VESTA_INVALID_ARGUMENT,
-                          "column blocks %d and %d are both in the lowest elimination group, but "
-                          "row block %d joins them",
-                          joined.first, joined.second, row);
-    }
+    if (clashes && !optional)
+        return refuse_clash(self, row);
     if (optional && (clashes || !eliminates_enough(self)))
         keep_all(self);
     return VESTA_OK;

@@ -18,6 +18,8 @@ typedef struct partition_options {
     const uint8_t *constant; /* [column blocks] or NULL */
     int threads;
     const uint8_t *spared; /* [column blocks] or NULL. Non-zero keeps a block that would go. */
+    /* [column blocks] or NULL. Where the caller gave columns and not these blocks: for messages. */
+    const int32_t *first_columns;
 } partition_options;
 
 /* The pattern and the result are in host memory. */

@@ -1,6 +1,7 @@
 #include "workloads.h"
 
 #include "harness.h"
+#include "problems/scalars.h"
 #include "problems/shapes.h"
 #include "steps.h"
 
@@ -149,6 +150,12 @@ workload *add_other_workloads(workload *list, int scale)
                                 .track = {2, 2}};
     list = add(list, "the factor", TRIANGLE_STEPS, bundle_sample(&pair), FORM_BLOCKS);
     list->options.method = VESTA_METHOD_SPARSE_SCHUR;
+    const scalar_recipe apart = {"interleaved columns", .interleaved = true, .unsorted = true};
+    const sample *scalars = scalar_bundle(&apart, 3, 3);
+    list = add(list, "found blocks", SOLVER_STEPS, scalars, FORM_CSR);
+    list->options.method = VESTA_METHOD_DENSE_SCHUR;
+    list->options.elimination_groups = scalars->groups;
+    list->options.constant_blocks = SCRATCH(uint8_t, scalars->columns);
     list = add(list, "a NaN", NOT_FINITE_STEPS, spoiled, FORM_CSR);
     list = add(list, "a view", VIEW_STEPS, jacobian, FORM_BLOCKS);
     list = add(list, "an operator", OPERATOR_STEPS, jacobian, FORM_BLOCKS);
