@@ -23,7 +23,7 @@ include(cmake/Dependencies.cmake)
 # Everything but the CUDA back end and the one file that names the back ends. Tests link these
 # objects a second time, with the back end compiled for the emulator.
 vesta_glob(core_sources src/base/*.c src/runtime/*.c src/matrix/*.c src/symbolic/*/*.c src/solve/*.c
-           src/solve/*/*.c src/factor/*.c src/covariance/*.c src/nonlinear/*.c
+           src/solve/*/*.c src/factor/*.c src/batch/*.c src/covariance/*.c src/nonlinear/*.c
            src/nonlinear/*/*.c src/models/*.c src/models/*.cpp src/models/*/*.c
            cpu_ref/host/*/*.c cpu_ref/host/*/*.cpp)
 set(VESTA_BACKEND_LIST ${PROJECT_SOURCE_DIR}/src/runtime/backends.c)

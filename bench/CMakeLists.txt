@@ -59,6 +59,7 @@ if(TARGET vesta_cholmod)
   target_compile_definitions(bench_sparse_qr PRIVATE HAVE_SPQR)
   target_link_libraries(bench_sparse_qr PRIVATE vesta_cholmod)
 endif()
+vesta_benchmark(bench_batch sparse/batch.c sparse/spd_blocks.c sparse/spd_system.c)
 vesta_benchmark(bench_read read.c)
 vesta_benchmark(bench_layouts layouts/layouts.c)
 

@@ -197,6 +197,7 @@ PROBLEMS: dict[str, tuple[str, Callable[[str, Generator], None]]] = {
     "street-13682": ("txt", lambda p, r: street(p, r, 13_682, 4_456_117)),
     "landmark-356": ("txt", lambda p, r: landmark(p, r, 356, 226_730)),
     "landmark-1778": ("txt", lambda p, r: landmark(p, r, 1778, 993_923)),
+    "chain-50": ("g2o", lambda p, r: pose_lattice(p, r, (50, 1, 1))),
     "poses-27k": ("g2o", lambda p, r: pose_lattice(p, r, (30, 30, 30))),
     "poses-250k": ("g2o", lambda p, r: pose_lattice(p, r, (500, 250, 2))),
     "laplace2d-1000": ("mtx", lambda p, r: write_mtx(p, laplace_matrix(1000, 2))),

@@ -21,6 +21,7 @@ static const struct option OPTIONS[] = {{"backend", required_argument, NULL, 'b'
                                         {"ordering", required_argument, NULL, 'o'},
                                         {"threads", required_argument, NULL, 't'},
                                         {"repeats", required_argument, NULL, 'r'},
+                                        {"systems", required_argument, NULL, 'n'},
                                         {"seconds", required_argument, NULL, 's'},
                                         {"huber", required_argument, NULL, 'H'},
                                         {"iterations", required_argument, NULL, 'i'},
@@ -81,6 +82,8 @@ static bool apply_option(settings *self, int option, const char *text)
         self->threads = (int)number(text, 1, INT16_MAX);
     else if (option == 'r')
         self->repeats = (int)number(text, 0, MOST_REPEATS);
+    else if (option == 'n')
+        self->systems = (int)number(text, 1, INT32_MAX);
     else if (option == 's')
         self->seconds = number(text, 0, INFINITY);
     else if (option == 'H')
@@ -129,7 +132,7 @@ void use_host_threads(int threads)
 
 settings settings_parse(int argument_count, char **arguments, const char *usage)
 {
-    settings self = {.threads = omp_get_max_threads(), .repeats = 7, .seconds = 2};
+    settings self = {.threads = omp_get_max_threads(), .repeats = 7, .systems = 1024, .seconds = 2};
     vesta_solver_options_init(&self.solver, sizeof self.solver);
     self.solver.precision = VESTA_PRECISION_DOUBLE;
     vesta_minimize_options_init(&self.minimize, sizeof self.minimize);

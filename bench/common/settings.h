@@ -21,6 +21,7 @@ typedef struct settings {
     int64_t memory_limit; /* 0 for none. */
     int threads;
     int repeats;
+    int systems; /* in a batch */
     double seconds;
     double huber_scale;  /* 0 if not given. */
     double condition;    /* 0 if not given. */

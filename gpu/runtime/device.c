@@ -185,6 +185,7 @@ vesta_status cuda_backend_create(const vesta_context_options *options, backend *
                            .cholesky = &cuda_cholesky,
                            .qr = &cuda_qr,
                            .models = &cuda_models,
+                           .batches = &cuda_batches,
                            .properties = {.struct_size = sizeof(vesta_device_properties),
                                           .backend = VESTA_BACKEND_CUDA,
                                           .device = ordinal,

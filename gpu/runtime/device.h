@@ -69,5 +69,6 @@ extern const struct cholesky_operations cuda_cholesky;
 extern const struct qr_operations cuda_qr;
 extern const struct model_operations cuda_models;
 extern const struct covariance_operations cuda_covariance;
+extern const struct batch_operations cuda_batches;
 
 END_C_LINKAGE

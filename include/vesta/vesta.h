@@ -14,6 +14,7 @@
 #ifndef VESTA_VESTA_H
 #define VESTA_VESTA_H
 
+#include "vesta/batch.h"
 #include "vesta/buffer.h"
 #include "vesta/cameras.h"
 #include "vesta/context.h"

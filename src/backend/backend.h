@@ -31,6 +31,7 @@ typedef struct backend {
     const struct qr_operations *qr;
     const struct covariance_operations *covariance;
     const struct model_operations *models;
+    const struct batch_operations *batches;
     vesta_device_properties properties;
     cost_model costs;
     memory_ledger memory; /* Its `stream` is the main stream. */

@@ -21,6 +21,7 @@ LAYERS = {
     "src/runtime": SHARED,
     "src/matrix": SHARED | {"src/runtime"},
     "src/symbolic": SHARED,
+    "src/batch": ANALYSIS,
     "src/solve/method": ANALYSIS,
     **dict.fromkeys(FAMILIES, METHOD),
     "src/solve/refine": METHOD,

@@ -10,6 +10,7 @@ from ctypes import c_char, c_void_p
 from types import ModuleType, SimpleNamespace
 from typing import Any
 
+import batch_cases
 import cases
 import model_cases
 import numpy as np
@@ -74,7 +75,7 @@ cupy.cuda = SimpleNamespace(get_current_stream=lambda: SimpleNamespace(synchroni
 sys.modules["cupy"] = cupy
 
 
-class OnEmulator(cases.DeviceCases, model_cases.Cases):
+class OnEmulator(cases.DeviceCases, model_cases.Cases, batch_cases.Cases):
     forms = ("csr",)
 
     def array(self, a: Any) -> Any:

@@ -3,6 +3,7 @@
 import unittest
 from typing import Any
 
+import batch_cases
 import cases
 import model_cases
 
@@ -14,7 +15,7 @@ except ImportError:
 
 
 @unittest.skipUnless(cupy.cuda.is_available(), "CuPy has no CUDA device")
-class OnCard(cases.DeviceCases, model_cases.Cases):
+class OnCard(cases.DeviceCases, model_cases.Cases, batch_cases.Cases):
     forms = ("csr", "csc", "coo")
 
     def array(self, a: Any) -> Any:

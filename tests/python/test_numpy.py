@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import product
 from typing import Any
 
+import batch_cases
 import cases
 import model_cases
 import numpy as np
@@ -22,7 +23,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import vesta
 
 
-class NumPy(cases.Cases, model_cases.Cases):
+class NumPy(cases.Cases, model_cases.Cases, batch_cases.SciPyCases):
     def array(self, a: Any) -> Any:
         return a
 

@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
+import batch_cases
 import cases
 import model_cases
 import numpy as np
@@ -19,7 +20,7 @@ except ImportError:
 import vesta
 
 
-class OnHost(cases.Cases, model_cases.Cases):
+class OnHost(cases.Cases, model_cases.Cases, batch_cases.Cases):
     device = "cpu"
 
     def setUp(self) -> None:

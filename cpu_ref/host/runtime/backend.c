@@ -203,6 +203,7 @@ vesta_status host_backend_create(const vesta_context_options *options, backend *
     self->cholesky = &cholesky;
     self->qr = &host_qr_operations;
     self->models = &host_model_operations;
+    self->batches = &host_batch_operations;
     self->costs = host_cost_model();
     self->memory.allocator = options->allocator ? *options->allocator : heap;
     self->memory.budget = options->memory_budget;

@@ -15,6 +15,7 @@ extern const struct covariance_operations host_covariance_operations;
 extern const struct inverse_operations host_inverse_operations;
 extern const schur_operations host_schur_operations;
 extern const struct model_operations host_model_operations;
+extern const struct batch_operations host_batch_operations;
 extern const struct qr_operations host_qr_operations;
 extern const struct implicit_operations host_implicit_operations;
 extern const struct double_double_operations host_double_double_operations;

@@ -9,6 +9,7 @@
 #include "solve/refine/refinement.h"
 
 #include "base/sizes.h"
+#include "formulas/guards.h"
 
 #include <float.h>
 
@@ -32,9 +33,6 @@ static const double most_rounding = 1e-3;
 /* Underflow changes a scaled residual by 1e-161 at most, which is nothing beside this. */
 static const double least_safe_residual = 1e-120;
 
-/* Steps this small leave six digits in most entries of x, and the aim does in tiny ones too. */
-static const double guarded_tolerance = 1e-8;
-static const double guarded_aim = 1e-11;
 /*
  * The chance that a probe has too little of a null vector for its residual to show it. A lower one
  * takes more steps, which only a small matrix can afford.
@@ -83,7 +81,7 @@ static goal goal_for(const linear_method *method, refinement_target target)
     if (target.extra)
         return (goal){ERROR_FORWARD, DBL_EPSILON / 4, extra_aim, MANY_STEPS};
     if (method->precision != VESTA_PRECISION_MIXED)
-        return (goal){ERROR_FORWARD, guarded_tolerance, guarded_aim, MANY_STEPS};
+        return (goal){ERROR_FORWARD, GUARDED_TOLERANCE, GUARDED_AIM, MANY_STEPS};
     const bool forward =
         method_prefers_residuals(method) || (target.digits && target.tolerance == 0);
     const bool normal_equations = method->matrix->symmetry == VESTA_GENERAL && !forward;

@@ -1,15 +1,14 @@
 #include "solve/refine/refiner.h"
 
 #include "base/sizes.h"
+#include "formulas/guards.h"
 
 enum {
     USUAL_STEPS = 4,     /* of refining one solution from an FP32 factor */
     CONFIRMING_STEPS = 2 /* A solve, and one more that finds nothing to correct. */
 };
 
-/* Up to this condition number, a plain solve of the normal equations has six correct digits. */
-static const double harmless_condition = 1e9;
-/* A probe this small shows a condition far below that, unless the probe was very unlucky. */
+/* A probe this small shows a harmless condition number, unless the probe was very unlucky. */
 static const double harmless_form = 1e6;
 /* With a semidefinite matrix, x is seldom larger than its right-hand side over the shift. */
 static const double harmless_growth = 1e3;
@@ -37,7 +36,7 @@ static bool is_mixed(const refiner *self)
 static bool guards_digits(const refiner *self)
 {
     return self->checks && self->keeps_digits && !(self->trusts_damping && self->method->shift) &&
-           self->method->condition_bound > harmless_condition;
+           self->method->condition_bound > HARMLESS_CONDITION;
 }
 
 static bool refines(const refiner *self)
@@ -98,7 +97,7 @@ vesta_status refiner_start_factor(refiner *self, const vesta_damping *damping)
         method->condition_bound = 0;
     else
         method->condition_bound =
-            damping->alpha * harmless_condition >= 1 ? 1 / damping->alpha : NAN;
+            damping->alpha * HARMLESS_CONDITION >= 1 ? 1 / damping->alpha : NAN;
     return VESTA_OK;
 }
 

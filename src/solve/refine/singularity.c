@@ -12,35 +12,13 @@
 #include "solve/refine/singularity.h"
 
 #include "base/sizes.h"
+#include "formulas/guards.h"
 #include "solve/refine/power_iteration.h"
-
-#include <float.h>
-
-enum {
-    MOST_PROBES = 4,   /* More would cost as much as inverse iteration. */
-    INVERSE_STEPS = 3, /* A null vector outgrows the rest by digits in each. */
-    POWER_STEPS = 6
-};
-
-/* The rounding r is this many epsilons, and more for each term of the longest sum. */
-static const double base_roundings = 4;
-static const double roundings_per_term = 0.125;
-
-/*
- * A matrix passes when the chance is below this. Since r errs on the high side, the true chance is
- * several times smaller. A small matrix has a small q, and can afford a stricter limit.
- */
-static const double largest_chance = 3e-4;
-static const double chance_per_root_column = 1e-6;
 
 /* A damping settles the question if it is this many times the rounding, in every column. */
 static const double safe_damping = 100;
 /* A bound on the condition that is safe whatever the pattern, which then need not be looked at. */
 static const double surely_safe_bound = 1e9;
-
-/* Singular to working precision means this condition number, or this error in a solution. */
-static const double singular_condition = 1 / (8 * DBL_EPSILON);
-static const double singular_error = 0.125;
 
 vesta_status singularity_analyze(singularity_check *self)
 {
@@ -57,12 +35,10 @@ vesta_status singularity_analyze(singularity_check *self)
     return VESTA_OK;
 }
 
-/* The sums that form the matrix are in FP64 even for an FP32 factor. */
 static double rounding_of(const singularity_check *self)
 {
     const bool single = self->method->precision == VESTA_PRECISION_SINGLE;
-    return base_roundings * (single ? FLT_EPSILON : DBL_EPSILON) +
-           roundings_per_term * DBL_EPSILON * (double)self->longest_sum;
+    return factor_rounding(single ? FLT_EPSILON : DBL_EPSILON, self->longest_sum);
 }
 
 vesta_status singularity_is_possible(singularity_check *self, bool *possible)
@@ -106,19 +82,13 @@ static vesta_status probe(linear_method *method, int seed, double *form)
 
 static vesta_status passes_probes(const singularity_check *self, bool *passes)
 {
-    linear_method *method = self->method;
-    const double limit =
-        fmin(largest_chance, chance_per_root_column * sqrt((double)solving_columns(method)));
-    double worst = 0;
-    *passes = false;
-    for (int count = 1; count <= MOST_PROBES && !*passes; count++) {
+    probe_tally tally = {.columns = solving_columns(self->method), .rounding = rounding_of(self)};
+    for (bool again = true; again;) {
         double form = 0;
-        VESTA_TRY(probe(method, count, &form));
-        worst = fmax(worst, isnan(form) ? HUGE_VAL : sqrt(form * rounding_of(self)));
-        if (pow(worst, MOST_PROBES) > limit)
-            break;
-        *passes = pow(worst, count) <= limit;
+        VESTA_TRY(probe(self->method, tally.count + 1, &form));
+        again = tally_probe(&tally, form);
     }
+    *passes = tally.passed;
     return VESTA_OK;
 }
 
@@ -145,15 +115,15 @@ static vesta_status iterate(const power_iteration *weakest, const power_iteratio
     double inverse_norm = 0;
     double norm = 0;
     VESTA_TRY(power_iterate(weakest, keep_error, INVERSE_STEPS, &error));
-    *singular = !(error < singular_error);
+    *singular = !(error < SINGULAR_ERROR);
     if (*singular)
         return VESTA_OK;
     VESTA_TRY(power_iterate(weakest, power_divide, INVERSE_STEPS, &inverse_norm));
     /* With a unit diagonal, the norm is at most the order. */
-    if (inverse_norm * (double)solving_columns(weakest->method) < singular_condition)
+    if (inverse_norm * (double)solving_columns(weakest->method) < SINGULAR_CONDITION)
         return VESTA_OK;
     VESTA_TRY(power_iterate(strongest, power_multiply, POWER_STEPS, &norm));
-    *singular = !(norm * inverse_norm < singular_condition);
+    *singular = !(norm * inverse_norm < SINGULAR_CONDITION);
     return VESTA_OK;
 }
 

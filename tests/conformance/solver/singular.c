@@ -66,6 +66,24 @@ static table scale_columns(table jacobian, double decades)
     return jacobian;
 }
 
+/* Checks the status of the matrix as a batch of one, and returns the column that is named. */
+static int64_t check_in_batch(vesta_context *context, const sample *matrix, vesta_status expected)
+{
+    const matrix_input input = sample_input(matrix, FORM_CSR);
+    vesta_matrix *pattern = NULL;
+    vesta_batch *batch = NULL;
+    int64_t column = 0;
+    CHECK_OK(input_create_matrix(&input, context, &pattern));
+    CHECK_OK(vesta_batch_analyze(pattern, NULL, &batch));
+    CHECK_OK(vesta_batch_set_values(batch, 1, input.values, VESTA_MEMORY_HOST));
+    CHECK_THAT(vesta_batch_factor(batch, NULL) == expected, "a batch judges it otherwise");
+    CHECK_OK(vesta_batch_statuses(batch, NULL, &column));
+    CHECK(expected == VESTA_OK ? column == -1 : column >= 0 && column < matrix->columns);
+    vesta_batch_destroy(batch);
+    vesta_matrix_destroy(pattern);
+    return column;
+}
+
 /* Returns the column that is named. */
 static int64_t check_refused(vesta_context *context, const sample *matrix,
                              vesta_solver_options options, const vesta_damping *damping)
@@ -144,8 +162,9 @@ Test(singular, is_refused_wherever_rounding_hides_the_zero_pivot)
             solver_options(METHODS[random_integer(0, LENGTH(METHODS) - 1)],
                            PRECISIONS[random_integer(0, LENGTH(PRECISIONS) - 1)]);
         options.ordering = k % 3 ? VESTA_ORDERING_AUTO : VESTA_ORDERING_NATURAL;
-        check_refused(context, k % 2 ? gram_sample(jacobian) : table_sample(jacobian), options,
-                      NULL);
+        const sample *matrix = k % 2 ? gram_sample(jacobian) : table_sample(jacobian);
+        check_refused(context, matrix, options, NULL);
+        check_in_batch(context, matrix, VESTA_NOT_POSITIVE_DEFINITE);
     }
     finish_context(context);
 }
@@ -160,6 +179,7 @@ Test(singular, is_refused_after_a_long_sum)
             twins.values[i] = i % 2 ? 0.9 - 0.2 * (double)(rows - 10000) : 1;
         check_refused(context, table_sample(twins),
                       solver_options(VESTA_METHOD_DENSE_CHOLESKY, VESTA_PRECISION_DOUBLE), NULL);
+        check_in_batch(context, table_sample(twins), VESTA_NOT_POSITIVE_DEFINITE);
     }
     finish_context(context);
 }
@@ -179,6 +199,9 @@ Test(singular, names_a_column_of_the_null_vector)
         options.constant_blocks = (const uint8_t[8]){[1] = 1};
         const int64_t column = check_refused(context, table_sample(jacobian), options, NULL);
         CHECK_THAT(column == 2 || column == 3 || column == 5, "it names %ld", (long)column);
+        const int64_t named =
+            check_in_batch(context, table_sample(jacobian), VESTA_NOT_POSITIVE_DEFINITE);
+        CHECK_THAT(named == 2 || named == 3 || named == 5, "a batch names %ld", (long)named);
     }
     finish_context(context);
 }
@@ -271,6 +294,7 @@ Test(singular, is_not_confused_with_bad_scaling_or_a_large_condition_number)
         double logarithm = 0;
         CHECK_OK(vesta_solver_log_determinant(opened.solver, &logarithm));
         CHECK(fabs(logarithm - truth.log_determinant) < 1e-3);
+        check_in_batch(context, matrix, VESTA_OK);
         fixture_close(&opened);
     }
     finish_context(context);

@@ -24,7 +24,7 @@ vesta_status create_context(workload_run *run)
     return vesta_context_create(&run->context_options, &run->context);
 }
 
-static vesta_status create_matrix(workload_run *run)
+vesta_status create_matrix(workload_run *run)
 {
     return input_create_matrix(&run->workload->input, run->context, &run->matrix);
 }

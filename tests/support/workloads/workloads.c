@@ -156,6 +156,7 @@ workload *add_other_workloads(workload *list, int scale)
     list->options.method = VESTA_METHOD_DENSE_SCHUR;
     list->options.elimination_groups = scalars->groups;
     list->options.constant_blocks = SCRATCH(uint8_t, scalars->columns);
+    list = add(list, "a batch", BATCH_STEPS, bundle_sample(&pair), FORM_BLOCKS);
     list = add(list, "a NaN", NOT_FINITE_STEPS, spoiled, FORM_CSR);
     list = add(list, "a view", VIEW_STEPS, jacobian, FORM_BLOCKS);
     list = add(list, "an operator", OPERATOR_STEPS, jacobian, FORM_BLOCKS);
@@ -195,6 +196,7 @@ void run_close(workload_run *self)
     vesta_operator_destroy(self->op);
     vesta_crs_view_destroy(self->view);
     vesta_covariance_destroy(self->covariance);
+    vesta_batch_destroy(self->batch);
     vesta_solver_destroy(self->solver);
     vesta_matrix_destroy(self->matrix);
     if (self->owns_context)

@@ -64,6 +64,7 @@ struct workload_run {
     vesta_matrix *matrix;
     vesta_solver *solver;
     vesta_fallback minimizer_fallback;
+    vesta_batch *batch;
     vesta_covariance *covariance;
     vesta_model *model;
     int32_t added_groups;

@@ -1,12 +1,14 @@
 """Least squares, linear or not, on the GPU or the CPU, over NumPy, SciPy, PyTorch and CuPy."""
 
 from . import _library
+from ._batch.factor import BatchFactor, cholesky_batch
 from ._bundle import BundleResult, bundle_adjust
 from ._callbacks import Progress
 from ._context import Context, default_context
 from ._errors import (
     DeviceError,
     Error,
+    FailedSystemsWarning,
     InvalidArgumentError,
     NotConvergedError,
     NotFiniteError,
@@ -21,6 +23,9 @@ from ._pose_graph import PoseGraphResult, optimize_pose_graph
 
 __version__: str = _library.version().decode()
 __all__ = [
+    "BatchFactor",
+    "cholesky_batch",
+    "FailedSystemsWarning",
     "logdet",
     "solve",
     "least_squares",

@@ -93,7 +93,7 @@ class _Final(torch.autograd.Function):
         raise RuntimeError("Vesta has no second derivatives: detach the first ones")
 
 
-def _first_order(backward: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
+def first_order(backward: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
     """PyTorch's `once_differentiable` cuts the graph, so a second derivative would lack a term."""
 
     @wraps(backward)
@@ -138,7 +138,7 @@ class _Solve(torch.autograd.Function):
         return x
 
     @staticmethod
-    @_first_order
+    @first_order
     def backward(ctx: Any, g: Any) -> tuple[None, Any, Any]:
         factor, (b, x) = _recall(ctx), ctx.saved_tensors
         y = factor._solve(g, c.NORMAL_SIDE)
@@ -191,7 +191,7 @@ class _LogDeterminant(torch.autograd.Function):
         return values.new_tensor(factor._logdet())
 
     @staticmethod
-    @_first_order
+    @first_order
     def backward(ctx: Any, g: Any) -> tuple[None, Any]:
         return None, g * _logdet_gradient(_recall(ctx))
 

@@ -46,6 +46,10 @@ class RankDeficientWarning(RuntimeWarning):
     """Dependent columns in QR, information that is not definite, or a block with no covariance."""
 
 
+class FailedSystemsWarning(RuntimeWarning):
+    """Some systems of a batch failed, and their solutions are NaN. The others are sound."""
+
+
 _BY_STATUS: dict[int, type[Error]] = {
     100: NotPositiveDefiniteError,
     102: NotConvergedError,
@@ -63,11 +67,14 @@ def error_for(status: int, message: str) -> Error:
     return error
 
 
-def warn_of_rank(message: str | None) -> None:
+def warn(message: str, category: type[Warning]) -> None:
     """The warning names the code that called this package."""
-    if message is None:
-        return
     level = 0
     while sys._getframe(level).f_globals.get("__name__", "").startswith(f"{__package__}."):
         level += 1
-    warnings.warn(message, RankDeficientWarning, stacklevel=level + 1)
+    warnings.warn(message, category, stacklevel=level + 1)
+
+
+def warn_of_rank(message: str | None) -> None:
+    if message is not None:
+        warn(message, RankDeficientWarning)

@@ -188,6 +188,18 @@ class SolverReport(Struct):
     )
 
 
+class BatchDamping(Struct):
+    c_name = "batch_damping"
+    _fields_ = _fields(
+        vectors=c_void_p, alphas=c_void_p, betas=c_void_p, memory=c_int32, reserved=c_int32
+    )
+
+
+class BatchSolveOptions(Struct):
+    c_name = "batch_solve_options"
+    _fields_ = _fields(count=c_int64, right_side=c_int32, memory=c_int32)
+
+
 class CovarianceOptions(Struct):
     c_name = "covariance_options"
     _fields_ = _fields(pair_count=c_int64, row_blocks=c_void_p, column_blocks=c_void_p)
@@ -363,6 +375,15 @@ solver_dependent_columns = checked(
     "solver_dependent_columns", _handle, c_int64, c_void_p, _to(c_int64)
 )
 solver_get_report = checked("solver_get_report", _handle, _to(SolverReport))
+batch_analyze = checked("batch_analyze", _handle, c_void_p, _new_handle)
+batch_destroy = function("batch_destroy", None, _handle)
+batch_set_values = checked("batch_set_values", _handle, c_int64, c_void_p, c_int32)
+batch_wrap_values = checked("batch_wrap_values", _handle, c_int64, c_void_p)
+batch_multiply = checked("batch_multiply", _handle, c_int64, c_void_p, c_void_p, c_int32)
+batch_statuses = checked("batch_statuses", _handle, c_void_p, c_void_p)
+# Most systems have a result even if some fail, so the caller of these two looks at the status.
+batch_factor = function("batch_factor", c_int32, _handle, _to(BatchDamping))
+batch_solve = function("batch_solve", c_int32, _handle, c_void_p, c_void_p, _to(BatchSolveOptions))
 covariance_analyze = checked("covariance_analyze", _handle, _to(CovarianceOptions), _new_handle)
 covariance_compute = checked("covariance_compute", _handle, c_void_p, c_int32)
 covariance_destroy = function("covariance_destroy", None, _handle)

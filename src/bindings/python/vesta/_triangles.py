@@ -19,6 +19,23 @@ from ._errors import error_for
 _HOST_PANEL_ROWS, _DEVICE_PANEL_ROWS = 128, 2048
 
 
+def disagreements(entries: Any, mirrors: Any, scales: Any, epsilon: float) -> Any:
+    """`scales` bring the matrix to a unit diagonal, so that units do not matter.
+
+    Half the digits must agree. An inverse loses about as many as its condition number has, so once
+    it loses more than half, the choice of a triangle decides the solution.
+    """
+    is_rounding = abs(entries - mirrors) / (scales + abs(entries)) <= math.sqrt(epsilon)
+    return (entries != mirrors) & ~is_rounding
+
+
+def asymmetry_error(subject: str, i: Any, j: Any, entry: Any, mirror: Any) -> ValueError:
+    return ValueError(
+        f"{subject} is not symmetric: entry ({i}, {j}) is {entry}, but ({j}, {i}) is {mirror}."
+        " To read one triangle and ignore the other, pass lower=True or lower=False"
+    )
+
+
 class _Mirrored(NamedTuple):
     """Entries beside their mirror images. The four arrays broadcast to one shape."""
 
@@ -36,28 +53,19 @@ class _Mirrored(NamedTuple):
         return {triangle for triangle, side in sides.items() if ((side != 0) & below).any()}
 
     def require_agreement(self, diagonal: Any, epsilon: float) -> None:
-        """Measures each difference in the matrix scaled to a unit diagonal, so units do not matter.
-
-        Half the digits must agree. An inverse loses about as many as its condition number has, so
-        once it loses more than half, the choice of a triangle decides the solution.
-        """
         roots = abs(diagonal) ** 0.5
-        size = roots[self.rows] * roots[self.columns] + abs(self.entries)
-        is_rounding = abs(self.entries - self.mirrors) / size <= math.sqrt(epsilon)
-        disagree = (self.entries != self.mirrors) & ~is_rounding
+        scales = roots[self.rows] * roots[self.columns]
+        disagree = disagreements(self.entries, self.mirrors, scales, epsilon)
         if not disagree.any():
             return
         flags = on_host(disagree)
         first = np.unravel_index(flags.argmax(), flags.shape)
         entry, mirror, i, j, scale = (
-            np.broadcast_to(on_host(array), flags.shape)[first] for array in (*self, size)
+            np.broadcast_to(on_host(array), flags.shape)[first] for array in (*self, scales)
         )
         if not np.isfinite([entry, mirror, scale]).all():
             raise error_for(c.NOT_FINITE, f"row or column {i} or {j} of the matrix is not finite")
-        raise ValueError(
-            f"the matrix is not symmetric: entry ({i}, {j}) is {entry}, but ({j}, {i}) is {mirror}."
-            " To read one triangle and ignore the other, pass lower=True or lower=False"
-        )
+        raise asymmetry_error("the matrix", i, j, entry, mirror)
 
 
 class DenseTriangles:

@@ -1,0 +1,1 @@
+"""Many systems with one pattern: `cholesky_batch`."""
