@@ -4,6 +4,7 @@
 #include "pairs.h"
 #include "problems/scalars.h"
 #include "problems/shapes.h"
+#include "workloads/steps.h"
 
 enum {
     POINTS = 14,
@@ -128,6 +129,24 @@ Test(found_blocks, follow_values_that_are_written_in_place)
                    x + matrix->columns);
     fixture_close(&opened);
     finish_context(context);
+}
+
+/* A block layout is taken as it is, even if its blocks are single entries. */
+Test(found_blocks, give_an_optimizer_the_step_that_it_takes_without_them)
+{
+    const sample *matrix = bundle_as(&LACKING, VESTA_GENERAL);
+    const double *b = random_vector(matrix->rows);
+    const double *steps[2];
+    for (matrix_form form = FORM_BLOCKS; form <= FORM_CSR; form++) {
+        DECLARE(vesta_solver_options, options);
+        workload *work = add_workload(NULL, MINIMIZE_STEPS, matrix, form, options);
+        work->b = b;
+        workload_run run = run_prepare(work, test_context_options());
+        CHECK_OK(run_steps(&run, 0));
+        run_close(&run);
+        steps[form] = run.results;
+    }
+    CHECK(steps[0][0] != 0 && relative_difference(matrix->columns, steps[1], steps[0]) < 1e-12);
 }
 
 Test(found_blocks, leave_failures_in_the_callers_numbering)
