@@ -8,6 +8,7 @@ reused vesta.Factor, and PyTorch's dense Cholesky where its matrices fit in 4 GB
 import argparse
 import statistics
 import time
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -102,6 +103,7 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=5)
     arguments = parser.parse_args()
     torch.manual_seed(1)
+    warnings.filterwarnings("ignore", "Sparse BSR tensor support is in beta")
     for path in arguments.files:
         times = compare(jacobian_pattern(path), arguments.systems, arguments.repeats)
         listed = ", ".join(f"{name} {taken:.2f} ms" for name, taken in times.items())

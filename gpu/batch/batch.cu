@@ -74,7 +74,7 @@ vesta_status run(backend *self, batch_task task, const batch_job *job)
     return launch(self, shape_for(self, &job->plan, job->storage.systems), kernels[task], *job);
 }
 
-/* Counted from the latencies of an H100's memory, for teams of LEAST_GROUPS on a full card. */
+/* Estimated from the latencies of an H100's memory, for teams of LEAST_GROUPS on a full card. */
 constexpr front_costs costs = {
     3e-6,  /* chain_front_seconds */
     6e-7,  /* chain_pivot_seconds */
