@@ -67,7 +67,7 @@ sketch sketch_triangles(int32_t side, bool shuffled)
         }
     }
     int32_t *numbers = calloc((size_t)self.blocks, sizeof *numbers);
-    cr_assert_not_null(numbers);
+    cr_assert(numbers);
     for (int32_t node = 0; node < self.blocks; node++) {
         const int32_t other = shuffled ? draw(&state, node + 1) : node;
         numbers[node] = numbers[other];

@@ -57,7 +57,9 @@ static bisection checked_cut(coarse_graph *whole, bool thorough)
     bisection cut;
     int64_t weights[SIDE_COUNT] = {0};
     int64_t crossings = 0;
-    cr_assert_eq(find_separator(whole, thorough, 1, &memory, &cut), VESTA_OK);
+    cr_assert_eq(
+        find_separator(whole, (search_options){.seed = 1, .thorough = thorough}, &memory, &cut),
+        VESTA_OK);
     for (int32_t vertex = 0; vertex < fine->vertices; vertex++) {
         weights[cut.sides[vertex]] += fine->weights[vertex];
         for (int64_t edge = fine->starts[vertex]; edge < fine->starts[vertex + 1]; edge++)
@@ -66,6 +68,24 @@ static bisection checked_cut(coarse_graph *whole, bool thorough)
     cr_assert(crossings == 0 && memcmp(weights, cut.weights, sizeof weights) == 0);
     check_levels(whole);
     return cut;
+}
+
+static coarse_graph left_side(const coarse_graph *whole, const bisection *cut)
+{
+    int32_t *members = NULL;
+    int32_t *places = NULL;
+    int32_t count = 0;
+    cr_assert_eq(ARENA_ARRAY(&memory, members, whole->graph.vertices), VESTA_OK);
+    cr_assert_eq(ARENA_ARRAY(&memory, places, whole->graph.vertices), VESTA_OK);
+    for (int32_t vertex = 0; vertex < whole->graph.vertices; vertex++) {
+        members[count] = vertex;
+        places[vertex] = cut->sides[vertex] == LEFT ? count++ : -1;
+    }
+    coarse_graph left = {0};
+    cr_assert_eq(graph_induce(&whole->graph, members, count, places, &memory, &left.graph),
+                 VESTA_OK);
+    cr_assert_eq(hierarchy_inherit(whole, members, &memory, &left), VESTA_OK);
+    return left;
 }
 
 Test(separators, random_graphs_are_separated)
@@ -87,20 +107,8 @@ Test(separators, a_square_is_cut_across_and_its_side_inherits_the_levels)
                   cut.weights[LEFT] > side * side / 4);
         cr_assert_lt(whole.coarser->graph.vertices, 0.56 * side * side);
 
-        int32_t *members = NULL;
-        int32_t *places = NULL;
-        int32_t count = 0;
-        cr_assert_eq(ARENA_ARRAY(&memory, members, whole.graph.vertices), VESTA_OK);
-        cr_assert_eq(ARENA_ARRAY(&memory, places, whole.graph.vertices), VESTA_OK);
-        for (int32_t vertex = 0; vertex < whole.graph.vertices; vertex++) {
-            members[count] = vertex;
-            places[vertex] = cut.sides[vertex] == LEFT ? count++ : -1;
-        }
-        coarse_graph left = {0};
-        cr_assert_eq(graph_induce(&whole.graph, members, count, places, &memory, &left.graph),
-                     VESTA_OK);
-        cr_assert_eq(hierarchy_inherit(&whole, members, &memory, &left), VESTA_OK);
-        cr_assert_lt(hierarchy_last(&left)->graph.vertices, count / 16);
+        coarse_graph left = left_side(&whole, &cut);
+        cr_assert_lt(hierarchy_last(&left)->graph.vertices, left.graph.vertices / 16);
         checked_cut(&left, false);
     }
 }
@@ -122,4 +130,16 @@ Test(separators, components_need_no_separator)
     coarse_graph whole = graph_of(paths);
     const bisection cut = checked_cut(&whole, false);
     cr_assert(cut.weights[LEFT] == 2000 && cut.weights[RIGHT] == 2000);
+}
+
+/* Its separator is so large that most coarse edges of a side would be left over from the rest. */
+Test(separators, the_side_of_an_expander_inherits_no_levels)
+{
+    sketch expander = sketch_empty(3000, 1);
+    uint64_t state = 1;
+    for (int32_t end = 0; end < 4 * expander.blocks; end++)
+        sketch_join(&expander, end / 4, draw(&state, expander.blocks));
+    coarse_graph whole = graph_of(expander);
+    const bisection cut = checked_cut(&whole, false);
+    cr_assert(whole.coarser && !left_side(&whole, &cut).coarser);
 }

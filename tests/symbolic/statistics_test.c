@@ -35,8 +35,8 @@ static bool is_expander(int32_t reach, int32_t hubs)
 
 Test(statistics, tell_random_links_from_a_band_of_as_many)
 {
-    cr_expect(is_expander(BLOCKS - 1, 0));
-    cr_expect(is_expander(BLOCKS - 1, 10));
-    cr_expect_not(is_expander(LINKS, 0));
-    cr_expect_not(is_expander(LINKS, 10));
+    cr_assert(is_expander(BLOCKS - 1, 0));
+    cr_assert(is_expander(BLOCKS - 1, 10));
+    cr_assert(!is_expander(LINKS, 0));
+    cr_assert(!is_expander(LINKS, 10));
 }

@@ -1,5 +1,5 @@
 /*
- * One level of coarsening by heavy-edge matching, as in METIS (see separator.c). Each vertex is
+ * One level of coarsening by heavy-edge matching, as in METIS (see multilevel.c). Each vertex is
  * matched with the free neighbor to which it has the heaviest edge for that neighbor's weight, and
  * each pair is contracted into one vertex.
  *
@@ -21,12 +21,14 @@ enum {
     FREE = -1
 };
 
+typedef struct summed_edge {
+    int32_t other; /* or FREE */
+    float weight;
+} summed_edge;
+
 /* The edges of one coarse vertex, in an open-addressed table. */
 typedef struct edge_table {
-    struct summed_edge {
-        int32_t other; /* or FREE */
-        float weight;
-    } * slots;
+    summed_edge *slots;
     uint32_t mask;
 } edge_table;
 
@@ -41,10 +43,13 @@ typedef struct coarsening {
     edge_table tables[MAX_SLICES];
 } coarsening;
 
-/* The free neighbor with the heaviest edge for its weight, or the vertex itself. */
-static inline int32_t choose_mate(const coarsening *self, slice reach, uint32_t salt,
-                                  int32_t vertex)
+/*
+ * Matches the vertex with the free neighbor that has the heaviest edge for its weight, or else with
+ * itself. It stays free if a neighbor is out of reach.
+ */
+static inline void take_mate(const coarsening *self, slice reach, uint64_t seed, int32_t vertex)
 {
+    const uint32_t salt = (uint32_t)scramble(seed) | 1;
     const graph *fine = &self->fine->graph;
     const float *edge_weights = self->fine->edge_weights;
     const int64_t heaviest_mate = self->heaviest - fine->weights[vertex];
@@ -53,7 +58,7 @@ static inline int32_t choose_mate(const coarsening *self, slice reach, uint32_t 
     for (int64_t edge = fine->starts[vertex]; edge < fine->starts[vertex + 1]; edge++) {
         const int32_t other = fine->neighbors[edge];
         if ((uint32_t)other - (uint32_t)reach.first >= (uint32_t)reach.end - (uint32_t)reach.first)
-            return FREE;
+            return;
         const int32_t weight = fine->weights[other];
         const float rating = (edge_weights ? edge_weights[edge] : 1) / (float)weight;
         uint32_t bits = 0;
@@ -63,24 +68,20 @@ static inline int32_t choose_mate(const coarsening *self, slice reach, uint32_t 
         const uint64_t key = ((uint64_t)bits << 32 | (uint32_t)other) & -is_free;
         best = key > best ? key : best;
     }
-    return (int32_t)(best & INT32_MAX);
+    const int32_t mate = (int32_t)(best & INT32_MAX);
+    self->mates[vertex] = mate;
+    self->mates[mate] = vertex;
 }
 
 /* Visits windows of vertices, each in a scrambled order: varied, and still local in memory. */
 static void match(const coarsening *self, slice own, slice reach)
 {
-    int32_t *mates = self->mates;
     for (int64_t first = own.first; first < own.end; first += WINDOW) {
         const uint64_t bits = scramble(self->seed + first);
         for (uint64_t i = 0; i < WINDOW; i++) {
             const int64_t vertex = first + ((i * (bits | 1) + (bits >> 32)) & (WINDOW - 1));
-            if (vertex >= own.end || mates[vertex] != FREE)
-                continue;
-            const uint32_t salt = (uint32_t)scramble(bits + i) | 1;
-            const int32_t mate = choose_mate(self, reach, salt, (int32_t)vertex);
-            mates[vertex] = mate;
-            if (mate != FREE)
-                mates[mate] = (int32_t)vertex;
+            if (vertex < own.end && self->mates[vertex] == FREE)
+                take_mate(self, reach, bits + i, (int32_t)vertex);
         }
     }
 }
@@ -123,10 +124,7 @@ static void match_all(coarsening *self)
         for_each_slice(count, pairs, match_slice, self);
     for (int32_t vertex = 0; vertex < count; vertex++)
         if (self->mates[vertex] == FREE)
-            match(
-                self,
-                (slice){.first = vertex, .end = (int32_t)smaller((int64_t)vertex + WINDOW, count)},
-                all);
+            take_mate(self, all, self->seed + vertex, vertex);
 }
 
 /* A pair belongs to the slice of its earlier vertex. */
@@ -197,7 +195,7 @@ static void contract(void *data, slice part)
     const edge_table table = self->tables[part.index];
     const graph *fine = &self->fine->graph;
     const graph *result = &self->coarse->graph;
-    const struct summed_edge none = {FREE, 0};
+    const summed_edge none = {FREE, 0};
     for (int64_t slot = 0; slot <= table.mask; slot++)
         table.slots[slot] = none;
     int64_t edge = self->spaces.starts[part.index];
@@ -206,7 +204,7 @@ static void contract(void *data, slice part)
         if (mate < vertex)
             continue;
         const int32_t joined = self->coarse->of_finer[vertex];
-        struct summed_edge *own = &table.slots[slot_of(table, joined)];
+        summed_edge *own = &table.slots[slot_of(table, joined)];
         own->other = joined; /* Counts as listed, so the contracted edge is dropped. */
         result->weights[joined] = fine->weights[vertex];
         int32_t *end = gather_edges(self, vertex, table, result->neighbors + edge);
@@ -215,7 +213,7 @@ static void contract(void *data, slice part)
             end = gather_edges(self, mate, table, end);
         }
         for (; edge < end - result->neighbors; edge++) {
-            struct summed_edge *found = &table.slots[(uint32_t)result->neighbors[edge]];
+            summed_edge *found = &table.slots[(uint32_t)result->neighbors[edge]];
             result->neighbors[edge] = found->other;
             self->coarse->edge_weights[edge] = found->weight;
             *found = none;

@@ -15,10 +15,11 @@
 #include <string.h>
 
 enum {
-    LEAF_VERTICES = 24, /* Cutting so few saves neither fill nor depth over minimum degree. */
-    MAX_DEPTH = 64,     /* Only a run of very uneven cuts gets this far. */
+    LEAF_VERTICES = 24, /* Cutting so few saves neither fill nor depth over a greedy order... */
+    WIDE_LEAF_VERTICES = 16, /* ...but where they fill several tiles, it shortens the chain. */
+    MAX_DEPTH = 64,          /* Only a run of very uneven cuts gets this far. */
     THOROUGH_DEPTH = 3, /* The first separators cause most of the flops, and leave cores idle. */
-    SPLIT_TASKS_FROM = 4000,
+    SPLIT_TASKS_FROM = 4000, /* Copying a smaller side is quicker than handing it over. */
     TASK_FROM = 100,
     TASK_SHARE = 1024 /* A piece this many times smaller than the graph stays in one cache. */
 };
@@ -29,7 +30,7 @@ typedef struct piece {
     coarse_graph levels;
     int32_t *order; /* [vertices] At first, the vertex of `whole` that each one is. */
     int depth;
-    uint64_t seed;
+    search_options search;
 } piece;
 
 /* For a piece in which no separator was found: nearly a clique, as a rule. */
@@ -68,10 +69,13 @@ static vesta_status make_side(const splitting *self, int side)
     const int32_t *members = self->members + self->firsts[side];
     const int32_t count = self->firsts[side + 1] - self->firsts[side];
     piece *result = &self->sides[side];
-    *result = (piece){.whole = parent->whole,
-                      .order = parent->order + self->firsts[side],
-                      .depth = parent->depth + 1,
-                      .seed = scramble(parent->seed + side)};
+    *result = (piece){
+        .whole = parent->whole,
+        .order = parent->order + self->firsts[side],
+        .depth = parent->depth + 1,
+        .search = {.seed = scramble(parent->search.seed + side),
+                   .thorough = parent->depth + 1 < THOROUGH_DEPTH,
+                   .may_fall_apart = self->firsts[SEPARATOR] == parent->levels.graph.vertices}};
     VESTA_TRY(graph_induce(&parent->levels.graph, members, count, self->places,
                            &self->memories[side], &result->levels.graph));
     if (count < MULTILEVEL_FROM)
@@ -117,16 +121,22 @@ static vesta_status split(const piece *self, const uint8_t *side_of, arena *scra
     return VESTA_OK;
 }
 
+static bool is_leaf(const graph *self)
+{
+    if (self->vertices > MAX_LEAF_VERTICES)
+        return false;
+    const int64_t weight = graph_weight(self);
+    return weight <= FRONT_TILE || self->vertices <= WIDE_LEAF_VERTICES ||
+           (weight <= 2 * (int64_t)FRONT_TILE && self->vertices <= LEAF_VERTICES);
+}
+
 /* Orders the piece outright, or leaves two pieces in `sides`. */
 static vesta_status cut_piece(piece *self, arena *scratch, arena memories[2], piece sides[2])
 {
-    const int32_t count = self->levels.graph.vertices;
-    if (count <= LEAF_VERTICES || self->depth == MAX_DEPTH ||
-        (count <= FRONT_TILE && graph_weight(&self->levels.graph) <= FRONT_TILE))
+    if (is_leaf(&self->levels.graph) || self->depth == MAX_DEPTH)
         return order_uncut(self, scratch);
     bisection cut;
-    VESTA_TRY(
-        find_separator(&self->levels, self->depth < THOROUGH_DEPTH, self->seed, scratch, &cut));
+    VESTA_TRY(find_separator(&self->levels, self->search, scratch, &cut));
     if (cut.weights[LEFT] == 0 || cut.weights[RIGHT] == 0)
         return order_uncut(self, scratch);
     return split(self, cut.sides, scratch, memories, sides);
@@ -168,13 +178,17 @@ static void dissect(piece self, arena memory, vesta_status *failure)
 static vesta_status dissect_renumbered(const graph *whole, arena *scratch, int32_t *order)
 {
     int32_t *originals = NULL;
+    int32_t components = 0;
     graph renumbered;
     VESTA_TRY(ARENA_ARRAY(scratch, originals, (int64_t)whole->vertices + 1));
-    VESTA_TRY(breadth_first_order(whole, scratch, originals));
+    VESTA_TRY(breadth_first_order(whole, scratch, originals, &components));
     VESTA_TRY(graph_permute(whole, originals, scratch, order, &renumbered));
     for (int32_t vertex = 0; vertex < whole->vertices; vertex++)
         order[vertex] = vertex;
-    const piece all = {.whole = &renumbered, .levels.graph = renumbered, .order = order};
+    const piece all = {.whole = &renumbered,
+                       .levels.graph = renumbered,
+                       .order = order,
+                       .search = {.thorough = true, .may_fall_apart = components > 1}};
     vesta_status failure = VESTA_OK;
 #pragma omp taskgroup
     dissect(all, (arena){0}, &failure);

@@ -8,6 +8,12 @@
 
 #include <string.h>
 
+/*
+ * A level with more of the edges below it has many that only vertices outside the piece gave it, as
+ * in a graph with no small separators. It is better made anew.
+ */
+static const double most_edge_share = 0.8;
+
 vesta_status hierarchy_deepen(coarse_graph *top, int64_t weight, int32_t goal, uint64_t seed,
                               arena *memory)
 {
@@ -64,6 +70,8 @@ static vesta_status inherit_levels(const coarse_graph *level, const int32_t *mem
         if (count < COARSEST)
             break;
         VESTA_TRY(graph_induce(&level->graph, kept, count, places, memory, &next.graph));
+        if ((double)graph_edge_ends(&next.graph) > most_edge_share * (double)graph_edge_ends(finer))
+            break;
         memset(next.graph.weights, 0, (size_t)count * sizeof *next.graph.weights);
         for (int32_t vertex = 0; vertex < finer->vertices; vertex++)
             next.graph.weights[next.of_finer[vertex]] += finer->weights[vertex];

@@ -20,7 +20,8 @@ VESTA_NODISCARD vesta_status hierarchy_deepen(coarse_graph *top, int64_t weight,
 
 /*
  * Gives `part`, the subgraph of `whole` on `members`, the coarser levels of `whole`, without the
- * vertices that stand for no member. They may keep a few edges that `part` has no cause for.
+ * vertices that stand for no member. They may keep a few edges that `part` has no cause for, and
+ * the levels end where those become many.
  */
 VESTA_NODISCARD vesta_status hierarchy_inherit(const coarse_graph *whole, const int32_t *members,
                                                arena *memory, coarse_graph *part);

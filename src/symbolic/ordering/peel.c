@@ -89,13 +89,28 @@ static int32_t reach(const peeling *self, int32_t place, int32_t *list)
     return count;
 }
 
-static vesta_status eliminate(const peeling *self, int32_t count, arena *memory, graph *next)
+/* Enough for the next graph's lists. They are counted only where cliques could make them long. */
+static int64_t edge_ends_after(const peeling *self, int32_t count)
 {
-    int64_t ends = 0;
+    const graph *current = &self->core->graph;
+    int64_t ends = graph_edge_ends(current);
+    const int64_t affordable = 2 * ends;
+    for (int32_t vertex = 0; vertex < current->vertices && ends <= affordable; vertex++) {
+        const int64_t degree = self->places[vertex] < 0 ? graph_degree(current, vertex) : 0;
+        ends += degree * (degree - 1) - 2 * degree;
+    }
+    if (ends <= affordable)
+        return ends;
+    ends = 0;
     memset(self->marks, -1, (size_t)count * sizeof *self->marks);
     for (int32_t place = 0; place < count; place++)
         ends += reach(self, place, NULL);
-    VESTA_TRY(graph_allocate(count, ends, memory, next));
+    return ends;
+}
+
+static vesta_status eliminate(const peeling *self, int32_t count, arena *memory, graph *next)
+{
+    VESTA_TRY(graph_allocate(count, edge_ends_after(self, count), memory, next));
     memset(self->marks, -1, (size_t)count * sizeof *self->marks);
     for (int32_t place = 0; place < count; place++) {
         next->starts[place + 1] =

@@ -16,8 +16,7 @@ enum {
 
 typedef struct search {
     coarse_graph *whole;
-    bool thorough;
-    uint64_t seed;
+    search_options options;
     int64_t weight;
     move_workspace moves;
     arena sweep_memory; /* An arena serves one thread. */
@@ -28,21 +27,22 @@ typedef struct search {
 static vesta_status sweep(search *self)
 {
     const graph *fine = &self->whole->graph;
-    const int count = self->thorough && fine->vertices < LARGE_FROM ? MAX_SWEEPS : USUAL_SWEEPS;
+    const int count =
+        self->options.thorough && fine->vertices < LARGE_FROM ? MAX_SWEEPS : USUAL_SWEEPS;
     return sweep_graph(fine, self->weight, fine->vertices - 1, count, &self->sweep_memory,
                        &self->swept);
 }
 
 static vesta_status search_levels(const search *self, arena *memory, bisection *cut)
 {
-    return multilevel_cut(self->whole, self->weight, self->thorough, self->seed, &self->moves,
-                          memory, cut);
+    return multilevel_cut(self->whole, self->weight, self->options.thorough, self->options.seed,
+                          &self->moves, memory, cut);
 }
 
 static vesta_status search_both_ways(search *self, arena *memory, bisection *cut)
 {
     const int32_t count = self->whole->graph.vertices;
-    if (count < TASK_FROM) {
+    if (count < TASK_FROM || self->options.may_fall_apart) {
         VESTA_TRY(sweep(self));
         const bool falls_apart = self->swept.cuts[0].weights[SEPARATOR] == 0;
         return count < MULTILEVEL_FROM || falls_apart ? VESTA_OK : search_levels(self, memory, cut);
@@ -58,11 +58,12 @@ static vesta_status search_both_ways(search *self, arena *memory, bisection *cut
     return first_failure(swept, status);
 }
 
-vesta_status find_separator(coarse_graph *whole, bool thorough, uint64_t seed, arena *memory,
+vesta_status find_separator(coarse_graph *whole, search_options options, arena *memory,
                             bisection *cut)
 {
     const graph *fine = &whole->graph;
-    search self = {whole, thorough, seed, .weight = graph_weight(fine)};
+    options.thorough &= fine->vertices >= TASK_FROM;
+    search self = {whole, options, .weight = graph_weight(fine)};
     bisection best = {0};
     VESTA_TRY(move_workspace_create(fine->vertices, memory, &self.moves));
     VESTA_TRY(ARENA_ARRAY(memory, cut->sides, fine->vertices));

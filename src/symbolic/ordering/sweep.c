@@ -56,14 +56,19 @@ static int32_t flood(graph whole, int32_t start, uint8_t *unseen, int32_t *queue
     return tail;
 }
 
-vesta_status breadth_first_order(const graph *whole, arena *scratch, int32_t *order)
+vesta_status breadth_first_order(const graph *whole, arena *scratch, int32_t *order,
+                                 int32_t *components)
 {
     uint8_t *unseen = NULL;
     VESTA_TRY(ARENA_ARRAY(scratch, unseen, whole->vertices));
     memset(unseen, RIGHT, (size_t)whole->vertices);
-    for (int32_t vertex = 0, tail = 0; tail < whole->vertices; vertex++)
-        if (unseen[vertex])
+    *components = 0;
+    for (int32_t vertex = 0, tail = 0; tail < whole->vertices; vertex++) {
+        if (unseen[vertex]) {
             tail = flood(*whole, vertex, unseen, order, tail);
+            ++*components;
+        }
+    }
     return VESTA_OK;
 }
 

@@ -24,6 +24,6 @@ VESTA_NODISCARD vesta_status sweep_graph(const graph *whole, int64_t weight, int
 void take_best_sweep(const move_workspace *moves, const graph *whole, sweeps *swept,
                      bisection *cut);
 
-/* Lists all vertices breadth first, one component after another. `order` needs a spare entry. */
-VESTA_NODISCARD vesta_status breadth_first_order(const graph *whole, arena *scratch,
-                                                 int32_t *order);
+/* Lists all vertices breadth first, and counts the components. `order` needs a spare entry. */
+VESTA_NODISCARD vesta_status breadth_first_order(const graph *whole, arena *scratch, int32_t *order,
+                                                 int32_t *components);

@@ -6,7 +6,8 @@
  *
  * Going up the tree, parents absorb children. Going down, siblings are joined, and a parent with
  * too many children gets fronts that only sum some of them. If the result needs too much memory,
- * every stored entry is given a price in seconds, and it all starts over.
+ * every stored entry is given a price in seconds, and it all starts over. The way up is shared
+ * among threads by slices, as in tree.c.
  */
 #include "symbolic/trees/amalgamation.h"
 
@@ -379,6 +380,18 @@ static void share_out_chain(const amalgamation *self)
     }
 }
 
+/* Far over budget each price is tried, to see where it stalls. Returns the rises made so far. */
+static int raise_price(amalgamation *self, int rises, double budgets_used)
+{
+    double hope = budgets_used;
+    do {
+        self->memory_price = PRICE_GROWTH * self->memory_price + self->costs.entry_seconds;
+        hope *= hopeful_share;
+        rises++;
+    } while (hope > 1 && budgets_used <= 2 && rises < PRICE_RISES);
+    return rises;
+}
+
 static vesta_status amalgamate(amalgamation *self, arena *scratch, arena *memory,
                                front_tree *result)
 {
@@ -403,12 +416,7 @@ static vesta_status amalgamate(amalgamation *self, arena *scratch, arena *memory
         if (entries <= budget || (entries > stalled_share * previous && entries > 2 * budget))
             break;
         previous = entries;
-        double hope = entries;
-        do {
-            self->memory_price = PRICE_GROWTH * self->memory_price + self->costs.entry_seconds;
-            hope *= hopeful_share;
-            rises++;
-        } while (hope > budget && entries <= 2 * budget && rises < PRICE_RISES);
+        rises = raise_price(self, rises, entries / budget);
     }
     assign_supernodes(self, result);
     return VESTA_OK;
