@@ -60,6 +60,8 @@ if(TARGET vesta_cholmod)
   target_link_libraries(bench_sparse_qr PRIVATE vesta_cholmod)
 endif()
 vesta_benchmark(bench_batch sparse/batch.c sparse/spd_blocks.c sparse/spd_system.c)
+vesta_benchmark(bench_right_sides right_sides.c common/exact_step.c sparse/spd_blocks.c
+                sparse/spd_system.c)
 vesta_benchmark(bench_read read.c)
 vesta_benchmark(bench_layouts layouts/layouts.c)
 

@@ -57,8 +57,7 @@ static void add_row(const linearization *self, int64_t row_block, int64_t row, c
     }
 }
 
-/* Normwise, for the normal equations with their columns scaled to equal lengths. */
-static double backward_error(const linearization *self, const double *x)
+double linearization_backward_error(const linearization *self, const double *x)
 {
     double *misfit = allocate(self->columns, sizeof *misfit);
     double *size = allocate(self->columns, sizeof *size);
@@ -159,15 +158,15 @@ static double *step_on_device(const settings *chosen, vesta_context *context, ve
     return step;
 }
 
-static void release_linearization(const linearization *self)
+void linearization_release(const linearization *self)
 {
     free(self->jacobian);
     free(self->residuals);
     free(self->damping);
 }
 
-static linearization download_linearization(vesta_context *context, const dataset *data,
-                                            vesta_matrix *jacobian, const double *residuals)
+linearization linearization_download(vesta_context *context, const dataset *data,
+                                     vesta_matrix *jacobian, const double *residuals)
 {
     double *values = NULL;
     require(vesta_matrix_values(jacobian, &values));
@@ -187,7 +186,7 @@ void measure_exact_step(const settings *chosen, vesta_context *context, const ch
     vesta_matrix *jacobian = NULL;
     const double *residuals = NULL;
     require(vesta_model_linearize(model, &jacobian, &residuals));
-    const linearization host = download_linearization(context, data, jacobian, residuals);
+    const linearization host = linearization_download(context, data, jacobian, residuals);
 
     vesta_solver_options options = chosen->solver;
     options.constant_blocks = data->constant_blocks;
@@ -201,7 +200,7 @@ void measure_exact_step(const settings *chosen, vesta_context *context, const ch
     double *step = from_host ? step_from_host(chosen, context, solver, &host, jacobian, &times)
                              : step_on_device(chosen, context, solver, &host, residuals, &times);
     const vesta_solver_report report = report_of(solver);
-    const double error = backward_error(&host, step);
+    const double error = linearization_backward_error(&host, step);
     if (!(error <
           (report.precision == VESTA_PRECISION_SINGLE ? SINGLE_TOLERANCE : DOUBLE_TOLERANCE)))
         fail("%s: the step's backward error is %g", path, error);
@@ -220,7 +219,7 @@ void measure_exact_step(const settings *chosen, vesta_context *context, const ch
     vesta_solver_destroy(solver);
     vesta_model_destroy(model);
     free(step);
-    release_linearization(&host);
+    linearization_release(&host);
 }
 
 void measure_peer_step(const settings *chosen, vesta_context *context, const char *path,
@@ -230,12 +229,12 @@ void measure_peer_step(const settings *chosen, vesta_context *context, const cha
     vesta_matrix *jacobian = NULL;
     const double *residuals = NULL;
     require(vesta_model_linearize(model, &jacobian, &residuals));
-    const linearization host = download_linearization(context, data, jacobian, residuals);
+    const linearization host = linearization_download(context, data, jacobian, residuals);
     series analyze = {0};
     series factor = {0};
     series solve = {0};
     double *step = peer(chosen, &host, &analyze, &factor, &solve);
-    const double error = backward_error(&host, step);
+    const double error = linearization_backward_error(&host, step);
     if (!(error < DOUBLE_TOLERANCE))
         fail("%s: the backward error of %s is %g", path, solver, error);
 
@@ -245,5 +244,5 @@ void measure_peer_step(const settings *chosen, vesta_context *context, const cha
     record_end();
     vesta_model_destroy(model);
     free(step);
-    release_linearization(&host);
+    linearization_release(&host);
 }

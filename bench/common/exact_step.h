@@ -21,6 +21,14 @@ typedef struct linearization {
     double *damping;
 } linearization;
 
+/* From a model's Jacobian and residuals, in device memory. */
+linearization linearization_download(vesta_context *context, const dataset *data,
+                                     vesta_matrix *jacobian, const double *residuals);
+void linearization_release(const linearization *self);
+
+/* Normwise, for the normal equations with their columns scaled to equal lengths. */
+double linearization_backward_error(const linearization *self, const double *x);
+
 /* Solves for the step as often as the settings ask, and returns it. */
 typedef double *peer_step(const settings *chosen, const linearization *problem, series *analyze,
                           series *factor, series *solve);

@@ -7,14 +7,19 @@
 #include <stdlib.h>
 
 enum {
-    /* Vectors in one launch share its latency and its reads of L, but each needs workspace. */
-    VECTORS_AT_ONCE = 32
+    /* A panel takes about as long as this many vectors that are each solved by itself. */
+    PANELS_FROM = 12,
+    /* Panels in one launch share its chain of waits and its reads of L, but each needs workspace.
+     */
+    PANELS_AT_ONCE = 4,
+    /* A small factor needs more of them to fill the card, and gets as many as fit in this. */
+    SMALL_WORKSPACE = 256 << 20
 };
 
 void front_cholesky_destroy(factorization *base)
 {
     front_cholesky *self = (front_cholesky *)base;
-    arena_release(&self->many_vectors_memory);
+    workspace_release(&self->many_vectors);
     arena_release(&self->structure);
     arena_release(&self->host);
     free(self);
@@ -33,7 +38,6 @@ vesta_status front_cholesky_reserve(factorization *base, arena *device)
     VESTA_TRY(arena_allocate(device, factor_signal_bytes(forest), 1, &forest->signals));
     if (forest->single)
         VESTA_TRY(ARENA_ARRAY(device, forest->scales, forest->columns));
-    self->one_vector = (sweep_workspace){.capacity = 1, .values = forest->updates};
     return VESTA_OK;
 }
 
@@ -48,47 +52,56 @@ vesta_status front_cholesky_outcome(factorization *base, int64_t *failed_column)
     return VESTA_OK;
 }
 
-static vesta_status hold_many_vectors(front_cholesky *self, int64_t count)
+/* Tickets are 32 bits, and each task has one for each vector or panel of a launch. */
+static int64_t most_repeats(const front_forest *forest)
 {
-    arena *device = &self->many_vectors_memory;
-    sweep_workspace *workspace = &self->many_vectors;
-    arena_release(device);
-    workspace->capacity = 0;
-    VESTA_TRY(ARENA_ARRAY(device, workspace->values, sweep_workspace_values(&self->forest, count)));
-    workspace->capacity = count;
-    return VESTA_OK;
+    return MAX_INDEX / forest->schedule.solve.count;
 }
 
-/* Tickets are 32 bits. */
-static int64_t batch_for(const front_forest *forest, int64_t count)
+static bool takes_panels(const front_forest *forest, int64_t count)
 {
-    return smaller(smaller(count, VECTORS_AT_ONCE), MAX_INDEX / forest->schedule.solve.count);
+    return count >= PANELS_FROM || count > most_repeats(forest);
+}
+
+/* The workspace of one panel, or that of all the vectors if they are too few for panels. */
+static int64_t least_bytes(const front_forest *forest, int64_t count)
+{
+    return takes_panels(forest, count) ? panel_bytes(forest, count)
+                                       : bytes_of_doubles(sweep_workspace_values(forest, count));
 }
 
 int64_t front_cholesky_solve_growth(const factorization *base, int64_t count)
 {
     const front_cholesky *self = (const front_cholesky *)base;
-    const int64_t batch = batch_for(&self->forest, count);
-    if (batch <= larger(self->many_vectors.capacity, 1))
-        return 0;
-    return bytes_of_doubles(sweep_workspace_values(&self->forest, batch)) -
-           self->many_vectors_memory.bytes;
+    return count <= 1 ? 0
+                      : workspace_growth(&self->many_vectors, least_bytes(&self->forest, count));
+}
+
+static vesta_status solve_panels(front_cholesky *self, sweep_extent extent, vector_panel vectors)
+{
+    const front_forest *forest = &self->forest;
+    const int64_t bytes = panel_bytes(forest, vectors.count);
+    const int64_t most =
+        smaller(larger(PANELS_AT_ONCE, SMALL_WORKSPACE / bytes), most_repeats(forest));
+    int64_t panels = smaller(divide_up(vectors.count, PANEL_VECTORS), most);
+    VESTA_TRY(workspace_hold(&self->many_vectors, bytes, &panels));
+    for (int64_t done = 0; done < vectors.count; done += panels * PANEL_VECTORS)
+        VESTA_TRY(fronts_solve_panels(self->device, forest, self->many_vectors.values, extent,
+                                      some_vectors(vectors, done, panels * PANEL_VECTORS)));
+    return VESTA_OK;
 }
 
 vesta_status front_cholesky_solve(factorization *base, sweep_extent extent, vector_panel vectors)
 {
     front_cholesky *self = (front_cholesky *)base;
     const front_forest *forest = &self->forest;
-    const int64_t batch = batch_for(forest, vectors.count);
-    sweep_workspace *workspace = batch <= 1 ? &self->one_vector : &self->many_vectors;
-    if (batch > workspace->capacity)
-        VESTA_TRY(hold_many_vectors(self, batch));
-    for (int64_t done = 0; done < vectors.count; done += batch)
-        VESTA_TRY(
-            fronts_solve(self->device, forest, workspace, extent,
-                         (vector_panel){vectors.values + done * vectors.leading, vectors.leading,
-                                        smaller(batch, vectors.count - done)}));
-    return VESTA_OK;
+    if (vectors.count == 1)
+        return fronts_solve(self->device, forest, forest->updates, extent, vectors);
+    if (takes_panels(forest, vectors.count))
+        return solve_panels(self, extent, vectors);
+    int64_t pieces = 1;
+    VESTA_TRY(workspace_hold(&self->many_vectors, least_bytes(forest, vectors.count), &pieces));
+    return fronts_solve(self->device, forest, self->many_vectors.values, extent, vectors);
 }
 
 factor_panels front_cholesky_panels(const factorization *base)
@@ -145,7 +158,7 @@ vesta_status front_cholesky_init(front_cholesky *self, const factorization_opera
         (factorization){.operations = operations, .nonzeros = plan->nonzeros, .flops = plan->flops};
     self->device = owner;
     self->plan = plan;
-    self->structure = self->many_vectors_memory = device_arena(owner);
+    self->structure = self->many_vectors.memory = device_arena(owner);
     self->forest = (front_forest){.columns = plan->columns,
                                   .boundary_count = plan->boundary_count,
                                   .factor_entries = plan->factor_entries,

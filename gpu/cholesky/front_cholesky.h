@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backend/factorization.h"
+#include "base/workspace.h"
 #include "fronts.h"
 
 /* The dense and the sparse factorization are structs that start with this one. */
@@ -11,8 +12,7 @@ typedef struct front_cholesky {
     const front_plan *plan;
     arena host, structure;
     front_forest forest;
-    sweep_workspace one_vector, many_vectors;
-    arena many_vectors_memory;
+    growing_workspace many_vectors;
 } front_cholesky;
 
 /* Schedules and uploads a plan, which outlives `self`. May stop part-way. */

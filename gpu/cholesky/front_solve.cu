@@ -319,25 +319,20 @@ static vesta_status move_halfway(backend *self, const sweep_job &job, sweep_exte
     });
 }
 
-vesta_status fronts_solve(backend *self, const front_forest *forest,
-                          const sweep_workspace *workspace, sweep_extent extent,
-                          vector_panel vectors)
+vesta_status fronts_solve(backend *self, const front_forest *forest, double *workspace,
+                          sweep_extent extent, vector_panel vectors)
 {
     const int64_t values = sweep_workspace_values(forest, vectors.count);
-    CUDA_TRY(cudaMemsetAsync, workspace->values, static_cast<int>(UNSOLVED),
-             bytes_of_doubles(values), cuda_of(self)->main);
-    const ticket_counter tickets = {reinterpret_cast<unsigned *>(workspace->values + values - 1),
+    CUDA_TRY(cudaMemsetAsync, workspace, static_cast<int>(UNSOLVED), bytes_of_doubles(values),
+             cuda_of(self)->main);
+    const ticket_counter tickets = {reinterpret_cast<unsigned *>(workspace + values - 1),
                                     static_cast<unsigned>(UNSOLVED)};
-    const sweep_job job = {*forest, vectors, workspace->values};
+    const sweep_job job = {*forest, vectors, workspace};
     const launch_shape resident = {int64_t{self->properties.multiprocessors} * BLOCKS_PER_SM};
-    task_list tasks = forest->schedule.solve;
-    if (extent != SWEEP_BOTH_WAYS) /* Each sweep has half of the waves. */
-        tasks.waves /= 2;
-    if (extent == SWEEP_BACKWARD) {
-        tasks.wave_starts += tasks.waves;
+    if (extent == SWEEP_BACKWARD)
         VESTA_TRY(move_halfway(self, job, extent));
-    }
-    VESTA_TRY(run_tasks(self, tasks, forest->wave_by_wave, vectors.count, tickets, resident,
+    VESTA_TRY(run_tasks(self, sweep_tasks(forest, extent), forest->wave_by_wave, vectors.count,
+                        tickets, resident,
                         forest->single ? sweep_kernel<float> : sweep_kernel<double>, job));
     return extent == SWEEP_FORWARD ? move_halfway(self, job, extent) : VESTA_OK;
 }

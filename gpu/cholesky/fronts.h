@@ -6,7 +6,7 @@
 #pragma once
 
 #include "backend/factorization.h"
-#include "base/formula.h"
+#include "base/sizes.h"
 #include "tile_schedule.h"
 
 BEGIN_C_LINKAGE
@@ -41,12 +41,6 @@ static inline int64_t factor_signal_bytes(const front_forest *forest)
     return (int64_t)sizeof(front_signals) + counters * (int64_t)sizeof(int);
 }
 
-/* Workspace to solve `capacity` vectors at once. */
-typedef struct sweep_workspace {
-    int64_t capacity;
-    double *values; /* [sweep_workspace_values()] */
-} sweep_workspace;
-
 /* The results of the forward sweep, those of the backward one, and the updates for the parents. */
 SHARED_FORMULA int64_t sweep_values(const front_forest *forest)
 {
@@ -57,6 +51,35 @@ SHARED_FORMULA int64_t sweep_values(const front_forest *forest)
 static inline int64_t sweep_workspace_values(const front_forest *forest, int64_t vectors)
 {
     return vectors * sweep_values(forest) + 1;
+}
+
+enum {
+    PANEL_VECTORS = 64 /* What one task solves for as matrix products. */
+};
+
+/* A panel's workspace has a row for each step and each boundary row, with a place for each vector.
+ */
+SHARED_FORMULA int64_t panel_values(const front_forest *forest, int width)
+{
+    return (forest->columns + forest->boundary_count) * width;
+}
+
+/* One for each step, one for each front, and one for the tickets. */
+SHARED_FORMULA int64_t panel_counters(const front_forest *forest)
+{
+    return (int64_t)forest->columns + forest->schedule.front_count + 1;
+}
+
+/* Even, so that a thread moves two vectors' entries at once. */
+static inline int panel_width(int64_t vectors)
+{
+    return (int)smaller(round_up(vectors, 2), PANEL_VECTORS);
+}
+
+static inline int64_t panel_bytes(const front_forest *forest, int64_t vectors)
+{
+    return bytes_of_doubles(panel_values(forest, panel_width(vectors))) +
+           panel_counters(forest) * (int64_t)sizeof(int);
 }
 
 /* Where the input's cells lie, and where they go. */
@@ -91,10 +114,24 @@ vesta_status fronts_factor(backend *self, const front_forest *forest, const doub
  */
 vesta_status fronts_factor_columns(backend *self, const front_forest *forest, int first, int end);
 
-/* At most the workspace's capacity of vectors, in the input's order. */
-vesta_status fronts_solve(backend *self, const front_forest *forest,
-                          const sweep_workspace *workspace, sweep_extent extent,
-                          vector_panel vectors);
+/* Solves for each vector by itself, in the input's order. Needs sweep_workspace_values(). */
+vesta_status fronts_solve(backend *self, const front_forest *forest, double *workspace,
+                          sweep_extent extent, vector_panel vectors);
+
+/* The same as matrix products. Needs panel_bytes() for each panel. */
+vesta_status fronts_solve_panels(backend *self, const front_forest *forest, double *workspace,
+                                 sweep_extent extent, vector_panel vectors);
+
+/* The tasks of one sweep, which has half of the waves, or those of both. */
+static inline task_list sweep_tasks(const front_forest *forest, sweep_extent extent)
+{
+    task_list tasks = forest->schedule.solve;
+    if (extent != SWEEP_BOTH_WAYS)
+        tasks.waves /= 2;
+    if (extent == SWEEP_BACKWARD)
+        tasks.wave_starts += tasks.waves;
+    return tasks;
+}
 
 vesta_status fronts_log_pivots(backend *self, const front_forest *forest, double *logarithms);
 

@@ -83,6 +83,8 @@ vesta_status block_join_cells(backend *self, arena *device, column_lists *lists)
 vesta_status block_index_columns(backend *self, block_matrix *matrix, arena *host, arena *device);
 vesta_status block_multiply(backend *self, const block_matrix *matrix, bool transposed, double a,
                             const double *x, double b, double *y);
+vesta_status block_multiply_panel(backend *self, const block_matrix *matrix, bool transposed,
+                                  double a, vector_panel x, double b, vector_panel y);
 vesta_status block_diagonal(backend *self, const block_matrix *matrix, double *diagonal);
 vesta_status block_scale(backend *self, const block_matrix *matrix, const double *scales);
 

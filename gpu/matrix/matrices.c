@@ -31,6 +31,19 @@ static vesta_status dense_multiply(backend *self, const dense_matrix *matrix, bo
                        matrix->leading, x, 1, &b, y, 1);
 }
 
+static vesta_status dense_project_panel(backend *self, const dense_matrix *matrix, vector_panel x,
+                                        vector_panel y)
+{
+    const double one = 1;
+    const double zero = 0;
+    void *blas = NULL;
+    VESTA_TRY(vendor_handle(self, VESTA_VENDOR_CUBLAS, &blas));
+    return CUBLAS_CALL(cublasGemmEx_64, blas, operation_for(matrix, true), CUBLAS_OP_N,
+                       matrix->columns, x.count, matrix->rows, &one, matrix->values, CUDA_R_64F,
+                       matrix->leading, x.values, CUDA_R_64F, x.leading, &zero, y.values,
+                       CUDA_R_64F, y.leading, CUBLAS_COMPUTE_64F, CUBLAS_GEMM_DEFAULT);
+}
+
 static vesta_status form_normal_equations(backend *self, const dense_matrix *matrix, double *target,
                                           int64_t leading)
 {
@@ -57,6 +70,8 @@ static vesta_status dense_form(backend *self, const dense_matrix *matrix, const 
 const matrix_operations cuda_matrices = {.index_columns = block_index_columns,
                                          .block_multiply = block_multiply,
                                          .dense_multiply = dense_multiply,
+                                         .block_multiply_panel = block_multiply_panel,
+                                         .dense_project_panel = dense_project_panel,
                                          .block_diagonal = block_diagonal,
                                          .dense_diagonal = dense_diagonal,
                                          .plan_gram = block_plan_gram,

@@ -54,6 +54,21 @@ __device__ inline void copy_start(void *shared, const void *global, bool present
 #endif
 }
 
+/* The same for one number, which needs only its own alignment. It must not be one that changes. */
+template <typename T>
+__device__ inline void copy_start_number(T *shared, const T *global, bool present)
+{
+#if __CUDA_ARCH__ >= 800
+    constexpr int BYTES = sizeof(T);
+    const auto address = static_cast<unsigned>(__cvta_generic_to_shared(shared));
+    asm volatile("cp.async.ca.shared.global [%0], [%1], %2, %3;" ::"r"(address), "l"(global),
+                 "n"(BYTES), "r"(present ? BYTES : 0)
+                 : "memory");
+#else
+    *shared = present ? __ldg(global) : 0;
+#endif
+}
+
 /* Closes a group of this thread's copies. */
 __device__ inline void copy_commit()
 {

@@ -6,7 +6,7 @@
  * transformations", SIAM J. Sci. Stat. Comput. 10, 1989.
  */
 #include "formulas/reflector.hpp"
-#include "held_strip.cuh"
+#include "qr_tasks.cuh"
 
 template <typename T>
 struct strip_memory {
@@ -55,9 +55,7 @@ struct strip_worker {
         held_strip<T, STRIP_GROUPS> changes = {};
         sums.add_product([&](int i, int k) { return with.v.at[k][i]; }, tile);
         changes.add_product([&](int i, int k) { return -with.t.at[k][i]; }, sums);
-#pragma unroll
-        for (int n = 0; n < 4 * STRIP_GROUPS; n++)
-            before.entries[n / 4][n % 4] += changes.entries[n / 4][n % 4];
+        before.add(changes);
         before.for_entries([&](int i, int j, T &entry) {
             if (i < count && j < width)
                 top[i * leading + j] = entry;

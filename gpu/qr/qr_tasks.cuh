@@ -4,10 +4,12 @@
  */
 #pragma once
 
-#include "gpu/cholesky/tickets.cuh"
+#include "gpu/cholesky/held_strip.cuh"
 #include "qr_fronts.h"
 
 constexpr int WARPS_PER_SM = 12; /* Leaves each thread registers for its part of a strip. */
+constexpr int ROW_GROUPS = DEVICE_CHUNK_ROWS / GROUP;
+constexpr int STRIP_GROUPS = QR_STRIP / GROUP;
 
 __device__ inline int lane_index()
 {

@@ -193,15 +193,17 @@ vesta_status eliminate(backend *self, const block_matrix *matrix, const eliminat
 }
 
 vesta_status elimination_solve(backend *self, const elimination_plan *plan, bool transposed,
-                               double *vector)
+                               vector_panel vectors)
 {
     const int32_t *starts = plan->partition.starts;
     const int64_t *offsets = plan->factor_offsets;
     const double *factors = plan->factors;
-    return for_each(self, plan->partition.eliminated_blocks, [=] __device__(int64_t block) {
+    const int32_t blocks = plan->partition.eliminated_blocks;
+    return for_each(self, blocks * vectors.count, [=] __device__(int64_t thread) {
+        const auto [vector, block] = split_thread(thread, blocks);
         const int size = block_size(starts, block);
         const double *factor = factors + offsets[block];
-        double *v = vector + starts[block];
+        double *v = vectors.values + vector * vectors.leading + starts[block];
         if (!transposed) {
             substitute_forward<0>(factor, size, size, v, 1);
             return;

@@ -65,7 +65,7 @@ vesta_status eliminate(backend *self, const block_matrix *matrix, const eliminat
 
 /* v_e = inverse(L) v_e, or the same with L'. */
 vesta_status elimination_solve(backend *self, const elimination_plan *plan, bool transposed,
-                               double *vector);
+                               vector_panel vectors);
 
 vesta_status elimination_log_pivots(backend *self, const elimination_plan *plan,
                                     double *logarithms);

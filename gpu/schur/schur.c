@@ -84,19 +84,20 @@ static vesta_status failed_column(schur_complement *self, int64_t *column)
     return VESTA_OK;
 }
 
-static vesta_status reduce(schur_complement *self, double *vector)
+static vesta_status reduce(schur_complement *self, vector_panel vectors)
 {
-    double *kept = vector + self->elimination.partition.eliminated_columns;
-    VESTA_TRY(elimination_solve(self->device, &self->elimination, false, vector));
-    return block_multiply(self->device, &self->elimination.coupling, true, -1, vector, 1, kept);
+    const vector_panel kept = from_row(vectors, self->elimination.partition.eliminated_columns);
+    VESTA_TRY(elimination_solve(self->device, &self->elimination, false, vectors));
+    return block_multiply_panel(self->device, &self->elimination.coupling, true, -1, vectors, 1,
+                                kept);
 }
 
-static vesta_status recover(schur_complement *self, double *vector)
+static vesta_status recover(schur_complement *self, vector_panel vectors)
 {
-    const double *kept = vector + self->elimination.partition.eliminated_columns;
-    VESTA_TRY(
-        block_multiply(self->device, &self->elimination.coupling, false, -1, kept, 1, vector));
-    return elimination_solve(self->device, &self->elimination, true, vector);
+    const vector_panel kept = from_row(vectors, self->elimination.partition.eliminated_columns);
+    VESTA_TRY(block_multiply_panel(self->device, &self->elimination.coupling, false, -1, kept, 1,
+                                   vectors));
+    return elimination_solve(self->device, &self->elimination, true, vectors);
 }
 
 static vesta_status log_pivots(schur_complement *self, double *logarithms)

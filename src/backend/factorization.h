@@ -61,7 +61,8 @@ typedef struct factorization_operations {
 
     /*
      * Solves in place. After one sweep as before it, the entry of each step lies where the column
-     * of that step has it in the input. Allocates only for more vectors than ever before.
+     * of that step has it in the input. There is a vector. Allocates only for more vectors than
+     * ever before, and where memory is short takes fewer at a time, with the same results.
      */
     vesta_status (*solve)(factorization *self, sweep_extent extent, vector_panel vectors);
 
@@ -74,7 +75,7 @@ typedef struct factorization_operations {
     /* Changes to DOUBLE or SINGLE, after which reserve() is due again. NULL with only FP64. */
     vesta_status (*set_precision)(factorization *self, vesta_precision precision);
 
-    /* The device memory that solving `count` vectors would add to what is held. NULL if none. */
+    /* The least device memory that solving `count` vectors adds to what is held. NULL if none. */
     int64_t (*solve_growth)(const factorization *self, int64_t count);
 } factorization_operations;
 

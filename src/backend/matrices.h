@@ -1,7 +1,7 @@
 /* Matrices as back ends see them, and their operators. Any dimension may be zero. */
 #pragma once
 
-#include "backend/backend.h"
+#include "backend/vectors.h"
 #include "vesta/matrix.h"
 
 typedef struct dense_matrix {
@@ -52,6 +52,13 @@ typedef struct matrix_operations {
                                    double a, const double *x, double b, double *y);
     vesta_status (*dense_multiply)(backend *self, const dense_matrix *matrix, bool transposed,
                                    double a, const double *x, double b, double *y);
+
+    /* The same for several vectors, with `a` 1 or -1. Many may round otherwise than one. */
+    vesta_status (*block_multiply_panel)(backend *self, const block_matrix *matrix, bool transposed,
+                                         double a, vector_panel x, double b, vector_panel y);
+    /* y = A' x, for a matrix that is not empty. */
+    vesta_status (*dense_project_panel)(backend *self, const dense_matrix *matrix, vector_panel x,
+                                        vector_panel y);
 
     /* The diagonal of a symmetric matrix, or of J'J for a general one (which needs the index). */
     vesta_status (*block_diagonal)(backend *self, const block_matrix *matrix, double *diagonal);

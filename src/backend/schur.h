@@ -89,11 +89,11 @@ typedef struct schur_operations {
     /* Waits. The first column, in solving order, whose pivot in L was bad; else -1. */
     vesta_status (*failed_column)(schur_complement *self, int64_t *column);
 
-    /* On one vector in solving order:  v_e = inverse(L) v_e,  then  v_f -= G' v_e. */
-    vesta_status (*reduce)(schur_complement *self, double *vector);
+    /* On vectors in solving order:  v_e = inverse(L) v_e,  then  v_f -= G' v_e. */
+    vesta_status (*reduce)(schur_complement *self, vector_panel vectors);
 
     /* v_e = inverse(L') (v_e - G v_f) */
-    vesta_status (*recover)(schur_complement *self, double *vector);
+    vesta_status (*recover)(schur_complement *self, vector_panel vectors);
 
     /* Writes the logarithm of each diagonal entry of L: [eliminated_columns]. */
     vesta_status (*log_pivots)(schur_complement *self, double *logarithms);

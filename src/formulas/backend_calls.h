@@ -1,7 +1,7 @@
 /* Shorthands for what most users of a back end ask of it. */
 #pragma once
 
-#include "backend/backend.h"
+#include "backend/vectors.h"
 #include "base/sizes.h"
 
 static inline arena device_arena(backend *self)
@@ -29,4 +29,19 @@ static inline vesta_status copy_columns(backend *self, int64_t length, int64_t c
     const copy_shape shape = {bytes_of_doubles(length), count, bytes_of_doubles(to_leading),
                               bytes_of_doubles(from_leading)};
     return self->runtime->copy(self, to, from, shape);
+}
+
+/* The vectors from `first` on, but no more than `most`. */
+static inline vector_panel some_vectors(vector_panel all, int64_t first, int64_t most)
+{
+    const vector_panel some = {all.values + first * all.leading, all.leading,
+                               smaller(most, all.count - first)};
+    return some;
+}
+
+/* The same vectors without their first rows. */
+static inline vector_panel from_row(vector_panel vectors, int64_t row)
+{
+    vectors.values += row;
+    return vectors;
 }

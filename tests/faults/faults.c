@@ -48,6 +48,20 @@ Test(faults, of_every_allocation_and_call_of_each_method)
     sweep_on_emulator(add_solver_workloads(NULL, 1, thoroughness() > 1 ? 3 : 1));
 }
 
+Test(faults, of_every_allocation_and_call_of_many_right_hand_sides)
+{
+    static const vesta_method methods[] = {VESTA_METHOD_SPARSE_CHOLESKY};
+    const int64_t count = 12;
+    const sample *matrix = dense_sample(3, 2);
+    for (int i = 0; i < LENGTH(methods); i++) {
+        workload *work = add_workload(NULL, MANY_SIDES_STEPS, matrix, FORM_BLOCKS,
+                                      solver_options(methods[i], VESTA_PRECISION_DOUBLE));
+        work->b = random_vector(count * matrix->rows);
+        work->result_count = count * matrix->columns;
+        sweep_on_emulator(work);
+    }
+}
+
 /* These take routes of their own: CholeskyQR2, and a factor of the transpose. */
 Test(faults, of_every_allocation_and_call_of_tall_and_wide_qr)
 {

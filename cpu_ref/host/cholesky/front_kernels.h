@@ -43,6 +43,13 @@ typedef struct sparse_input {
     const double *values, *shift, *scales;
 } sparse_input;
 
+/* Some vectors, with a row for each step. The width is a multiple of every unit's lanes. */
+typedef struct step_rows {
+    double *values;
+    int64_t width;
+    const int32_t *boundary_rows; /* the plan's */
+} step_rows;
+
 typedef struct front_kernels {
     int32_t entry_bytes;
 
@@ -68,6 +75,9 @@ typedef struct front_kernels {
      */
     void (*forward)(const front *self, const void *factor, vector_panel vectors);
     void (*backward)(const front *self, const void *factor, vector_panel vectors);
+
+    /* Either of those for many vectors, on the front's rows where they lie among all. */
+    void (*sweep_rows)(const front *self, const void *factor, bool backward, step_rows work);
 
     void (*log_pivots)(const front *self, const void *factor, double *logarithms);
 } front_kernels;

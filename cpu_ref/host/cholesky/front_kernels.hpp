@@ -3,6 +3,7 @@
 
 #include "front_assembly.hpp"
 #include "front_factor.hpp"
+#include "front_panels.hpp"
 #include "front_product.hpp"
 #include "front_sweeps.hpp"
 
@@ -13,7 +14,7 @@ template <typename Unit, typename T>
 constexpr front_kernels front_table = {
     sizeof(T),           subtract_product<Unit, T>, factor_columns<Unit, T>, add_update<Unit, T>,
     add_cells<Unit, T>,  add_shift<Unit, T>,        sweep<Unit, T, false>,   sweep<Unit, T, true>,
-    log_pivots<Unit, T>,
+    sweep_rows<Unit, T>, log_pivots<Unit, T>,
 };
 
 } // namespace host

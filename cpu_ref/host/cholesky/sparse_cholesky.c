@@ -6,15 +6,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum {
-    MOST_VECTORS =
-        16 /* In one pass: enough to hide reading the factor, with a bounded workspace. */
-};
-
 static void destroy(factorization *base)
 {
     sparse_factor *self = (sparse_factor *)base;
-    arena_release(&self->more_memory);
+    workspace_release(&self->more_vectors);
     arena_release(&self->device);
     free(self);
 }
@@ -58,40 +53,32 @@ static vesta_status factor(factorization *base, const double *values, const doub
     return VESTA_OK;
 }
 
-static vesta_status grow_workspace(sparse_factor *self, int64_t count)
+static int64_t least_bytes(const sparse_factor *self, int64_t count)
 {
-    if (count <= larger(self->more_vectors.count, 1))
-        return VESTA_OK;
-    arena_release(&self->more_memory);
-    self->more_vectors.count = 0;
-    VESTA_TRY(ARENA_ARRAY(&self->more_memory, self->more_vectors.values, front_rows(self) * count));
-    self->more_vectors.count = count;
-    return VESTA_OK;
+    return count >= PANEL_LANES ? narrowest_panel_bytes(self->plan->columns)
+                                : bytes_of_doubles(front_rows(self) * count);
 }
 
 static int64_t solve_growth(const factorization *base, int64_t count)
 {
     const sparse_factor *self = (const sparse_factor *)base;
-    const int64_t pass = smaller(count, MOST_VECTORS);
-    if (pass <= larger(self->more_vectors.count, 1))
-        return 0;
-    return bytes_of_doubles(front_rows(self) * pass) - self->more_memory.bytes;
+    return count <= 1 ? 0 : workspace_growth(&self->more_vectors, least_bytes(self, count));
 }
 
 static vesta_status solve(factorization *base, sweep_extent extent, vector_panel vectors)
 {
     sparse_factor *self = (sparse_factor *)base;
-    VESTA_TRY(grow_workspace(self, smaller(vectors.count, MOST_VECTORS)));
-    for (int64_t first = 0; first < vectors.count; first += MOST_VECTORS) {
-        const vector_panel pass = {vectors.values + first * vectors.leading, vectors.leading,
-                                   smaller(vectors.count - first, MOST_VECTORS)};
-        if (extent != SWEEP_BACKWARD)
-            scale_vectors(self->scales, self->plan->columns, pass);
-        solve_fronts(self, extent, pass,
-                     pass.count == 1 ? self->one_vector : self->more_vectors.values);
-        if (extent != SWEEP_FORWARD)
-            scale_vectors(self->scales, self->plan->columns, pass);
-    }
+    if (vectors.count >= PANEL_LANES)
+        return solve_panels(self, extent, vectors);
+    int64_t pieces = 1;
+    if (vectors.count > 1)
+        VESTA_TRY(workspace_hold(&self->more_vectors, least_bytes(self, vectors.count), &pieces));
+    if (extent != SWEEP_BACKWARD)
+        scale_vectors(self->scales, self->plan->columns, vectors);
+    solve_fronts(self, extent, vectors,
+                 vectors.count == 1 ? self->one_vector : self->more_vectors.values);
+    if (extent != SWEEP_FORWARD)
+        scale_vectors(self->scales, self->plan->columns, vectors);
     return VESTA_OK;
 }
 
@@ -190,7 +177,7 @@ vesta_status host_create_sparse(backend *owner, const block_pattern *pattern,
     self->plan = plan;
     self->kernels = choose_front_kernels(precision);
     self->device = device_arena(owner);
-    self->more_memory = device_arena(owner);
+    self->more_vectors.memory = device_arena(owner);
     VESTA_TRY(
         front_schedule_create(plan, owner->properties.threads, &self->device, &self->schedule));
     VESTA_TRY(index_fronts(self));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "front_schedule.h"
+#include "host/common/panels.h"
 #include "panel.h"
 
 typedef struct sparse_factor {
@@ -29,8 +30,7 @@ typedef struct sparse_factor {
     /* Workspace with each front's rows of one right-hand side, and of more once asked for. */
     int64_t *vector_starts; /* [fronts + 1] */
     double *one_vector;
-    vector_panel more_vectors;
-    arena more_memory;
+    growing_workspace more_vectors;
 } sparse_factor;
 
 enum {
@@ -58,3 +58,6 @@ int32_t factor_fronts(const sparse_factor *self, const double *values, const dou
 /* `work` has as many vectors as `vectors`, each with a row for every row of every front. */
 void solve_fronts(const sparse_factor *self, sweep_extent extent, vector_panel vectors,
                   double *work);
+
+/* The same for many vectors, as products, with their scaling. */
+vesta_status solve_panels(sparse_factor *self, sweep_extent extent, vector_panel vectors);

@@ -54,6 +54,9 @@ vesta_status host_index_columns(backend *self, block_matrix *matrix, arena *host
 vesta_status host_block_multiply(backend *self, const block_matrix *matrix, bool transposed,
                                  double a, const double *x, double b, double *y);
 
+vesta_status host_block_multiply_panel(backend *self, const block_matrix *matrix, bool transposed,
+                                       double a, vector_panel x, double b, vector_panel y);
+
 /* Leaves A' x for the long columns among the partials. */
 void host_sum_long_columns(backend *self, const block_matrix *matrix, const double *x);
 

@@ -4,6 +4,7 @@
  */
 #include "block_matrix.h"
 #include "host/common/cells.hpp"
+#include "host/common/panels.h"
 
 #include <algorithm>
 
@@ -102,38 +103,63 @@ HOST_INLINE void sum_columns(const block_matrix &matrix, Height shared_height, W
     });
 }
 
-void multiply(backend *self, const block_matrix &matrix, double a, const double *x, double b,
-              double *y)
+template <typename Height, typename Width>
+HOST_INLINE void multiply_row_block(const block_matrix &matrix, Height height, Width width,
+                                    int32_t block, double a, const double *x, double b, double *y)
 {
     const block_pattern &pattern = matrix.pattern;
-    const auto multiply_row_block = [&](auto height, auto width, int32_t block) {
-        double *result = y + block_start(height, pattern.row_starts, block);
-        for_each_piece(block_size(height, pattern.row_starts, block), [&](int first, auto piece) {
-            double sums[decltype(piece)::value] = {};
-            sum_rows(matrix, width, block, first, x, sums);
-            for (int i = 0; i < piece; i++)
-                result[first + i] = b == 0 ? a * sums[i] : a * sums[i] + b * result[first + i];
-        });
-    };
-    for_each_block(self, pattern, pattern.row_cells, pattern.row_blocks, multiply_row_block);
+    double *result = y + block_start(height, pattern.row_starts, block);
+    for_each_piece(block_size(height, pattern.row_starts, block), [&](int first, auto piece) {
+        double sums[decltype(piece)::value] = {};
+        sum_rows(matrix, width, block, first, x, sums);
+        for (int i = 0; i < piece; i++)
+            result[first + i] = b == 0 ? a * sums[i] : a * sums[i] + b * result[first + i];
+    });
 }
 
-/* Adds a row block's cells in the long columns to the sums of its part. */
-template <typename Height, typename Width, typename Add>
-HOST_INLINE void add_long_cells(const block_matrix &matrix, Height shared_height,
-                                Width shared_width, int32_t block, double *partials, const Add &add)
+/* A run of rows stays in cache from one vector to the next. */
+int runs_for(const block_pattern &pattern, int64_t vectors)
+{
+    constexpr int64_t run_values = 1 << 14;
+    return vectors == 1 ? 1
+                        : static_cast<int>(smaller(pattern.value_count / run_values + 1, 1 << 20));
+}
+
+void multiply(backend *self, const block_matrix &matrix, double a, vector_panel x, double b,
+              vector_panel y)
 {
     const block_pattern &pattern = matrix.pattern;
-    const int32_t *long_starts = host_index_of(&matrix)->long_starts;
+    const int threads = host_threads(self, size_product(pattern.value_count, x.count));
+    const auto shares = static_cast<int>(larger(host_shares(threads), runs_for(pattern, x.count)));
+#pragma omp parallel for schedule(dynamic) num_threads(threads)
+    for (int share = 0; share < shares; share++) {
+        const index_range rows = host_share(pattern.row_cells, pattern.row_blocks, share, shares);
+        for (int64_t k = 0; k < x.count; k++) {
+            const double *from = x.values + k * x.leading;
+            double *to = y.values + k * y.leading;
+            run_for_cells(pattern.row_size, pattern.column_size, [&](auto height, auto width) {
+                for (int32_t block = rows.first; block < rows.end; block++)
+                    multiply_row_block(matrix, height, width, block, a, from, b, to);
+            });
+        }
+    }
+}
+
+/* Adds a row block's cells to the sums of their columns, which `places` locates or leaves out. */
+template <typename Height, typename Width, typename Add>
+HOST_INLINE void add_cells(const block_matrix &matrix, Height shared_height, Width shared_width,
+                           int32_t block, const int32_t *places, double *partials, const Add &add)
+{
+    const block_pattern &pattern = matrix.pattern;
     const auto height = block_size(shared_height, pattern.row_starts, block);
     const int64_t row = block_start(shared_height, pattern.row_starts, block);
     for (int32_t cell = pattern.row_cells[block]; cell < pattern.row_cells[block + 1]; cell++) {
         const int32_t column = pattern.cell_columns[cell];
-        if (long_starts[column] < 0)
+        if (places[column] < 0)
             continue;
         const auto width = block_size(shared_width, pattern.column_starts, column);
         const double *values = matrix.values + pattern.cell_offsets[cell];
-        double *result = partials + long_starts[column];
+        double *result = partials + places[column];
         for_each_wide_piece(width, [&](int first, auto piece) {
             packed<decltype(piece)::value> sums;
             sums.load(result + first);
@@ -142,6 +168,19 @@ HOST_INLINE void add_long_cells(const block_matrix &matrix, Height shared_height
             sums.store(result + first);
         });
     }
+}
+
+template <typename Add>
+void add_rows(const block_matrix &matrix, index_range rows, const int32_t *places, double *partials,
+              const Add &add)
+{
+    run_for_cells(matrix.pattern.row_size, matrix.pattern.column_size,
+                  [&](auto height, auto width) {
+                      /* No store can change a copy, so it stays in registers. */
+                      const block_matrix own = matrix;
+                      for (int32_t block = rows.first; block < rows.end; block++)
+                          add_cells(own, height, width, block, places, partials, add);
+                  });
 }
 
 template <typename Add>
@@ -154,12 +193,7 @@ void sum_long_columns(backend *self, const block_matrix &matrix, const Add &add)
         const index_range rows = host_share(pattern.row_cells, pattern.row_blocks, part, ROW_PARTS);
         double *partials = index->partials + part * index->part_stride;
         std::fill_n(partials, index->part_stride, 0.0);
-        run_for_cells(pattern.row_size, pattern.column_size, [&](auto height, auto width) {
-            const block_matrix own =
-                matrix; /* No store can change a copy, so it stays in registers. */
-            for (int32_t block = rows.first; block < rows.end; block++)
-                add_long_cells(own, height, width, block, partials, add);
-        });
+        add_rows(matrix, rows, index->long_starts, partials, add);
     }
 }
 
@@ -185,6 +219,34 @@ auto times_vector(const double *x)
     return [x](auto &sums, const double *values, int64_t row) { sums.add(x[row], values); };
 }
 
+void scale(int64_t count, double factor, double *x)
+{
+    for (int64_t i = 0; factor != 1 && i < count; i++)
+        x[i] = factor == 0 ? 0 : factor * x[i];
+}
+
+/* A thread owns some vectors, and passes along the rows for them. */
+void multiply_transposed(backend *self, const block_matrix &matrix, double a, vector_panel x,
+                         double b, vector_panel y)
+{
+    const block_pattern &pattern = matrix.pattern;
+    const int runs = runs_for(pattern, x.count);
+    const auto threads = static_cast<int>(
+        smaller(host_threads(self, size_product(pattern.value_count, x.count)), x.count));
+#pragma omp parallel for num_threads(threads)
+    for (int share = 0; share < threads; share++)
+        for (int run = 0; run < runs; run++) {
+            const index_range rows = host_share(pattern.row_cells, pattern.row_blocks, run, runs);
+            for (int64_t k = share; k < x.count; k += threads) {
+                double *sums = y.values + k * y.leading;
+                scale(pattern.columns, run == 0 ? b / a : 1, sums);
+                add_rows(matrix, rows, pattern.column_starts, sums,
+                         times_vector(x.values + k * x.leading));
+                scale(pattern.columns, run == runs - 1 ? a : 1, sums);
+            }
+        }
+}
+
 } // namespace
 
 vesta_status host_block_multiply(backend *self, const block_matrix *matrix, bool transposed,
@@ -193,7 +255,21 @@ vesta_status host_block_multiply(backend *self, const block_matrix *matrix, bool
     if (transposed)
         sum_all_columns(self, *matrix, a, b, y, times_vector(x));
     else
+        multiply(self, *matrix, a, {const_cast<double *>(x), 0, 1}, b, {y, 0, 1});
+    return VESTA_OK;
+}
+
+vesta_status host_block_multiply_panel(backend *self, const block_matrix *matrix, bool transposed,
+                                       double a, vector_panel x, double b, vector_panel y)
+{
+    if (!transposed)
         multiply(self, *matrix, a, x, b, y);
+    else if (x.count >= PANEL_LANES)
+        multiply_transposed(self, *matrix, a, x, b, y);
+    else
+        for (int64_t k = 0; k < x.count; k++)
+            sum_all_columns(self, *matrix, a, b, y.values + k * y.leading,
+                            times_vector(x.values + k * x.leading));
     return VESTA_OK;
 }
 

@@ -156,6 +156,27 @@ static vesta_status dense_multiply(backend *self, const dense_matrix *matrix, bo
     return VESTA_OK;
 }
 
+static vesta_status dense_project_panel(backend *self, const dense_matrix *matrix, vector_panel x,
+                                        vector_panel y)
+{
+    if (larger(larger(matrix->leading, x.count), larger(x.leading, y.leading)) > INT_MAX) {
+        for (int64_t k = 0; k < x.count; k++)
+            VESTA_TRY(dense_multiply(self, matrix, true, 1, x.values + k * x.leading, 0,
+                                     y.values + k * y.leading));
+        return VESTA_OK;
+    }
+    const int sizes[] = {(int)matrix->columns, (int)x.count, (int)matrix->rows};
+    const int leading[] = {(int)matrix->leading, (int)x.leading, (int)y.leading};
+    const double one = 1;
+    const double zero = 0;
+    const blas_threads before = blas_limit(host_threads(self, matrix->rows * matrix->columns));
+    dgemm_(matrix->order == VESTA_COLUMN_MAJOR ? "T" : "N", "N", &sizes[0], &sizes[1], &sizes[2],
+           &one, matrix->values, &leading[0], x.values, &leading[1], &zero, y.values, &leading[2],
+           1, 1);
+    blas_restore(before);
+    return VESTA_OK;
+}
+
 static vesta_status dense_diagonal(backend *self, const dense_matrix *matrix, double *diagonal)
 {
     if (matrix->symmetry == VESTA_GENERAL)
@@ -239,6 +260,8 @@ const matrix_operations host_matrix_operations = {
     .index_columns = host_index_columns,
     .block_multiply = host_block_multiply,
     .dense_multiply = dense_multiply,
+    .block_multiply_panel = host_block_multiply_panel,
+    .dense_project_panel = dense_project_panel,
     .block_diagonal = block_diagonal,
     .dense_diagonal = dense_diagonal,
     .plan_gram = host_plan_gram,

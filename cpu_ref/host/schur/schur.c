@@ -131,30 +131,32 @@ static vesta_status failed_column(schur_complement *self, int64_t *column)
     return VESTA_OK;
 }
 
-static void substitute(const schur_complement *self, bool transposed, double *vector)
+static void substitute(const schur_complement *self, bool transposed, vector_panel vectors)
 {
     const int32_t count = self->partition->eliminated_blocks;
-    const int threads = host_threads(self->owner, self->factor_offsets[count]);
+    const int threads =
+        host_threads(self->owner, size_product(self->factor_offsets[count], vectors.count));
 #pragma omp parallel for num_threads(threads)
     for (int share = 0; share < threads; share++)
-        host_schur_substitute(self, host_share(self->partition->starts, count, share, threads),
-                              transposed, vector);
+        for (int64_t k = 0; k < vectors.count; k++)
+            host_schur_substitute(self, host_share(self->partition->starts, count, share, threads),
+                                  transposed, vectors.values + k * vectors.leading);
 }
 
-static vesta_status reduce(schur_complement *self, double *vector)
+static vesta_status reduce(schur_complement *self, vector_panel vectors)
 {
     if (self->partition->eliminated_blocks == 0)
         return VESTA_OK;
-    double *kept = vector + self->partition->eliminated_columns;
-    substitute(self, false, vector);
-    return host_block_multiply(self->owner, &self->coupling, true, -1, vector, 1, kept);
+    const vector_panel kept = from_row(vectors, self->partition->eliminated_columns);
+    substitute(self, false, vectors);
+    return host_block_multiply_panel(self->owner, &self->coupling, true, -1, vectors, 1, kept);
 }
 
-static vesta_status recover(schur_complement *self, double *vector)
+static vesta_status recover(schur_complement *self, vector_panel vectors)
 {
-    const double *kept = vector + self->partition->eliminated_columns;
-    VESTA_TRY(host_block_multiply(self->owner, &self->coupling, false, -1, kept, 1, vector));
-    substitute(self, true, vector);
+    const vector_panel kept = from_row(vectors, self->partition->eliminated_columns);
+    VESTA_TRY(host_block_multiply_panel(self->owner, &self->coupling, false, -1, kept, 1, vectors));
+    substitute(self, true, vectors);
     return VESTA_OK;
 }
 

@@ -223,13 +223,13 @@ vesta_status cholesky_sweep(linear_method *self, sweep_extent extent, vector_pan
 {
     const stages *own = self->state;
     const int64_t eliminated = self->partition.eliminated_columns;
-    const vector_panel kept = {ordered.values + eliminated, ordered.leading, ordered.count};
-    for (int64_t k = 0; extent != SWEEP_BACKWARD && eliminated > 0 && k < ordered.count; k++)
-        VESTA_TRY(self->device->schur->reduce(own->schur, ordered.values + k * ordered.leading));
+    if (extent != SWEEP_BACKWARD && eliminated > 0)
+        VESTA_TRY(self->device->schur->reduce(own->schur, ordered));
     if (own->factor)
-        VESTA_TRY(own->factor->operations->solve(own->factor, extent, kept));
-    for (int64_t k = 0; extent != SWEEP_FORWARD && eliminated > 0 && k < ordered.count; k++)
-        VESTA_TRY(self->device->schur->recover(own->schur, ordered.values + k * ordered.leading));
+        VESTA_TRY(
+            own->factor->operations->solve(own->factor, extent, from_row(ordered, eliminated)));
+    if (extent != SWEEP_FORWARD && eliminated > 0)
+        VESTA_TRY(self->device->schur->recover(own->schur, ordered));
     return VESTA_OK;
 }
 

@@ -14,16 +14,33 @@ bool method_takes_residuals(const linear_method *self, const vesta_solve_options
            options->right_side == VESTA_RIGHT_SIDE_RESIDUAL;
 }
 
+/* Whether residual vectors must be uploaded, which then takes longer than multiplying by J'. */
+static bool uploads_residuals(const linear_method *self, const vesta_solve_options *options)
+{
+    return options->b_memory == VESTA_MEMORY_HOST && self->residual;
+}
+
 vesta_status method_load_residual(linear_method *self, const double *b,
                                   const vesta_solve_options *options, int64_t k,
                                   const double **residual)
 {
     const double *column = b ? b + k * options->b_leading : NULL;
-    const bool moves = options->b_memory == VESTA_MEMORY_HOST && self->residual;
+    const bool moves = uploads_residuals(self, options);
     *residual = moves ? self->residual : column;
     return moves ? context_write(self->matrix->context, self->residual, column, VESTA_MEMORY_HOST,
                                  bytes_of_doubles(self->matrix->rows))
                  : VESTA_OK;
+}
+
+static vesta_status project_residuals(linear_method *self, vector_panel residuals)
+{
+    backend *device = self->device;
+    const vesta_matrix *matrix = method_operator(self);
+    const vector_panel sides = {self->given, matrix->columns, residuals.count};
+    return matrix->is_dense
+               ? device->matrices->dense_project_panel(device, &matrix->dense, residuals, sides)
+               : device->matrices->block_multiply_panel(device, &matrix->blocks, true, 1, residuals,
+                                                        0, sides);
 }
 
 vesta_status method_load_sides(linear_method *self, const double *b,
@@ -33,6 +50,9 @@ vesta_status method_load_sides(linear_method *self, const double *b,
     if (!method_takes_residuals(self, options))
         return copy_columns(self->device, matrix->columns, options->count, self->given,
                             matrix->columns, b, options->b_leading);
+    if (options->count > 1 && matrix->rows > 0 && !uploads_residuals(self, options))
+        return project_residuals(self,
+                                 (vector_panel){(double *)b, options->b_leading, options->count});
     for (int64_t k = 0; k < options->count; k++) {
         const double *residual = NULL;
         VESTA_TRY(method_load_residual(self, b, options, k, &residual));

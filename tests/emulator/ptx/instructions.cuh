@@ -42,29 +42,38 @@ struct PendingCopies {
     struct Copy {
         void *to;
         const void *from;
+        size_t bytes;
         int64_t group;
     };
     std::vector<Copy> copies;
     int64_t committed = 0;
 };
 
-constexpr size_t copy_bytes = 16;
-
 inline PendingCopies &pending_copies()
 {
     static PendingCopies of_thread[1024];
     return of_thread[threadIdx.x];
 }
+
+inline void start_copy(void *shared, const void *global, size_t bytes, bool present)
+{
+    if ((reinterpret_cast<uintptr_t>(shared) | reinterpret_cast<uintptr_t>(global)) % bytes)
+        abort();
+    PendingCopies &pending = pending_copies();
+    memset(shared, 0xff, bytes);
+    pending.copies.push_back({shared, present ? global : nullptr, bytes, pending.committed});
+}
 } // namespace emulator
 
 inline void copy_start(void *shared, const void *global, bool present)
 {
-    if ((reinterpret_cast<uintptr_t>(shared) | reinterpret_cast<uintptr_t>(global)) %
-        emulator::copy_bytes)
-        abort();
-    emulator::PendingCopies &pending = emulator::pending_copies();
-    memset(shared, 0xff, emulator::copy_bytes);
-    pending.copies.push_back({shared, present ? global : nullptr, pending.committed});
+    emulator::start_copy(shared, global, 16, present);
+}
+
+template <typename T>
+void copy_start_number(T *shared, const T *global, bool present)
+{
+    emulator::start_copy(shared, global, sizeof(T), present);
 }
 
 inline void copy_commit()
@@ -79,9 +88,9 @@ void copy_wait()
     auto copy = pending.copies.begin();
     for (; copy != pending.copies.end() && copy->group < pending.committed - Pending; ++copy)
         if (copy->from)
-            memcpy(copy->to, copy->from, emulator::copy_bytes);
+            memcpy(copy->to, copy->from, copy->bytes);
         else
-            memset(copy->to, 0, emulator::copy_bytes);
+            memset(copy->to, 0, copy->bytes);
     pending.copies.erase(pending.copies.begin(), copy);
 }
 

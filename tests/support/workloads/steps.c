@@ -69,6 +69,17 @@ const workload_step SOLVER_STEPS[] = {STEP(create_context), STEP(create_matrix),
                                       STEP(set_values),     STEP(factor),          STEP(solve_one),
                                       STEP(solve_two),      STEP(log_determinant), {NULL, NULL}};
 
+static vesta_status solve_many(workload_run *run)
+{
+    DECLARE(vesta_solve_options, options);
+    options.count = run->workload->result_count / columns_of(run);
+    return vesta_solver_solve(run->solver, run->workload->b, run->results, &options);
+}
+
+const workload_step MANY_SIDES_STEPS[] = {
+    STEP(create_context), STEP(create_matrix), STEP(analyze), STEP(set_values),
+    STEP(factor),         STEP(solve_many),    {NULL, NULL}};
+
 static vesta_status estimate_condition(workload_run *run)
 {
     return vesta_solver_condition(run->solver, run->results);

@@ -12,6 +12,7 @@ vesta_status create_context(workload_run *run);
 vesta_status create_matrix(workload_run *run);
 
 extern const workload_step SOLVER_STEPS[];
+extern const workload_step MANY_SIDES_STEPS[];
 extern const workload_step UNDAMPED_STEPS[];
 extern const workload_step DAMPED_AGAIN_STEPS[];
 extern const workload_step NOT_FINITE_STEPS[];

@@ -25,7 +25,8 @@ typedef struct workload {
     const model_input *model; /* In place of the sample and its input. */
     vesta_solver_options options;
     vesta_damping damping;
-    const double *b; /* Two right-hand sides. */
+    const double
+        *b; /* Two right-hand sides, or for MANY_SIDES_STEPS as many as fill the results. */
     vesta_strategy strategy;
     const double *lower_bounds; /* On a minimization's parameters, or a model's first group. */
     int64_t result_count;

@@ -241,6 +241,12 @@ T __ldcg(const T *address)
     return *address;
 }
 
+template <typename T>
+void __stcg(T *address, T value)
+{
+    *address = value;
+}
+
 inline int __clz(int bits)
 {
     return bits == 0 ? 32 : __builtin_clz(static_cast<unsigned>(bits));
