@@ -157,7 +157,8 @@ static vesta_status solve(qr_factor *base, qr_problem problem, const double *fro
 vesta_status reference_create_qr(backend *owner, const dense_matrix *dense,
                                  const block_matrix *blocks, bool sparse, qr_factor **created)
 {
-    static const qr_factor_operations operations = {destroy, reserve, factor, solve, NULL, NULL};
+    static const qr_factor_operations operations = {
+        .destroy = destroy, .reserve = reserve, .factor = factor, .solve = solve};
     const int64_t rows = dense ? dense->rows : blocks->pattern.rows;
     const int64_t columns = dense ? dense->columns : blocks->pattern.columns;
     reference_qr *self = NULL;

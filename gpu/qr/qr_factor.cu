@@ -246,7 +246,7 @@ __global__ static void __launch_bounds__(WARP, WARPS_PER_SM)
 {
     __shared__ strip_memory<T> shared;
     const qr_counters counters(forest);
-    tickets.for_each_task(counters, [&](qr_task task) {
+    tickets.for_each_task(counters, [&](qr_task task, int) {
         strip_worker<T>{forest, shared, task}.run(counters);
     });
 }

@@ -7,7 +7,8 @@
 BEGIN_C_LINKAGE
 
 enum {
-    DEVICE_CHUNK_ROWS = 64 /* A strip of a chunk takes half of a warp's share of the registers. */
+    DEVICE_CHUNK_ROWS = 64, /* A strip of a chunk takes half of a warp's share of the registers. */
+    QR_PANEL = 16           /* The vectors that one task solves for as matrix products. */
 };
 
 /* How many tasks a front's children have between them, in each kind of sweep. */
@@ -34,10 +35,16 @@ typedef struct qr_forest {
     double *updates;  /* [column_count] what each front adds to its boundary, going forward */
 } qr_forest;
 
-/* The tickets, then two for each front, one for each chunk, and one for each task. */
+/* The tickets, then two for each front, and one for each chunk. */
+SHARED_FORMULA int64_t qr_sweep_counters(const qr_plan *plan)
+{
+    return 1 + 2 * (int64_t)plan->front_count + plan->chunk_count;
+}
+
+/* Factoring also has one for each task. */
 static inline int64_t qr_counter_count(const qr_plan *plan)
 {
-    return 1 + 2 * (int64_t)plan->front_count + plan->chunk_count + plan->task_count;
+    return qr_sweep_counters(plan) + plan->task_count;
 }
 
 /* Clears the storage, and puts the scaled matrix in it. `squares` are its columns' squared norms.
@@ -47,11 +54,14 @@ vesta_status qr_fronts_load(backend *self, const qr_forest *forest, const qr_req
 vesta_status qr_fronts_factor(backend *self, const qr_forest *forest);
 vesta_status qr_fronts_judge_columns(backend *self, const qr_forest *forest, qr_findings findings);
 
-/* Moves a vector with an entry for each row into the slots, or each column into the unknowns. */
-vesta_status qr_fronts_load_vector(backend *self, const qr_forest *forest, bool by_row,
-                                   const double *from);
-vesta_status qr_fronts_store_vector(backend *self, const qr_forest *forest, bool by_row,
-                                    double *to);
+/*
+ * Moves vectors with an entry for each row into the slots, or each column into the unknowns. The
+ * width is 1 for one vector, or else QR_PANEL.
+ */
+vesta_status qr_fronts_load_vectors(backend *self, const qr_forest *forest, int width, bool by_row,
+                                    vector_panel from);
+vesta_status qr_fronts_store_vectors(backend *self, const qr_forest *forest, int width, bool by_row,
+                                     vector_panel to);
 
 /* Multiplies the slots by Q', or `backward` by Q. */
 vesta_status qr_fronts_reflect(backend *self, const qr_forest *forest, bool backward);
@@ -59,5 +69,13 @@ vesta_status qr_fronts_reflect(backend *self, const qr_forest *forest, bool back
 /* From the unknowns to the pivots' slots by inverse(R'), or `backward` the other way by inverse(R).
  */
 vesta_status qr_fronts_substitute(backend *self, const qr_forest *forest, bool backward);
+
+/*
+ * The same two for panels of vectors. The forest's last four arrays are then `panels` times as
+ * many, one panel after another, and each number of a vector becomes a row of QR_PANEL.
+ */
+vesta_status qr_panels_reflect(backend *self, const qr_forest *forest, int panels, bool backward);
+vesta_status qr_panels_substitute(backend *self, const qr_forest *forest, int panels,
+                                  bool backward);
 
 END_C_LINKAGE

@@ -2,45 +2,45 @@
  * Solves with a sparse QR factor. Each problem is two sweeps, up the tree with Q' or R' and down it
  * with R or Q, which meet in the slots of the pivots' rows. Vectors are always FP64.
  */
-#include "qr_tasks.cuh"
+#include "qr_sweeps.cuh"
 
 constexpr int HALVES = WARP / QR_STRIP; /* Each column of a strip has a lane in each half. */
 
-/* Applies a chunk's reflectors to a vector: those of Q', or `backward` those of Q. */
-template <typename T>
-struct reflection {
+/* A chunk's rows of one vector, in shared memory. */
+struct vector_rows {
     struct memory {
-        shared_reflectors<T> strips[2]; /* One loads while the other is applied. */
         double rows[DEVICE_CHUNK_ROWS], sums[QR_STRIP], changes[QR_STRIP];
     };
+    static constexpr int SLOT_LANES = 1;
     const qr_forest &forest;
     memory &shared;
-    const qr_task task;
-    const bool backward;
-    const qr_chunk chunk = forest.plan.chunks[task.chunk];
-    const qr_front owner = forest.plan.fronts[chunk.front];
-    const int strips = qr_strips(owner.reflectors);
-    const int steps = strips - chunk.first_strip;
-    const bool last = task.chunk + 1 == owner.first_chunk + owner.chunks;
+    int64_t panel;
 
-    __device__ int strip_at(int step) const
+    __device__ void load(const qr_chunk &chunk) const
     {
-        return backward ? strips - 1 - step : chunk.first_strip + step;
+        for (int i = lane_index(); i < DEVICE_CHUNK_ROWS; i += WARP)
+            shared.rows[i] = i < chunk.rows ? __ldcg(forest.slots + chunk.first_slot + i) : 0;
     }
 
-    __device__ void start_loading(int step) const
+    __device__ void store(const qr_chunk &chunk) const
     {
-        if (step < steps)
-            shared.strips[step % 2].load(static_cast<const T *>(forest.input.storage), owner, chunk,
-                                         strip_at(step));
-        copy_commit();
+        for (int i = lane_index(); i < chunk.rows; i += WARP)
+            forest.slots[chunk.first_slot + i] = shared.rows[i];
     }
 
-    __device__ void apply(const shared_reflectors<T> &with, int strip) const
+    __device__ void copy_slot(int to, int from) const
+    {
+        forest.slots[to] = __ldcg(forest.slots + from);
+    }
+
+    /* `count` reflectors, whose other rows start at a slot. */
+    template <typename T>
+    __device__ void reflect(const shared_reflectors<T> &with, int slot, int count,
+                            bool backward) const
     {
         const auto [half, j] = split_thread(threadIdx.x, QR_STRIP);
-        const bool owns = lane_index() < qr_strip_columns(owner.reflectors, strip);
-        double *const top = forest.slots + (owner.first_slot + strip * QR_STRIP + j);
+        const bool owns = lane_index() < count;
+        double *const top = forest.slots + (slot + j);
         const double before = owns ? __ldcg(top) : 0;
         double sum = 0;
 #pragma unroll 8
@@ -69,61 +69,10 @@ struct reflection {
             shared.rows[i] = row;
         }
     }
-
-    /* Copies this chunk's share of the rows that leave the front to their slots, or back. */
-    __device__ void exchange_with_parent() const
-    {
-        const bool keeps = qr_keeps_stack(&owner);
-        const int first = keeps ? owner.first_slot + owner.pivots : chunk.first_slot;
-        const int count = !keeps ? chunk.rows : last ? owner.columns - owner.pivots : 0;
-#pragma unroll 4
-        for (int slot = first + lane_index(); slot < first + count; slot += WARP) {
-            const int above = __ldg(&forest.plan.destinations[slot].slot);
-            forest.slots[backward ? slot : above] =
-                __ldcg(forest.slots + (backward ? above : slot));
-        }
-        __syncwarp();
-    }
-
-    /* A chunk's counter is how many of the front's strips it has left behind. */
-    __device__ void run(const qr_counters &counters) const
-    {
-        const bool follows = backward ? !last : task.chunk > owner.first_chunk;
-        watched_counter before = {counters.chunks + task.chunk + (backward ? 1 : -1),
-                                  follows ? 0 : INT32_MAX};
-        start_loading(0);
-        if (!backward) {
-            await(counters.children + chunk.front, forest.children[chunk.front].chunks);
-        } else if (owner.parent >= 0) {
-            await(counters.fronts + owner.parent, forest.plan.fronts[owner.parent].chunks);
-            exchange_with_parent();
-        }
-        for (int i = lane_index(); i < DEVICE_CHUNK_ROWS; i += WARP)
-            shared.rows[i] = i < chunk.rows ? __ldcg(forest.slots + chunk.first_slot + i) : 0;
-
-        int reported = 0;
-        for (int step = 0; step < steps; step++) {
-            const int behind = backward ? step + 1 : chunk.first_strip + step + 1;
-            start_loading(step + 1);
-            before.await_at_least(behind);
-            copy_wait<1>();
-            __syncwarp();
-            apply(shared.strips[step % 2], strip_at(step));
-            report(counters.chunks + task.chunk, behind - reported);
-            reported = behind;
-        }
-        copy_wait<0>();
-        for (int i = lane_index(); i < chunk.rows; i += WARP)
-            forest.slots[chunk.first_slot + i] = shared.rows[i];
-        if (backward) {
-            report(counters.chunks + task.chunk, strips - reported);
-            report(counters.fronts + chunk.front);
-        } else if (owner.parent >= 0) {
-            exchange_with_parent();
-            report(counters.children + owner.parent);
-        }
-    }
 };
+
+template <typename T>
+using vector_reflection = reflection<T, vector_rows>;
 
 /* Solves for one strip of a front's columns: with R', or `backward` with R. */
 template <typename T>
@@ -137,6 +86,7 @@ struct substitution {
     memory &shared;
     const qr_task task;
     const bool backward;
+    const int64_t panel;
     const int index = forest.plan.chunks[task.chunk].front;
     const qr_front owner = forest.plan.fronts[index];
     const T *const storage = static_cast<const T *>(forest.input.storage);
@@ -266,32 +216,10 @@ struct substitution {
     }
 };
 
-template <typename Worker>
-__global__ static void __launch_bounds__(WARP)
-    qr_sweep_kernel(qr_tickets tickets, const __grid_constant__ qr_forest forest)
-{
-    __shared__ typename Worker::memory shared;
-    const qr_counters counters(forest);
-    tickets.for_each_task(counters, [&](qr_task task) {
-        Worker{forest, shared, task, tickets.backward}.run(counters);
-    });
-}
-
-template <template <typename> class Worker>
-static vesta_status sweep(backend *self, const qr_forest *forest, qr_tickets tickets)
-{
-    const int64_t counters = qr_counter_count(&forest->plan) - forest->plan.task_count;
-    VESTA_TRY(self->runtime->zero(self, forest->counters, counters * int64_t{sizeof(int)}));
-    return launch(self, resident_warps(self, tickets.count),
-                  forest->input.single ? qr_sweep_kernel<Worker<float>>
-                                       : qr_sweep_kernel<Worker<double>>,
-                  tickets, *forest);
-}
-
 vesta_status qr_fronts_reflect(backend *self, const qr_forest *forest, bool backward)
 {
-    return sweep<reflection>(self, forest,
-                             {forest->chunk_tasks, forest->plan.chunk_count, backward});
+    return sweep<vector_reflection>(self, forest,
+                                    {forest->chunk_tasks, forest->plan.chunk_count, backward});
 }
 
 vesta_status qr_fronts_substitute(backend *self, const qr_forest *forest, bool backward)

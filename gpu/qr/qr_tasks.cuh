@@ -76,8 +76,8 @@ __device__ inline void report(int *counter, int amount = 1)
 struct qr_counters {
     int *tickets, *children, *fronts, *chunks, *tasks;
 
-    __device__ explicit qr_counters(const qr_forest &forest)
-        : tickets(forest.counters), children(tickets + 1),
+    __device__ explicit qr_counters(const qr_forest &forest, int panel = 0)
+        : tickets(forest.counters + panel * qr_sweep_counters(&forest.plan)), children(tickets + 1),
           fronts(children + forest.plan.front_count), chunks(fronts + forest.plan.front_count),
           tasks(chunks + forest.plan.chunk_count)
     {
@@ -89,15 +89,17 @@ struct qr_tickets {
     const qr_task *tasks;
     int count;
     bool backward;
+    int repeats = 1; /* Each task is run with every number below this. */
 
     template <typename Run>
     __device__ void for_each_task(const qr_counters &counters, Run run) const
     {
         for (;;) {
             const int ticket = from_first_thread([&] { return atomicAdd(counters.tickets, 1); });
-            if (ticket >= count)
+            const int place = repeats == 1 ? ticket : ticket / repeats;
+            if (place >= count)
                 return;
-            run(tasks[backward ? count - 1 - ticket : ticket]);
+            run(tasks[backward ? count - 1 - place : place], ticket - place * repeats);
         }
     }
 };

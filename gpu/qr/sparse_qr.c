@@ -1,5 +1,6 @@
 /* Sparse QR: puts a plan on the device and runs it. */
 #include "base/sizes.h"
+#include "base/workspace.h"
 #include "gpu/cholesky/tile_schedule.h"
 #include "gpu/runtime/transfers.h"
 #include "qr.h"
@@ -8,17 +9,25 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum {
+    /* Panels in one launch share its waits. They may take this much, or half as much as the factor.
+     */
+    SMALL_WORKSPACE = 256 << 20
+};
+
 typedef struct sparse_qr {
     qr_factor base;
     backend *device;
     const block_matrix *matrix;
     arena structure;
     qr_forest forest;
+    growing_workspace many_vectors;
 } sparse_qr;
 
 static void destroy(qr_factor *base)
 {
     sparse_qr *self = (sparse_qr *)base;
+    workspace_release(&self->many_vectors);
     arena_release(&self->structure);
     free(self);
 }
@@ -54,12 +63,63 @@ static vesta_status solve(qr_factor *base, qr_problem problem, const double *fro
     self->forest.input.scaled = problem == QR_SCALED_NORMAL;
     const bool from_rows = problem == QR_LEAST_SQUARES;
     const bool to_rows = problem == QR_MINIMUM_NORM;
-    VESTA_TRY(qr_fronts_load_vector(self->device, &self->forest, from_rows, from));
+    VESTA_TRY(qr_fronts_load_vectors(self->device, &self->forest, 1, from_rows,
+                                     (vector_panel){(double *)from, 0, 1}));
     VESTA_TRY(
         (from_rows ? qr_fronts_reflect : qr_fronts_substitute)(self->device, &self->forest, false));
     VESTA_TRY(
         (to_rows ? qr_fronts_reflect : qr_fronts_substitute)(self->device, &self->forest, true));
-    return qr_fronts_store_vector(self->device, &self->forest, to_rows, to);
+    return qr_fronts_store_vectors(self->device, &self->forest, 1, to_rows,
+                                   (vector_panel){to, 0, 1});
+}
+
+/* Host vectors are uploaded to the end of the workspace. */
+static vesta_status solve_pass(const sparse_qr *self, qr_problem problem, vector_panel from,
+                               int64_t uploaded_rows, vector_panel to)
+{
+    backend *device = self->device;
+    const bool from_rows = problem == QR_LEAST_SQUARES;
+    const bool to_rows = problem == QR_MINIMUM_NORM;
+    const int panels = (int)divide_up(from.count, QR_PANEL);
+    const int64_t width = (int64_t)panels * QR_PANEL;
+    qr_forest forest = self->forest;
+    forest.input.scaled = problem == QR_SCALED_NORMAL;
+    forest.slots = self->many_vectors.values;
+    forest.unknowns = forest.slots + forest.plan.slot_count * width;
+    forest.updates = forest.unknowns + forest.plan.step_count * width;
+    double *uploaded = forest.updates + forest.plan.column_count * width;
+    forest.counters = (int *)(uploaded + uploaded_rows * width);
+    if (uploaded_rows > 0) {
+        VESTA_TRY(copy_columns(device, uploaded_rows, from.count, uploaded, uploaded_rows,
+                               from.values, from.leading));
+        from = (vector_panel){uploaded, uploaded_rows, from.count};
+    }
+    VESTA_TRY(qr_fronts_load_vectors(device, &forest, QR_PANEL, from_rows, from));
+    VESTA_TRY(
+        (from_rows ? qr_panels_reflect : qr_panels_substitute)(device, &forest, panels, false));
+    VESTA_TRY((to_rows ? qr_panels_reflect : qr_panels_substitute)(device, &forest, panels, true));
+    return qr_fronts_store_vectors(device, &forest, QR_PANEL, to_rows, to);
+}
+
+static vesta_status solve_panel(qr_factor *base, qr_problem problem, vector_panel from,
+                                vesta_memory memory, vector_panel to)
+{
+    sparse_qr *self = (sparse_qr *)base;
+    const qr_plan *plan = &self->forest.plan;
+    const int64_t length = problem == QR_LEAST_SQUARES ? plan->rows : plan->columns;
+    const int64_t uploaded_rows = memory == VESTA_MEMORY_HOST ? length : 0;
+    const int64_t rows = uploaded_rows + plan->slot_count + plan->step_count + plan->column_count;
+    const int64_t bytes =
+        bytes_of_doubles(rows * QR_PANEL) + qr_sweep_counters(plan) * (int64_t)sizeof(int);
+    const int64_t fitting = larger(SMALL_WORKSPACE, bytes_of_doubles(plan->entries) / 2) / bytes;
+    const int64_t most =
+        smaller(fitting, MAX_INDEX / 2 / plan->task_count); /* Tickets are 32 bits. */
+    int64_t panels = smaller(divide_up(from.count, QR_PANEL), larger(most, 1));
+    VESTA_TRY(workspace_hold(&self->many_vectors, bytes, &panels));
+    for (int64_t done = 0, pass = panels * QR_PANEL; done < from.count; done += pass)
+        VESTA_TRY(solve_pass(self, problem, some_vectors(from, done, pass), uploaded_rows,
+                             some_vectors(to, done, pass)));
+    return VESTA_OK;
 }
 
 static vesta_status count_children(qr_forest *forest, arena *host)
@@ -171,8 +231,8 @@ static void set_precision(qr_factor *base, vesta_precision precision)
 static vesta_status create_sparse(backend *owner, const block_matrix *matrix, const qr_plan *plan,
                                   vesta_precision precision, qr_factor **created)
 {
-    static const qr_factor_operations operations = {destroy, reserve,       factor,
-                                                    solve,   set_precision, NULL};
+    static const qr_factor_operations operations = {destroy,       reserve, factor,     solve,
+                                                    set_precision, NULL,    solve_panel};
     sparse_qr *self = NULL;
     VESTA_TRY(OBJECT_NEW(self));
     *created = &self->base;
@@ -181,6 +241,7 @@ static vesta_status create_sparse(backend *owner, const block_matrix *matrix, co
                     .device = owner,
                     .matrix = matrix,
                     .structure = device_arena(owner),
+                    .many_vectors.memory = device_arena(owner),
                     .forest = {.plan = *plan,
                                .input.single = precision == VESTA_PRECISION_SINGLE,
                                .wave_by_wave = schedule_is_wave_by_wave()}};

@@ -12,6 +12,7 @@ typedef struct dense_scaling {
     dense_matrix from;                     /* May be `to`. Without values it is zero. */
     bool upper;                            /* Takes `from` to be zero below its diagonal. */
     const double *left, *right, *diagonal; /* Each may be NULL. */
+    bool unit;                             /* Writes ones on the diagonal, whatever was there. */
 } dense_scaling;
 
 /* An implementation's own state, with its workspace, is a struct that starts with this one. */

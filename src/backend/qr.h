@@ -82,6 +82,14 @@ typedef struct qr_factor_operations {
      * dependent one, from R alone. NULL, or VESTA_UNSUPPORTED, if R does not hold that column.
      */
     vesta_status (*fit_column)(qr_factor *self, int64_t column, double *weights);
+
+    /*
+     * solve() for many vectors, as matrix products, with `from` in either memory. Allocates only
+     * for more vectors than ever before, and takes fewer at a time where memory is short. May be
+     * NULL.
+     */
+    vesta_status (*solve_panel)(qr_factor *self, qr_problem problem, vector_panel from,
+                                vesta_memory memory, vector_panel to);
 } qr_factor_operations;
 
 /* On failure the result is NULL or partly built. */

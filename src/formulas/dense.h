@@ -52,6 +52,8 @@ SHARED_FORMULA void dense_scale_entry(const dense_scaling *self, int64_t row, in
     double value = 0;
     if (self->from.values && left != 0 && right != 0 && (!self->upper || row <= column))
         value = left * *dense_entry(&self->from, row, column) * right;
+    if (self->unit && row == column)
+        value = 1;
     self->to.values[row + column * self->to.leading] =
         self->diagonal && row == column ? value + self->diagonal[row] : value;
 }

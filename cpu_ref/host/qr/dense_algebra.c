@@ -38,7 +38,7 @@ static void scale_rows(const dense_scaling *scaling, int64_t column, int64_t fir
 {
     const dense_matrix *from = &scaling->from;
     double *to = scaling->to.values + column * scaling->to.leading;
-    const bool plain = !scaling->left && !scaling->upper && !scaling->diagonal;
+    const bool plain = !scaling->left && !scaling->upper && !scaling->diagonal && !scaling->unit;
     const double right = scaling->right ? scaling->right[column] : 1;
     if (plain && (!from->values || right == 0)) {
         memset(to + first, 0, (size_t)bytes_of_doubles(end - first));

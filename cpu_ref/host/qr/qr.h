@@ -22,8 +22,19 @@ typedef struct qr_vectors {
     double *unknowns; /* [step_count] */
 } qr_vectors;
 
-/* As in qr_factor_operations. */
-void host_qr_solve(const qr_plan *plan, const qr_input *input, qr_vectors work, qr_problem problem,
-                   const double *from, double *to);
+/* A solve, as in qr_factor_operations. */
+typedef struct qr_job {
+    const qr_plan *plan;
+    const qr_input *input;
+    qr_problem problem;
+    vector_panel from, to;
+} qr_job;
+
+/* For one vector. */
+void host_qr_solve(const qr_job *job, qr_vectors work);
+
+/* The `solve` of a panel_work for a qr_job, with a row for each slot and step, at the least width.
+ */
+void host_qr_solve_panel(const void *data, int64_t first, int64_t width, double *workspace);
 
 END_C_LINKAGE

@@ -1,4 +1,5 @@
 /* Sparse QR: runs a plan's tasks on a team of threads. */
+#include "host/common/panels.h"
 #include "qr.h"
 
 #include <stdlib.h>
@@ -17,10 +18,12 @@ typedef struct sparse_qr {
     const qr_plan *plan;
     qr_input input;
     qr_vectors vectors;
+    growing_workspace many_vectors;
 } sparse_qr;
 
 static void destroy(qr_factor *base)
 {
+    workspace_release(&((sparse_qr *)base)->many_vectors);
     free(base);
 }
 
@@ -111,8 +114,24 @@ static vesta_status solve(qr_factor *base, qr_problem problem, const double *fro
 {
     sparse_qr *self = (sparse_qr *)base;
     self->input.scaled = problem == QR_SCALED_NORMAL;
-    host_qr_solve(self->plan, &self->input, self->vectors, problem, from, to);
+    qr_job job = {self->plan, &self->input, problem, {(double *)from, 0, 1}, {.count = 1}};
+    job.to.values = to;
+    host_qr_solve(&job, self->vectors);
     return VESTA_OK;
+}
+
+static vesta_status solve_panel(qr_factor *base, qr_problem problem, vector_panel from,
+                                vesta_memory memory, vector_panel to)
+{
+    (void)memory;
+    sparse_qr *self = (sparse_qr *)base;
+    const qr_plan *plan = self->plan;
+    self->input.scaled = problem == QR_SCALED_NORMAL;
+    const qr_job job = {plan, &self->input, problem, from, to};
+    const panel_work work = {from.count, (int64_t)plan->slot_count + plan->step_count, PANEL_LANES,
+                             host_qr_solve_panel, &job};
+    const int threads = host_threads(self->device, size_product(plan->entries, from.count));
+    return host_solve_panels(&work, threads, &self->many_vectors);
 }
 
 static void set_precision(qr_factor *base, vesta_precision precision)
@@ -123,8 +142,8 @@ static void set_precision(qr_factor *base, vesta_precision precision)
 static vesta_status create_sparse(backend *owner, const block_matrix *matrix, const qr_plan *plan,
                                   vesta_precision precision, qr_factor **created)
 {
-    static const qr_factor_operations operations = {destroy, reserve,       factor,
-                                                    solve,   set_precision, NULL};
+    static const qr_factor_operations operations = {destroy,       reserve, factor,     solve,
+                                                    set_precision, NULL,    solve_panel};
     sparse_qr *self = NULL;
     VESTA_TRY(OBJECT_NEW(self));
     *self =
@@ -132,6 +151,7 @@ static vesta_status create_sparse(backend *owner, const block_matrix *matrix, co
                     .device = owner,
                     .matrix = matrix,
                     .plan = plan,
+                    .many_vectors.memory = device_arena(owner),
                     .input.single = precision == VESTA_PRECISION_SINGLE};
     *created = &self->base;
     return VESTA_OK;

@@ -41,6 +41,13 @@ typedef struct method_family {
     vesta_status (*solve_residual)(linear_method *self, const double *b, double *x);
 
     /*
+     * The same for many at once, in either memory, and with x in the matrix's order. It returns
+     * VESTA_UNSUPPORTED, and does nothing, for vectors that must go one at a time.
+     */
+    vesta_status (*solve_residuals)(linear_method *self, vector_panel b, vesta_memory memory,
+                                    vector_panel x);
+
+    /*
      * Stores v' inverse(H) v in host memory, for the damped matrix H and a vector in solving order,
      * which it may overwrite. Waits. NULL unless the factor is Cholesky's.
      */

@@ -93,6 +93,12 @@ vesta_status method_solve(linear_method *self, const double *b, const vesta_solv
                                                                    self->side_ratio));
         return apply_factor(self, NULL, (vector_panel){self->given, columns, options->count});
     }
+    const vesta_status status = self->family->solve_residuals(
+        self, (vector_panel){(double *)b, options->b_leading, options->count},
+        uploads_residuals(self, options) ? VESTA_MEMORY_HOST : VESTA_MEMORY_DEVICE,
+        (vector_panel){self->given, columns, options->count});
+    if (status != VESTA_UNSUPPORTED)
+        return status;
     for (int64_t k = 0; k < options->count; k++) {
         const double *residual = NULL;
         VESTA_TRY(method_load_residual(self, b, options, k, &residual));

@@ -72,9 +72,10 @@ static vesta_status first_pass(dense_qr *self, const qr_request *request, bool *
     }
     if (!*accurate)
         return VESTA_OK;
-    VESTA_TRY(self->steps->scale(
-        self->algebra, (dense_scaling){self->gram, self->gram, true, self->numbers.scales,
-                                       self->numbers.scales, self->numbers.squared_damping}));
+    VESTA_TRY(self->steps->scale(self->algebra,
+                                 (dense_scaling){self->gram, self->gram, true, self->numbers.scales,
+                                                 self->numbers.scales,
+                                                 self->numbers.squared_damping, false}));
     return factor_gram(self, fmax(least_singular_value, request->tolerance), accurate);
 }
 
@@ -124,45 +125,39 @@ vesta_status cholesky_qr_factor(dense_qr *self, const qr_request *request, bool 
     return factor_gram(self, least_second_singular_value, accurate);
 }
 
-/* y = a matrix x + b y */
-static vesta_status multiply(const dense_qr *self, double a, dense_matrix matrix, const double *x,
-                             double b, double *y)
+/* first = inverse(R2'R2) matrix' sides,  and  second = X first + kept second. */
+static vesta_status add_solution(const dense_qr *self, dense_matrix matrix, dense_matrix sides,
+                                 double kept, const dense_sides *work)
 {
-    return self->steps->multiply(self->algebra, a, matrix,
-                                 dense_columns((double *)x, matrix.columns, 1), b,
-                                 dense_columns(y, matrix.rows, 1));
-}
-
-/* vector = inverse(R2'R2) matrix' side,  and  other_vector = X vector + kept other_vector. */
-static vesta_status add_solution(const dense_qr *self, dense_matrix matrix, const double *side,
-                                 double kept)
-{
-    const dense_matrix vector = dense_columns(self->vector, self->columns, 1);
-    VESTA_TRY(multiply(self, 1, dense_transposed(matrix), side, 0, self->vector));
-    VESTA_TRY(self->steps->divide(self->algebra, self->gram, true, vector));
-    VESTA_TRY(self->steps->divide(self->algebra, self->gram, false, vector));
-    return multiply(self, 1, self->square, self->vector, kept, self->other_vector);
+    dense_algebra *algebra = self->algebra;
+    VESTA_TRY(self->steps->multiply(algebra, 1, dense_transposed(matrix), sides, 0, work->first));
+    VESTA_TRY(self->steps->divide(algebra, self->gram, true, work->first));
+    VESTA_TRY(self->steps->divide(algebra, self->gram, false, work->first));
+    return self->steps->multiply(algebra, 1, self->square, work->first, kept, work->second);
 }
 
 /*
  * Multiplying by an inverse is faster than dividing by R1, but not backward stable. One step of
  * refinement against A itself makes up for that.
  */
-static vesta_status solve_least_squares(const dense_qr *self, const double *b)
+static vesta_status solve_least_squares(const dense_qr *self, dense_matrix b,
+                                        const dense_sides *work)
 {
-    const int64_t rows = self->matrix->rows;
-    double *residual = self->long_vector;
-    VESTA_TRY(add_solution(self, rows_of_matrix(self), b, 0));
-    VESTA_TRY(backend_copy(self->device, residual, b, bytes_of_doubles(rows)));
-    VESTA_TRY(multiply(self, -1, self->matrix->dense, self->other_vector, 1, residual));
-    VESTA_TRY(multiply(self, -1, rows_of_damping(self), self->vector, 0, residual + rows));
-    return add_solution(self, self->stacked, residual, 1);
+    const dense_matrix residual = dense_part(work->tall, 0, 0, b.rows, b.columns);
+    const dense_matrix below = dense_part(work->tall, b.rows, 0, self->columns, b.columns);
+    VESTA_TRY(dense_qr_copy(self, b.rows, b, residual));
+    VESTA_TRY(add_solution(self, rows_of_matrix(self), residual, 0, work));
+    VESTA_TRY(
+        self->steps->multiply(self->algebra, -1, self->matrix->dense, work->second, 1, residual));
+    VESTA_TRY(
+        self->steps->multiply(self->algebra, -1, rows_of_damping(self), work->first, 0, below));
+    return add_solution(self, self->stacked, work->tall, 1, work);
 }
 
-vesta_status cholesky_qr_solve(const dense_qr *self, qr_problem problem, const double *from,
-                               double *to)
+vesta_status cholesky_qr_solve(const dense_qr *self, qr_problem problem, dense_matrix from,
+                               dense_matrix to, const dense_sides *work)
 {
-    VESTA_TRY(problem == QR_LEAST_SQUARES ? solve_least_squares(self, from)
-                                          : add_solution(self, self->square, from, 0));
-    return backend_copy(self->device, to, self->other_vector, bytes_of_doubles(self->columns));
+    VESTA_TRY(problem == QR_LEAST_SQUARES ? solve_least_squares(self, from, work)
+                                          : add_solution(self, self->square, from, 0, work));
+    return dense_qr_copy(self, self->columns, work->second, to);
 }

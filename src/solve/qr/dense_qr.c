@@ -21,6 +21,7 @@ static void destroy(qr_factor *base)
     dense_qr *self = (dense_qr *)base;
     if (self->algebra)
         self->algebra->operations->destroy(self->algebra);
+    workspace_release(&self->many_vectors);
     arena_release(&self->host);
     free(self);
 }
@@ -145,96 +146,6 @@ static vesta_status factor(qr_factor *base, const qr_request *request, qr_findin
     return backend_copy(self->device, findings.logarithms, self->findings, QR_FINDINGS * bytes);
 }
 
-static vesta_status apply_scales(const dense_qr *self, qr_problem problem, const double *from,
-                                 double *to)
-{
-    return self->steps->scale(
-        self->algebra,
-        (dense_scaling){.to = dense_columns(to, self->columns, 1),
-                        .from = dense_columns((double *)from, self->columns, 1),
-                        .left = problem == QR_SCALED_NORMAL ? NULL : self->numbers.scales});
-}
-
-/* Copies between the matrix's order and R's, by `order` or by `places`. */
-static vesta_status reorder(const dense_qr *self, const int32_t *sources, double *from, double *to)
-{
-    if (self->route != ROUTE_PIVOTED)
-        return backend_copy(self->device, to, from, bytes_of_doubles(self->columns));
-    return self->device->vectors->gather(self->device, self->columns, sources,
-                                         (vector_panel){from, self->columns, 1},
-                                         (vector_panel){to, self->columns, 1});
-}
-
-/* Fills the long vector with zeros from `length` on. */
-static vesta_status clear_from(const dense_qr *self, int64_t length)
-{
-    return self->device->runtime->zero(self->device, self->long_vector + length,
-                                       bytes_of_doubles(self->stacked.rows - length));
-}
-
-/* These act on the long vector. */
-static vesta_status divide(const dense_qr *self, bool transposed)
-{
-    const dense_matrix holder = self->route == ROUTE_PIVOTED ? self->square : self->stacked;
-    if (self->rank == 0)
-        return VESTA_OK;
-    return self->steps->divide(self->algebra, dense_part(holder, 0, 0, self->rank, self->rank),
-                               transposed, dense_columns(self->long_vector, self->rank, 1));
-}
-
-static vesta_status reflect(const dense_qr *self, bool transposed)
-{
-    double *vector = self->long_vector;
-    if (transposed)
-        VESTA_TRY(self->steps->reflect(self->algebra, self->stacked, self->taus, true, vector));
-    if (self->route == ROUTE_PIVOTED)
-        VESTA_TRY(self->steps->reflect(self->algebra, self->square, self->pivoted_taus, transposed,
-                                       vector));
-    return transposed
-               ? VESTA_OK
-               : self->steps->reflect(self->algebra, self->stacked, self->taus, false, vector);
-}
-
-static vesta_status solve(qr_factor *base, qr_problem problem, const double *from, double *to)
-{
-    const dense_qr *self = (dense_qr *)base;
-    if (self->route == ROUTE_CHOLESKY)
-        return cholesky_qr_solve(self, problem, from, to);
-    const int64_t row_bytes = bytes_of_doubles(self->matrix->rows);
-    if (problem == QR_LEAST_SQUARES) {
-        VESTA_TRY(backend_copy(self->device, self->long_vector, from, row_bytes));
-        VESTA_TRY(clear_from(self, self->matrix->rows));
-        VESTA_TRY(reflect(self, true));
-    } else {
-        VESTA_TRY(apply_scales(self, problem, from, self->vector));
-        VESTA_TRY(reorder(self, self->order, self->vector, self->long_vector));
-        VESTA_TRY(divide(self, true));
-    }
-    if (problem == QR_MINIMUM_NORM) {
-        VESTA_TRY(clear_from(self, self->rank));
-        VESTA_TRY(reflect(self, false));
-        return backend_copy(self->device, to, self->long_vector, row_bytes);
-    }
-    VESTA_TRY(divide(self, false));
-    VESTA_TRY(reorder(self, self->places, self->long_vector, self->vector));
-    return apply_scales(self, problem, self->vector, to);
-}
-
-/* With R = [R11 R12] in its pivoted order, the weights are a column of inverse(R11) R12. */
-static vesta_status fit_column(qr_factor *base, int64_t column, double *weights)
-{
-    const dense_qr *self = (dense_qr *)base;
-    if (self->route != ROUTE_PIVOTED || self->weights[column].left_out)
-        return VESTA_UNSUPPORTED;
-    int64_t step = self->rank;
-    while (self->host_order[step] != column)
-        step++;
-    VESTA_TRY(backend_copy(self->device, self->long_vector, dense_entry(&self->square, 0, step),
-                           bytes_of_doubles(self->rank)));
-    VESTA_TRY(divide(self, false));
-    return reorder(self, self->places, self->long_vector, weights);
-}
-
 static vesta_status allocate_on_host(dense_qr *self)
 {
     const int64_t columns = self->columns;
@@ -251,8 +162,12 @@ static vesta_status allocate_on_host(dense_qr *self)
 vesta_status dense_qr_create(vesta_matrix *matrix, const uint8_t *constant, bool minimum_norm,
                              qr_factor **created)
 {
-    static const qr_factor_operations operations = {destroy, reserve, factor,
-                                                    solve,   NULL,    fit_column};
+    static const qr_factor_operations operations = {.destroy = destroy,
+                                                    .reserve = reserve,
+                                                    .factor = factor,
+                                                    .solve = dense_qr_solve,
+                                                    .fit_column = dense_qr_fit_column,
+                                                    .solve_panel = dense_qr_solve_panel};
     const int64_t rows = matrix->rows;
     const int64_t columns = matrix->columns;
     if (dense_stacked(rows, columns).leading > INT_MAX ||
@@ -271,6 +186,7 @@ vesta_status dense_qr_create(vesta_matrix *matrix, const uint8_t *constant, bool
                        .may_use_cholesky = matrix->is_dense && !minimum_norm &&
                                            rows >= larger(TALL_RATIO * columns, TALL_ROWS)};
     self->base.operations = &operations;
+    self->many_vectors.memory = device_arena(self->device);
     VESTA_TRY(allocate_on_host(self));
     VESTA_TRY(self->device->qr->create_algebra(self->device, rows, columns, &self->algebra));
     self->steps = self->algebra->operations;

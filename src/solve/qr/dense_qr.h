@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backend/qr.h"
+#include "base/workspace.h"
 #include "formulas/qr_weight.h"
 #include "matrix/matrix.h"
 
@@ -49,7 +50,15 @@ typedef struct dense_qr {
     int32_t *order, *places; /* The column at each step of the pivoted R, and the inverse or -1. */
     int64_t rank;
     double *long_vector, *vector, *other_vector;
+    growing_workspace many_vectors;
 } dense_qr;
+
+/* What a solve works in, with a column for each vector. */
+typedef struct dense_sides {
+    dense_matrix tall;          /* with the rows of `stacked` */
+    dense_matrix first, second; /* with a row for each column */
+    double *squares; /* Two for a block of reflectors. NULL applies them to one vector. */
+} dense_sides;
 
 /*
  * `constant` marks columns, or is NULL; it and the matrix outlive the result. With `minimum_norm`
@@ -76,4 +85,15 @@ VESTA_NODISCARD vesta_status dense_qr_is_above(const dense_qr *self, dense_matri
 VESTA_NODISCARD vesta_status cholesky_qr_factor(dense_qr *self, const qr_request *request,
                                                 bool *accurate);
 VESTA_NODISCARD vesta_status cholesky_qr_solve(const dense_qr *self, qr_problem problem,
-                                               const double *from, double *to);
+                                               dense_matrix from, dense_matrix to,
+                                               const dense_sides *work);
+
+/* Copies the first rows of column-major matrices, in any memory. */
+VESTA_NODISCARD vesta_status dense_qr_copy(const dense_qr *self, int64_t rows, dense_matrix from,
+                                           dense_matrix to);
+
+/* These are the qr_factor_operations of the same names. */
+vesta_status dense_qr_solve(qr_factor *base, qr_problem problem, const double *from, double *to);
+vesta_status dense_qr_solve_panel(qr_factor *base, qr_problem problem, vector_panel from,
+                                  vesta_memory memory, vector_panel to);
+vesta_status dense_qr_fit_column(qr_factor *base, int64_t column, double *weights);

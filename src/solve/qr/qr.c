@@ -20,6 +20,9 @@
 static const double roundings_per_line = 20;
 static const double largest_double_tolerance = 1e-10;
 
+/* Matrix products take about as long as this many vectors one at a time. */
+static const int64_t least_panel = 4;
+
 /* The solving order is the matrix's own. */
 typedef struct qr_state {
     dense_view view;          /* Empty unless the matrix is sparse but nearly full. */
@@ -283,8 +286,30 @@ static vesta_status solve_one(linear_method *self, const double *b, double *x)
     return must_project(self) ? row_space_shorten(&own->rows, x) : VESTA_OK;
 }
 
+/* Projections go one vector at a time. */
+static bool takes_panel(const linear_method *self, int64_t count)
+{
+    const qr_state *own = self->state;
+    return count >= least_panel && own->factor && own->factor->operations->solve_panel &&
+           !must_project(self);
+}
+
+static vesta_status solve_residuals(linear_method *self, vector_panel b, vesta_memory memory,
+                                    vector_panel x)
+{
+    const qr_state *own = self->state;
+    if (!takes_panel(self, b.count))
+        return VESTA_UNSUPPORTED;
+    return own->factor->operations->solve_panel(
+        own->factor, own->transposed ? QR_MINIMUM_NORM : QR_LEAST_SQUARES, b, memory, x);
+}
+
 static vesta_status solve_normal(linear_method *self, vector_panel vectors)
 {
+    const qr_state *own = self->state;
+    if (takes_panel(self, vectors.count) && !own->transposed)
+        return own->factor->operations->solve_panel(own->factor, QR_NORMAL, vectors,
+                                                    VESTA_MEMORY_DEVICE, vectors);
     for (int64_t k = 0; k < vectors.count; k++)
         VESTA_TRY(solve_one(self, NULL, vectors.values + k * vectors.leading));
     return VESTA_OK;
@@ -335,6 +360,7 @@ const method_family qr_family = {.analyze = analyze,
                                  .factor = factor,
                                  .solve = solve_normal,
                                  .solve_residual = solve_one,
+                                 .solve_residuals = solve_residuals,
                                  .log_pivots = log_pivots,
                                  .dependent_columns = dependent_columns,
                                  .set_precision = set_precision,

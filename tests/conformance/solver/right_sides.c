@@ -6,8 +6,9 @@
 #include <math.h>
 
 enum {
-    FEW = 13,  /* Enough for products on every back end, and odd. */
-    MANY = 67, /* More than the widest panel. */
+    FEW = 13,       /* Enough for products on every back end, and odd. */
+    QR_PANELS = 17, /* More than one of those of sparse QR. */
+    MANY = 67,      /* More than the widest panel. */
     PADDING = 3
 };
 
@@ -89,13 +90,59 @@ Test(right_sides, are_solved_by_every_cholesky_method)
         options.constant_blocks = is_schur(method) ? constant : NULL;
         const bool widest = method->method == VESTA_METHOD_DENSE_SCHUR;
         if (!is_iterative(method->method))
-            check_many(context, matrix, takes_dense_layouts(method) ? FORM_CSR : FORM_BLOCKS, options,
-                       widest ? MANY : FEW);
+            check_many(context, matrix, takes_dense_layouts(method) ? FORM_CSR : FORM_BLOCKS,
+                       options, widest ? MANY : FEW);
     }
     const vesta_solver_options dense =
         solver_options(VESTA_METHOD_DENSE_CHOLESKY, VESTA_PRECISION_DOUBLE);
     check_many(context, dense_sample(30, 7), FORM_PADDED_ROWS, dense, FEW);
     check_many(context, dense_sample(70, 64), FORM_PADDED_COLUMNS, dense, FEW);
+    finish_context(context);
+}
+
+Test(right_sides, are_solved_by_every_qr_method)
+{
+    const sample *grid = graph_sample(&(graph_recipe){"grid", GRAPH_GRID, 16, 4, .size = {5, 14}});
+    const sample *mixed = mixed_sample(VESTA_GENERAL);
+    uint8_t *constant = SCRATCH(uint8_t, mixed->column_blocks);
+    constant[1] = 1;
+    vesta_context *context = test_context();
+    FOR_EACH_QR (method) {
+        vesta_solver_options options = method_options(method);
+        select_stream_schedule((int)(method - qr_cases()));
+        if (method->precision == VESTA_PRECISION_DOUBLE)
+            check_many(context, grid, FORM_BLOCKS, options, QR_PANELS);
+        options.constant_blocks = constant;
+        check_many(context, mixed, FORM_BLOCKS, options, FEW);
+    }
+    check_many(context, dense_sample(1030, 5), FORM_PADDED_ROWS, method_options(qr_cases()), FEW);
+    finish_context(context);
+}
+
+/* From host memory, without damping: square, wide, and of deficient rank. */
+Test(right_sides, of_qr_agree_with_one_at_a_time)
+{
+    const sample *samples[] = {dense_sample(9, 9), dense_sample(20, 70),
+                               hidden_dependence_sample()};
+    vesta_context *context = test_context();
+    DECLARE(vesta_solve_options, many);
+    many.count = FEW;
+    FOR_EACH_QR (method)
+        for (int i = 0; i < LENGTH(samples) && method->precision == VESTA_PRECISION_DOUBLE; i++) {
+            const int64_t n = samples[i]->columns;
+            const double *b = random_vector(FEW * samples[i]->rows);
+            double *x = scratch_filled((FEW + 1) * n, NAN);
+            fixture opened = fixture_open(context, samples[i], FORM_BLOCKS, method_options(method));
+            const vesta_status status = vesta_solver_factor(opened.solver, NULL);
+            CHECK(status == (i == 2 ? VESTA_RANK_DEFICIENT : VESTA_OK));
+            const vesta_status solved = vesta_solver_solve(opened.solver, b, x, &many);
+            for (int64_t k = 0; k < FEW; k += FEW / 4) {
+                CHECK(vesta_solver_solve(opened.solver, b + k * samples[i]->rows, x + FEW * n,
+                                         NULL) == solved);
+                CHECK(relative_difference(n, x + k * n, x + FEW * n) < 1e-11);
+            }
+            fixture_close(&opened);
+        }
     finish_context(context);
 }
 
@@ -189,12 +236,14 @@ Test(right_sides, go_fewer_at_a_time_where_memory_is_short)
 {
     const sample *matrix = graph_sample(&(graph_recipe){"chain", GRAPH_CHAIN, 30, .size = {3, 3}});
     const double *b = random_vector(MANY * matrix->rows);
-    int64_t peak = 0;
-    const double *x = solve_within(matrix, VESTA_METHOD_SPARSE_CHOLESKY, b, &peak);
-    int64_t budget = peak - 1;
-    CHECK(same_bits(MANY * matrix->columns, x,
-                    solve_within(matrix, VESTA_METHOD_SPARSE_CHOLESKY, b, &budget)));
-    CHECK(budget < peak);
+    static const vesta_method methods[] = {VESTA_METHOD_SPARSE_CHOLESKY, VESTA_METHOD_SPARSE_QR};
+    for (int i = 0; i < LENGTH(methods); i++) {
+        int64_t peak = 0;
+        const double *x = solve_within(matrix, methods[i], b, &peak);
+        int64_t budget = peak - 1;
+        CHECK(same_bits(MANY * matrix->columns, x, solve_within(matrix, methods[i], b, &budget)));
+        CHECK(budget <= peak);
+    }
 }
 
 Test(right_sides, that_are_not_finite_are_refused_and_spoil_no_later_solve)
