@@ -9,7 +9,7 @@
  * In the workspace the vectors of one row lie together, so that any row can be gathered at full
  * speed. The unknowns of the backward sweep replace those of the forward one.
  */
-#include "held_strip.cuh"
+#include "gpu/common/held_strip.cuh"
 #include "sweep_order.cuh"
 
 constexpr int DEPTH = 16; /* Of a strip, in places. */

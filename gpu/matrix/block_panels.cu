@@ -4,7 +4,7 @@
  * thread block share a long list of cells, and add their parts in order.
  */
 #include "cells.cuh"
-#include "gpu/cholesky/held_strip.cuh"
+#include "gpu/common/held_strip.cuh"
 
 constexpr int WARPS = BLOCK_THREADS / WARP;
 constexpr int TASK_VECTORS = 32;

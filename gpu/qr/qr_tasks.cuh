@@ -4,7 +4,8 @@
  */
 #pragma once
 
-#include "gpu/cholesky/held_strip.cuh"
+#include "gpu/cholesky/tickets.cuh"
+#include "gpu/common/held_strip.cuh"
 #include "qr_fronts.h"
 
 constexpr int WARPS_PER_SM = 12; /* Leaves each thread registers for its part of a strip. */

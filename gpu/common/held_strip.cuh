@@ -1,7 +1,8 @@
 /* Sixteen columns, of a QR front or of the right-hand sides, in the registers of one warp. */
 #pragma once
 
-#include "tickets.cuh"
+#include "instructions.cuh"
+#include "launch.cuh"
 
 #include <type_traits>
 
