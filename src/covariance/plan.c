@@ -15,7 +15,7 @@
 #include <string.h>
 
 enum {
-    BATCH_COLUMNS = 32 /* As many as a factorization solves for in one pass. */
+    BATCH_COLUMNS = 32 /* Enough to be solved for as matrix products, in little memory. */
 };
 
 typedef enum route {

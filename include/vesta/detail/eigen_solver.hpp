@@ -109,7 +109,7 @@ class EigenSolver : public Eigen::SparseSolverBase<Derived>
     {
         forget_last_solve();
         /* Enough to keep a card busy, without making all of b dense. */
-        const Eigen::Index panel = 32;
+        const Eigen::Index panel = 64;
         const Eigen::SparseMatrix<double> &sides = b.template cast<double>();
         Eigen::SparseMatrix<double> solutions(columns_, sides.cols());
         for (Eigen::Index first = 0; first < sides.cols(); first += panel) {
