@@ -19,14 +19,6 @@ static dense_matrix rows_between(dense_matrix matrix, int64_t first, int64_t end
     return dense_part(matrix, first, 0, end - first, matrix.columns);
 }
 
-vesta_status dense_qr_copy(const dense_qr *self, int64_t rows, dense_matrix from, dense_matrix to)
-{
-    return to.columns == 1
-               ? backend_copy(self->device, to.values, from.values, bytes_of_doubles(rows))
-               : copy_columns(self->device, rows, to.columns, to.values, to.leading, from.values,
-                              from.leading);
-}
-
 static vesta_status apply_scales(const dense_qr *self, qr_problem problem, dense_matrix from,
                                  dense_matrix to)
 {

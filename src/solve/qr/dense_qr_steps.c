@@ -62,3 +62,11 @@ vesta_status dense_qr_is_above(const dense_qr *self, dense_matrix square, double
     *above = sqrt(squares[0] / squares[1]) > estimate_margin * bound;
     return VESTA_OK;
 }
+
+vesta_status dense_qr_copy(const dense_qr *self, int64_t rows, dense_matrix from, dense_matrix to)
+{
+    return to.columns == 1
+               ? backend_copy(self->device, to.values, from.values, bytes_of_doubles(rows))
+               : copy_columns(self->device, rows, to.columns, to.values, to.leading, from.values,
+                              from.leading);
+}
