@@ -37,7 +37,7 @@ static vesta_status project_residuals(linear_method *self, vector_panel residual
     backend *device = self->device;
     const vesta_matrix *matrix = method_operator(self);
     const vector_panel sides = {self->given, matrix->columns, residuals.count};
-    return matrix->is_dense
+    return matrix_multiplies_densely(matrix)
                ? device->matrices->dense_project_panel(device, &matrix->dense, residuals, sides)
                : device->matrices->block_multiply_panel(device, &matrix->blocks, true, 1, residuals,
                                                         0, sides);

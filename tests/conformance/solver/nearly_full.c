@@ -48,6 +48,29 @@ Test(nearly_full, so_are_full_rows_and_columns)
     check_same_as_dense(dense_sample(ROWS, COLUMNS), FORM_CSC, 1);
 }
 
+Test(nearly_full, many_right_sides_are_projected_by_the_blas)
+{
+    const sample *matrix = dense_sample(ROWS, COLUMNS);
+    const matrix_form forms[] = {FORM_CSC, FORM_DENSE_COLUMNS};
+    vesta_context *context = test_context();
+    DECLARE(vesta_solve_options, sides);
+    sides.count = 9;
+    sides.b_memory = VESTA_MEMORY_DEVICE;
+    const double *b = device_copy(context, sides.count * ROWS, random_vector(sides.count * ROWS));
+    double *x[LENGTH(forms)];
+    for (int k = 0; k < LENGTH(forms); k++) {
+        fixture opened =
+            fixture_open(context, matrix, forms[k],
+                         solver_options(VESTA_METHOD_DENSE_CHOLESKY, VESTA_PRECISION_DOUBLE));
+        x[k] = SCRATCH(double, sides.count *COLUMNS);
+        CHECK_OK(vesta_solver_factor(opened.solver, NULL));
+        CHECK_OK(vesta_solver_solve(opened.solver, b, x[k], &sides));
+        fixture_close(&opened);
+    }
+    CHECK(same_bits(sides.count * COLUMNS, x[0], x[1]));
+    finish_context(context);
+}
+
 /* Every row has the wide block, and one of four small ones. */
 static sample *wide_block_among_others(void)
 {
