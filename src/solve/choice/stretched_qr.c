@@ -3,6 +3,8 @@
 #include "symbolic/plans/qr_dense_rows.h"
 #include "symbolic/trees/cost_estimate.h"
 
+#include <float.h>
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -60,6 +62,9 @@ static vesta_status analyze_qr(vesta_solver_options options, bool keeps_digits, 
     const vesta_matrix *matrix = chosen->method->matrix;
     options.damped = options.damped || matrix->rows < matrix->columns; /* Not to be transposed. */
     options.minimum_norm = 0;
+    /* A caller's tolerance must not refuse a matrix that Cholesky would have factored. */
+    const double epsilon = options.precision == VESTA_PRECISION_SINGLE ? FLT_EPSILON : DBL_EPSILON;
+    options.rank_tolerance = fmin(options.rank_tolerance, sqrt(epsilon));
     VESTA_TRY(choice_analyze_named(&options, keeps_digits, chosen));
     VESTA_TRY(refiner_count_storage(chosen, needed_bytes));
     *needed_bytes += chosen->method->device->memory.bytes;

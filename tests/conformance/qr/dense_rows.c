@@ -179,6 +179,25 @@ Test(qr, auto_refuses_a_singular_matrix_with_a_dense_row_as_any_other)
     finish_context(context);
 }
 
+/* A heavy row leaves every column close to the others, though not too close for Cholesky. */
+Test(qr, auto_with_a_dense_row_is_no_stricter_for_a_rank_tolerance)
+{
+    const sample *matrix = tridiagonal_sample(1000, 1);
+    FOR_EACH_ENTRY (entry, matrix)
+        *entry.value *= entry.row == matrix->rows - 1 ? 1e3 : 1;
+    const double *expected = random_vector(matrix->columns);
+    vesta_solver_options options = solver_options(VESTA_METHOD_AUTO, VESTA_PRECISION_AUTO);
+    options.rank_tolerance = 0.1;
+    vesta_context *context = context_for_auto(0);
+    fixture opened = fixture_open(context, matrix, FORM_CSR, options);
+    CHECK(fixture_report(&opened).method == VESTA_METHOD_SPARSE_QR);
+    CHECK_OK(vesta_solver_factor(opened.solver, NULL));
+    const double *x = fixture_solve(&opened, sample_times(matrix, false, expected));
+    CHECK(relative_difference(matrix->columns, x, expected) < 1e-10);
+    fixture_close(&opened);
+    finish_context(context);
+}
+
 Test(qr, auto_goes_back_to_cholesky_for_a_covariance)
 {
     const sample *matrix = tridiagonal_sample(1000, 1);
