@@ -9,8 +9,7 @@
 enum {
     /* A panel takes about as long as this many vectors that are each solved by itself. */
     PANELS_FROM = 12,
-    /* Panels in one launch share its chain of waits and its reads of L, but each needs workspace.
-     */
+    /* Panels in one launch share its waits and its reads of L, but each needs workspace. */
     PANELS_AT_ONCE = 4,
     /* A small factor needs more of them to fill the card, and gets as many as fit in this. */
     SMALL_WORKSPACE = 256 << 20

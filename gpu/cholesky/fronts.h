@@ -57,8 +57,7 @@ enum {
     PANEL_VECTORS = 64 /* What one task solves for as matrix products. */
 };
 
-/* A panel's workspace has a row for each step and each boundary row, with a place for each vector.
- */
+/* A panel has a row of `width` numbers for each step, and then for each boundary row. */
 SHARED_FORMULA int64_t panel_values(const front_forest *forest, int width)
 {
     return (forest->columns + forest->boundary_count) * width;

@@ -5,12 +5,8 @@
  * A task holds a tile of rows in registers, and each warp has its own vectors, so only L is shared.
  * Strips of L and of the unknowns that they multiply pass through shared memory. The last strips of
  * L are the diagonal tile, whose unknowns the warp solves for as it goes.
- *
- * In the workspace the vectors of one row lie together, so that any row can be gathered at full
- * speed. The unknowns of the backward sweep replace those of the forward one.
  */
-#include "gpu/common/held_strip.cuh"
-#include "sweep_order.cuh"
+#include "panel_tile.cuh"
 
 constexpr int DEPTH = 16; /* Of a strip, in places. */
 constexpr int STAGES = 3; /* Two strips load while one is multiplied. */
@@ -25,135 +21,18 @@ struct panel_stage {
     T factor[DEPTH][TILE + 16 / sizeof(T)];
 };
 
-struct panel_job {
-    front_forest forest;
-    vector_panel vectors;
-    sweep_extent extent;
-    int width, row_pairs; /* The second is half of the first. */
-    double *values;       /* [panels][panel_values()] */
-    int *counters;        /* [panels][panel_counters()] */
-};
-
 template <typename T, bool Backward>
 struct panel_worker {
-    const panel_job &job;
+    panel_tile<Backward> &own;
     panel_stage<T> *const stages;
-    const sweep_order<Backward> task;
-    const int64_t panel;
-    const int vectors =
-        static_cast<int>(min(job.vectors.count - panel * PANEL_VECTORS, int64_t{PANEL_VECTORS}));
-    double *const values = job.values + panel * panel_values(&job.forest, job.width);
-    int *const solved = job.counters + panel * panel_counters(&job.forest); /* by step */
-    int *const finished_children = solved + job.forest.columns;             /* by front */
-    held_strip<double, TILE / GROUP> tile = {};
+    const panel_job &job = own.job;
+    const sweep_order<Backward> &task = own.task;
     int solved_tiles = 0;  /* The places in this many tiles are known to be solved. */
     int32_t next_step = 0; /* That of place lane() % DEPTH in the next strip to load. */
 
-    __device__ static int lane()
-    {
-        return static_cast<int>(threadIdx.x % WARP);
-    }
-    __device__ static int warp()
-    {
-        return static_cast<int>(threadIdx.x / WARP);
-    }
-    /* The first of the two neighbouring vectors that are this thread's columns of the tile. */
-    __device__ static int own_vector()
-    {
-        return static_cast<int>(threadIdx.x / 4 * 2);
-    }
-    __device__ bool warp_has_vectors() const
-    {
-        return warp() * HELD_COLUMNS < vectors;
-    }
     __device__ panel_stage<T> &stage_of(unsigned strip) const
     {
         return stages[strip % STAGES];
-    }
-    /* A vector's entry and its neighbour's in one row of the workspace. */
-    __device__ double2 *pair_at(int64_t row, int vector) const
-    {
-        return reinterpret_cast<double2 *>(values + row * job.width + vector);
-    }
-    __device__ double2 *rows_after(double2 *pair, int rows) const
-    {
-        return pair + int64_t{rows} * job.row_pairs;
-    }
-
-    /* The caller's vectors are scaled on the way in going forward, and on the way out going back.
-     */
-    template <bool Stores>
-    __device__ void exchange_with_caller()
-    {
-        const int64_t leading = job.vectors.leading;
-        double *given = job.vectors.values + (panel * PANEL_VECTORS + own_vector()) * leading;
-        const auto column_of = [&](int i) {
-            return i < task.pivots() ? __ldg(job.forest.order + task.node.first_pivot +
-                                             task.row_at(task.first + i))
-                                     : -1;
-        };
-        const int32_t columns[2] = {column_of(lane()), column_of(lane() + WARP)};
-        tile.for_rows([&](int i, double &first, double &second) {
-            const int32_t column =
-                __shfl_sync(ALL_LANES, i < WARP ? columns[0] : columns[1], i % WARP);
-            const bool has[2] = {column >= 0 && own_vector() < vectors,
-                                 column >= 0 && own_vector() + 1 < vectors};
-            const bool scales = sizeof(T) < sizeof(double) && Stores == Backward;
-            const double scale = scales && has[0] ? __ldg(job.forest.scales + column) : 1;
-            if constexpr (Stores) {
-                if (has[0])
-                    given[column] = first * scale;
-                if (has[1])
-                    given[column + leading] = second * scale;
-            } else {
-                first = has[0] ? given[column] * scale : 0;
-                second = has[1] ? given[column + leading] * scale : 0;
-            }
-        });
-    }
-
-    /* Adds rows of the workspace. Lane l gives those for the rows l and l + WARP, or negative ones.
-     */
-    __device__ void add_rows(int64_t origin, int2 sources)
-    {
-        double2 *const pairs = pair_at(origin, own_vector());
-        tile.for_rows([&](int i, double &first, double &second) {
-            const int source = __shfl_sync(ALL_LANES, i < WARP ? sources.x : sources.y, i % WARP);
-            const double2 pair = source >= 0 && own_vector() < vectors
-                                     ? __ldcg(rows_after(pairs, source))
-                                     : double2{0, 0};
-            first += pair.x;
-            second += pair.y;
-        });
-    }
-
-    __device__ void add_halfway()
-    {
-        const auto row_of = [&](int i) { return i < task.rows ? task.row_at(task.first + i) : -1; };
-        add_rows(task.node.first_pivot, {row_of(lane()), row_of(lane() + WARP)});
-    }
-
-    /* Each child is looked up while the one before it is awaited or added. */
-    __device__ void add_children(int index)
-    {
-        const tiled_front &node = task.node;
-        int64_t boundary = 0;
-        int2 places = {};
-        for (int k = -1; k < node.child_count; k++) {
-            const int64_t origin = job.forest.columns + boundary;
-            const int2 sources = places;
-            if (k + 1 < node.child_count) {
-                const int32_t *map =
-                    job.forest.maps + node.maps + int64_t{k + 1} * node.rows + task.first + lane();
-                boundary = job.forest.schedule.children[node.first_child + k + 1].boundary;
-                places = {lane() < task.rows ? __ldg(map) : -1,
-                          lane() + WARP < task.rows ? __ldg(map + WARP) : -1};
-            }
-            if (k >= 0)
-                add_rows(origin, sources);
-            else if (node.child_count > 0)
-                await(finished_children + index, node.child_tiles);
-        }
     }
 
     /* Neighbouring threads read neighbouring entries, which going backward are along the places. */
@@ -164,8 +43,8 @@ struct panel_worker {
         constexpr int ROW_STEP = Backward ? PANEL_THREADS / DEPTH : 0;
         constexpr int PLACE_STEP = Backward ? 0 : PANEL_THREADS / TILE;
         const int thread = static_cast<int>(threadIdx.x);
-        int i = Backward ? 2 * warp() + thread / GROUP % 2 : thread % TILE;
-        int k = Backward ? lane() / DEPTH * GROUP + thread % GROUP : thread / TILE;
+        int i = Backward ? 2 * own.warp() + thread / GROUP % 2 : thread % TILE;
+        int k = Backward ? own.lane() / DEPTH * GROUP + thread % GROUP : thread / TILE;
         const T *from =
             static_cast<const T *>(job.forest.factor) + task.entry_at(i, strip * DEPTH + k);
         const int64_t stride = int64_t{PLACE_STEP - ROW_STEP} * task.node.leading;
@@ -189,9 +68,9 @@ struct panel_worker {
         if (wanted < solved_tiles)
             return;
         const int known = min(task.first, task.end);
-        const int place = min((wanted + lane() + 1) * TILE, known) - 1;
-        const int *flag = solved + task.step_at(job.forest, place);
-        const int seen = acquire_at_least(flag, lane() == 0 ? 1 : 0);
+        const int place = min((wanted + own.lane() + 1) * TILE, known) - 1;
+        const int *flag = own.solved + task.step_at(job.forest, place);
+        const int seen = acquire_at_least(flag, own.lane() == 0 ? 1 : 0);
         const unsigned unsolved = __ballot_sync(ALL_LANES, seen == 0);
         solved_tiles = wanted + (unsolved ? __ffs(static_cast<int>(unsolved)) - 1 : WARP);
         __syncwarp();
@@ -199,7 +78,7 @@ struct panel_worker {
 
     __device__ void look_up_steps(int strip)
     {
-        const int place = strip * DEPTH + lane() % DEPTH;
+        const int place = strip * DEPTH + own.lane() % DEPTH;
         next_step = task.multiplies(place) ? task.step_at(job.forest, place) : -1;
     }
 
@@ -210,10 +89,11 @@ struct panel_worker {
         await_tile(strip * DEPTH / TILE);
 #pragma unroll
         for (int n = 0; n < DEPTH / PANEL_WARPS; n++) {
-            const int k = n * PANEL_WARPS + warp();
+            const int k = n * PANEL_WARPS + own.warp();
             const int32_t step = __shfl_sync(ALL_LANES, next_step, k);
-            copy_start(&stage_of(strip).known[k][lane()], rows_after(pair_at(0, 2 * lane()), step),
-                       step >= 0 && 2 * lane() < vectors);
+            copy_start(&stage_of(strip).known[k][own.lane()],
+                       own.rows_after(own.pair_at(0, 2 * own.lane()), step),
+                       step >= 0 && 2 * own.lane() < own.vectors);
         }
         look_up_steps(strip + 1);
     }
@@ -235,24 +115,25 @@ struct panel_worker {
     {
         held_strip<double, DEPTH / GROUP> terms;
         terms.for_rows([&](int k, double &first, double &second) {
-            const double2 pair = stage.known[k][own_vector() / 2];
+            const double2 pair = stage.known[k][own.own_vector() / 2];
             first = -pair.x;
             second = -pair.y;
         });
         const auto factor = [&](int i, int k) -> double { return stage.factor[k][i]; };
         if (task.rows > TILE / 2)
-            tile.add_product(factor, terms);
+            own.tile.add_product(factor, terms);
         else
-            tile.add_product(factor, terms, [](int group) { return group < TILE / 2 / GROUP; });
+            own.tile.add_product(factor, terms, [](int group) { return group < TILE / 2 / GROUP; });
     }
 
     /* The columns past the pivots were loaded as zeros, so those rows only receive. */
     __device__ void solve_group(const panel_stage<T> &stage, int group)
     {
         const auto lower = [&](int i, int k) -> double { return stage.factor[k % DEPTH][i]; };
-        tile.substitute(group, lower, [&](int i) { return i < task.pivots() ? lower(i, i) : 1; });
-        tile.add_product([&](int i, int k) { return lower(i, group * GROUP + k); },
-                         tile.negated(group), [&](int later) { return later > group; });
+        own.tile.substitute(group, lower,
+                            [&](int i) { return i < task.pivots() ? lower(i, i) : 1; });
+        own.tile.add_product([&](int i, int k) { return lower(i, group * GROUP + k); },
+                             own.tile.negated(group), [&](int later) { return later > group; });
     }
 
     __device__ void sweep()
@@ -263,41 +144,18 @@ struct panel_worker {
             copy_commit();
         }
         for (int strip = first_strip; strip * DEPTH < min(task.first, task.end); strip++)
-            if (const panel_stage<T> &stage = take<true>(strip); warp_has_vectors())
+            if (const panel_stage<T> &stage = take<true>(strip); own.warp_has_vectors())
                 subtract_known(stage);
 #pragma unroll
-        for (int own = 0; own < TILE / DEPTH; own++) {
-            if (own * DEPTH >= task.pivots())
+        for (int n = 0; n < TILE / DEPTH; n++) {
+            if (n * DEPTH >= task.pivots())
                 break;
-            const panel_stage<T> &stage = take<false>(task.first / DEPTH + own);
+            const panel_stage<T> &stage = take<false>(task.first / DEPTH + n);
 #pragma unroll
-            for (int group = own * DEPTH / GROUP; group < (own + 1) * DEPTH / GROUP; group++)
-                if (warp_has_vectors() && group * GROUP < task.pivots())
+            for (int group = n * DEPTH / GROUP; group < (n + 1) * DEPTH / GROUP; group++)
+                if (own.warp_has_vectors() && group * GROUP < task.pivots())
                     solve_group(stage, group);
         }
-    }
-
-    /* A front's tile row r counts r + 1 for its parent: as many as the factorization's tasks do. */
-    __device__ void store_and_report()
-    {
-        const tiled_front &node = task.node;
-        const int64_t top = task.row_at(task.first);
-        double2 *const unknowns = pair_at(node.first_pivot + top, own_vector());
-        double2 *const updates =
-            pair_at(job.forest.columns + node.boundary + top - node.pivots, own_vector());
-        const int rows = own_vector() < vectors ? task.rows : 0;
-        tile.for_rows([&](int i, double first, double second) {
-            double2 *to =
-                rows_after(Backward || i < task.pivots() ? unknowns : updates, Backward ? -i : i);
-            if (i < rows)
-                __stcg(to, double2{first, second});
-        });
-        __syncthreads();
-        const int thread = static_cast<int>(threadIdx.x);
-        if (thread < task.pivots())
-            release_add(solved + node.first_pivot + task.row_at(task.first + thread), 1);
-        if (!Backward && thread == TILE && node.parent >= 0)
-            release_add(finished_children + node.parent, task.first / TILE + 1);
     }
 
     __device__ void run(int index)
@@ -307,15 +165,15 @@ struct panel_worker {
             load_factor(strip);
         look_up_steps(first_strip);
         if (Backward && job.extent == SWEEP_BOTH_WAYS)
-            add_halfway();
+            own.add_halfway();
         else if (task.pivots() > 0)
-            exchange_with_caller<false>();
+            own.template exchange_with_caller<T, false>();
         if constexpr (!Backward)
-            add_children(index);
+            own.add_children(index);
         sweep();
-        store_and_report();
+        own.store_and_report();
         if (Backward || (job.extent == SWEEP_FORWARD && task.pivots() > 0))
-            exchange_with_caller<true>();
+            own.template exchange_with_caller<T, true>();
     }
 };
 
@@ -325,9 +183,8 @@ __global__ static void __launch_bounds__(PANEL_THREADS, PANELS_PER_SM)
 {
     auto *stages = static_cast<panel_stage<T> *>(dynamic_shared());
     range.for_each_ticket([&](tile_task task, int64_t panel) {
-        panel_worker<T, Backward> worker = {
-            job, stages, {job.forest.schedule.fronts[task.front], task.row}, panel};
-        worker.run(task.front);
+        panel_tile<Backward> own = {job, {job.forest.schedule.fronts[task.front], task.row}, panel};
+        panel_worker<T, Backward>{own, stages}.run(task.front);
     });
 }
 

@@ -41,8 +41,7 @@ struct held_strip {
                 visit(row(group, entry), column(entry), entries[group][entry]);
     }
 
-    /* Calls visit(row, first, second) for each of this thread's rows, with its two entries there.
-     */
+    /* Calls visit(row, first, second) with this thread's two entries in each of its rows. */
     template <typename Visit>
     __device__ void for_rows(Visit visit)
     {

@@ -43,8 +43,7 @@ struct panel_product {
                 pattern.column_starts[column], width};
     }
 
-    /* Over every `step`th cell of a block, for the lines from `top` and the vectors from `first`.
-     */
+    /* Sums every `step`th cell of a block, for the lines from `top` and vectors from `first`. */
     __device__ line_sums sum_cells(int64_t block, int top, int64_t first, int part, int step) const
     {
         const int lines = block_size(starts, block);

@@ -57,6 +57,7 @@ struct rows_from {
 struct held_rows {
     struct memory {
     };
+    using part = double2;
     static constexpr int SLOT_LANES = QR_PANEL / 2;
     const qr_forest &forest;
     memory &unused;
@@ -75,14 +76,12 @@ struct held_rows {
         __syncwarp(); /* Other lanes copy these rows to the parent. */
     }
 
-    __device__ void copy_slot(int64_t to, int64_t from) const
+    __device__ part *slot_part(int64_t slot) const
     {
-        double2 *pairs = slots.values + lane_index() % SLOT_LANES;
-        pairs[to * SLOT_LANES] = __ldcg(pairs + from * SLOT_LANES);
+        return slots.values + slot * SLOT_LANES + lane_index() % SLOT_LANES;
     }
 
-    /* With C the tile and B the rows from `slot`:  Y = T' (B + V'C) or with T,  B -= Y,  C -= V Y.
-     */
+    /* For the tile C and rows B from `slot`:  Y = T' (B + V'C),  B -= Y,  C -= V Y.  Q takes T. */
     template <typename T>
     __device__ void reflect(const shared_reflectors<T> &with, int slot, int count, bool backward)
     {
@@ -151,9 +150,9 @@ struct panel_substitution {
         const int row_strip = min(task.strip, other);
         const int column_strip = max(task.strip, other);
         const int rows = qr_strip_columns(owner.pivots, row_strip);
-        const int64_t first =
-            rows > 0 ? qr_triangle_origin(&owner, row_strip * QR_STRIP) + column_strip * QR_STRIP
-                     : 0;
+        const int64_t first = rows > 0 ? qr_triangle_origin(&owner, row_strip * QR_STRIP) +
+                                             int64_t{column_strip} * QR_STRIP
+                                       : 0;
         to.load(static_cast<const T *>(forest.input.storage) + first, qr_leading(&owner, row_strip),
                 rows, qr_leading(&owner, column_strip));
     }
@@ -168,6 +167,7 @@ struct panel_substitution {
     __device__ void subtract_strips(const qr_counters &counters, int count)
     {
         watched_counter finished = {counters.fronts + index};
+        const panel_rows solved = backward ? panel_rows(unknowns) : panel_rows(slots);
         const auto strip_at = [&](int n) { return backward ? task.strip + count - n : n; };
         for (int done = 0; done < count; done += BATCH) {
             held_square known[BATCH];
@@ -179,7 +179,7 @@ struct panel_substitution {
                 const int strip = strip_at(done + n);
                 const bool present = done + n < count;
                 finished.await_at_least(!present ? 0 : backward ? pivot_strips - strip : strip + 1);
-                (backward ? unknowns : slots).load(known[n], [&](int k) {
+                solved.load(known[n], [&](int k) {
                     const int column = strip * QR_STRIP + k;
                     return !present ? -1 : backward ? step_of(column) : slot_of(column);
                 });

@@ -11,6 +11,7 @@ struct vector_rows {
     struct memory {
         double rows[DEVICE_CHUNK_ROWS], sums[QR_STRIP], changes[QR_STRIP];
     };
+    using part = double;
     static constexpr int SLOT_LANES = 1;
     const qr_forest &forest;
     memory &shared;
@@ -28,9 +29,9 @@ struct vector_rows {
             forest.slots[chunk.first_slot + i] = shared.rows[i];
     }
 
-    __device__ void copy_slot(int to, int from) const
+    __device__ part *slot_part(int slot) const
     {
-        forest.slots[to] = __ldcg(forest.slots + from);
+        return forest.slots + slot;
     }
 
     /* `count` reflectors, whose other rows start at a slot. */

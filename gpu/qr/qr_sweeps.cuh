@@ -5,7 +5,7 @@
 
 /*
  * Applies a chunk's reflectors: those of Q', or `backward` those of Q. `Rows` holds the chunk's
- * rows of the vectors, and does the arithmetic.
+ * rows of the vectors, and does the arithmetic. Each of its SLOT_LANES copies one `part` of a slot.
  */
 template <typename T, typename Rows>
 struct reflection {
@@ -44,11 +44,21 @@ struct reflection {
         const bool keeps = qr_keeps_stack(&owner);
         const int first = keeps ? owner.first_slot + owner.pivots : chunk.first_slot;
         const int count = !keeps ? chunk.rows : last ? owner.columns - owner.pivots : 0;
-#pragma unroll 4
-        for (int slot = first + lane_index() / Rows::SLOT_LANES; slot < first + count;
-             slot += WARP / Rows::SLOT_LANES) {
-            const int above = __ldg(&forest.plan.destinations[slot].slot);
-            rows.copy_slot(backward ? slot : above, backward ? above : slot);
+        constexpr int STEP = WARP / Rows::SLOT_LANES;
+        constexpr int BATCH = Rows::SLOT_LANES; /* All are read first, so that the reads overlap. */
+#pragma unroll(BATCH == 1 ? 4 : 1)
+        for (int next = lane_index() / Rows::SLOT_LANES; next < count; next += BATCH * STEP) {
+            typename Rows::part parts[BATCH], *targets[BATCH];
+#pragma unroll
+            for (int n = 0; n < BATCH; n++) {
+                const int slot = first + (next + n * STEP < count ? next + n * STEP : next);
+                const int above = __ldg(&forest.plan.destinations[slot].slot);
+                targets[n] = rows.slot_part(backward ? slot : above);
+                parts[n] = __ldcg(rows.slot_part(backward ? above : slot));
+            }
+#pragma unroll
+            for (int n = 0; n < BATCH; n++)
+                *targets[n] = parts[n]; /* Past the end, the first is written again. */
         }
         __syncwarp();
     }

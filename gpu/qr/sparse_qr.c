@@ -10,8 +10,7 @@
 #include <string.h>
 
 enum {
-    /* Panels in one launch share its waits. They may take this much, or half as much as the factor.
-     */
+    /* Panels in one launch share its waits. They may take this, or half of the factor's size. */
     SMALL_WORKSPACE = 256 << 20
 };
 

@@ -33,8 +33,7 @@ typedef struct qr_job {
 /* For one vector. */
 void host_qr_solve(const qr_job *job, qr_vectors work);
 
-/* The `solve` of a panel_work for a qr_job, with a row for each slot and step, at the least width.
- */
+/* A panel_work's `solve` for a qr_job: PANEL_LANES wide, with a row for each slot and step. */
 void host_qr_solve_panel(const void *data, int64_t first, int64_t width, double *workspace);
 
 END_C_LINKAGE

@@ -251,7 +251,7 @@ Test(right_sides, that_are_not_finite_are_refused_and_spoil_no_later_solve)
     const sample *matrix = mixed_sample(VESTA_SYMMETRIC_LOWER);
     const int64_t n = matrix->columns;
     double *b = random_vector(FEW * n);
-    double *x = scratch_filled(2 * FEW * n, NAN);
+    double *x = scratch_filled(FEW * n * 2, NAN);
     vesta_context *context = test_context();
     fixture opened =
         fixture_open(context, matrix, FORM_BLOCKS,
