@@ -116,6 +116,9 @@ Test(right_sides, are_solved_by_every_qr_method)
         check_many(context, mixed, FORM_BLOCKS, options, FEW);
     }
     check_many(context, dense_sample(1030, 5), FORM_PADDED_ROWS, method_options(qr_cases()), FEW);
+    /* The row of ones is stretched, which adds unknowns. */
+    check_many(context, tridiagonal_sample(240, 1), FORM_CSR,
+               solver_options(VESTA_METHOD_SPARSE_QR, VESTA_PRECISION_DOUBLE), FEW);
     finish_context(context);
 }
 
