@@ -23,6 +23,10 @@ static const double largest_double_tolerance = 1e-10;
 /* Matrix products take about as long as this many vectors one at a time. */
 static const int64_t least_panel = 4;
 
+enum {
+    TOO_WIDE_RATIO = 4 /* Of columns to rows. Sparse QR then takes about a quarter of the flops. */
+};
+
 /* The solving order is the matrix's own. */
 typedef struct qr_state {
     dense_view view;          /* Empty unless the matrix is sparse but nearly full. */
@@ -139,12 +143,20 @@ static vesta_status analyze_rank(linear_method *self, bool minimum_norm)
                         : VESTA_OK;
 }
 
-/* Dense QR has no single precision. */
+static bool factors_transpose(const vesta_matrix *matrix, const vesta_solver_options *options)
+{
+    return matrix->rows < matrix->columns && !options->damped && !options->constant_blocks;
+}
+
+/* Dense QR has no single precision, and takes columns^3 operations however few the rows are. */
 static vesta_status view_if_nearly_full(linear_method *self, const vesta_solver_options *options)
 {
     qr_state *own = self->state;
-    if (options->reference || self->precision != VESTA_PRECISION_DOUBLE ||
-        !dense_view_pays(self->matrix))
+    const vesta_matrix *matrix = self->matrix;
+    const bool few_rows =
+        matrix->columns >= TOO_WIDE_RATIO * matrix->rows && !factors_transpose(matrix, options);
+    if (options->reference || self->precision != VESTA_PRECISION_DOUBLE || few_rows ||
+        !dense_view_pays(matrix))
         return VESTA_OK;
     VESTA_TRY(matrix_index_columns(self->matrix));
     return dense_view_init(&own->view, self->matrix, &self->host, &self->structure);
@@ -160,7 +172,7 @@ static vesta_status analyze(linear_method *self, const vesta_solver_options *opt
     self->partition.kept_columns = (int32_t)matrix->columns;
     own->tolerance = tolerance_for(self, options->rank_tolerance);
     VESTA_TRY(view_if_nearly_full(self, options));
-    if (matrix->rows < matrix->columns && !options->damped && !options->constant_blocks)
+    if (factors_transpose(matrix, options))
         VESTA_TRY(matrix_create_transpose(untransposed_matrix(self), &own->transposed));
     const int64_t columns = own->full_rank = factored_matrix(self)->columns;
     if (columns == 0)

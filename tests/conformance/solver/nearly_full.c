@@ -71,6 +71,19 @@ Test(nearly_full, many_right_sides_are_projected_by_the_blas)
     finish_context(context);
 }
 
+/* As in ridge regression. A dense R would have an entry for each pair of columns. */
+Test(nearly_full, a_few_damped_rows_stay_with_sparse_qr)
+{
+    const sample *matrix = dense_sample(64, 2000);
+    vesta_solver_options options = solver_options(VESTA_METHOD_SPARSE_QR, VESTA_PRECISION_DOUBLE);
+    options.damped = 1;
+    vesta_context *context = test_context();
+    fixture opened = fixture_open(context, matrix, FORM_CSR, options);
+    CHECK(fixture_report(&opened).factor_nonzeros < matrix->columns * matrix->columns / 4);
+    fixture_close(&opened);
+    finish_context(context);
+}
+
 /* Every row has the wide block, and one of four small ones. */
 static sample *wide_block_among_others(void)
 {
