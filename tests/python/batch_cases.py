@@ -126,6 +126,13 @@ class SciPyCases(Cases):
         with self.assertRaisesRegex(ValueError, r"\(1, 0\) is 0.5, but \(0, 1\) is 0"):
             factor.refactor([[1, 0, 0.5, 2, 4]])
 
+    def test_a_batch_keeps_its_systems_if_new_ones_do_not_fit(self) -> None:
+        context = vesta.Context("cpu", memory_budget=100_000)
+        factor = vesta.cholesky_batch(None, MATRICES, context=context)
+        with self.assertRaises(vesta.OutOfMemoryError):
+            factor.refactor(MATRICES.repeat(100, axis=0))
+        self.check_batch(factor, sides(4, 12), solve_each(MATRICES, sides(4, 12)))
+
     def test_the_bad_arguments_of_a_batch_are_named(self) -> None:
         pattern, values = scipy_matrix(MATRICES[0], "csr"), stored(MATRICES, "csr")
         factor, wide = vesta.cholesky_batch(pattern, values), np.ones((1, 2, 3))

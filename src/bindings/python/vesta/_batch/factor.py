@@ -90,9 +90,9 @@ class BatchFactor:
             _damping_term("beta", beta, (count,), kept.array),
         )
         systems = Systems(kept.array, *(term.array for term in terms))
+        self._outcome = self._solver.factor(systems)  # If this raises, the last systems stay.
         self._values, self._systems = kept, systems
         self._sources = [each.source for each in (kept, *terms)]
-        self._outcome = self._solver.factor(systems)
         self._failed_factors = int(np.count_nonzero(self._outcome.statuses))
         if self._failed_factors > 0:
             self._report_failures()
