@@ -55,7 +55,7 @@ static void count_in_slices(const block_pattern *entries, int slices, int thread
     {
 #pragma omp for
         for (int slice = 0; slice < slices; slice++)
-            count_ends(entries, slice_of(entries, slice, slices), ends + slice * cuts);
+            count_ends(entries, row_slice_of(entries, slice, slices), ends + slice * cuts);
 #pragma omp for
         for (int64_t cut = 0; cut < cuts; cut++)
             for (int slice = 1; slice < slices; slice++) {
@@ -141,7 +141,7 @@ static vesta_status measure(const block_pattern *entries, int threads, arena *sc
                             uint8_t *result)
 {
     const int64_t cuts = (int64_t)entries->columns + 1;
-    const int slices = slice_count(entries, threads);
+    const int slices = row_slice_count(entries, threads);
     interval_ends *ends = NULL;
     int32_t *covering = NULL;
     VESTA_TRY(ARENA_ARRAY(scratch, ends, slices * cuts));

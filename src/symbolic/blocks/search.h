@@ -31,13 +31,13 @@ typedef struct row_slice {
 } row_slice;
 
 /* The counters of more slices would outweigh the entries. */
-static inline int slice_count(const block_pattern *entries, int threads)
+static inline int row_slice_count(const block_pattern *entries, int threads)
 {
     return (int)larger(smaller(threads, entries->cells / 2 / entries->columns), 1);
 }
 
 /* The slices have equally many entries. Empty rows at the start are in none. */
-static inline row_slice slice_of(const block_pattern *entries, int slice, int slices)
+static inline row_slice row_slice_of(const block_pattern *entries, int slice, int slices)
 {
     const int64_t cells = entries->cells;
     return (row_slice){

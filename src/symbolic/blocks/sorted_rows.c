@@ -72,7 +72,7 @@ static vesta_status transpose(const sorter *self, arena *memory, block_pattern *
 {
     const block_pattern *from = self->from;
     const int64_t rows = from->rows;
-    const int slices = slice_count(from, self->threads);
+    const int slices = row_slice_count(from, self->threads);
     int32_t *cursors = NULL;
     *to = *from;
     to->symmetry =
@@ -84,7 +84,7 @@ static vesta_status transpose(const sorter *self, arena *memory, block_pattern *
 #pragma omp parallel for num_threads(self->threads) if (slices > 1)
     for (int slice = 0; slice < slices; slice++) {
         memset(cursors + slice * rows, 0, (size_t)rows * sizeof *cursors);
-        move_slice(self, slice_of(from, slice, slices), false, cursors + slice * rows, to);
+        move_slice(self, row_slice_of(from, slice, slices), false, cursors + slice * rows, to);
     }
     int32_t placed = to->row_cells[0] = 0;
     for (int32_t row = 0; row < rows; row++) {
@@ -97,7 +97,7 @@ static vesta_status transpose(const sorter *self, arena *memory, block_pattern *
     }
 #pragma omp parallel for num_threads(self->threads) if (slices > 1)
     for (int slice = 0; slice < slices; slice++)
-        move_slice(self, slice_of(from, slice, slices), true, cursors + slice * rows, to);
+        move_slice(self, row_slice_of(from, slice, slices), true, cursors + slice * rows, to);
     return VESTA_OK;
 }
 
