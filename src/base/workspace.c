@@ -24,6 +24,12 @@ vesta_status workspace_hold(growing_workspace *self, int64_t piece_bytes, int64_
     return VESTA_OK;
 }
 
+vesta_status workspace_hold_all(growing_workspace *self, int64_t bytes)
+{
+    int64_t pieces = 1;
+    return bytes > 0 ? workspace_hold(self, bytes, &pieces) : VESTA_OK;
+}
+
 int64_t workspace_growth(const growing_workspace *self, int64_t piece_bytes)
 {
     return larger(piece_bytes - self->memory.bytes, 0);

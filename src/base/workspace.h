@@ -1,5 +1,5 @@
 /*
- * Scratch memory for many right-hand sides, which grows on demand. It is used in equal pieces that
+ * Memory that grows on demand, such as for many right-hand sides. It is used in equal pieces that
  * work side by side, so more of them are faster, but one is enough.
  */
 #pragma once
@@ -18,6 +18,9 @@ typedef struct growing_workspace {
 /* Makes space for `pieces`, which is lowered if memory is short. The contents are lost. */
 VESTA_NODISCARD vesta_status workspace_hold(growing_workspace *self, int64_t piece_bytes,
                                             int64_t *pieces);
+
+/* The same for a single piece, which may be empty. */
+VESTA_NODISCARD vesta_status workspace_hold_all(growing_workspace *self, int64_t bytes);
 
 /* The bytes that holding one piece would add. */
 int64_t workspace_growth(const growing_workspace *self, int64_t piece_bytes);

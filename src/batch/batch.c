@@ -17,17 +17,6 @@ void vesta_batch_report_init(vesta_batch_report *report, size_t size)
     versioned_init(report, size, NULL, 0);
 }
 
-vesta_status growing_array_hold(growing_array *self, int64_t count)
-{
-    if (count <= self->capacity)
-        return VESTA_OK;
-    arena_release(&self->memory);
-    self->capacity = 0;
-    VESTA_TRY(ARENA_ARRAY(&self->memory, self->data, count));
-    self->capacity = count;
-    return VESTA_OK;
-}
-
 /* Takes what each system keeps from an arena, which may only be counting. */
 static vesta_status reserve_systems(vesta_batch *self, int64_t systems, arena *memory)
 {
@@ -134,10 +123,10 @@ static vesta_status set_values(vesta_batch *self, int64_t systems, const double 
 {
     const int64_t count = systems * self->plan.value_count;
     self->has_values = self->factored = false;
-    VESTA_TRY(growing_array_hold(&self->own_values, count));
-    VESTA_TRY(context_write(self->context, self->own_values.data, values, memory,
+    VESTA_TRY(workspace_hold_all(&self->own_values, bytes_of_doubles(count)));
+    VESTA_TRY(context_write(self->context, self->own_values.values, values, memory,
                             bytes_of_doubles(count)));
-    use_values(self, systems, self->own_values.data);
+    use_values(self, systems, self->own_values.values);
     return VESTA_OK;
 }
 

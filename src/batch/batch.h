@@ -2,15 +2,9 @@
 #pragma once
 
 #include "backend/batch.h"
+#include "base/workspace.h"
 #include "runtime/context.h"
 #include "vesta/batch.h"
-
-/* A device array that is replaced when more is needed. */
-typedef struct growing_array {
-    arena memory;
-    double *data;
-    int64_t capacity;
-} growing_array;
 
 struct vesta_batch {
     vesta_context *context;
@@ -21,13 +15,10 @@ struct vesta_batch {
     int64_t capacity;        /* The systems that the storage and the next two have room for. */
     double *coefficients;    /* [2][capacity] For alphas and betas from the host. */
     batch_outcome *outcomes; /* Those of the last task, in host memory. */
-    growing_array own_values;
-    growing_array vectors; /* For the inputs and outputs in host memory. */
+    growing_workspace own_values;
+    growing_workspace vectors; /* For the inputs and outputs in host memory. */
     arena plan_memory, storage_memory, host_memory;
 };
-
-/* Loses the contents if it has to grow. */
-VESTA_NODISCARD vesta_status growing_array_hold(growing_array *self, int64_t count);
 
 /* Makes room for the current number of systems. */
 VESTA_NODISCARD vesta_status batch_reserve(vesta_batch *self);

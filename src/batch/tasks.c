@@ -154,9 +154,9 @@ static vesta_status run_on_vectors(vesta_batch *self, const vector_task *call)
     if (!needs_copy(self, call->memory) || inputs + outputs == 0)
         return run(self, call->task, job);
 
-    VESTA_TRY(growing_array_hold(&self->vectors, inputs + outputs));
-    VESTA_TRY(upload(self, inputs, self->vectors.data, &job.input));
-    job.output = self->vectors.data + inputs;
+    VESTA_TRY(workspace_hold_all(&self->vectors, bytes_of_doubles(inputs + outputs)));
+    VESTA_TRY(upload(self, inputs, self->vectors.values, &job.input));
+    job.output = self->vectors.values + inputs;
     VESTA_TRY(run(self, call->task, job));
     return context_read(self->context, call->job.output, VESTA_MEMORY_HOST, job.output,
                         bytes_of_doubles(outputs));

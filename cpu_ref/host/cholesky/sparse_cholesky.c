@@ -70,9 +70,8 @@ static vesta_status solve(factorization *base, sweep_extent extent, vector_panel
     sparse_factor *self = (sparse_factor *)base;
     if (vectors.count >= PANEL_LANES)
         return solve_panels(self, extent, vectors);
-    int64_t pieces = 1;
     if (vectors.count > 1)
-        VESTA_TRY(workspace_hold(&self->more_vectors, least_bytes(self, vectors.count), &pieces));
+        VESTA_TRY(workspace_hold_all(&self->more_vectors, least_bytes(self, vectors.count)));
     if (extent != SWEEP_BACKWARD)
         scale_vectors(self->scales, self->plan->columns, vectors);
     solve_fronts(self, extent, vectors,
