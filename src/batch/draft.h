@@ -5,8 +5,6 @@
 #include "base/sizes.h"
 #include "runtime/context.h"
 
-#include <string.h>
-
 typedef struct plan_draft {
     vesta_context *context;
     arena *scratch, *device;
@@ -27,14 +25,6 @@ static inline vesta_status check_batch_size(int64_t count, const char *things)
 }
 
 /* Copies an array of the scratch arena to the device. */
-static inline vesta_status draft_upload(const plan_draft *self, const void *from, int64_t count,
-                                        size_t item_bytes, void *pointer)
-{
-    void *copy = NULL;
-    VESTA_TRY(arena_allocate(self->device, count, item_bytes, &copy));
-    memcpy(pointer, &copy, sizeof copy);
-    return context_write(self->context, copy, from, VESTA_MEMORY_HOST, count * (int64_t)item_bytes);
-}
-
 #define DRAFT_UPLOAD(self, to, from, count)                                                        \
-    draft_upload(self, from, count, sizeof *(to), (void *)&(to))
+    context_copy((self)->context, (self)->device, from, VESTA_MEMORY_HOST,                         \
+                 (count) * (int64_t)sizeof *(to), (void *)&(to))

@@ -6,6 +6,8 @@
 
 #include "base/sort.h"
 
+#include <string.h>
+
 enum {
     LARGE_FRONT_ROWS = 128, /* One group would keep the others waiting. */
     ENTRIES_PER_GROUP = 256 /* With fewer of a front's entries, a group does little but wait. */

@@ -8,8 +8,8 @@ vesta_status searches_begin(searches *self, vesta_context *context)
     *self = (searches){context, device_arena(context->device), NULL, {0}};
     for (int k = 0; k < MOST_SEARCHES; k++)
         self->found[k] = NOT_FOUND;
-    return input_copy(context, &self->memory, self->found, VESTA_MEMORY_HOST, sizeof self->found,
-                      (void *)&self->queued);
+    return context_copy(context, &self->memory, self->found, VESTA_MEMORY_HOST, sizeof self->found,
+                        (void *)&self->queued);
 }
 
 vesta_status searches_finish(searches *self, vesta_status status)
@@ -21,15 +21,6 @@ vesta_status searches_finish(searches *self, vesta_status status)
         (void)device->runtime->synchronize(device);
     arena_release(&self->memory);
     return status;
-}
-
-vesta_status input_copy(vesta_context *context, arena *device, const void *from,
-                        vesta_memory memory, int64_t bytes, void *pointer)
-{
-    void *copy = NULL;
-    VESTA_TRY(arena_allocate(device, bytes, 1, (void *)&copy));
-    memcpy(pointer, (void *)&copy, sizeof copy);
-    return context_write(context, copy, from, memory, bytes);
 }
 
 vesta_status input_on_host(vesta_context *context, arena *host, vesta_memory memory, int64_t bytes,
@@ -73,7 +64,7 @@ vesta_status input_entries(vesta_context *context, arena *device, entry_array en
     const int64_t bytes = entries.count * entries.bytes;
     VESTA_TRY(check_memory(memory));
     VESTA_REQUIRE(entries.data || bytes == 0, "%s: the %ss are NULL", label, what);
-    VESTA_TRY(input_copy(context, device, entries.data, memory, bytes, pointer));
+    VESTA_TRY(context_copy(context, device, entries.data, memory, bytes, pointer));
     memcpy((void *)&entries.data, pointer, sizeof entries.data);
     searches checks;
     vesta_status status = searches_begin(&checks, context);

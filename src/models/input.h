@@ -23,10 +23,6 @@ VESTA_NODISCARD vesta_status searches_begin(searches *self, vesta_context *conte
 /* `status` is that of beginning and queueing. After it, the caller's arrays are no longer read. */
 VESTA_NODISCARD vesta_status searches_finish(searches *self, vesta_status status);
 
-/* Stores a copy of a caller's array, in a device arena, in `*pointer`. */
-VESTA_NODISCARD vesta_status input_copy(vesta_context *context, arena *device, const void *from,
-                                        vesta_memory memory, int64_t bytes, void *pointer);
-
 /* Replaces `*pointer`, a caller's array or NULL, with one that the host can read. */
 VESTA_NODISCARD vesta_status input_on_host(vesta_context *context, arena *host, vesta_memory memory,
                                            int64_t bytes, void *pointer);
@@ -37,7 +33,7 @@ VESTA_NODISCARD vesta_status input_grow(arena *host, int32_t count, int64_t *roo
 
 void input_label(char label[LABEL_BYTES], const char *sort, int32_t id, const char *name);
 
-/* input_copy() for an entry of each residual, which must be finite. `what` names one in messages.
+/* context_copy() for an entry of each residual, which must be finite. `what` names one in messages.
  */
 VESTA_NODISCARD vesta_status input_entries(vesta_context *context, arena *device,
                                            entry_array entries, vesta_memory memory,

@@ -56,6 +56,10 @@ void context_release_pinned(vesta_context *context, void *block, int64_t bytes);
 VESTA_NODISCARD vesta_status context_write(vesta_context *context, void *to, const void *from,
                                            vesta_memory memory, int64_t bytes);
 
+/* The same into a new array of `device`, which it stores in `*pointer`. */
+VESTA_NODISCARD vesta_status context_copy(vesta_context *context, arena *device, const void *from,
+                                          vesta_memory memory, int64_t bytes, void *pointer);
+
 /* Copies from device memory by the fastest route, and waits. */
 VESTA_NODISCARD vesta_status context_read(vesta_context *context, void *to, vesta_memory memory,
                                           const void *from, int64_t bytes);

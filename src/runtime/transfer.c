@@ -46,6 +46,15 @@ vesta_status context_read(vesta_context *context, void *to, vesta_memory memory,
     return device->runtime->synchronize(device);
 }
 
+vesta_status context_copy(vesta_context *context, arena *device, const void *from,
+                          vesta_memory memory, int64_t bytes, void *pointer)
+{
+    void *copy = NULL;
+    VESTA_TRY(arena_allocate(device, bytes, 1, (void *)&copy));
+    memcpy(pointer, (void *)&copy, sizeof copy);
+    return context_write(context, copy, from, memory, bytes);
+}
+
 vesta_status context_mirror(vesta_context *context, arena *memory, int64_t count, size_t item_bytes,
                             void *pointer)
 {

@@ -84,8 +84,8 @@ typedef struct ordering {
 static vesta_status upload(ordering *self, const int32_t *list, int64_t count,
                            const int32_t **result)
 {
-    return input_copy(self->context, self->memory, list, VESTA_MEMORY_HOST,
-                      count * (int64_t)sizeof *list, (void *)result);
+    return context_copy(self->context, self->memory, list, VESTA_MEMORY_HOST,
+                        count * (int64_t)sizeof *list, (void *)result);
 }
 
 static vesta_status reorder(ordering *self, const int32_t *order, const int32_t *from,
@@ -190,8 +190,8 @@ static vesta_status match_lenses(ordering *self, int32_t *lenses)
 {
     const int64_t bytes = self->scene->poses.blocks.count * (int64_t)sizeof *lenses;
     int32_t *matched = NULL;
-    VESTA_TRY(input_copy(self->context, &self->scratch, lenses, VESTA_MEMORY_HOST, bytes,
-                         (void *)&matched));
+    VESTA_TRY(context_copy(self->context, &self->scratch, lenses, VESTA_MEMORY_HOST, bytes,
+                           (void *)&matched));
     searches checks;
     vesta_status status = searches_begin(&checks, self->context);
     if (status == VESTA_OK)
