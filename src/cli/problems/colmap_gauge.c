@@ -9,27 +9,15 @@
 #include <string.h>
 
 #include "base/disjoint_sets.h"
-#include "formulas/models/poses.h"
+#include "formulas/models/similarity.h"
+#include "models/alignment/gauge_rules.h"
 #include "support/arrays.h"
-
-enum {
-    /* A frame with this many times fewer observations than the mean is too loose to go by. */
-    WEAK_FRAME_RATIO = 10
-};
-
-/* Two centres that are closer than this share of their distance from the origin are one. */
-static const double CENTRE_ROUNDING = 1e-13;
 
 typedef struct ruler {
     const colmap_image *anchor, *image;
     double length;
     int32_t scale; /* The first frame that has it. */
 } ruler;
-
-/* Takes a point X to  to + scale * turn (X - from). */
-typedef struct similarity {
-    double from[3], to[3], turn[4], scale;
-} similarity;
 
 typedef struct frame_facts {
     int64_t observations;
@@ -79,8 +67,7 @@ static double distance_between(const colmap_image *a, const colmap_image *b)
     double start[3], end[3];
     find_centre(a->pose, start);
     find_centre(b->pose, end);
-    const double length = hypot(hypot(end[0] - start[0], end[1] - start[1]), end[2] - start[2]);
-    return length > CENTRE_ROUNDING * sqrt(dot3(start, start)) ? length : 0;
+    return gauge_baseline(start, end);
 }
 
 static void join_scales(colmap_gauge *self)
@@ -122,8 +109,8 @@ static bool is_well_seen(const colmap_gauge *self, int32_t f)
     if (!self->frames[f].image)
         return false;
     const frame_facts *component = component_of(self, f);
-    return self->frames[f].observations * WEAK_FRAME_RATIO >=
-           component->total_observations / component->frame_count;
+    return gauge_is_well_observed(self->frames[f].observations, component->total_observations,
+                                  component->frame_count);
 }
 
 /* COLMAP too holds the image with the lowest id. */
@@ -151,7 +138,6 @@ static int compare_rulers(const void *left, const void *right)
     return (a->image > b->image) - (a->image < b->image);
 }
 
-/* The upper quartile is long, yet not that of an image which was registered far astray. */
 static vesta_status choose_rulers(colmap_gauge *self)
 {
     ruler *rulers = NULL;
@@ -171,7 +157,7 @@ static vesta_status choose_rulers(colmap_gauge *self)
     for (int64_t first = 0, end = 0; first < count; first = end) {
         while (end < count && rulers[end].scale == rulers[first].scale)
             end++;
-        self->frames[rulers[first].scale].ruler = rulers[first + 3 * (end - first - 1) / 4];
+        self->frames[rulers[first].scale].ruler = rulers[first + gauge_ruler_place(end - first)];
     }
     free(rulers);
     return VESTA_OK;
@@ -216,32 +202,23 @@ static void find_way_back(const colmap_gauge *self, frame_facts *component)
     find_pivot(self, f, pivot);
     transform_back(now, pivot, way->from);
     transform_back(before, pivot, way->to);
-    quaternion_multiply((double[]){-before[0], -before[1], -before[2], before[3]}, now, way->turn);
+    quaternion_multiply((double[]){-before[0], -before[1], -before[2], before[3]}, now,
+                        way->rotation);
     way->scale = scale_back(&scale_of(self, f)->ruler);
     component->must_move = way->scale != 1;
     for (int k = 0; k < COLMAP_POSE; k++)
         component->must_move |= now[k] != before[k];
 }
 
-static void move_point(const similarity *way, double point[3])
-{
-    double offset[3];
-    for (int k = 0; k < 3; k++)
-        offset[k] = way->scale * (point[k] - way->from[k]);
-    quaternion_rotate(way->turn, offset, point);
-    for (int k = 0; k < 3; k++)
-        point[k] += way->to[k];
-}
-
 static void move_frame(const colmap_gauge *self, int32_t f)
 {
     const frame_facts *component = component_of(self, f);
     double *pose = self->scene->frames.at[f].pose;
-    const double *turn = component->move.turn;
+    const double *turn = component->move.rotation;
     double pivot[3], in_world[3];
     find_pivot(self, f, pivot);
     transform_back(pose, pivot, in_world);
-    move_point(&component->move, in_world);
+    similarity_apply(&component->move, in_world, in_world);
     quaternion_multiply((double[]){pose[0], pose[1], pose[2], pose[3]},
                         (double[]){-turn[0], -turn[1], -turn[2], turn[3]}, pose);
     quaternion_normalize(pose);
@@ -265,7 +242,7 @@ static void move_components(const colmap_gauge *self, int threads)
         const int32_t image = scene->observations.at[point->track.first].image;
         const frame_facts *component = component_of(self, scene->images.at[image].frame);
         if (component->must_move)
-            move_point(&component->move, point->position);
+            similarity_apply(&component->move, point->position, point->position);
     }
 }
 
@@ -276,7 +253,7 @@ void colmap_gauge_centre(colmap_gauge *self, int threads)
         if (!component->anchor)
             continue;
         component->must_move = true;
-        component->move = (similarity){.turn = {0, 0, 0, 1}, .scale = 1};
+        component->move = (similarity){.rotation = {0, 0, 0, 1}, .scale = 1};
         find_centre(component->anchor->pose, component->move.from);
     }
     move_components(self, threads);

@@ -3,6 +3,7 @@
 
 #include "base/sort.h"
 #include "formulas/models/similarity.h"
+#include "models/alignment/gauge_rules.h"
 #include "models/model.h"
 
 #include <stdlib.h>
@@ -14,17 +15,12 @@ enum {
 };
 
 enum {
-    /* An image with this many times fewer observations than the mean is too loose to go by. */
-    WEAK_IMAGE_RATIO = 10,
     /* A scene moves as one if that takes no image this many times as far as the solve took any. */
     HARMLESS_MOVE = 10,
     /* Of a pose's step. */
     ALL_OF_A_POSE = 0x3f,
     FIRST_SHIFT = 0x8
 };
-
-/* Two centres that are closer than this share of their distance from the origin are one. */
-static const double centre_rounding = 1e-13;
 
 typedef struct cameras {
     const double *poses;
@@ -76,7 +72,6 @@ static int compare_candidates(const void *left, const void *right)
     return a->distance < b->distance ? -1 : 1;
 }
 
-/* The ruler is at the upper quartile: far, yet no image that was registered far astray. */
 static gauge_images choose_images(const cameras *placed, scene_part part)
 {
     int64_t total = 0, found = 0;
@@ -85,16 +80,15 @@ static gauge_images choose_images(const cameras *placed, scene_part part)
     int32_t anchor = -1;
     for (int32_t k = 0; k < part.count; k++) {
         const int32_t image = part.images[k];
-        if (part.observations[image] * WEAK_IMAGE_RATIO * part.count < total)
+        if (!gauge_is_well_observed(part.observations[image], total, part.count))
             continue;
         anchor = anchor < 0 ? image : anchor;
-        const double *origin = placed->centres[anchor];
-        const double distance = distance_between(placed->centres[image], origin);
-        if (distance > centre_rounding * sqrt(dot3(origin, origin)))
+        const double distance = gauge_baseline(placed->centres[anchor], placed->centres[image]);
+        if (distance > 0)
             part.candidates[found++] = (candidate){distance, image};
     }
     qsort(part.candidates, (size_t)found, sizeof *part.candidates, compare_candidates);
-    return (gauge_images){anchor, found > 0 ? part.candidates[3 * (found - 1) / 4].image : -1};
+    return (gauge_images){anchor, found > 0 ? part.candidates[gauge_ruler_place(found)].image : -1};
 }
 
 /* One call of vesta_detail_restore_gauge(). */
