@@ -1,6 +1,7 @@
 /* Scaling the columns of a block-sparse matrix, and the block diagonal of J'J. */
 #include "block_matrix.h"
 #include "host/common/cells.hpp"
+#include "host/common/shares.hpp"
 
 #include <algorithm>
 
@@ -67,12 +68,11 @@ vesta_status host_block_gram(backend *self, const block_matrix *matrix, const gr
     const auto *starts = reinterpret_cast<const int64_t *>(plan);
     const int threads = host_threads(self, matrix->pattern.value_count);
     const int shares = host_shares(threads);
-#pragma omp parallel for schedule(dynamic) num_threads(threads)
-    for (int share = 0; share < shares; share++) {
+    for_each_share(threads, shares, [&](int share) {
         const index_range range =
             host_share(host_index_of(matrix)->starts, matrix->pattern.column_blocks, share, shares);
         for (int32_t block = range.first; block < range.end; block++)
             sum_square(*matrix, block, squares + starts[block]);
-    }
+    });
     return VESTA_OK;
 }

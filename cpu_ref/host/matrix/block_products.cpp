@@ -5,6 +5,7 @@
 #include "block_matrix.h"
 #include "host/common/cells.hpp"
 #include "host/common/panels.h"
+#include "host/common/shares.hpp"
 
 #include <algorithm>
 
@@ -33,20 +34,6 @@ void run_for_cells(int height, int width, const Kernel &kernel)
                        run_if_listed<COMPLETE_LINES, KEPT_SIZE>(on_coupling, width));
     if (!done)
         run_general(kernel, height, width);
-}
-
-/* Even for one thread, OpenMP allocates a dynamic schedule, which a small product would notice. */
-template <typename Visit>
-void for_each_share(int threads, int shares, const Visit &visit)
-{
-    if (threads == 1) {
-        for (int share = 0; share < shares; share++)
-            visit(share);
-        return;
-    }
-#pragma omp parallel for schedule(dynamic) num_threads(threads)
-    for (int share = 0; share < shares; share++)
-        visit(share);
 }
 
 /* Calls kernel(height, width, block) for the lists that `starts` delimits. */
