@@ -20,9 +20,10 @@ endforeach()
 add_library(vesta_g2o INTERFACE)
 target_include_directories(vesta_g2o SYSTEM INTERFACE ${G2O_INCLUDE_DIR})
 target_link_libraries(vesta_g2o INTERFACE ${G2O_LIBRARIES} Eigen3::Eigen)
-# Older releases bring a CSparse of their own, which their headers call.
+# Older releases bring a CSparse of their own, which their headers call. Its folder is not SYSTEM,
+# so that its cs.h is found before that of SuiteSparse.
 find_library(G2O_ext_csparse_LIBRARY g2o_ext_csparse HINTS ${G2O_INCLUDE_DIR}/../lib)
 if(G2O_ext_csparse_LIBRARY)
-  target_include_directories(vesta_g2o SYSTEM INTERFACE ${G2O_INCLUDE_DIR}/g2o/EXTERNAL/csparse)
+  target_include_directories(vesta_g2o INTERFACE ${G2O_INCLUDE_DIR}/g2o/EXTERNAL/csparse)
   target_link_libraries(vesta_g2o INTERFACE ${G2O_ext_csparse_LIBRARY})
 endif()
