@@ -252,8 +252,6 @@ static void measure(const trial *self, const char *path, const char *name, vesta
     series analysis = {0};
     series factor = {0};
     series solve = {0};
-    memory_meter memory = {0};
-    meter_start(&memory, self->context);
     vesta_solver *solver = analyze(self, method, &analysis);
     take_step(self, solver, 0, &factor, &solve);
     double *x = download(self->context, self->host->columns, vesta_device_buffer_data(self->x));
@@ -263,13 +261,12 @@ static void measure(const trial *self, const char *path, const char *name, vesta
         fail("%s in the layout %s: the backward error is %g", path, name, error);
     while (settings_want_more(self->chosen, &factor))
         take_step(self, solver, iterations, &factor, &solve);
-    meter_stop(&memory, self->context);
 
     const vesta_solver_report report = report_of(solver);
     record_begin(self->chosen, "layouts", path, solver_label(self->context));
     record_text("layout", name);
     record_device(self->context);
-    record_report(&report, &memory);
+    record_report(&report, NULL);
     record_count("iterations", report.iterations);
     record_series("analyze", &analysis);
     record_outcome(error, &factor, &solve);
