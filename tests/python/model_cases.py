@@ -61,6 +61,26 @@ class Cases(unittest.TestCase):
         self.check_gauge(scene["poses"][:5], solved["poses"][:5])
         self.check_gauge(scene["poses"][5:], solved["poses"][5:])
 
+    def test_a_small_part_keeps_its_first_pose_beside_a_large_one(self) -> None:
+        scene = sample_problems.side_by_side(
+            sample_problems.bundle(), sample_problems.bundle(points=500)
+        )
+        _, solved = self.adjust(scene)
+        self.check_gauge(scene["poses"][:5], solved["poses"][:5])
+        self.check_gauge(scene["poses"][5:], solved["poses"][5:])
+
+    def test_the_anchor_does_not_depend_on_the_order_of_the_observations(self) -> None:
+        scene = sample_problems.bundle(points=200)
+        names = "image_index", "point_index", "pixels"
+        # A tenth of the mean is 16.3 observations.
+        for count, anchor in ((16, 1), (17, 0)):
+            seen = np.flatnonzero((scene["image_index"] > 0) | (scene["point_index"] < count))
+            for seed in range(3):
+                order = np.random.default_rng(seed).permutation(seen)
+                _, solved = self.adjust(scene | {name: scene[name][order] for name in names})
+                kept = abs(solved["poses"] - scene["poses"]).max(1) < 1e-12
+                assert_array_equal(np.flatnonzero(kept), [anchor])
+
     def test_what_a_bundle_does_not_observe_stays(self) -> None:
         scene = sample_problems.bundle(images=6, noise=0.5)
         seen = (scene["image_index"] != 0) & (scene["point_index"] != 7)

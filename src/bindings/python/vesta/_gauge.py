@@ -18,6 +18,10 @@ Images = NDArray[np.int32]
 
 # How well each image is observed is judged from about so many observations for each.
 _SAMPLES_FOR_EACH_IMAGE = 32
+# With this share of the mean in such a sample, an image is surely above the library's tenth.
+_SURE_SHARE = 0.5
+# With this share of the mean, the first image is the anchor of a scene that moves as one.
+_ANCHOR_SHARE = 0.1
 
 
 class Tracks(NamedTuple):
@@ -30,13 +34,17 @@ class Tracks(NamedTuple):
         """By a mask that lies beside the indices."""
         return self if kept.all() else Tracks(self.images[kept], self.points[kept])
 
-    def counts(self, image_count: int) -> Any:
-        """Proportional to each image's observations. The stride avoids the period of the images."""
+    def counts(self, image_count: int, stride: int = 1) -> Any:
+        """Each image's observations, among every `stride`th."""
+        counts = np.bincount(on_host(self.images[::stride]), minlength=image_count)
+        return counts.astype(np.int64, copy=False)
+
+    def sampled_counts(self, image_count: int) -> Any:
+        """About proportional to `counts`. The stride avoids the period of the images."""
         stride = max(1, len(self.images) // (_SAMPLES_FOR_EACH_IMAGE * image_count))
         while math.gcd(stride, image_count) > 1:
             stride -= 1
-        counts = np.bincount(on_host(self.images[::stride]), minlength=image_count)
-        return counts.astype(np.int64, copy=False)
+        return self.counts(image_count, stride)
 
     def parts(self, image_count: int, point_count: int) -> tuple[Images, Images]:
         """For each image and each point, the first image of its part; -1 if it is unobserved."""
@@ -49,9 +57,17 @@ class Tracks(NamedTuple):
 
 
 def restore(model: Model, tracks: Tracks, image_count: int, point_count: int) -> None:
-    """Moves a solved model back to the gauge that it has noted."""
-    counts = tracks.counts(image_count)
-    if not model.restore_gauge(counts):
+    """Moves a solved model back to the gauge that it has noted.
+
+    Counting every observation and finding the parts can take as long as a solve on a card. So each
+    is done only where it decides whether the first image keeps its pose.
+    """
+    counts = tracks.sampled_counts(image_count)
+    if counts[0] < _SURE_SHARE * counts.mean():
+        counts = tracks.counts(image_count)
+    is_anchor = counts[0] > _ANCHOR_SHARE * counts.sum() / max(np.count_nonzero(counts), 1)
+    if not (is_anchor and model.restore_gauge(counts)):
+        counts = tracks.counts(image_count)
         model.restore_gauge(counts, tracks.parts(image_count, point_count))
 
 
