@@ -52,9 +52,7 @@ class Install(InFolder):
 
     def check_client(self, program: Path, *, static: bool) -> None:
         self.assertEqual("libvesta.so.0" in dynamic_entries(program, "NEEDED"), not static)
-        search = f"{self.shared.parent}:{os.getenv('LD_LIBRARY_PATH', '')}"
-        output = run(program, env={**os.environ, "LD_LIBRARY_PATH": search})
-        self.assertEqual(output, first_program().output)
+        self.assertEqual(run(program), first_program().output)
 
     def test_find_package(self) -> None:
         self.check_client(self.build_with_cmake("Vesta::vesta"), static=False)
