@@ -108,7 +108,7 @@ Test(plots, may_go_into_the_new_folder_of_a_result)
     (void)run_json(3, "optimize in --iterations 0 -o out --plot out/deeper/p.svg");
     cr_expect(access("out", F_OK) != 0);
     (void)run_json(0, "optimize in --iterations 0 -o out --plot out/p.svg");
-    EXPECT_CONTAINS(read_file("out/p.svg", NULL), ">8 cameras<");
+    EXPECT_CONTAINS(read_file("out/p.svg", NULL), ">8 camera poses<");
     (void)run_json(0, "optimize in --iterations 0 -o next/ --plot next/p.svg");
 }
 

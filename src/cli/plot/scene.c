@@ -20,7 +20,7 @@ static const struct {
                            {"closures", "loop closure", "loop closures"},
                            {"trajectory", "edge of the trajectory", "edges of the trajectory"},
                            {"cameras", "pose", "poses"},
-                           {"cameras", "camera", "cameras"}};
+                           {"cameras", "camera pose", "camera poses"}};
 
 typedef struct spot {
     long x, y;
