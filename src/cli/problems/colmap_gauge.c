@@ -9,8 +9,8 @@
 #include <string.h>
 
 #include "base/disjoint_sets.h"
+#include "formulas/models/gauge_rules.h"
 #include "formulas/models/similarity.h"
-#include "models/alignment/gauge_rules.h"
 #include "support/arrays.h"
 
 typedef struct ruler {

@@ -2,8 +2,8 @@
 #include "vesta/detail/gauge.h"
 
 #include "base/sort.h"
+#include "formulas/models/gauge_rules.h"
 #include "formulas/models/similarity.h"
-#include "models/alignment/gauge_rules.h"
 #include "models/model.h"
 
 #include <stdlib.h>
