@@ -98,7 +98,8 @@ vesta_status front_cholesky_solve(factorization *base, sweep_extent extent, vect
         return fronts_solve(self->device, forest, forest->updates, extent, vectors);
     if (takes_panels(forest, vectors.count))
         return solve_panels(self, extent, vectors);
-    VESTA_TRY(workspace_hold_all(&self->many_vectors, least_bytes(forest, vectors.count)));
+    int64_t pieces = 1;
+    VESTA_TRY(workspace_hold(&self->many_vectors, least_bytes(forest, vectors.count), &pieces));
     return fronts_solve(self->device, forest, self->many_vectors.values, extent, vectors);
 }
 
