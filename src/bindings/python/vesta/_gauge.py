@@ -46,13 +46,16 @@ class Tracks(NamedTuple):
             stride -= 1
         return self.counts(image_count, stride)
 
-    def parts(self, image_count: int, point_count: int) -> tuple[Images, Images]:
-        """For each image and each point, the first image of its part; -1 if it is unobserved."""
+    def parts(self, counts: Any, point_count: int) -> tuple[Images, Images]:
+        """For each image and each point, the first image of its part; -1 if it is unobserved.
+
+        `counts` are the exact ones.
+        """
         images, points = on_host(self.images), on_host(self.points)
         viewers = np.full(point_count, -1)
         viewers[points] = images
-        roots = find_parts(image_count, images, viewers[points]).astype(np.int32)
-        roots[np.bincount(images, minlength=image_count) == 0] = -1
+        roots = find_parts(len(counts), images, viewers[points]).astype(np.int32)
+        roots[counts == 0] = -1
         return roots, np.where(viewers < 0, -1, roots[viewers]).astype(np.int32)
 
 
@@ -63,12 +66,15 @@ def restore(model: Model, tracks: Tracks, image_count: int, point_count: int) ->
     is done only where it decides whether the first image keeps its pose.
     """
     counts = tracks.sampled_counts(image_count)
-    if counts[0] < _SURE_SHARE * counts.mean():
+    sample_suffices = counts[0] >= _SURE_SHARE * counts.mean()
+    if not sample_suffices:
         counts = tracks.counts(image_count)
     is_anchor = counts[0] > _ANCHOR_SHARE * counts.sum() / max(np.count_nonzero(counts), 1)
-    if not (is_anchor and model.restore_gauge(counts)):
+    if is_anchor and model.restore_gauge(counts):
+        return
+    if sample_suffices:
         counts = tracks.counts(image_count)
-        model.restore_gauge(counts, tracks.parts(image_count, point_count))
+    model.restore_gauge(counts, tracks.parts(counts, point_count))
 
 
 def held_coordinates(
@@ -80,7 +86,7 @@ def held_coordinates(
     """
     cameras = on_host(poses.data)
     counts, held = tracks.counts(poses.shape[0]), np.zeros(poses.shape[0], np.int32)
-    of_images, of_points = tracks.parts(len(held), len(constant[1]))
+    of_images, of_points = tracks.parts(counts, len(constant[1]))
     for part in np.setdiff1d(of_images[of_images >= 0], of_points[constant[1]]):
         images = np.flatnonzero(of_images == part)
         fixed = images[constant[0][images]]
